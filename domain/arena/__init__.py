@@ -1,0 +1,1 @@
+"""The records and digests of the arena protocol, as agentinputlab defines them."""

@@ -1,0 +1,1 @@
+"""What the protocols share: canonical JSON, arithmetic and the secret screen."""

@@ -1,0 +1,1 @@
+"""A signed, sealed event log that knows nothing of evaluation."""

@@ -1,0 +1,1 @@
+"""Where a ledger is kept. Only this package imports ``eventsourcing``."""

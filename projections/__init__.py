@@ -1,0 +1,1 @@
+"""Views folded from verified events: the audit, results, statistics and reports."""

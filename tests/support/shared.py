@@ -1,0 +1,22 @@
+"""Reference data, which lies beside the checkout and is read in place."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT.parent / "shared" / "data"
+
+
+def data(*parts):
+    """Return a path in the reference data. Without that data, skip; in CI, fail.
+
+    May be called while a module is imported, to parametrise its tests.
+    """
+    if not DATA.is_dir():
+        reason = "the reference data (shared/data, beside the checkout) is absent"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason, allow_module_level=True)
+    return DATA.joinpath(*parts)

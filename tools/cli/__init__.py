@@ -1,0 +1,1 @@
+"""The ``evalledger`` command. Modules here import heavy libraries inside their commands."""

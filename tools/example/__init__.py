@@ -1,0 +1,1 @@
+"""A toy help desk, used by ``evalledger demo`` and ``evalledger init --example``."""
