@@ -1,0 +1,75 @@
+"""Ed25519 keys. A public key is written ``ed25519:<base64>``; its id is its hex SHA-256."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from nacl.bindings import crypto_core_ed25519_is_valid_point, crypto_sign_open
+from nacl.exceptions import BadSignatureError
+
+from .encoding import from_base64, to_base64
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+SIGNATURE_SIZE = 64
+_PREFIX = "ed25519:"
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    raw: bytes
+
+    @classmethod
+    def parse(cls, text: str) -> "PublicKey":
+        """Read the written form, or raise ValueError."""
+        try:
+            raw = from_base64(text.removeprefix(_PREFIX).encode())
+        except ValueError:
+            raw = b""
+        if not text.startswith(_PREFIX) or len(raw) != 32:
+            raise ValueError(f"a public key is written {_PREFIX}<base64 of 32 bytes>")
+        return cls(raw)
+
+    def __str__(self) -> str:
+        return _PREFIX + to_base64(self.raw).decode()
+
+    @cached_property
+    def id(self) -> str:
+        return sha256(self.raw).hexdigest()
+
+    @property
+    def weak(self) -> bool:
+        """True unless it is a point of full order. Anyone can sign for a small-order key."""
+        return not crypto_core_ed25519_is_valid_point(self.raw)
+
+    def signed(self, message: bytes, signature: bytes) -> bool:
+        if len(signature) != SIGNATURE_SIZE:
+            return False
+        try:
+            crypto_sign_open(signature + message, self.raw)
+        except BadSignatureError:
+            return False
+        return True
+
+
+class Signer:
+    """A private key in memory."""
+
+    def __init__(self, private: "Ed25519PrivateKey") -> None:
+        self.private = private
+        self.public = PublicKey(private.public_key().public_bytes_raw())
+
+    @classmethod
+    def generate(cls) -> "Signer":
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+        return cls(Ed25519PrivateKey.generate())
+
+    @property
+    def id(self) -> str:
+        return self.public.id
+
+    def sign(self, message: bytes) -> bytes:
+        return self.private.sign(message)
