@@ -13,16 +13,18 @@ MAX_DEPTH = 128
 MAX_SAFE_INTEGER = 2**53 - 1
 
 
-def loads(data: bytes, place: str, *, safe_integers: bool = False) -> Any:
+def loads(data: bytes, place: str, *, safe_integers: bool = False, foreign: bool = False) -> Any:
     """Parse ``data``. Integers stay exact, and ``1`` stays apart from ``1.0``.
 
-    With ``safe_integers``, refuse those that a binary64 reader would round.
+    With ``safe_integers``, refuse those that a binary64 reader would round. With ``foreign``,
+    let through what Python's ``json`` writes in other programs' logs: NaN, the infinities and
+    lone surrogates. Such a value must not be signed as it is.
 
     Raises:
         InputError: The text is not strict JSON; the message begins with ``place``.
     """
     try:
-        value = _parse(data, safe_integers)
+        value = _parse(data, safe_integers, foreign)
         if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
             _check_depth(value)
     except RecursionError:
@@ -39,7 +41,7 @@ def loads(data: bytes, place: str, *, safe_integers: bool = False) -> Any:
     return value
 
 
-def _parse(data: bytes, safe_integers: bool) -> Any:
+def _parse(data: bytes, safe_integers: bool, foreign: bool) -> Any:
     # Text that orjson writes back unchanged has no duplicate key and no rounded integer.
     try:
         value = orjson.loads(data)
@@ -49,6 +51,8 @@ def _parse(data: bytes, safe_integers: bool) -> Any:
         pass
     if data.startswith(b"\xef\xbb\xbf"):
         raise ValueError("begins with a byte order mark; save it as UTF-8 without one")
+    if foreign:
+        return _FOREIGN.decode(data.decode())
     value = json.loads(
         data.decode(),
         object_pairs_hook=_object,
@@ -68,6 +72,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key[:80]!r} is given twice; keep one")
         members[key] = value
     return members
+
+
+_FOREIGN = json.JSONDecoder(object_pairs_hook=_object)
 
 
 def _constant(name: str) -> NoReturn:

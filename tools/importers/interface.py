@@ -1,0 +1,75 @@
+"""What ``check`` and ``import`` ask of a format."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...ledger.errors import InputError
+from ...ledger.rules import Finding
+from .source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user said about a source that the source does not say itself."""
+
+    claims: Sequence[tuple[str, str]] = ()
+    """Pairs of a metric's name and a number as it was printed, such as ``42.70%``."""
+    tasks: int | Sequence[str] | None = None
+    """How many tasks the benchmark has, or their ids."""
+    task_column: str | None = None
+    score_columns: Sequence[str] = ()
+    trial_column: str | None = None
+    system_column: str | None = None
+    where: Sequence[tuple[str, str]] = ()
+    """Pairs of a column and a value. Rows must have one of the values given for each column."""
+    keep_text: bool = False
+    """Whether an import may store prompts and transcripts, as erasable attachments."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What an import left in the ledger."""
+
+    id: str
+    """The id that ``list`` shows and ``report`` takes."""
+    new: bool
+    """False if the ledger held all of it already, and nothing was written."""
+    findings: Sequence[Finding] = ()
+    fields: Mapping[str, object] = field(default_factory=dict[str, object])
+    lines: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checked:
+    """What checking a source found. A format that can be imported overrides :meth:`record`."""
+
+    format: str
+    findings: Sequence[Finding] = ()
+    metrics: Sequence[Mapping[str, object]] = ()
+    """Each has name, stated, recomputed, status, planned, scored, errored and missing."""
+    fields: Mapping[str, object] = field(default_factory=dict[str, object])
+    """Further members of the JSON output."""
+    lines: Sequence[str] = ()
+    """Plain text for the terminal, shown above the metrics and findings."""
+    companions: Sequence[Path] = ()
+    """Other files and folders that were read with the source, and are no results of their own."""
+
+    def refusals(self) -> list[Finding]:
+        """Return the findings that make this invalid evidence, which an import refuses."""
+        return [finding for finding in self.findings if finding.fails]
+
+    def record(self, writer: Any) -> Recorded:
+        """Append whatever the ledger does not hold yet. Called only if nothing refuses it."""
+        raise InputError(f"a {self.format} file can be checked, but holds nothing to import")
+
+
+@dataclass(frozen=True)
+class Format:
+    """One layout of file or folder."""
+
+    recognises: Callable[[Source], bool]
+    """Decides by content, never by a file's name. It is offered files and folders alike."""
+    check: Callable[[Source, Options], Checked]
+    """Raises InputError for what cannot be read; what is wrong with the evidence is a finding."""

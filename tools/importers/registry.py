@@ -1,0 +1,47 @@
+"""The formats, in the order in which they are offered a source."""
+
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+
+from ...ledger.errors import InputError
+from .interface import Format
+from .source import Source
+
+ENTRY_POINTS = "evalledger.formats"
+
+# Each is "module:name" within this package, and is imported only when its turn comes.
+SPECIFIC: list[str] = [
+    # Protocols with streams of their own.
+    # Harnesses whose results become runs.
+]
+
+# These take nearly any rows, so other packages' formats go before them.
+GENERIC: list[str] = []
+
+
+def recognise(source: Source) -> Format | None:
+    """Return the first format that knows ``source`` by its content."""
+    return next((each for each in _formats() if each.recognises(source)), None)
+
+
+def _formats() -> Iterator[Format]:
+    for name in SPECIFIC:
+        yield resolve_name(f"{__package__}.{name}")
+    yield from _plugged_in()
+    for name in GENERIC:
+        yield resolve_name(f"{__package__}.{name}")
+
+
+def _plugged_in() -> Iterator[Format]:
+    for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name):
+        place = f"the format {point.name!r} ({point.value})"
+        try:
+            loaded = point.load()
+        except Exception as error:
+            raise InputError(
+                f"{place} does not load: {error}. Mend or uninstall its package"
+            ) from error
+        if not isinstance(loaded, Format):
+            raise InputError(f"{place} is not a Format. Mend or uninstall its package")
+        yield loaded

@@ -1,0 +1,230 @@
+"""A file or folder that a user hands us, read through gzip and within the stated limits."""
+
+import codecs
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Generator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, cast
+
+from ...ledger import strictjson
+from ...ledger.errors import InputError
+
+MAX_UNPACKED = 4 * 2**30
+# Results pack some 5 to 50 times. Unpacking a bomb as far as MAX_UNPACKED would not be quick.
+MAX_RATIO = 250
+_ANY_RATIO_BELOW = 64 * 2**20
+_HEAD = 2**16
+_CHUNK = 2**20
+
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def require_bounded(place: str, packed: int, unpacked: int) -> None:
+    """Refuse content past the size limit, and content that swells as only a bomb does."""
+    if unpacked > MAX_UNPACKED:
+        raise InputError(f"{place}: larger than the limit of 4 GiB once unpacked; split it")
+    if unpacked > max(_ANY_RATIO_BELOW, packed * MAX_RATIO):
+        raise InputError(
+            f"{place}: unpacks to over {MAX_RATIO} times its size, as a compression bomb does. "
+            "If you trust it, unpack it yourself and name the result"
+        )
+
+
+class Source:
+    """One path. What is read to recognise it is kept, so every format can look at little cost.
+
+    Every method raises InputError, and no other error, for what cannot be read.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._explained():
+            path.stat()
+            self.is_folder = path.is_dir()
+            if not self.is_folder and not path.is_file():
+                raise InputError(f"{path}: not a regular file; save it to one and name that")
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def children(self) -> list["Source"]:
+        """Return a folder's files and folders by name, without hidden ones and linked folders."""
+        if not self.is_folder:
+            return []
+        with self._explained():
+            return [
+                Source(path)
+                for path in sorted(self.path.iterdir())
+                if not path.name.startswith(".")
+                and (path.is_file() or (path.is_dir() and not path.is_symlink()))
+            ]
+
+    def child(self, name: str) -> "Source | None":
+        """Return what this folder holds as ``name`` or ``name.gz``."""
+        with self._explained():
+            paths = (self.path / name, self.path / f"{name}.gz") if self.is_folder else ()
+            return next((Source(path) for path in paths if path.exists()), None)
+
+    @contextmanager
+    def open(self) -> Generator[IO[bytes]]:
+        """Open the unpacked bytes."""
+        require_bounded(str(self), self.size, self.size)
+        with self._unpacked() as stream:
+            yield stream
+
+    @contextmanager
+    def open_text(self, encoding: str | None = None) -> Generator[IO[str]]:
+        """Open the text, without its byte order mark and with its line ends as they are."""
+        encoding = encoding or self.encoding
+        try:
+            with self.open() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+                yield text
+        except UnicodeError:
+            name = encoding.removesuffix("-sig").upper()
+            raise InputError(f"{self}: not {name} text throughout; save it as UTF-8") from None
+
+    def read(self, limit: int = MAX_UNPACKED) -> bytes:
+        """Return the unpacked bytes, exactly, unless there are more than ``limit``."""
+        if self.size > limit:
+            raise InputError(f"{self}: larger than the limit of {limit / 2**20:g} MiB")
+        with self.open() as stream:
+            return stream.read()
+
+    def json(self) -> Any:
+        """Return the file's one JSON value. It may hold NaN and infinities, but no key twice."""
+        if isinstance(self._parsed, InputError):
+            raise self._parsed
+        return self._parsed
+
+    @cached_property
+    def document(self) -> Any:
+        """The JSON object or list that the file holds, or None if it holds anything else."""
+        if not self.start.startswith(("{", "[")) or self.is_json_lines:
+            return None
+        return None if isinstance(self._parsed, InputError) else self._parsed
+
+    @property
+    def members(self) -> dict[str, Any]:
+        """The members of :attr:`document`; none unless it is an object."""
+        document = self.document
+        return cast("dict[str, Any]", document) if isinstance(document, dict) else {}
+
+    @cached_property
+    def first_row(self) -> dict[str, Any]:
+        """The members of the JSON object that fills the first line; none if there is none."""
+        if not self.start.startswith("{"):
+            return {}
+        with self.open_text() as text:
+            line = next((line for line in text if line.strip()), "")
+        try:
+            return strictjson.loads(line.encode(), str(self), foreign=True)
+        except InputError:
+            return {}
+
+    @cached_property
+    def is_json_lines(self) -> bool:
+        """Whether a JSON object fills the first line, and more lines follow."""
+        if not self.start.startswith("{"):
+            return False
+        with self.open_text() as text:
+            lines = (line for line in text if line.strip())
+            several = next(lines, None) is not None and next(lines, None) is not None
+        return several and bool(self.first_row)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first 64 KiB of the unpacked bytes; none of a folder."""
+        if self.is_folder:
+            return b""
+        with self.open() as stream:
+            return stream.read(_HEAD)
+
+    @cached_property
+    def start(self) -> str:
+        """:attr:`head` as text, from the first character that is not white space."""
+        return self.head.decode(self.encoding, "replace").lstrip()
+
+    @cached_property
+    def encoding(self) -> str:
+        for mark, encoding in _MARKS:
+            if self.head.startswith(mark):
+                return encoding
+        # Without a mark, UTF-16 shows in the zero byte of each ASCII character.
+        even, odd = self.head[0:8:2], self.head[1:8:2]
+        if odd and all(even) and not any(odd):
+            return "utf-16-le"
+        if odd and all(odd) and not any(even):
+            return "utf-16-be"
+        return "utf-8-sig"
+
+    @cached_property
+    def size(self) -> int:
+        """The number of bytes once unpacked."""
+        with self._explained():
+            packed = self.path.stat().st_size
+        if not self._is_gzip:
+            return packed
+        # A gzip file states its size modulo 4 GiB, and may lie.
+        size = 0
+        with self._unpacked() as stream:
+            while chunk := stream.read(_CHUNK):
+                size += len(chunk)
+                require_bounded(str(self), packed, size)
+        return size
+
+    @cached_property
+    def sha256(self) -> str:
+        """The digest of the file as it is stored."""
+        with self._explained(), self.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    @cached_property
+    def unpacked_sha256(self) -> str:
+        if not self._is_gzip:
+            return self.sha256
+        digest = hashlib.sha256()
+        with self.open() as stream:
+            while chunk := stream.read(_CHUNK):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+    @cached_property
+    def _parsed(self) -> Any:
+        try:
+            with self.open_text() as text:
+                return strictjson.loads(text.read().encode(), str(self), foreign=True)
+        except InputError as error:
+            return error
+
+    @cached_property
+    def _is_gzip(self) -> bool:
+        with self._explained(), self.path.open("rb") as stream:
+            return stream.read(2) == b"\x1f\x8b"
+
+    @contextmanager
+    def _unpacked(self) -> Generator[IO[bytes]]:
+        with self._explained(), self.path.open("rb") as stream:
+            yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if self._is_gzip else stream
+
+    @contextmanager
+    def _explained(self) -> Generator[None]:
+        try:
+            yield
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(
+                f"{self}: the compressed data is damaged or cut short; fetch the file again"
+            ) from None
+        except FileNotFoundError:
+            raise InputError(f"{self}: no such file or folder; check the path") from None
+        except OSError as error:
+            raise InputError(f"{self}: cannot be read: {error.strerror or error}") from None
