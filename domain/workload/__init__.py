@@ -1,0 +1,1 @@
+"""Optimiser campaigns that choose from sealed lists, after AgentEvolve's workload protocol."""
