@@ -1,0 +1,175 @@
+import doctest
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from evalledger.projections.statistics import (
+    BOOTSTRAP,
+    MIN_GROUPS,
+    NO_SPREAD,
+    estimate_mean,
+    holm,
+    mcnemar,
+)
+
+PAGE = Path(__file__).parents[2] / "docs" / "statistics.md"
+
+
+def paired_effects(rng, groups, sizes, base, gain, agreement):
+    """Pass-or-fail effects. A group's tasks share a difficulty, and so do a task's two arms."""
+    counts = rng.choice(sizes, groups)
+    group_of = np.repeat(np.arange(groups), counts)
+
+    def difficulty():
+        shared, own = rng.normal(size=groups)[group_of], rng.normal(size=len(group_of))
+        return 0.6**0.5 * shared + 0.4**0.5 * own
+
+    baseline = difficulty()
+    treated = agreement * baseline + (1 - agreement**2) ** 0.5 * difficulty()
+    effects = 1.0 * (treated < special.ndtri(base + gain)) - (baseline < special.ndtri(base))
+    flat, ends = effects.tolist(), np.cumsum(counts).tolist()
+    return [flat[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
+
+
+def coverage(*design, trials=1000):
+    rng, gain = np.random.default_rng(1), design[3]
+    estimates = (estimate_mean(paired_effects(rng, *design)) for _ in range(trials))
+    return sum(e.low <= gain <= e.high for e in estimates) / trials
+
+
+def sample(groups=40):
+    draw = random.Random(groups).random
+    return [[draw() - 0.45 for _ in range(1 + index % 4)] for index in range(groups)]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        (30, [1], 0.5, 0.1, 0.6),
+        (30, [3], 0.85, 0.1, 0.9),
+        (30, [4], 0.5, 0.0, 0.9),
+        (30, [1, 1, 2, 12], 0.5, 0.15, 0.5),
+        (60, [1, 2, 3, 4, 5, 6], 0.6, -0.06, 0.8),
+        (250, [2], 0.7, 0.05, 0.9),
+    ],
+)
+def test_the_interval_covers_the_truth_93_to_97_times_in_100(design):
+    assert 0.93 <= coverage(*design) <= 0.97
+
+
+@pytest.mark.parametrize("groups", [40, 200, 201, 5000])
+def test_one_normal_value_a_group_agrees_with_scipys_t_test(groups):
+    values = stats.norm.ppf((np.arange(groups) + 0.5) / groups) + 1.8 / groups**0.5
+    ours = estimate_mean([[value] for value in values.tolist()], bounds=None)
+    theirs = stats.ttest_1samp(values, 0)
+    low, high = theirs.confidence_interval()
+    assert ours.interval == pytest.approx([low, high], abs=0.02 * (high - low))
+    assert ours.p == pytest.approx(theirs.pvalue, abs=0.01)
+
+
+def test_unequal_groups_agree_with_scipys_bootstrap_of_whole_groups():
+    groups = sample(150)
+    low, high = stats.bootstrap(
+        ([sum(group) for group in groups], [len(group) for group in groups]),
+        lambda totals, sizes, axis: totals.sum(axis) / sizes.sum(axis),
+        paired=True,
+        random_state=1,
+    ).confidence_interval
+    assert estimate_mean(groups).interval == pytest.approx([low, high], abs=0.04 * (high - low))
+
+
+def test_the_mean_weighs_values_and_not_groups():
+    estimate = estimate_mean([[1.0] * 11] + [[0.0]] * 9)
+    assert (estimate.mean, estimate.groups, estimate.method) == (0.55, 10, BOOTSTRAP)
+    assert estimate.high <= 1
+
+
+def test_repeating_each_task_does_not_narrow_the_interval():
+    repeated = estimate_mean([group * 50 for group in sample()])
+    assert repeated.interval == pytest.approx(estimate_mean(sample()).interval, abs=1e-5)
+
+
+@pytest.mark.parametrize("groups", [40, 1000])
+def test_order_changes_no_bit(groups):
+    assert estimate_mean(group[::-1] for group in sample(groups)[::-1]) == estimate_mean(
+        sample(groups)
+    )
+
+
+def test_the_bits_are_the_same_in_every_release():
+    few, many = estimate_mean(sample()), estimate_mean(sample(100_000))
+    assert (few.low, few.high, few.p) == (-0.0011601573546645289, 0.08586915464033879, 0.0576)
+    assert (many.low, many.high, many.p) == (0.048810244591551095, 0.05107456122183752, 0.0001)
+
+
+def test_p_is_below_five_percent_when_the_interval_leaves_out_zero():
+    rng = np.random.default_rng(2)
+    estimates = [estimate_mean(paired_effects(rng, 30, [2], 0.5, 0.15, 0.6)) for _ in range(200)]
+    assert {(e.p <= 0.05, e.low <= 0 <= e.high) for e in estimates} == {
+        (True, False),
+        (False, True),
+    }
+
+
+def test_too_few_groups_give_no_interval():
+    assert estimate_mean([]) is None
+    assert estimate_mean([*sample(MIN_GROUPS - 1), []]) is None
+    assert estimate_mean(sample(MIN_GROUPS)) is not None
+
+
+def test_groups_that_all_agree_get_the_exact_binomial_bound():
+    unseen = stats.binomtest(0, 30).proportion_ci().high
+    ties, wins = estimate_mean([[0.0, 0.0]] * 30), estimate_mean([[1.0]] * 30)
+    assert (ties.method, ties.p) == (NO_SPREAD, 1.0)
+    assert ties.interval == pytest.approx([-unseen, unseen])
+    assert wins.interval == pytest.approx([1 - 2 * unseen, 1])
+    assert wins.p == mcnemar(0, 30) == estimate_mean([[-1.0]] * 30).p
+    assert estimate_mean([[1.0]] * 30, bounds=(0, 1)).interval == pytest.approx([1 - unseen, 1])
+
+
+def test_rounding_error_is_not_taken_for_spread():
+    assert estimate_mean([[0.1 + 0.2], [0.3], [0.2, 0.4]] * 10).method == NO_SPREAD
+
+
+def test_agreeing_groups_of_unknown_range_give_no_interval():
+    assert estimate_mean([[0.0]] * 30, bounds=None) is None
+    assert estimate_mean([[7.0]] * 30) is None
+
+
+@pytest.mark.parametrize("differing", [[[1.0]], [[1.0], [-1.0]]])
+def test_a_few_groups_among_ties_give_a_finite_interval_around_zero(differing):
+    for ties in (29, *range(390, 420), 100_000):
+        estimate = estimate_mean(differing + [[0.0]] * ties)
+        assert -8 / ties < estimate.low < 0 < estimate.high < 8 / ties
+
+
+@pytest.mark.parametrize("bad", [float("nan"), float("inf")])
+def test_a_value_that_is_no_number_is_refused(bad):
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        estimate_mean([*sample(), [bad]])
+
+
+def test_holm_steps_down_and_keeps_the_order():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == [0.03, 0.06, 0.06, 0.02]
+    assert holm([0.6, 0.7]) == [1.0, 1.0]
+    assert holm([]) == []
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        holm([float("nan")])
+
+
+def test_mcnemar_agrees_with_scipy():
+    small = [(a, b) for a in range(16) for b in range(16) if a + b]
+    for only_a, only_b in [*small, (3, 900), (480, 560), (499_000, 501_000)]:
+        expected = stats.binomtest(only_a, only_a + only_b).pvalue
+        assert mcnemar(only_a, only_b) == pytest.approx(expected, rel=1e-8, abs=0)
+    assert mcnemar(0, 0) == 1.0
+    with pytest.raises(ValueError, match="negative"):
+        mcnemar(-1, 4)
+
+
+def test_the_page_s_examples_run():
+    failed, tried = doctest.testfile(str(PAGE), module_relative=False)
+    assert tried and not failed
