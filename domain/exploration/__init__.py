@@ -1,0 +1,1 @@
+"""Explorations: budgeted rounds on a memory, signed by four independent roles."""
