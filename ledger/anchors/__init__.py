@@ -1,0 +1,1 @@
+"""Offline checks of what outside parties said about a seal. Nothing here does any I/O."""

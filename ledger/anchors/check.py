@@ -1,0 +1,239 @@
+"""Check a set of anchors against the witnesses and authorities that the reader trusts.
+
+Anchors are files, as in an archive's ``anchors/`` folder or a receipt's ``anchors``:
+
+    *.seal    an earlier seal, with any cosignatures
+    *.tsr     an RFC 3161 reply over the text of one of those seals, or of the newest
+    *.proof   a consistency proof from one of those seals to the newest
+
+Only the ending of a name matters, and nothing in a name is believed.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from typing import TYPE_CHECKING, Literal
+
+from ..errors import EvidenceError
+from ..note import NoteError
+from ..rules import Finding, Rulebook, Weight
+from ..seal import Seal
+from .consistency import ConsistencyProof
+from .cosignature import cosigners
+from .policy import Policy
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+
+RULES = Rulebook("Anchors")
+HISTORY = RULES.add("anchor.history", "Every anchored seal is of an earlier state of this ledger.")
+INTACT = RULES.add(
+    "anchor.intact",
+    "Every anchor is well formed, and the cosignatures and timestamps that are checked match it.",
+)
+REQUIRED = RULES.add(
+    "anchor.required",
+    "If the reader names a policy, some seal has its quorum; if a root, some seal has a timestamp.",
+    Weight.INCONCLUSIVE,
+)
+REACH = RULES.add(
+    "anchor.reach", "The anchors that the reader asked for cover every event.", Weight.WARNS
+)
+UNCHECKED = RULES.add(
+    "anchor.unchecked",
+    "An anchor counts only under a policy or a root that the reader names.",
+    Weight.NOTES,
+)
+
+Kind = Literal["witnesses", "timestamp"]
+
+
+@dataclass(frozen=True)
+class AnchorTrust:
+    """What the reader named. It never comes from the evidence."""
+
+    policy: Policy | None = None
+    roots: Sequence["Certificate"] = ()
+
+
+@dataclass(frozen=True)
+class Attestation:
+    """Outside parties that the reader trusts had seen the first ``size`` events by ``time``."""
+
+    kind: Kind
+    size: int
+    by: tuple[str, ...]
+    time: datetime
+    digest: str
+    """``sha256:<hex>`` of the file that shows it, as an event that attaches it would name it."""
+
+    def sentence(self) -> str:
+        verb = "cosigned" if self.kind == "witnesses" else "timestamped"
+        return (
+            f"The first {self.size:,} events were {verb} by {', '.join(self.by)} "
+            f"no later than {self.time:%Y-%m-%d %H:%M:%S} UTC."
+        )
+
+    def as_json(self) -> dict[str, object]:
+        time = f"{self.time:%Y-%m-%dT%H:%M:%S.%fZ}"
+        return {"kind": self.kind, "size": self.size, "by": list(self.by), "time": time}
+
+
+@dataclass(frozen=True)
+class AnchorReport:
+    attestations: tuple[Attestation, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def furthest(self) -> list[Attestation]:
+        """Return, for each kind, the earliest attestation among those that cover most."""
+        ranked = sorted(self.attestations, key=lambda each: (each.size, -each.time.timestamp()))
+        return list({each.kind: each for each in ranked}.values())
+
+    def sentences(self) -> list[str]:
+        return [each.sentence() for each in self.furthest()]
+
+
+def check_anchors(
+    anchors: Mapping[str, bytes],
+    seal: Seal,
+    trust: AnchorTrust,
+    *,
+    root_at: Callable[[int], bytes] | None = None,
+    needed: int = 0,
+) -> AnchorReport:
+    """Say which outside parties vouch for how much of the history that ``seal`` covers.
+
+    Args:
+        anchors: Untrusted files by name. Bad ones give findings; nothing is raised.
+        seal: The newest seal, already verified. Cosignatures on it count too.
+        trust: The reader's own policy and roots.
+        root_at: The verified root at each size up to the seal's. Without it, each earlier
+            seal needs a consistency proof among the anchors.
+        needed: How many events the reader wants covered. Fewer gives a warning.
+    """
+    check = _Check(seal, trust, root_at)
+    check.attempt("the newest seal", check.add_seal, bytes(seal))
+    steps = {".proof": check.add_proof, ".seal": check.add_seal, ".tsr": check.add_timestamp}
+    for ending, step in steps.items():
+        for name in sorted(name for name in anchors if name.endswith(ending)):
+            check.attempt(f"the anchor {name[:100]!r}", step, anchors[name])
+    if unknown := sum(not name.endswith(tuple(steps)) for name in anchors):
+        check.skip(f"{unknown} of the anchors are not named *.seal, *.tsr or *.proof")
+    shortfalls = _shortfalls(check.attestations, trust, needed)
+    return AnchorReport(tuple(check.attestations), (*check.findings, *shortfalls))
+
+
+class _ForeignSealError(EvidenceError):
+    """A seal is not of the history in hand."""
+
+
+class _Check:
+    """What has been shown so far. Each ``add_`` method raises EvidenceError on a bad file."""
+
+    def __init__(
+        self, seal: Seal, trust: AnchorTrust, root_at: Callable[[int], bytes] | None
+    ) -> None:
+        self.attestations: list[Attestation] = []
+        self.findings: dict[Finding, None] = {}
+        self._newest = seal
+        self._trust = trust
+        self._root_at = root_at
+        self._proofs: dict[int, ConsistencyProof] = {}
+        self._sizes: dict[bytes, int] = {}  # By text, the seals found to be of this history.
+
+    def attempt(self, place: str, step: Callable[[bytes], None], data: bytes) -> None:
+        try:
+            step(data)
+        except EvidenceError as error:
+            rule = HISTORY if isinstance(error, _ForeignSealError) else INTACT
+            self.findings[rule.broken(f"{place}: {error}")] = None
+
+    def skip(self, reason: str) -> None:
+        self.findings[UNCHECKED.broken(f"not counted: {reason}")] = None
+
+    def add_proof(self, data: bytes) -> None:
+        proof = ConsistencyProof.parse(data)
+        if proof.seal.note.text == self._newest.note.text:
+            self._proofs[proof.old_size] = proof
+
+    def add_seal(self, data: bytes) -> None:
+        seal = Seal.parse(data)
+        self._require_ancestor(seal)
+        self._sizes[seal.note.text] = seal.size
+        policy = self._trust.policy
+        if policy is None:
+            if any(line.name != seal.origin for line in seal.note.lines):
+                self.skip("there are cosignatures; name whose you trust with --policy")
+            return
+        times = cosigners(seal.note, (each.verifier for each in policy.witnesses))
+        if not times or not policy.met_by(times):
+            return
+        if policy.logs:
+            try:
+                seal.note.verify(log for log in policy.logs if log.name == seal.origin)
+            except NoteError:
+                self.skip(f"no log key in the policy signed the seal of {seal.size} events")
+                return
+        names = tuple(each.name for each in times)
+        self._attest("witnesses", seal.size, names, max(times.values()), data)
+
+    def add_timestamp(self, data: bytes) -> None:
+        if not self._trust.roots:
+            self.skip("there are timestamps; name the root that you trust with --tsa-root")
+            return
+        from .rfc3161 import TimestampError, parse_reply
+        from .timestamp import UnknownAuthorityError, stamps, verify_timestamp
+
+        token = parse_reply(data)
+        try:
+            text = next((text for text in self._sizes if stamps(token, text)), None)
+            if text is None:
+                raise TimestampError("it is a timestamp of no seal of this ledger that is here")
+            stamp = verify_timestamp(token, text, self._trust.roots)
+        except UnknownAuthorityError as error:
+            self.skip(f"a timestamp, since {error}")
+            return
+        self._attest("timestamp", self._sizes[text], (stamp.authority,), stamp.time, data)
+
+    def _attest(
+        self, kind: Kind, size: int, by: tuple[str, ...], time: datetime, data: bytes
+    ) -> None:
+        if size:
+            digest = f"sha256:{sha256(data).hexdigest()}"
+            self.attestations.append(Attestation(kind, size, by, time, digest))
+
+    def _require_ancestor(self, seal: Seal) -> None:
+        newest = self._newest
+        if seal.origin != newest.origin:
+            raise _ForeignSealError(f"it seals the ledger {seal.origin}, not {newest.origin}")
+        if seal.size > newest.size:
+            raise _ForeignSealError(
+                f"it seals {seal.size} events, and only {newest.size} are here: the tail was cut"
+            )
+        if seal.size < newest.size and self._root_at is None:
+            if seal.size not in self._proofs:
+                raise _ForeignSealError(f"no proof leads from its {seal.size} events to the newest")
+            try:
+                self._proofs[seal.size].verify(seal.size, seal.root)
+            except EvidenceError as error:
+                raise _ForeignSealError(str(error)) from None
+        elif seal.root != (self._root_at(seal.size) if self._root_at else newest.root):
+            raise _ForeignSealError(
+                f"the first {seal.size} events here are not those that it seals"
+            )
+
+
+def _shortfalls(found: list[Attestation], trust: AnchorTrust, needed: int) -> Iterator[Finding]:
+    asked: dict[Kind, str] = {}
+    if trust.policy and not trust.policy.met_by(()):
+        asked["witnesses"] = "the policy's quorum of cosignatures"
+    if trust.roots:
+        asked["timestamp"] = "a timestamp under the root that was named"
+    for kind, wanted in asked.items():
+        size = max((each.size for each in found if each.kind == kind), default=0)
+        advice = "ask the owner to run 'evalledger seal --anchor' and to send the evidence again"
+        if not size:
+            yield REQUIRED.broken(f"no seal has {wanted}; {advice}")
+        elif size < needed:
+            yield REACH.broken(f"events {size} to {needed - 1} lack {wanted}; {advice}")

@@ -1,0 +1,81 @@
+"""Small logs, witnesses and loopback servers for the tests of anchors."""
+
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from threading import Thread
+
+from evalledger.ledger.anchors.consistency import ConsistencyProof
+from evalledger.ledger.anchors.cosignature import COSIGNATURE, cosign
+from evalledger.ledger.merkle import Tree, leaf_hash
+from evalledger.ledger.note import Verifier
+from evalledger.ledger.seal import Seal
+from evalledger.ledger.signing import Signer
+
+ORIGIN = "evals.example.org/test"
+
+
+class Log:
+    """A log with one leaf for each letter of ``history``."""
+
+    def __init__(self, history, key=None, origin=ORIGIN):
+        self.key = key or Signer.generate()
+        self.verifier = Verifier(origin, self.key.public)
+        self.tree = Tree()
+        for letter in history:
+            self.tree.append(leaf_hash(letter.encode()))
+
+    def fork(self, history):
+        return Log(history, self.key, self.verifier.name)
+
+    def seal(self, size=None):
+        size = self.tree.size if size is None else size
+        return Seal.sign(self.verifier.name, size, self.tree.root(size), self.key)
+
+    def proof(self, old_size, size=None):
+        return ConsistencyProof.make(self.tree.node, old_size, self.seal(size))
+
+
+class Cosigner:
+    """A witness that signs whatever it is shown."""
+
+    def __init__(self, name):
+        self.key = Signer.generate()
+        self.verifier = Verifier(name, self.key.public, COSIGNATURE)
+        self.policy_line = f"witness {name} {self.verifier}"
+
+    def line(self, seal, seconds=1_800_000_000):
+        return bytes(cosign(seal.note.text, self.verifier.name, self.key, seconds))
+
+
+@contextmanager
+def running(server):
+    """Run a server in a thread, and give its address."""
+    thread = Thread(target=server.serve_forever, args=(0.01,))
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.server_address[1]}"
+    finally:
+        server.shutdown()
+        thread.join()
+        server.server_close()
+
+
+def answering(respond, **headers):
+    """Run a loopback server whose ``respond(body)`` gives a status and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, body = respond(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    return running(ThreadingTCPServer(("127.0.0.1", 0), Handler))
