@@ -1,0 +1,35 @@
+"""Where two JSON values differ, as a digest would see it."""
+
+from collections.abc import Iterator
+from typing import cast
+
+
+def differences(stated: object, expected: object, *, allow_extra: bool = False) -> list[str]:
+    """Return the paths, such as ``arms[1].seed``, at which ``stated`` is not ``expected``.
+
+    ``1``, ``1.0`` and ``true`` all differ. With ``allow_extra``, keys that only ``stated`` has are
+    passed over.
+    """
+    return [path.removeprefix(".") for path in _walk(stated, expected, "", allow_extra)]
+
+
+def _walk(stated: object, expected: object, path: str, allow_extra: bool) -> Iterator[str]:
+    if type(stated) is not type(expected):
+        yield path
+    elif isinstance(expected, dict):
+        ours, theirs = cast("dict[str, object]", expected), cast("dict[str, object]", stated)
+        for key in ours if allow_extra else ours | theirs:
+            if key in ours and key in theirs:
+                yield from _walk(theirs[key], ours[key], f"{path}.{key}", allow_extra)
+            else:
+                yield f"{path}.{key}"
+    elif isinstance(expected, list):
+        wanted, given = cast("list[object]", expected), cast("list[object]", stated)
+        if len(given) != len(wanted):
+            yield path
+            return
+        for number, pair in enumerate(zip(given, wanted, strict=True)):
+            yield from _walk(*pair, f"{path}[{number}]", allow_extra)
+    # Comparing the text keeps 0.0 apart from -0.0.
+    elif stated != expected or (isinstance(stated, float) and repr(stated) != repr(expected)):
+        yield path

@@ -1,0 +1,152 @@
+"""The small types that the arena protocol's records are made of."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args
+
+from pydantic import AfterValidator, Field
+
+from ...ledger.model import Sha256
+from ...ledger.strictjson import MAX_DEPTH
+from ..common.canonical import digest
+
+_Item = TypeVar("_Item", bound=Hashable)
+
+CoreFamily = Literal["reformulate", "decompose", "acquire", "clarify", "curate"]
+EligibleFamily = Literal[CoreFamily, "composite"]
+Family = Literal[EligibleFamily, "no_op"]
+Profile = Literal["official_native", "controlled_adapter", "factorial_adapter"]
+ArmKind = Literal["release", "policy"]
+
+CORE_FAMILIES: tuple[CoreFamily, ...] = get_args(CoreFamily)
+FAMILIES: tuple[Family, ...] = get_args(Family)
+PROFILES: tuple[Profile, ...] = get_args(Profile)
+
+BASELINE_RELEASE = "baseline.no_op"
+REPLAY_CONTRACT = "agentinputlab.atomic_external_pair.v1"
+
+
+def _unicode(value: str) -> str:
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError("holds half of a surrogate pair") from None
+    return value
+
+
+def _text(value: str) -> str:
+    if not value or value != value.strip():
+        raise ValueError("should not be empty, or begin or end with white space")
+    return _unicode(value)
+
+
+def _printable(value: str) -> str:
+    if not value.isprintable():
+        raise ValueError("should hold printable characters only")
+    return value
+
+
+def _no_dots(value: str) -> str:
+    if ".." in value:
+        raise ValueError("should not hold '..'")
+    return value
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("should be a number")
+    try:
+        if math.isfinite(value):
+            return float(value) if isinstance(value, float) else value
+    except OverflowError:
+        pass
+    raise ValueError("should be a finite number")
+
+
+def _not_negative(value: float) -> float:
+    if value < 0:
+        raise ValueError("should not be negative")
+    return value
+
+
+def _true(value: bool) -> bool:
+    if not value:
+        raise ValueError("should be true")
+    return value
+
+
+def _json_copy(value: object, depth: int = 0) -> Any:
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, str):
+        return _unicode(value)
+    if isinstance(value, float):
+        return _number(value)
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"is nested deeper than {MAX_DEPTH} levels")
+    if isinstance(value, list | tuple):
+        return [_json_copy(item, depth + 1) for item in cast("Sequence[object]", value)]
+    if not isinstance(value, Mapping):
+        raise ValueError(f"should be JSON data, but holds a {type(value).__name__}")
+    members = cast("Mapping[Any, object]", value)
+    if not all(isinstance(key, str) for key in members):
+        raise ValueError("should be JSON data, but has a key that is not a string")
+    return {_unicode(key): _json_copy(item, depth + 1) for key, item in members.items()}
+
+
+def _json(value: object) -> Any:
+    return _json_copy(value)
+
+
+def distinct(items: Iterable[_Item], what: str = "value") -> None:
+    """Raise ``ValueError``, as a validator does, if an item occurs twice."""
+    seen: set[_Item] = set()
+    for item in items:
+        if item in seen:
+            raise ValueError(f"the {what} {item!r:.80} is given twice")
+        seen.add(item)
+
+
+def _distinct(items: list[_Item]) -> list[_Item]:
+    distinct(items)
+    return items
+
+
+Distinct = AfterValidator(_distinct)
+"""Marks a list whose items all differ: ``Annotated[list[Ident], Distinct]``."""
+
+Sha = Sha256
+GroupHash = Annotated[str, Field(pattern=r"^group_[0-9a-f]{64}$")]
+Prose = Annotated[str, AfterValidator(_unicode)]
+"""Any string that UTF-8 can hold, also an empty one."""
+Text = Annotated[str, AfterValidator(_text)]
+Printable = Annotated[Text, AfterValidator(_printable)]
+Ident = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.:-]*$")]
+Segment = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$"), AfterValidator(_no_dots)]
+ENV_NAME = r"^[A-Z_][A-Z0-9_]*$"
+EnvName = Annotated[str, Field(pattern=ENV_NAME)]
+ENTRYPOINT = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*$"
+Entrypoint = Annotated[str, Field(pattern=ENTRYPOINT)]
+Seed = Annotated[int, Field(ge=0)]
+Version1 = Annotated[int, Field(ge=1, le=1)]
+Yes = Annotated[bool, AfterValidator(_true)]
+
+Num = Annotated[float, Field(allow_inf_nan=False)]
+"""A finite number. An integer becomes a float, so both spellings give one digest."""
+Spelled = Annotated[Any, AfterValidator(_number)]
+"""A finite number that keeps its spelling: ``1`` and ``1.0`` give different digests."""
+Amount = Annotated[Spelled, AfterValidator(_not_negative)]
+
+Json = Annotated[Any, AfterValidator(_json)]
+"""Any JSON data. It is copied, so whoever supplied it cannot change it afterwards."""
+JsonObject = Annotated[dict[str, Any], AfterValidator(_json)]
+
+
+def group_hash(benchmark_id: str, group_id: str) -> str:
+    """Name a group of tasks that are not independent. It has no salt, so it can be guessed."""
+    return "group_" + digest({"benchmark_id": benchmark_id, "group_id": group_id})
+
+
+def target_key(benchmark_id: str, split: str) -> str:
+    return f"{benchmark_id}:{split}"
