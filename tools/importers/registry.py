@@ -13,6 +13,9 @@ ENTRY_POINTS = "evalledger.formats"
 # Each is "module:name" within this package, and is imported only when its turn comes.
 SPECIFIC: list[str] = [
     # Protocols with streams of their own.
+    "agentinputlab.formats:RUN",
+    "agentinputlab.formats:CONFIG",
+    "agentinputlab.formats:MANIFEST",
     # Harnesses whose results become runs.
 ]
 

@@ -1,0 +1,1 @@
+"""Run directories, arena configs and manifests that agentinputlab wrote or reads."""

@@ -1,0 +1,65 @@
+"""A config or a manifest by itself: is it sound, and what is its digest?"""
+
+from hashlib import sha256
+
+from ....domain.arena.arenas import arena_problems
+from ....domain.arena.config import ArenaConfig
+from ....domain.arena.manifest import Manifest
+from ....domain.arena.plan import Plan
+from ....domain.common.redaction import screen
+from ....ledger.errors import InputError
+from ....ledger.rules import Finding
+from ..interface import Checked
+from ..source import Source
+from . import rules
+
+
+def check_config(source: Source) -> Checked:
+    name, data = "agentinputlab-config", source.read()
+    try:
+        config = ArenaConfig.from_json(data, source.path.name)
+    except InputError as error:
+        return Checked(format=name, findings=[rules.CONFIG.broken(str(error))])
+    checksum = sha256(data).hexdigest()
+    targets, arms = list(config.benchmark_targets), list(config.arms)
+    return Checked(
+        format=name,
+        findings=[*map(rules.CONFIG.broken, arena_problems(config.benchmark_targets.values()))],
+        fields={"config_sha256": checksum, "targets": targets, "arms": arms},
+        lines=[
+            f"Arena config {config.driver_id}, SHA-256 {checksum}",
+            f"Targets: {', '.join(targets)}. Arms: {', '.join(arms)}.",
+            "Its builders were not loaded.",
+        ],
+    )
+
+
+def check_manifest(source: Source) -> Checked:
+    name, data = "agentinputlab-manifest", source.read()
+    try:
+        manifest = Manifest.from_json(data, source.path.name)
+        # An inventory is a file that the environment names, so it is not at hand.
+        plan = Plan(manifest) if all(target.unit_ids for target in manifest.benchmarks) else None
+    except InputError as error:
+        return Checked(format=name, findings=[rules.MANIFEST.broken(str(error))])
+    size = f"{len(plan):,} cells" if plan else "The number of cells depends on its unit inventories"
+    return Checked(
+        format=name,
+        findings=secrets_in(manifest),
+        fields={
+            "study_id": manifest.study_id,
+            "manifest_hash": manifest.hash,
+            "plan_hash": plan.hash if plan else None,
+            "planned_cells": len(plan) if plan else None,
+        },
+        lines=[f"Manifest of {manifest.study_id}, digest {manifest.hash}", f"{size}."],
+    )
+
+
+def secrets_in(manifest: Manifest) -> list[Finding]:
+    return [
+        rules.SECRET.broken(
+            f"the manifest's {path} looks like a credential, and a ledger keeps a manifest for ever"
+        )
+        for path in screen(manifest.plain())
+    ]
