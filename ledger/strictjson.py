@@ -109,3 +109,11 @@ def _children(value: object) -> Iterable[object]:
     if isinstance(value, dict):
         return cast("dict[str, object]", value).values()
     return cast("list[object]", value) if isinstance(value, list) else ()
+
+
+def require_finite(value: object) -> None:
+    """Raise ValueError if NaN or an infinity stands anywhere in ``value``."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a JSON number")
+    for child in _children(value):
+        require_finite(child)

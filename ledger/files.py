@@ -1,0 +1,81 @@
+"""Writing a file or a folder whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import InputError, StorageError
+
+
+@contextmanager
+def staged(destination: Path, *, replace: bool = True) -> Generator[Path]:
+    """Yield an unused path beside ``destination``, and move it there if all goes well.
+
+    Raises:
+        InputError: The destination exists, and ``replace`` is false.
+        StorageError: It could not be written; nothing is left behind.
+    """
+    destination = Path(os.path.abspath(destination))  # noqa: PTH100
+    staging = destination.parent / f".{destination.name[:100]}.{secrets.token_hex(4)}.partial"
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        yield staging
+        if staging.is_file():
+            _sync(staging, os.O_RDWR)
+        if replace or staging.is_dir():
+            staging.replace(destination)
+        else:
+            _place_new(staging, destination)
+        with suppress(OSError):  # Not every system can sync a folder.
+            _sync(destination.parent, os.O_RDONLY)
+    except OSError as error:
+        raise StorageError(
+            f"cannot write {destination}: {error.strerror or error}. "
+            "Check the path, its permissions and the free space, then try again"
+        ) from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            staging.unlink()
+
+
+def write_file(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
+    """Write ``data`` durably; errors are those of :func:`staged`."""
+    with (
+        staged(path, replace=replace) as staging,
+        open(staging, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+    ):
+        file.write(data)
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """Read a file of at most ``limit`` bytes, or raise InputError."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def _place_new(staging: Path, destination: Path) -> None:
+    try:
+        # Unlike a rename, a link fails if someone else got there first.
+        os.link(staging, destination)
+    except OSError:
+        if destination.exists():
+            raise InputError(f"{destination} exists already; choose another name") from None
+        staging.replace(destination)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

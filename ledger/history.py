@@ -1,0 +1,117 @@
+"""A ledger up to some size, folded into states: the context in which the next event is judged.
+
+The audit holds every stream in memory; the writer loads those that it reads. Both are this class.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from .aggregate import Aggregate, Event, Undecidable
+from .attachments import content_of, is_erasable
+from .erasures import NOTICES
+from .errors import InputError
+from .keys import KEYS, STREAM, Keys
+from .leaf import Leaf
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+_PARSED_KEPT = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    version: int = 0
+    head: str | None = None
+    states: Mapping[Aggregate[Any], Any] = field(default_factory=dict[Aggregate[Any], Any])
+    opaque: bool = False
+    """An event of an unknown type stands in it, so its state is unknown from there on."""
+
+    def state(self, aggregate: Aggregate[S]) -> S:
+        return self.states.get(aggregate, aggregate.initial)
+
+    def past(self, leaf: Leaf, *, unknown: bool = False) -> "Stream":
+        """Return the stream after an event that takes no effect."""
+        # Entries of these two streams stand on their own, and every other stream needs them.
+        opaque = self.opaque or (unknown and leaf.body.stream not in (STREAM, NOTICES))
+        return Stream(leaf.body.version, leaf.id, self.states, opaque)
+
+    def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
+        states = {**self.states, aggregate: aggregate.evolve(self.state(aggregate), event)}
+        return Stream(event.version, event.id, states, self.opaque)
+
+
+EMPTY = Stream()
+
+
+class History(ABC):
+    """Implements ``Context``."""
+
+    origin: str | None = None
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[str, Callable[[bytes], Any]], Any] = {}
+
+    @abstractmethod
+    def stream(self, name: str) -> Stream: ...
+
+    @abstractmethod
+    def streams_under(self, prefix: str) -> Iterable[str]: ...
+
+    @abstractmethod
+    def root(self, size: int) -> bytes | None:
+        """Return the root at ``size``, or None if the ledger has not been that large."""
+
+    @abstractmethod
+    def index_of(self, event_id: str) -> int | None: ...
+
+    @abstractmethod
+    def stored(self, name: str) -> bytes | None:
+        """Return the unchecked bytes that are kept under an attachment's name."""
+
+    @property
+    def keys(self) -> Keys:
+        return self.stream(STREAM).state(KEYS)
+
+    def head(self, stream: str) -> str | None:
+        return self.stream(stream).head
+
+    def state(self, aggregate: Aggregate[S], stream: str) -> S:
+        folded = self.stream(stream)
+        if folded.opaque:
+            raise Undecidable(f"{stream} holds an event that this version cannot apply")
+        return folded.state(aggregate)
+
+    def under(self, aggregate: Aggregate[S], prefix: str) -> Mapping[str, S]:
+        names = filter(aggregate.owns, self.streams_under(prefix))
+        return {name: self.state(aggregate, name) for name in names}
+
+    def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
+        if name is None:
+            raise InputError("the event lacks an attachment that its type needs")
+        key = (name, parse)
+        if key in self._parsed:
+            value = self._parsed[key] = self._parsed.pop(key)
+            return value
+        stored = self.stored(name)
+        content = None if stored is None else content_of(name, stored)
+        if content is None:
+            raise _Unreadable(f"attachment {name} is {'absent' if stored is None else 'damaged'}")
+        value = parse(content)
+        if not is_erasable(name):
+            self._parsed[key] = value
+            if len(self._parsed) > _PARSED_KEPT:
+                del self._parsed[next(iter(self._parsed))]
+        return value
+
+    def read_if_kept(self, name: str | None, parse: Callable[[bytes], T]) -> T | None:
+        try:
+            return self.read(name, parse)
+        except _Unreadable:
+            return None
+
+
+class _Unreadable(Undecidable):
+    pass

@@ -1,0 +1,81 @@
+"""The audit's history: the state of every stream, and a few bytes for each event."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from .history import EMPTY, History, Stream
+from .leaf import Leaf
+from .merkle import Tree
+from .source import Source
+
+
+class Replay(History):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self.tree = Tree()
+        self.streams: dict[str, Stream] = {}
+        self.stream_at: list[str | None] = []
+        """By index, the stream of each event that took effect."""
+        self._source = source
+        self._signer_at: list[str | None] = []
+        self._names: dict[str, str] = {}
+        self._under: defaultdict[str, list[str]] = defaultdict(list)
+        # Indexes by the first two bytes of their ids. The ids themselves are in the tree.
+        self._buckets: defaultdict[bytes, array[int]] = defaultdict(lambda: array("I"))
+        self._last_root = (-1, b"")
+        self._last_stored: tuple[str, bytes | None] = ("", None)
+
+    @property
+    def size(self) -> int:
+        return self.tree.size
+
+    def add_hash(self, hashed_leaf: bytes, effective: Leaf | None) -> list[bytes]:
+        """Count the next leaf; see ``Edge.append``."""
+        self._buckets[hashed_leaf[:2]].append(self.size)
+        body = effective.body if effective else None
+        # One string object for each name, however many events have it.
+        self.stream_at.append(self._names.setdefault(body.stream, body.stream) if body else None)
+        self._signer_at.append(self._names.setdefault(body.key, body.key) if body else None)
+        return self.tree.append(hashed_leaf)
+
+    def put(self, name: str, stream: Stream) -> None:
+        if name not in self.streams:
+            name = self._names.setdefault(name, name)
+            prefix = ""
+            for segment in name.split("/")[:-1]:
+                prefix += segment + "/"
+                self._under[prefix].append(name)
+        self.streams[name] = stream
+
+    def id_at(self, index: int) -> str:
+        return self.tree.node(0, index + 1).hex()
+
+    def signed_by(self, key_id: str, start: int = 0) -> Iterator[int]:
+        """Yield the indexes, from ``start``, of the events in effect that a key signed."""
+        signers = self._signer_at
+        return (index for index in range(start, len(signers)) if signers[index] == key_id)
+
+    def stream(self, name: str) -> Stream:
+        return self.streams.get(name, EMPTY)
+
+    def streams_under(self, prefix: str) -> Iterable[str]:
+        return self._under.get(prefix, ())
+
+    def root(self, size: int) -> bytes | None:
+        if size > self.size:
+            return None
+        if size != self._last_root[0]:
+            self._last_root = (size, self.tree.root(size))
+        return self._last_root[1]
+
+    def index_of(self, event_id: str) -> int | None:
+        hashed = bytes.fromhex(event_id)
+        bucket = self._buckets.get(hashed[:2], ())
+        return next((index for index in bucket if self.tree.node(0, index + 1) == hashed), None)
+
+    def stored(self, name: str) -> bytes | None:
+        # An event's attachment is read to check its bytes, and at once again by its rules.
+        if name != self._last_stored[0]:
+            self._last_stored = (name, self._source.attachment(name))
+        return self._last_stored[1]

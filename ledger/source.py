@@ -1,0 +1,108 @@
+"""What the audit needs of a place that holds a ledger, and what the writer needs besides.
+
+Nothing that comes from here is trusted.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from .attachments import Attachment
+from .leaf import Leaf
+from .seal import Seal
+
+
+class Columns(NamedTuple):
+    """A database's unsigned index of one leaf."""
+
+    position: int
+    stream: str
+    version: int
+    topic: str
+    event_id: bytes
+    nodes: bytes
+    """The root of each subtree that the leaf completes, lowest first, without its own hash."""
+
+    @classmethod
+    def of(cls, leaf: Leaf, index: int, completed: Sequence[bytes]) -> "Columns":
+        body = leaf.body
+        return cls(index, body.stream, body.version, leaf.topic, leaf.hash, b"".join(completed[1:]))
+
+
+class Row(NamedTuple):
+    leaf: bytes
+    columns: Columns | None = None
+
+
+class Source(Protocol):
+    """A database or an archive. Its methods raise InputError or StorageError."""
+
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        """Stream the leaves in order, from ``start`` up to the last that was there at the call."""
+        ...
+
+    def seals(self) -> Sequence[bytes]:
+        """Return the seals that are kept, newest last."""
+        ...
+
+    def attachment(self, name: str) -> bytes | None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a decision read, and when. It stands while no later event touches any of that."""
+
+    size: int
+    streams: Collection[str]
+    prefixes: tuple[str, ...]
+
+    def touched_by(self, stream: str) -> bool:
+        return stream in self.streams or stream.startswith(self.prefixes)
+
+
+class Conflict(Exception):
+    """Another writer changed what the decision read. Nothing was stored; decide again."""
+
+
+class Database(Source, Protocol):
+    """A source with an index."""
+
+    def size(self) -> int: ...
+
+    def node(self, height: int, end: int) -> bytes:
+        """Return a stored node of the tree; see ``merkle.Nodes``."""
+        ...
+
+    def index_of(self, event_id: str) -> int | None: ...
+
+    def id_at(self, stream: str, version: int) -> str | None: ...
+
+    def stream_rows(self, stream: str, after_version: int, size: int) -> list[tuple[int, bytes]]:
+        """Return the indexes and leaves of a stream, among the first ``size`` events."""
+        ...
+
+    def streams_under(self, prefix: str, size: int) -> list[str]:
+        """Return the streams of the first ``size`` events, in the order in which they began."""
+        ...
+
+    def streams_between(self, start: int, stop: int) -> set[str]: ...
+
+    def newest_seal(self) -> bytes | None: ...
+
+
+class Store(Database, Protocol):
+    """A database that can be appended to."""
+
+    def append(
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+    ) -> int:
+        """Store all or nothing, durably, and return the first new index.
+
+        Raises:
+            Conflict: ``basis`` no longer stands, as checked under the write lock.
+        """
+        ...
+
+    def add_seal(self, seal: Seal) -> None: ...

@@ -1,0 +1,186 @@
+"""Writing a ledger to one SQLite file, through ``eventsourcing``'s event store.
+
+Row ``n`` of ``events`` is the event of index ``n - 1``. ``state`` is the leaf; the other columns
+are an unsigned index, which the audit compares with it.
+"""
+
+import sqlite3
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from .mapper import LeafEvent, LeafMapper
+
+# isort: split
+from eventsourcing.persistence import EventStore, StoredEvent
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+
+from ..attachments import Attachment
+from ..errors import StorageError
+from ..leaf import Leaf
+from ..merkle import Edge, leaf_hash
+from ..seal import Seal
+from ..source import Basis, Conflict
+from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure
+
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
+# The triggers stop accidents, not the owner. INSERT OR REPLACE fires no delete trigger.
+_SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE events (
+    rowid INTEGER PRIMARY KEY,
+    originator_id TEXT NOT NULL,
+    originator_version INTEGER NOT NULL,
+    topic TEXT NOT NULL,
+    event_id BLOB NOT NULL UNIQUE,
+    nodes BLOB NOT NULL,
+    state BLOB NOT NULL,
+    UNIQUE (originator_id, originator_version)
+);
+CREATE TABLE attachments (name TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE seals (size INTEGER PRIMARY KEY, note BLOB NOT NULL);
+CREATE TRIGGER events_update BEFORE UPDATE ON events {_REFUSE};
+CREATE TRIGGER events_delete BEFORE DELETE ON events {_REFUSE};
+CREATE TRIGGER events_replace BEFORE INSERT ON events
+WHEN NEW.rowid != 1 + coalesce((SELECT max(rowid) FROM events), 0)
+    OR EXISTS (SELECT 1 FROM events WHERE event_id = NEW.event_id)
+    OR EXISTS (SELECT 1 FROM events WHERE originator_id = NEW.originator_id
+               AND originator_version = NEW.originator_version) {_REFUSE};
+CREATE TRIGGER attachments_update BEFORE UPDATE ON attachments {_REFUSE};
+CREATE TRIGGER attachments_delete BEFORE DELETE ON attachments
+WHEN OLD.name NOT LIKE 'hmac-sha256:%' {_REFUSE};
+CREATE TRIGGER attachments_replace BEFORE INSERT ON attachments
+WHEN EXISTS (SELECT 1 FROM attachments WHERE name = NEW.name) {_REFUSE};
+CREATE TRIGGER seals_update BEFORE UPDATE ON seals {_REFUSE};
+CREATE TRIGGER seals_delete BEFORE DELETE ON seals {_REFUSE};
+CREATE TRIGGER seals_replace BEFORE INSERT ON seals
+WHEN EXISTS (SELECT 1 FROM seals WHERE size = NEW.size) {_REFUSE};
+COMMIT;
+"""
+
+
+def create(path: Path) -> None:
+    """Make an empty database at a path that is not in use."""
+    try:
+        with closing(connect(path, "mode=rwc")) as connection:
+            connection.executescript(_SCHEMA)
+    except sqlite3.Error as error:
+        failure(path, error)
+
+
+def lock_path(path: Path) -> Path:
+    return Path(f"{path.resolve()}-lock")
+
+
+class SqliteStore(SqliteReader):
+    """Implements ``Store``. One thread at a time may use it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.events = EventStore(LeafMapper(), _Recorder(self))
+        try:
+            self._queue = lock_path(path).open("ab")
+        except OSError as error:
+            self._connection.close()
+            raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = connect(self.path, "mode=rw")
+        for setting in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {setting}")
+        return connection
+
+    def append(
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+    ) -> int:
+        events = [LeafEvent.of(leaf) for leaf in leaves]
+        return self.events.put(events, attachments=attachments, basis=basis)[0].notification.id - 1
+
+    def add_seal(self, seal: Seal) -> None:
+        with self.transaction() as connection:
+            connection.execute(
+                "INSERT INTO seals SELECT ?1, ?2 "
+                "WHERE NOT EXISTS (SELECT 1 FROM seals WHERE size = ?1)",
+                (seal.size, bytes(seal)),
+            )
+
+    @contextmanager
+    def transaction(self) -> Generator[sqlite3.Connection]:
+        """Hold the write lock. All is committed durably at the end, or nothing is."""
+        connection = self._connection
+        try:
+            with self._turn():
+                try:
+                    connection.execute("BEGIN IMMEDIATE")
+                    yield connection
+                    connection.execute("COMMIT")
+                finally:
+                    if connection.in_transaction:
+                        connection.execute("ROLLBACK")
+        except sqlite3.Error as error:
+            failure(self.path, error)
+
+    def close(self) -> None:
+        # Fold the log into the file even if a reader is about, so that a copy of it is whole.
+        with suppress(sqlite3.Error), self._turn():
+            self._connection.execute("PRAGMA busy_timeout = 200")
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._connection.close()
+        self._queue.close()
+
+    @contextmanager
+    def _turn(self) -> Generator[None]:
+        """Queue for SQLite's lock, whose own way of waiting starves some writers."""
+        if sys.platform == "win32":
+            yield
+            return
+        import fcntl
+
+        try:
+            fcntl.flock(self._queue, fcntl.LOCK_EX)
+            yield
+        finally:
+            fcntl.flock(self._queue, fcntl.LOCK_UN)
+
+
+class _Recorder(SQLiteApplicationRecorder):
+    """The library's readers, over our table, with an append that keeps the tree and the basis."""
+
+    def __init__(self, store: SqliteStore) -> None:
+        # The pool connects only if one of those readers is called.
+        uri = f"{store.path.absolute().as_uri()}?mode=rw"
+        super().__init__(SQLiteDatastore(uri, originator_id_type="text"), "events")
+        self._store = store
+        self._edge = Edge()
+
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
+        basis: Basis = kwargs["basis"]
+        attachments: Sequence[Attachment] = kwargs["attachments"]
+        store = self._store
+        hashes = [leaf_hash(each.state) for each in stored_events]
+        with store.transaction() as connection:
+            size = store.size()
+            if size != basis.size and (
+                size < basis.size
+                or any(map(basis.touched_by, store.streams_between(basis.size, size)))
+            ):
+                raise Conflict
+            edge = self._edge.copy() if self._edge.size == size else Edge.of(store.node, size)
+            rows: list[tuple[object, ...]] = []
+            for each, hashed in zip(stored_events, hashes, strict=True):
+                nodes = b"".join(edge.append(hashed)[1:])
+                place = (edge.size, each.originator_id, each.originator_version)
+                rows.append((*place, each.topic, hashed, nodes, each.state))
+            connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany(
+                "INSERT INTO attachments SELECT ?1, ?2 "
+                "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
+                [(each.name, each.stored) for each in attachments],
+            )
+        self._edge = edge
+        return range(size + 1, edge.size + 1)

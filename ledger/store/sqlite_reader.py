@@ -1,0 +1,172 @@
+"""Reading a ledger from its SQLite file. This never changes the file, and runs nothing in it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..attachments import MAX_STORED
+from ..errors import EvidenceError, InputError, StorageError
+from ..leaf import MAX_LEAF
+from ..merkle import HASH_SIZE
+from ..source import Columns, Row
+
+APPLICATION_ID = int.from_bytes(b"evld")
+FORMAT = 1
+TABLES = {"events", "attachments", "seals"}
+MAGIC = b"SQLite format 3\x00"
+LOCK_SECONDS = 60.0
+
+_PAGE = 1000
+# Casts, because SQLite lets anyone put any type in any column.
+_LEAF = f"coalesce(substr(CAST(state AS BLOB), 1, {MAX_LEAF + 1}), x'')"
+
+
+def failure(path: Path, error: sqlite3.Error) -> NoReturn:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+        raise InputError(
+            f"{path} is cut short or damaged ({error}); get it again, or restore its newest backup"
+        ) from None
+    raise StorageError(
+        f"{path}: {error}. All that was recorded before is kept. "
+        "Check the free space and the permissions, then run the same command again"
+    ) from None
+
+
+def connect(path: Path, query: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{path.absolute().as_uri()}?{query}",
+        uri=True,
+        timeout=LOCK_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    connection.text_factory = partial(str, encoding="utf-8", errors="replace")
+    try:
+        connection.execute("PRAGMA trusted_schema = OFF")
+        connection.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+class SqliteReader:
+    """Implements ``Database``."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._connection = self._connect()
+        except sqlite3.Error as error:
+            failure(path, error)
+        try:
+            self._check_format()
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            return connect(self.path, "mode=ro")
+        except sqlite3.OperationalError:
+            # On a read-only disk the side files cannot be made. Without a log there is no commit
+            # for `immutable` to miss.
+            log = Path(f"{self.path.resolve()}-wal")
+            if log.exists() and log.stat().st_size:
+                raise
+            return connect(self.path, "mode=ro&immutable=1")
+
+    def _check_format(self) -> None:
+        if self._value("PRAGMA application_id") != APPLICATION_ID:
+            raise InputError(f"{self.path} is some other SQLite database; check --ledger")
+        if (found := self._value("PRAGMA user_version")) != FORMAT:
+            raise InputError(
+                f"{self.path} has format {found}, and this version reads {FORMAT}; "
+                "upgrade evalledger"
+            )
+        plain = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        if missing := TABLES - {name for (name,) in self._query(plain)}:
+            raise InputError(f"{self.path} lacks its {min(missing)} table; restore a backup")
+
+    def size(self) -> int:
+        return self._value("SELECT max(rowid) FROM events") or 0
+
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        stop = self.size()
+        # A row that someone numbered below 1 must be seen by the audit too.
+        after = start or -(2**63)
+        while page := self._query(
+            f"SELECT {_LEAF}, rowid - 1, originator_id, originator_version, topic, event_id, nodes "
+            "FROM events WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT ?",
+            (after, stop, _PAGE),
+        ):
+            for leaf, *columns in page:
+                yield Row(leaf, Columns(*columns))
+            after = page[-1][1] + 1
+
+    def seals(self) -> list[bytes]:
+        query = "SELECT coalesce(CAST(note AS BLOB), x'') FROM seals ORDER BY size"
+        return [note for (note,) in self._query(query)]
+
+    def newest_seal(self) -> bytes | None:
+        return self._value("SELECT CAST(note AS BLOB) FROM seals ORDER BY size DESC LIMIT 1")
+
+    def attachment(self, name: str) -> bytes | None:
+        query = "SELECT CAST(content AS BLOB) FROM attachments WHERE name = ?"
+        content: bytes | None = self._value(query, (name,))
+        return content and content[: MAX_STORED + 1]
+
+    def node(self, height: int, end: int) -> bytes:
+        query = "SELECT CAST(event_id AS BLOB), CAST(nodes AS BLOB) FROM events WHERE rowid = ?"
+        stored = b"".join(part or b"" for row in self._query(query, (end,)) for part in row)
+        node = stored[height * HASH_SIZE : (height + 1) * HASH_SIZE]
+        if len(node) != HASH_SIZE:
+            raise EvidenceError(f"event {end - 1} is missing or damaged; see: evalledger audit")
+        return node
+
+    def index_of(self, event_id: str) -> int | None:
+        query = "SELECT rowid - 1 FROM events WHERE event_id = ?"
+        return self._value(query, (bytes.fromhex(event_id),))
+
+    def id_at(self, stream: str, version: int) -> str | None:
+        return self._value(
+            "SELECT lower(hex(event_id)) FROM events "
+            "WHERE originator_id = ? AND originator_version = ?",
+            (stream, version),
+        )
+
+    def stream_rows(self, stream: str, after_version: int, size: int) -> list[tuple[int, bytes]]:
+        return self._query(
+            f"SELECT rowid - 1, {_LEAF} FROM events WHERE originator_id = ? "
+            "AND originator_version > ? AND +rowid <= ? ORDER BY originator_version",
+            (stream, after_version, size),
+        )
+
+    def streams_under(self, prefix: str, size: int) -> list[str]:
+        # "0" follows "/". The pluses keep SQLite on the index of streams.
+        rows = self._query(
+            "SELECT originator_id FROM events WHERE originator_id > ? AND originator_id < ? "
+            "AND originator_version = 1 AND +rowid <= ? ORDER BY +rowid",
+            (prefix, prefix[:-1] + "0", size),
+        )
+        return [name for (name,) in rows]
+
+    def streams_between(self, start: int, stop: int) -> set[str]:
+        query = "SELECT originator_id FROM events WHERE rowid > ? AND rowid <= ?"
+        return {name for (name,) in self._query(query, (start, stop))}
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            failure(self.path, error)
+
+    def _value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        rows = self._query(sql, parameters)
+        return rows[0][0] if rows else None
