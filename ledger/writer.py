@@ -156,6 +156,11 @@ class Writer:
         """
         return self.seal_if_possible() or self._no_key("log")
 
+    def seal_if_written(self) -> None:
+        """Seal, if this writer has recorded anything since it last did and has a log key."""
+        if self._own:
+            self.seal_if_possible()
+
     def seal_if_possible(self) -> Seal | None:
         """Like :meth:`seal`, but without a log key leave that to someone who has one."""
         with self._lock:

@@ -86,7 +86,7 @@ class SqliteStore(SqliteReader):
         try:
             self._queue = lock_path(path).open("ab")
         except OSError as error:
-            self._connection.close()
+            super().close()
             raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
 
     def _connect(self) -> sqlite3.Connection:
@@ -130,7 +130,7 @@ class SqliteStore(SqliteReader):
         with suppress(sqlite3.Error), self._turn():
             self._connection.execute("PRAGMA busy_timeout = 200")
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._connection.close()
+        super().close()
         self._queue.close()
 
     @contextmanager

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
+from weakref import WeakSet
 
 from ..attachments import MAX_STORED
 from ..errors import EvidenceError, InputError, StorageError
@@ -56,8 +57,16 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
 class SqliteReader:
     """Implements ``Database``."""
 
+    _open: ClassVar[WeakSet["SqliteReader"]] = WeakSet()
+
+    @classmethod
+    def is_open(cls, path: Path) -> bool:
+        """Say whether this process has a connection to that file."""
+        return path.resolve() in {each._resolved for each in list(cls._open)}
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._resolved = path.resolve()
         try:
             self._connection = self._connect()
         except sqlite3.Error as error:
@@ -67,6 +76,7 @@ class SqliteReader:
         except BaseException:
             self._connection.close()
             raise
+        self._open.add(self)
 
     def _connect(self) -> sqlite3.Connection:
         try:
@@ -159,6 +169,7 @@ class SqliteReader:
         return {name for (name,) in self._query(query, (start, stop))}
 
     def close(self) -> None:
+        self._open.discard(self)
         self._connection.close()
 
     def _query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:

@@ -1,0 +1,29 @@
+"""Every kind of subject that ``list`` and ``report`` know."""
+
+from collections.abc import Iterator
+
+from ..ledger.audited import Audited
+from ..ledger.errors import EvidenceError
+from .subjects import Kind, Subject, resolve
+
+KINDS: list[Kind] = []
+
+
+def all_subjects(audited: Audited) -> Iterator[tuple[Kind, Subject]]:
+    for kind in KINDS:
+        yield from ((kind, subject) for subject in kind.subjects(audited))
+
+
+def find_subject(audited: Audited, typed: str) -> tuple[Kind, Subject]:
+    """Find a subject by its id, the start of its id, or its stream.
+
+    Raises:
+        InputError: There is none, or several.
+        EvidenceError: There is none, and the ledger is damaged.
+    """
+    found = {subject.id: (kind, subject) for kind, subject in all_subjects(audited)}
+    for kind in KINDS:
+        typed = typed.removeprefix(f"{kind.name}/")
+    if not any(each.startswith(typed) for each in found) and audited.verdict() == "failed":
+        raise EvidenceError(f"{typed!r} is not among the sound events", audited.findings)
+    return found[resolve(typed, found, "id")]

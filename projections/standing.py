@@ -1,0 +1,84 @@
+"""What stands behind an audit, and what does not, in plain words."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..ledger.audited import Audited
+from ..ledger.rules import Finding, Verdict
+from .document import Block, Fields, Text, counted
+
+
+def verdict_line(verdict: Verdict, findings: Sequence[Finding]) -> Text:
+    counts = Counter(each.severity for each in findings)
+    tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+    words = {
+        "passed": "Passed: no rule is broken",
+        "failed": "Failed: do not rely on this evidence",
+        "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked",
+    }
+    return Text(f"{words[verdict]} ({tally}).", verdict)
+
+
+def identity(audited: Audited) -> dict[str, object]:
+    return {
+        "fingerprint": audited.fingerprint,
+        "origin": audited.replay.origin,
+        "size": audited.size,
+        "root": audited.root,
+        "events": audited.count,
+        "holders": holders(audited),
+    }
+
+
+def holders(audited: Audited) -> dict[str, list[str]]:
+    """Return the roles of each holder that the admin has named."""
+    roles: dict[str, set[str]] = {}
+    for grant in audited.keys.grants.values():
+        if grant.holder is not None:
+            roles.setdefault(grant.holder, set()).add(grant.role)
+    return {holder: sorted(roles[holder]) for holder in sorted(roles)}
+
+
+def identity_block(audited: Audited) -> Block:
+    trusted = "trusted" if audited.trusted else "not one that you trust"
+    return Fields(
+        [
+            ("Ledger", audited.replay.origin or "unknown"),
+            ("Fingerprint", f"{audited.fingerprint} ({trusted})"),
+            ("Events", f"{audited.count:,}, of which {audited.size:,} are sealed"),
+            ("Root", audited.root or "none"),
+        ]
+    )
+
+
+def statements(audited: Audited, *, kept_seal: bool) -> list[str]:
+    """Say what was shown and its limits. ``kept_seal`` is whether to speak of ``since``."""
+    if audited.verdict() == "failed":
+        return []
+    lines = [
+        "Signatures, chains and seal show that nothing was edited by someone without a key that "
+        "was ever granted."
+        if audited.trusted and audited.size == audited.count
+        else "The events agree with one another. Without a trusted fingerprint and a seal over "
+        "all of them, anyone could have made or cut them.",
+        "Replay shows that each step obeyed its protocol and each recorded figure recomputes, "
+        "apart from what is listed as a finding. A runner could still have signed a false "
+        "measurement, or tried things in private first.",
+    ]
+    if kept_seal and audited.since is not None:
+        lines.append(
+            f"A kept seal shows that the first {audited.since.size:,} events were not rewritten "
+            "or cut since. It says nothing of later events, or of a second ledger."
+        )
+    else:
+        lines.append(
+            "Whoever holds the keys could have rewritten or cut this history. Only a seal kept "
+            "elsewhere excludes that: evalledger audit --since SEAL_FILE."
+        )
+    named = holders(audited)
+    if len(named) > 1:
+        listed = "; ".join(f"{holder}: {', '.join(roles)}" for holder, roles in named.items())
+        lines.append(f"On the admin's word, {len(named)} holders have the keys ({listed}).")
+    elif named:
+        lines.append(f"One holder, {next(iter(named))}, has every role, so no one checked another.")
+    return lines

@@ -1,0 +1,51 @@
+"""``evalledger audit``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...projections import standing
+from ...projections.document import finding_lines
+from .options import JsonOption, LedgerOption, StrictOption, TrustOption
+from .output import finish
+from .reading import audited_ledger
+
+
+def audit(
+    source: Annotated[
+        str | None, typer.Argument(help="A ledger or an archive; by default, --ledger.")
+    ] = None,
+    trust: TrustOption = None,
+    since: Annotated[
+        Path | None,
+        typer.Option(metavar="SEAL_FILE", help="An earlier seal that the ledger must extend."),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=64, help="Processes to use for a large ledger.")
+    ] = None,
+    strict: StrictOption = False,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check bytes, signatures, chains, seals and attachments, and replay every rule.
+
+    Example: evalledger audit results.zip --trust FINGERPRINT
+    """
+    with audited_ledger(source or ledger, trust, since=since, jobs=jobs) as audited:
+        findings = list(audited.findings)
+        verdict = audited.verdict(strict=strict)
+        statements = standing.statements(audited, kept_seal=True)
+        data = {
+            "verdict": verdict,
+            **standing.identity(audited),
+            "findings": [each.as_json() for each in findings],
+            "standing": statements,
+        }
+        blocks = [
+            standing.identity_block(audited),
+            *statements,
+            *finding_lines(findings),
+            standing.verdict_line(verdict, findings),
+        ]
+    finish(data, blocks, as_json=as_json, verdict=verdict)

@@ -1,0 +1,32 @@
+"""Every command, by job. A command's module is imported only when that command is called."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str
+    target: str
+    """``module:attribute`` in this package: a function, or a ``typer.Typer`` of subcommands."""
+    summary: str
+
+
+COMMANDS = {
+    "Start": [
+        Command("init", "init:init", "Open a new ledger; --example adds a campaign to edit"),
+    ],
+    "Record": [],
+    "Check": [
+        Command("audit", "audit:audit", "Verify a ledger or an archive, and replay every rule"),
+    ],
+    "Read": [
+        Command("list", "report:list_subjects", "List what can be reported on"),
+        Command("report", "report:report", "Give the figures, computed from audited events"),
+        Command("log", "events:log", "List events"),
+        Command("show", "events:show", "Show one event in full"),
+    ],
+    "Share": [
+        Command("seal", "share:seal", "Seal all that is recorded; -o keeps the seal in a file"),
+        Command("export", "share:export", "Write an archive that anyone can audit"),
+    ],
+    "Administer": [],
+}

@@ -1,0 +1,108 @@
+"""``evalledger log`` and ``show``."""
+
+import json
+import sys
+from collections import deque
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+import typer
+
+from ...ledger.aggregate import Undecidable
+from ...ledger.audited import Audited
+from ...ledger.errors import EvidenceError, InputError
+from ...projections.document import Fields, Table
+from ...projections.events import event_json, find_event, short_stream, signer_of
+from ...projections.subjects import resolve
+from .options import JsonOption, LedgerOption, TrustOption
+from .output import finish
+from .reading import audited_ledger, caution
+
+
+def log(
+    stream: Annotated[str, typer.Option(help="Only streams whose names begin so.")] = "",
+    kind: Annotated[str, typer.Option("--type", help="Only this type; * matches anything.")] = "*",
+    key: Annotated[str, typer.Option(help="Only what this key id, or its start, signed.")] = "",
+    start: Annotated[int, typer.Option("--from", min=0, help="Begin at this index.")] = 0,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="Only the last N.")
+    ] = None,
+    trust: TrustOption = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the events whose signature, key and role are good.
+
+    Example: evalledger log --type 'cell.*' -n 20
+    """
+    with audited_ledger(ledger, trust) as audited:
+        names = audited.replay.stream_at
+        indexes = (i for i in range(start, audited.count) if (names[i] or "").startswith(stream))
+        events = deque(
+            (
+                event
+                for event in audited.events_at(indexes)
+                if fnmatchcase(event.fact.TYPE, kind) and event.key.startswith(key.lower())
+            ),
+            maxlen=limit,
+        )
+        verdict = caution(audited)
+    if as_json:
+        finish([event_json(each, audited) for each in events], [], as_json=True, verdict=verdict)
+    rows = [
+        (str(e.index), e.time[:19], e.fact.TYPE, short_stream(e.stream), e.fact.summary())
+        for e in events
+    ]
+    table = Table(("Index", "Time (claimed)", "Type", "Stream", "What"), rows)
+    finish(None, [table if rows else "No event matches."], as_json=False, verdict=verdict)
+
+
+def show(
+    event: Annotated[str, typer.Argument(help="An index, or an event id or its first 8+ digits.")],
+    attachment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Print this attachment of it instead.")
+    ] = None,
+    trust: TrustOption = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one event in full.
+
+    Example: evalledger show 4 --attachment plan
+    """
+    with audited_ledger(ledger, trust) as audited:
+        index = find_event(audited, event)
+        if index is None:
+            raise InputError(f"{event!r} is neither an index nor an event id; see: evalledger log")
+        found = next(audited.events_at([index]), None)
+        if found is None:
+            about = [each for each in audited.findings if each.index == index]
+            error = EvidenceError if audited.verdict() == "failed" else InputError
+            raise error(f"event {index} did not pass, so it is not shown", about)
+        verdict = caution(audited)
+        if attachment is not None:
+            listing = f"evalledger show {index}"
+            name = found.attachments[resolve(attachment, found.attachments, "attachment", listing)]
+            text = _content(audited, name).decode(errors="backslashreplace")
+            if not (as_json or sys.stdout.isatty()):
+                sys.stdout.write(text)
+                finish(None, [], as_json=False, verdict=verdict)
+            data = {"attachment": name, "content": text}
+            finish(data, text.splitlines(), as_json=as_json, verdict=verdict)
+    fields = [
+        ("Event", f"{found.index}  {found.id}"),
+        ("Type", f"{found.fact.TYPE}: {found.fact.summary()}"),
+        ("Stream", f"{found.stream}, version {found.version}"),
+        ("Signed by", f"{signer_of(found, audited)}, who gave the time {found.time}"),
+        *((f"Cites {name}", each) for name, cited in found.refs.items() for each in cited),
+        *((f"Attachment {name}", digest) for name, digest in found.attachments.items()),
+    ]
+    lines = json.dumps(found.fact.plain(), indent=2, ensure_ascii=False).split("\n")
+    finish(event_json(found, audited), [Fields(fields), *lines], as_json=as_json, verdict=verdict)
+
+
+def _content(audited: Audited, name: str) -> bytes:
+    try:
+        return audited.context.read(name, bytes)
+    except Undecidable as reason:
+        raise InputError(f"{reason}; see why with: evalledger audit") from None

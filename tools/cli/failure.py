@@ -1,0 +1,45 @@
+"""From an error to a message and an exit code."""
+
+import os
+import sys
+
+import typer
+
+from ...ledger.errors import EvalledgerError, EvidenceError, RefusedError
+from ...ledger.rules import Finding
+from ...projections.document import finding_lines, printable
+from .main import INTERRUPTED
+from .output import print_json, show
+
+
+def report_failure(error: BaseException, command: str, *, as_json: bool) -> int:
+    code, message = _explain(error, command)
+    findings: tuple[Finding, ...] = error.findings if isinstance(error, EvalledgerError) else ()
+    show(finding_lines(each for each in findings if each.message not in message), sys.stderr)
+    print(f"evalledger: {printable(message)}", file=sys.stderr)
+    if as_json:
+        verdict = "failed" if code == 1 else None
+        found = [each.as_json() for each in findings]
+        print_json({"verdict": verdict, "error": message, "findings": found})
+    return code
+
+
+def _explain(error: BaseException, command: str) -> tuple[int, str]:
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        return INTERRUPTED, "interrupted. What was recorded is kept; run it again to go on"
+    if isinstance(error, EvalledgerError):
+        return 1 if isinstance(error, EvidenceError | RefusedError) else 2, str(error)
+    if isinstance(error, typer.TyperException):
+        text = " ".join(error.format_message().split())
+        unknown = text.startswith("No such command") or command.startswith("-")
+        return 2, f"{text} See: evalledger {'' if unknown else command + ' '}--help"
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return 2, f"{place}{error.strerror or error}. Mend that, then run the same command again"
+    if os.environ.get("EVALLEDGER_DEBUG"):
+        raise error
+    # An uncaught exception would exit with 1, which says that the evidence is bad.
+    return 2, (
+        f"internal error ({type(error).__name__}: {error}). What was recorded is kept. "
+        "Please report it, with the output under EVALLEDGER_DEBUG=1"
+    )

@@ -1,0 +1,104 @@
+"""The entry point: find the command, call it, and turn any error into words and an exit code."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from importlib import import_module
+
+import typer
+
+from .commands import COMMANDS, Command
+
+_ABOUT = "A signed ledger for AI evaluations, with an audit that replays the rules."
+_FOOTER = """
+Every command takes --json and --help. --ledger or EVALLEDGER_LEDGER names the ledger.
+Exit codes: 0 passed, 1 failed, 2 wrong usage or unreadable input, 3 inconclusive.
+Other options: --version, --install-completion."""
+INTERRUPTED = 130
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # The reader has gone, as `head` does; Python would complain while it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    arguments = _command_first(list(arguments))
+    completing = "_EVALLEDGER_COMPLETE" in os.environ
+    first = arguments[0] if arguments else "--help"
+    if first in ("--help", "-h", "help") and not completing:
+        print(overview())
+        return 0
+    if first == "--version":
+        from importlib.metadata import version
+
+        print(f"evalledger {version('evalledger')}")
+        return 0
+    try:
+        app = application(None if completing else first)
+        code = app(arguments, prog_name="evalledger", standalone_mode=False)
+        if code == INTERRUPTED:
+            raise KeyboardInterrupt
+        return code if isinstance(code, int) else 0
+    except (Exception, KeyboardInterrupt) as error:
+        from .failure import report_failure
+
+        with suppress(BrokenPipeError):
+            return report_failure(error, first, as_json="--json" in arguments)
+        return 2
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """Build the command line. With ``only``, the other commands are there by name alone."""
+    app = typer.Typer(
+        help=_ABOUT,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for command in _all():
+        module, _, attribute = command.target.partition(":")
+        if only not in (None, command.name):
+            app.command(command.name)(lambda: None)
+            continue
+        target = getattr(import_module(f".{module}", __package__), attribute)
+        if isinstance(target, typer.Typer):
+            app.add_typer(target, name=command.name, short_help=command.summary)
+        else:
+            app.command(command.name, short_help=command.summary)(target)
+    return app
+
+
+def overview() -> str:
+    lines = ["Usage: evalledger COMMAND [OPTIONS]", "", _ABOUT]
+    for job, commands in COMMANDS.items():
+        if commands:
+            lines += ["", f"{job}:", *(f"  {each.name:<11}{each.summary}" for each in commands)]
+    return "\n".join([*lines, _FOOTER])
+
+
+def _all() -> Iterable[Command]:
+    return (command for commands in COMMANDS.values() for command in commands)
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """Let the two options that every command takes stand before its name, too."""
+    count = 0
+    while count < len(arguments) and arguments[count].partition("=")[0] in ("--json", "--ledger"):
+        count += 2 if arguments[count] == "--ledger" else 1
+    return arguments[count:] + arguments[:count]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+LedgerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--ledger",
+        metavar="PATH",
+        help="The ledger. By default $EVALLEDGER_LEDGER, or else evalledger.db.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a warning.")]
+TrustOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--trust",
+        metavar="FINGERPRINT",
+        help="The ledger that you expect. By default, those that you opened or chose to trust.",
+    ),
+]

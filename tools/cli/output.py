@@ -1,0 +1,110 @@
+"""Printing: one JSON value or text on standard output, and progress on a terminal's error."""
+
+import json
+import sys
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager
+from typing import NoReturn, TextIO
+
+import typer
+
+from ...ledger.rules import Verdict
+from ...projections.document import Block, Fields, Heading, Table, Text, printable
+
+_EXIT: dict[Verdict, int] = {"passed": 0, "failed": 1, "inconclusive": 3}
+_COLOUR = {"plain": "", "passed": "green", "failed": "bold red", "inconclusive": "yellow"}
+
+
+def finish(
+    data: object, blocks: Iterable[Block | str], *, as_json: bool, verdict: Verdict = "passed"
+) -> NoReturn:
+    """End a command: print one of its two forms, and exit as the verdict says."""
+    if as_json:
+        print_json(data)
+    else:
+        show(blocks)
+    raise typer.Exit(_EXIT[verdict])
+
+
+def print_json(data: object) -> None:
+    # ASCII only, so that no user's text can reach a terminal as an escape.
+    print(json.dumps(data, indent=2, allow_nan=False).replace("\x7f", "\\u007f"))
+
+
+def show(blocks: Iterable[Block | str], file: TextIO | None = None) -> None:
+    out: TextIO = sys.stdout if file is None else file
+    for position, block in enumerate(blocks):
+        match block:
+            case str():
+                print(printable(block), file=out)
+            case Heading():
+                _line(("\n" if position else "") + printable(block.text), "bold", out)
+            case Text():
+                _line(printable(block.text), _COLOUR[block.tone], out)
+            case Fields():
+                _table(Table((), block.pairs), out)
+            case Table():
+                _table(block, out)
+
+
+def _line(text: str, style: str, file: TextIO) -> None:
+    if style and file.isatty():
+        from rich.console import Console
+
+        Console(file=file).print(text, style=style, markup=False, emoji=False, highlight=False)
+    else:
+        print(text, file=file)
+
+
+def _table(table: Table, file: TextIO) -> None:
+    from rich.cells import cell_len
+
+    rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    if file.isatty() and _folded(rows, widths, bool(table.columns), file):
+        return
+    for row in rows:
+        padded = (cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True))
+        print("  " + "  ".join(padded).rstrip(), file=file)
+
+
+def _folded(rows: list[list[str]], widths: list[int], header: bool, file: TextIO) -> bool:
+    """Fold the cells of a table that is wider than the terminal. A pipe gets whole lines."""
+    from rich import table, text
+    from rich.console import Console
+
+    console = Console(file=file)
+    if sum(widths) + 2 * len(widths) <= console.width:
+        return False
+    columns = (table.Column(overflow="fold") for _ in widths)
+    grid = table.Table(*columns, box=None, show_header=False)
+    for position, row in enumerate(rows):
+        grid.add_row(*map(text.Text, row), style="bold" if header and not position else None)
+    console.print(grid)
+    return True
+
+
+@contextmanager
+def progress(label: str) -> Generator[Callable[..., None]]:
+    """Yield ``update(done, total=None)``, which draws a bar if standard error is a terminal."""
+    if not sys.stderr.isatty():
+
+        def ignore(done: int, total: int | None = None) -> None:
+            pass
+
+        yield ignore
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(label, total=None)
+
+        def update(done: int, total: int | None = None) -> None:
+            bar.update(task, completed=done, total=total)
+
+        yield update

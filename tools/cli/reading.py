@@ -1,0 +1,54 @@
+"""How every command that reads a ledger gets at it: through an audit."""
+
+import os
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from ...ledger.audited import Audited
+from ...ledger.rules import Verdict, Weight
+from ...projections.document import finding_lines
+from ...projections.standing import verdict_line
+from ..home import Home
+from ..ledgers import auditing
+from ..locations import locate
+from .output import progress, show
+
+# Replay is one process, and cannot keep more workers than this busy.
+_MOST_JOBS = 4
+
+
+@contextmanager
+def audited_ledger(
+    ledger: str | None,
+    trust: Sequence[str] | None = None,
+    *,
+    since: Path | None = None,
+    until: int | None = None,
+    jobs: int | None = None,
+) -> Generator[Audited]:
+    with ExitStack() as stack:
+        with progress("Auditing") as update:
+            audited = stack.enter_context(
+                auditing(
+                    locate(ledger),
+                    Home(),
+                    trust=trust or (),
+                    since=since,
+                    until=until,
+                    jobs=jobs or min(os.cpu_count() or 1, _MOST_JOBS),
+                    progress=update,
+                )
+            )
+        yield audited
+
+
+def caution(audited: Audited) -> Verdict:
+    """For commands whose output has no place for it: say on standard error what did not pass."""
+    verdict = audited.verdict()
+    if verdict != "passed":
+        grave = (Weight.FAILS, Weight.INCONCLUSIVE)
+        findings = [each for each in audited.findings if each.rule.weight in grave]
+        show([*finding_lines(findings)[:10], verdict_line(verdict, audited.findings)], sys.stderr)
+    return verdict

@@ -1,0 +1,1 @@
+"""The demo: each protocol on the toy help desk, in one ledger."""

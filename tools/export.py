@@ -1,0 +1,37 @@
+"""From an audited ledger to an archive of its sealed events."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..ledger.archive import SEAL, attachment_path, write_archive
+from ..ledger.audited import Audited
+from ..ledger.errors import EvidenceError, InputError
+from ..ledger.leaf import Leaf
+
+
+def export_archive(audited: Audited, destination: Path) -> None:
+    """Write the events under the newest seal, with their attachments.
+
+    A ledger that breaks a protocol's rules is exported as it is: that is evidence too.
+
+    Raises:
+        EvidenceError: Its bytes are not those that were recorded.
+    """
+    if not audited.intact:
+        raise EvidenceError("the ledger is damaged, so nothing was exported", audited.findings)
+    if (seal := audited.seal) is None:
+        raise InputError("nothing is sealed, so there is nothing to export; run: evalledger seal")
+    names: dict[str, None] = {}
+
+    def leaves() -> Iterator[bytes]:
+        for _, raw in audited.leaves(range(seal.size)):
+            names.update(dict.fromkeys(Leaf.parse(raw).body.attachments.values()))
+            yield raw
+
+    def files() -> Iterator[tuple[str, bytes]]:
+        yield SEAL, bytes(seal)
+        for name in names:
+            if (stored := audited.source.attachment(name)) is not None:
+                yield attachment_path(name), stored
+
+    write_archive(destination, leaves(), files())

@@ -1,0 +1,130 @@
+"""Where the real parts are wired together: opening, writing to and auditing a ledger."""
+
+import getpass
+import re
+import secrets
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ..domain.catalog import CATALOG
+from ..ledger.aggregate import Role
+from ..ledger.audit import Trust, audit
+from ..ledger.audited import Audited
+from ..ledger.errors import EvalledgerError, InputError
+from ..ledger.files import staged
+from ..ledger.keys import STREAM, KeyGranted
+from ..ledger.merkle import leaf_hash
+from ..ledger.note import is_name
+from ..ledger.seal import Seal
+from ..ledger.signing import Signer
+from ..ledger.source import Source
+from ..ledger.writer import Draft, Writer
+from .home import Home, read_seal
+from .locations import file_at, open_source, open_store
+
+_MAX_ORIGIN = 200
+
+
+def create_ledger(
+    location: str, home: Home, origin: str | None = None, holder: str | None = None
+) -> str:
+    """Open a new ledger with an admin, a log, an operator and a runner key, and trust it.
+
+    Returns its fingerprint. The file appears whole or not at all.
+    """
+    from ..ledger.store.sqlite import SqliteStore, create, lock_path
+
+    origin = f"evalledger/{secrets.token_hex(8)}" if origin is None else origin
+    if not is_name(origin) or not origin.isprintable() or len(origin) > _MAX_ORIGIN:
+        raise InputError(
+            f"the origin {origin[:_MAX_ORIGIN]!r} must have 1 to {_MAX_ORIGIN} characters, and no "
+            "white space or +; for example evals.example.org/2027"
+        )
+    path = file_at(location)
+    for taken in (path, Path(f"{path}-wal")):
+        if taken.exists() and (taken == path or taken.stat().st_size):
+            raise InputError(f"{taken} exists already; use it, or name another with --ledger")
+    with staged(path, replace=False) as staging:
+        try:
+            create(staging)
+            with closing(SqliteStore(staging)) as store:
+                writer = Writer(store, CATALOG, home)
+                fingerprint = writer.open_ledger(origin, home.new_key(), home.new_key())
+                for role in ("operator", "runner"):
+                    grant_new_key(writer, home, role, holder or user_name())
+                writer.seal()
+        finally:
+            lock_path(staging).unlink(missing_ok=True)
+        home.trust(fingerprint, origin)
+    return fingerprint
+
+
+def grant_new_key(writer: Writer, home: Home, role: Role, holder: str) -> Signer:
+    """Make a key, keep it in ``home``, and grant it a role."""
+    admin = writer.signer("admin")
+    signer = home.new_key()
+    granted = KeyGranted(public_key=str(signer.public), role=role, holder=holder)
+    writer.append(Draft(STREAM, granted, signer=admin))
+    return signer
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "owner"
+
+
+@contextmanager
+def writing(location: str, home: Home) -> Generator[Writer]:
+    """Yield a writer, and seal what it wrote however the block ends."""
+    with closing(open_store(location)) as store:
+        if store.size() == 0:
+            raise InputError(f"{location} holds no event; restore its newest backup")
+        writer = Writer(store, CATALOG, home)
+        try:
+            yield writer
+        except BaseException:
+            # The first error is the one to report.
+            with suppress(EvalledgerError):
+                writer.seal_if_written()
+            raise
+        writer.seal_if_written()
+
+
+@contextmanager
+def auditing(
+    location: str,
+    home: Home,
+    *,
+    trust: Sequence[str] = (),
+    since: Path | None = None,
+    until: int | None = None,
+    jobs: int = 1,
+    progress: Callable[[int], None] | None = None,
+) -> Generator[Audited]:
+    """Audit a database or an archive, and keep it open so that its events can be read."""
+    named = [parse_fingerprint(each) for each in trust]
+    kept = read_seal(since) if since else None
+    with closing(open_source(location)) as source:
+        kept = kept or _remembered(source, location, home)
+        expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
+        yield audit(source, CATALOG, expected, until=until, jobs=jobs, progress=progress)
+
+
+def parse_fingerprint(text: str) -> str:
+    fingerprint = text.strip().lower()
+    if not re.fullmatch("[0-9a-f]{64}", fingerprint):
+        raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")
+    return fingerprint
+
+
+def _remembered(source: Source, location: str, home: Home) -> Seal | None:
+    first = next(source.rows(), None)
+    if first is None and not source.seals():
+        raise InputError(f"{location} holds no event; restore its newest backup")
+    # An archive has no index columns. It is a copy from some time, and may well be older.
+    if first is None or first.columns is None:
+        return None
+    return home.remembered(leaf_hash(first.leaf).hex())
