@@ -1,0 +1,141 @@
+"""The decision of a policy arm: made by the payload builder, and made again by the audit."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from math import isclose
+from typing import Any
+
+from ...ledger.errors import InputError
+from ...ledger.model import Frozen, Sha256
+from ...ledger.rules import Finding
+from ..arena.compact import CheckpointIdentity, PayloadIdentity
+from ..arena.features import PreAction
+from ..arena.types import BASELINE_RELEASE, Text
+from . import rules
+from .binding import Binding
+from .bundle import Bundle
+from .choice import Gains
+from .linear import Modelled, RuleSelector
+from .values import NO_OP, Share
+
+BUILDER = "evalledger.tools.selector.builder:factory"
+"""The entrypoint of our payload builder. Its gain and confidence are recomputed too."""
+
+
+class Decision(Frozen):
+    selected_family: Modelled
+    selected_release_id: Text
+    abstained: bool
+    predicted_gain: float
+    confidence: Share
+    policy_manifest_sha256: Sha256 | None = None
+    selector_bundle_hash: Sha256 | None = None
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def figures_match(self, other: "Decision") -> bool:
+        pairs = (self.predicted_gain, other.predicted_gain), (self.confidence, other.confidence)
+        return all(isclose(ours, theirs, abs_tol=1e-12) for ours, theirs in pairs)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What one policy arm follows."""
+
+    binding: Binding
+    bundle: Bundle | None = None
+    """The bundle that the binding names. Absent for the locked family, and where it is unknown."""
+
+    def decide(self, seen: PreAction, eligible: Collection[str]) -> Decision:
+        """Return the decision for one task.
+
+        The gain is the selector's score, and the confidence is that score cut to [0, 1]. A rule
+        and the locked family predict no gain, so they state 0.
+        """
+        return self._choose(self._estimate(seen), eligible)
+
+    def check_group(self, group: str, task: str) -> Iterator[Finding]:
+        if group in self.binding.excluded:
+            yield rules.UNSEEN_GROUPS.broken(
+                f"task {task} belongs to a group that discovery {self.binding.discovery.revision} "
+                "used for training or calibration; test on other groups"
+            )
+
+    def check_decision(
+        self, payload: PayloadIdentity, checkpoint: CheckpointIdentity, *, own_builder: bool
+    ) -> Iterator[Finding]:
+        """Compare a recorded decision with the policy's.
+
+        Where the eligible families were not recorded, it must be the policy's for some of them.
+        Another builder may state a gain and a confidence of its own.
+        """
+        place = f"arm {payload.arm_id}"
+        try:
+            stated = Decision.parse(payload.selector_decision, "its decision")
+            problem = self._problem(stated, checkpoint, own_builder)
+        except InputError as error:
+            problem = str(error)
+        if problem:
+            yield rules.DECISION.broken(f"{place}: {problem}")
+
+    def _problem(self, stated: Decision, at: CheckpointIdentity, own_builder: bool) -> str | None:
+        family = stated.selected_family
+        if family != NO_OP and family not in self.binding.representative_by_family:
+            return f"it chose {family}, which the policy does not represent"
+        figures = {"predicted_gain": stated.predicted_gain, "confidence": stated.confidence}
+        wanted = self._decision(family, **figures).plain()
+        if wrong := [key for key in wanted | stated.plain() if _differs(key, wanted, stated)]:
+            return f"its decision for {family} has the wrong {' and '.join(wrong)}"
+        if self.binding.selector_bundle is not None and self.bundle is None:
+            return None
+        gains, eligible = self._estimate(at.pre_action), at.eligible_families
+        options = (
+            _subsets(self.binding.representative_by_family) if eligible is None else [eligible]
+        )
+        made = [self._choose(gains, option) for option in options]
+        same = next((each for each in made if each.selected_family == family), None)
+        if same is None:
+            choices = " or ".join(sorted({each.selected_family for each in made}))
+            return f"it chose {family}, but the frozen policy chooses {choices}"
+        if own_builder and not stated.figures_match(same):
+            return "its predicted gain or its confidence is not the frozen policy's"
+        return None
+
+    def _estimate(self, seen: PreAction) -> Gains:
+        return self.bundle.selector.estimate(list(seen.features.values())) if self.bundle else {}
+
+    def _choose(self, gains: Gains, eligible: Collection[str]) -> Decision:
+        available = [each for each in eligible if each in self.binding.representative_by_family]
+        if self.bundle is None:
+            best = self.binding.selected_representative
+            return self._decision(best.family if best and best.family in available else NO_OP)
+        choice = self.bundle.selector.choose(gains, available)
+        score = choice.selection_score
+        gain = 0.0 if isinstance(self.bundle.selector, RuleSelector) else score
+        return self._decision(choice.family, gain, min(1.0, max(0.0, score)))
+
+    def _decision(
+        self, family: Any, predicted_gain: float = 0.0, confidence: float = 0.0
+    ) -> Decision:
+        binding = self.binding
+        source = {"policy_manifest_sha256": binding.policy_manifest_file_sha256}
+        if binding.selector_bundle is not None:
+            source = {"selector_bundle_hash": binding.selector_bundle.bundle_hash}
+        return Decision(
+            selected_family=family,
+            selected_release_id=binding.representative_by_family.get(family, BASELINE_RELEASE),
+            abstained=family == NO_OP,
+            predicted_gain=predicted_gain,
+            confidence=confidence,
+            **source,
+        )
+
+
+def _differs(key: str, wanted: Mapping[str, object], stated: Decision) -> bool:
+    return key not in wanted or wanted[key] != getattr(stated, key)
+
+
+def _subsets(families: Collection[str]) -> list[Collection[str]]:
+    return [some for size in range(len(families) + 1) for some in combinations(families, size)]

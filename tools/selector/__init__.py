@@ -1,0 +1,1 @@
+"""Training selectors on a ledger, their files, and the payload builder of policy arms."""
