@@ -3,10 +3,14 @@
 from ..ledger.aggregate import Catalog
 from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
+from .selector.discoveries import DISCOVERIES
+from .selector.stages import SELECTORS
 
 CATALOG = Catalog(
     [
         KEYS,
         ERASURES,
+        DISCOVERIES,
+        SELECTORS,
     ]
 )

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
+from .selector.history import DISCOVERY, SELECTOR
 from .subjects import Kind, Subject, resolve
 
-KINDS: list[Kind] = []
+KINDS: list[Kind] = [
+    DISCOVERY,
+    SELECTOR,
+]
 
 
 def all_subjects(audited: Audited) -> Iterator[tuple[Kind, Subject]]:

@@ -58,7 +58,7 @@ class _Bundle(Frozen):
     stage: Literal["frozen"]
 
 
-class _Decision(Frozen):
+class Decision(Frozen):
     selected_family: Literal[CoreFamily, "no_op"]
     selected_release_id: Text
     abstained: bool
@@ -95,21 +95,22 @@ class PolicyBinding(Frozen):
         return self
 
     @cached_property
-    def _excluded(self) -> frozenset[str]:
+    def excluded(self) -> frozenset[str]:
         return frozenset(self.group_partition.excluded_member_hashes)
 
     def problems(self, payload: PayloadIdentity, checkpoint: CheckpointIdentity) -> list[str]:
         """Say why this arm cannot have decided as ``payload`` states, at this checkpoint."""
         place = f"arm {payload.arm_id}"
         try:
-            problems = self._departures(_Decision.parse(payload.selector_decision, "its decision"))
+            problems = self.departures(Decision.parse(payload.selector_decision, "its decision"))
         except InputError as error:
             problems = [str(error)]
-        if checkpoint.group_sha256 in self._excluded:
+        if checkpoint.group_sha256 in self.excluded:
             problems.append("the task's group is one that the policy was trained or calibrated on")
         return [f"{place}: {problem}" for problem in problems]
 
-    def _departures(self, decision: _Decision) -> list[str]:
+    def departures(self, decision: Decision) -> list[str]:
+        """Say why the binding does not allow ``decision``, whatever the task."""
         problems: list[str] = []
         family, locked = decision.selected_family, self.selected_representative
         release = (

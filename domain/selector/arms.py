@@ -1,60 +1,42 @@
 """The decision of a policy arm: made by the payload builder, and made again by the audit."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from math import isclose
 from typing import Any
 
 from ...ledger.errors import InputError
-from ...ledger.model import Frozen, Sha256
 from ...ledger.rules import Finding
 from ..arena.compact import CheckpointIdentity, PayloadIdentity
 from ..arena.features import PreAction
-from ..arena.types import BASELINE_RELEASE, Text
+from ..arena.policy_binding import Decision, PolicyBinding
+from ..arena.types import BASELINE_RELEASE
 from . import rules
-from .binding import Binding
 from .bundle import Bundle
 from .choice import Gains
-from .linear import Modelled, RuleSelector
-from .values import NO_OP, Share
+from .linear import RuleSelector
+from .values import NO_OP
 
 BUILDER = "evalledger.tools.selector.builder:factory"
 """The entrypoint of our payload builder. Its gain and confidence are recomputed too."""
-
-
-class Decision(Frozen):
-    selected_family: Modelled
-    selected_release_id: Text
-    abstained: bool
-    predicted_gain: float
-    confidence: Share
-    policy_manifest_sha256: Sha256 | None = None
-    selector_bundle_hash: Sha256 | None = None
-
-    def plain(self) -> dict[str, Any]:
-        return self.model_dump(exclude_unset=True)
-
-    def figures_match(self, other: "Decision") -> bool:
-        pairs = (self.predicted_gain, other.predicted_gain), (self.confidence, other.confidence)
-        return all(isclose(ours, theirs, abs_tol=1e-12) for ours, theirs in pairs)
 
 
 @dataclass(frozen=True)
 class Policy:
     """What one policy arm follows."""
 
-    binding: Binding
+    binding: PolicyBinding
     bundle: Bundle | None = None
     """The bundle that the binding names. Absent for the locked family, and where it is unknown."""
 
-    def decide(self, seen: PreAction, eligible: Collection[str]) -> Decision:
+    def decide(self, seen: PreAction, eligible: Collection[str]) -> dict[str, Any]:
         """Return the decision for one task.
 
         The gain is the selector's score, and the confidence is that score cut to [0, 1]. A rule
         and the locked family predict no gain, so they state 0.
         """
-        return self._choose(self._estimate(seen), eligible)
+        return self._choose(self._estimate(seen), eligible).model_dump(exclude_none=True)
 
     def check_group(self, group: str, task: str) -> Iterator[Finding]:
         if group in self.binding.excluded:
@@ -82,12 +64,8 @@ class Policy:
 
     def _problem(self, stated: Decision, at: CheckpointIdentity, own_builder: bool) -> str | None:
         family = stated.selected_family
-        if family != NO_OP and family not in self.binding.representative_by_family:
-            return f"it chose {family}, which the policy does not represent"
-        figures = {"predicted_gain": stated.predicted_gain, "confidence": stated.confidence}
-        wanted = self._decision(family, **figures).plain()
-        if wrong := [key for key in wanted | stated.plain() if _differs(key, wanted, stated)]:
-            return f"its decision for {family} has the wrong {' and '.join(wrong)}"
+        if departures := self.binding.departures(stated):
+            return "; ".join(departures)
         if self.binding.selector_bundle is not None and self.bundle is None:
             return None
         gains, eligible = self._estimate(at.pre_action), at.eligible_families
@@ -99,7 +77,7 @@ class Policy:
         if same is None:
             choices = " or ".join(sorted({each.selected_family for each in made}))
             return f"it chose {family}, but the frozen policy chooses {choices}"
-        if own_builder and not stated.figures_match(same):
+        if own_builder and not _same_figures(stated, same):
             return "its predicted gain or its confidence is not the frozen policy's"
         return None
 
@@ -133,8 +111,9 @@ class Policy:
         )
 
 
-def _differs(key: str, wanted: Mapping[str, object], stated: Decision) -> bool:
-    return key not in wanted or wanted[key] != getattr(stated, key)
+def _same_figures(one: Decision, other: Decision) -> bool:
+    pairs = (one.predicted_gain, other.predicted_gain), (one.confidence, other.confidence)
+    return all(isclose(ours, theirs, abs_tol=1e-12) for ours, theirs in pairs)
 
 
 def _subsets(families: Collection[str]) -> list[Collection[str]]:

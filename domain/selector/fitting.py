@@ -106,7 +106,7 @@ def fit(
         "fit_config_sha256": digest(config),
     }
     if (kind == GUARDRAIL) != (base is not None):
-        raise InputError("a guardrail needs a base bundle, and no other kind takes one")
+        raise InputError("a guardrail needs a base bundle (--base), and no other kind takes one")
     if base is not None:
         if base.model.selector_kind in NOT_A_BASE:
             raise InputError(f"{base.identity} cannot be a base: choose one that estimates gains")

@@ -2,14 +2,32 @@
 
 from ...ledger.rules import Rulebook, Weight
 
-RULES = Rulebook("Selectors")
+DISCOVERY_RULES = Rulebook("Discovery freezes")
+RULES = Rulebook("Selectors and policy arms")
 
-TABLE = RULES.add(
+ONCE = DISCOVERY_RULES.add(
+    "discovery.once", "A revision holds one discovery freeze and one policy manifest for ever."
+)
+POLICY_FOLLOWS = DISCOVERY_RULES.add(
+    "discovery.policy",
+    "A policy manifest bars exactly its freeze's groups, and names the family that did best on "
+    "the calibration split.",
+)
+TABLE = DISCOVERY_RULES.add(
     "discovery.table",
     "A freeze is a complete design over two splits that share no group, and its training table "
     "recomputes from its outcomes.",
 )
 
+FILE = RULES.add(
+    "selector.file",
+    "A bundle, freeze or policy manifest has the right fields, and its hashes hold.",
+)
+DESCRIBED = RULES.add(
+    "selector.described",
+    "An event about a selector, freeze or policy says what its files say, and cites what they "
+    "rest on.",
+)
 STAGES_IN_ORDER = RULES.add(
     "selector.order",
     "A selector is fitted, then calibrated, then frozen, and each stage cites the one before it.",
@@ -31,14 +49,10 @@ BASE = RULES.add(
 )
 ANCESTORS = RULES.add(
     "selector.ancestors",
-    "An imported bundle whose ancestors are absent is shown as such: its history is unchecked.",
+    "An imported bundle, freeze or policy that lacks what it rests on is shown as such.",
     Weight.WARNS,
 )
 
-POLICY_BINDING = RULES.add(
-    "policy.binding",
-    "A policy arm is bound to one policy manifest and one frozen bundle of the same freeze.",
-)
 UNSEEN_GROUPS = RULES.add(
     "policy.unseen_groups",
     "No task of a policy campaign belongs to a group that was used for training or calibration.",
@@ -46,4 +60,14 @@ UNSEEN_GROUPS = RULES.add(
 DECISION = RULES.add(
     "policy.decision",
     "A policy arm's decision is the one that its frozen policy makes from the recorded features.",
+)
+
+REPEATS = RULES.add(
+    "selector.repeats",
+    "In a deep audit, fitting or calibrating again gives the recorded numbers within 1e-9.",
+)
+NOT_REPEATED = RULES.add(
+    "selector.unchecked",
+    "What an audit cannot repeat, for want of a file or a library, is listed as unchecked.",
+    Weight.NOTES,
 )

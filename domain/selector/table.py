@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from ...ledger.model import Frozen, Sha256
 from ..arena.features import FEATURE_NAMES
 from ..arena.types import CoreFamily, Text
+from ..common.arithmetic import mean
 from ..common.canonical import digest
 from .linear import Modelled
 from .values import NO_OP, NonNegative, Representatives, Share, Split
@@ -62,6 +63,10 @@ class Table(Frozen):
 
     def of(self, split: Split) -> list[Example]:
         return [example for example in self.examples if example.split == split]
+
+    def mean_utility(self, family: Modelled, split: Split) -> float | None:
+        values = [each.utilities[family] for each in self.of(split) if family in each.utilities]
+        return mean(values) if values else None
 
 
 def split_commitment(split: str, groups: Iterable[str]) -> str:

@@ -4,8 +4,9 @@ import pytest
 
 from evalledger.domain.arena.compact import CheckpointIdentity, PayloadIdentity
 from evalledger.domain.arena.exchange import Checkpoint, Payload
+from evalledger.domain.arena.policy_binding import PolicyBinding
 from evalledger.domain.selector.arms import Policy
-from evalledger.domain.selector.binding import Binding, bind, bundle_problems, release_problems
+from evalledger.domain.selector.binding import bind, bundle_problems, release_problems
 from evalledger.domain.selector.policy import PolicyManifest
 from evalledger.ledger.errors import InputError
 from support.agentinputlab import ROOT, cases, config_of, file_digest, lines, read
@@ -16,10 +17,17 @@ FROZEN = bundle("cost_risk_guardrail", "frozen")
 LOCKED, SELECTOR = "locked_best_eligible_global", "eligibility_aware_selector"
 
 
-def policies():
+def bindings():
     manifest = PolicyManifest.parse(read(MANIFEST), MANIFEST), file_digest(MANIFEST)
     bound = bind(*manifest, FROZEN, file_digest(path_of("cost_risk_guardrail", "frozen")))
-    return {LOCKED: Policy(bind(*manifest)), SELECTOR: Policy(bound, FROZEN)}
+    return {LOCKED: bind(*manifest), SELECTOR: bound}
+
+
+def policies():
+    return {
+        arm_id: Policy(PolicyBinding.parse(bound, arm_id), FROZEN if arm_id == SELECTOR else None)
+        for arm_id, bound in bindings().items()
+    }
 
 
 def broken(transcript, *, own_builder=False, **changes):
@@ -36,10 +44,8 @@ def broken(transcript, *, own_builder=False, **changes):
 
 def test_the_bindings_are_those_of_the_reference_run():
     fingerprint = read("campaigns/policy/run/run_identity.json")["driver_fingerprint"]
-    for arm_id, stated in fingerprint["resolved_policy_bindings"].items():
-        assert policies()[arm_id].binding.plain() == stated
-        assert Binding.parse(stated, "binding").plain() == stated
-        assert list(release_problems(Binding.parse(stated, "binding"), config_of("policy"))) == []
+    assert bindings() == fingerprint["resolved_policy_bindings"]
+    assert list(release_problems(policies()[LOCKED].binding, config_of("policy"))) == []
 
 
 def test_a_campaign_without_the_representatives_cannot_carry_the_policy_out():

@@ -24,6 +24,9 @@ def audit(
     jobs: Annotated[
         int | None, typer.Option(min=1, max=64, help="Processes to use for a large ledger.")
     ] = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Also rebuild training tables, refit and recalibrate.")
+    ] = False,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
@@ -33,6 +36,10 @@ def audit(
     Example: evalledger audit results.zip --trust FINGERPRINT
     """
     with audited_ledger(source or ledger, trust, since=since, jobs=jobs) as audited:
+        if deep:
+            from ...projections.selector.repeat import deepened
+
+            audited = deepened(audited)
         findings = list(audited.findings)
         verdict = audited.verdict(strict=strict)
         statements = standing.statements(audited, kept_seal=True)

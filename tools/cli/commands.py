@@ -14,7 +14,9 @@ COMMANDS = {
     "Start": [
         Command("init", "init:init", "Open a new ledger; --example adds a campaign to edit"),
     ],
-    "Record": [],
+    "Record": [
+        Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
+    ],
     "Check": [
         Command("audit", "audit:audit", "Verify a ledger or an archive, and replay every rule"),
     ],

@@ -16,6 +16,7 @@ SPECIFIC: list[str] = [
     "agentinputlab.formats:RUN",
     "agentinputlab.formats:CONFIG",
     "agentinputlab.formats:MANIFEST",
+    "selectors:FORMAT",
     # Harnesses whose results become runs.
 ]
 

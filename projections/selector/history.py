@@ -1,0 +1,135 @@
+"""Reports on selectors and freezes: what changed at each stage, and what else was tried."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...domain.selector.discoveries import every_freeze, freeze_of, revision_at
+from ...domain.selector.events import discovery_stream, selector_stream
+from ...domain.selector.stages import (
+    StageEvent,
+    bundle_of,
+    cited_predecessor,
+    config_of,
+    event_at,
+    every_stage,
+    revisions_at,
+    stage_of,
+)
+from ...domain.selector.values import NO_OP, SPLITS
+from ...ledger.aggregate import Context
+from ...ledger.audited import Audited
+from ..document import Block, Fields, Heading, Table, Text, number
+from ..subjects import Figures, Kind, Subject
+
+
+def history(event: StageEvent, context: Context) -> list[StageEvent]:
+    """Return the stages that led to ``event``, oldest first, with those of a guardrail's base."""
+    stages: list[StageEvent] = []
+    earlier: StageEvent | None = event
+    # Each step goes to a lower index, so that a forged history cannot make a loop.
+    while earlier is not None and (not stages or earlier.index < stages[0].index):
+        stages.insert(0, earlier)
+        base = bundle_of(earlier, context).base
+        before = cited_predecessor(earlier, revisions_at(context, earlier.fact.card))
+        earlier = before or (event_at(context, base) if base else None)
+    return stages
+
+
+def siblings(stages: list[StageEvent], context: Context) -> list[StageEvent]:
+    """Return the other calibrations of the fitted bundles among ``stages``."""
+    own = {stage.id for stage in stages}
+    return [
+        each
+        for each in every_stage(context)
+        if each.id not in own and own.intersection(each.refs.get("fitted", ()))
+    ]
+
+
+def history_figures(event: StageEvent, context: Context) -> Figures:
+    stages = history(event, context)
+    frozen = {cited for each in every_stage(context) for cited in each.refs.get("calibrated", ())}
+    others = [
+        _stage(each, context) | {"frozen": each.id in frozen} for each in siblings(stages, context)
+    ]
+    own = [_stage(each, context) for each in stages]
+    lacks = [name for each in stages for name in each.fact.lacks]
+    blocks: list[Block] = [Heading("History of the selector"), _table(own)]
+    if lacks:
+        note = f"It was imported without its {' and '.join(lacks)}: how it was made is unchecked."
+        blocks.append(Text(note, "inconclusive"))
+    if others:
+        blocks += [Heading("Other calibrations that were tried"), _table(others)]
+    return Figures({"history": own, "other_calibrations": others, "lacks": lacks}, blocks)
+
+
+def _stage(event: StageEvent, context: Context) -> dict[str, Any]:
+    bundle = bundle_of(event, context)
+    receipt = bundle.content.calibration_receipt if bundle.stage == "calibrated" else {}
+    return {
+        "id": event.fact.name,
+        "stage": bundle.stage,
+        "index": event.index,
+        "summary": event.fact.summary(),
+        "bundle_hash": bundle.sha256,
+        "model_hash": bundle.model.sha256,
+        "thresholds": bundle.selector.thresholds(),
+        "config": config_of(event, context) if "config" in event.attachments else None,
+        "stated_evaluation": receipt.get("evaluation"),
+    }
+
+
+def _table(stages: list[dict[str, Any]]) -> Table:
+    rows = [
+        (str(each["index"]), each["summary"] + (", and frozen" if each.get("frozen") else ""))
+        for each in stages
+    ]
+    return Table(("Event", "What happened"), rows)
+
+
+def _selectors(audited: Audited) -> Iterator[Subject]:
+    events = every_stage(audited.context)
+    stream_of = {each.id: each.stream for each in (*events, *every_freeze(audited.context))}
+    rests_on: dict[str, set[str]] = {}
+    for event in events:
+        cited = [each for ids in event.refs.values() for each in ids if each in stream_of]
+        streams = {selector_stream(event.fact.card)}
+        rests_on[event.id] = streams.union(*(rests_on.get(c, {stream_of[c]}) for c in cited))
+        status = stage_of(event) + event.fact.origin
+        yield Subject(event.fact.name, "selector", status, sorted(rests_on[event.id]))
+
+
+def _selector_figures(subject: Subject, audited: Audited) -> Figures:
+    card, revision = subject.id.split("/")
+    return history_figures(revisions_at(audited.context, card)[revision], audited.context)
+
+
+def _freezes(audited: Audited) -> Iterator[Subject]:
+    for event in every_freeze(audited.context):
+        cells = event.refs.get("cells", ())
+        streams = [discovery_stream(event.fact.revision), *cells]
+        yield Subject(event.fact.revision, "discovery", "frozen" + event.fact.origin, streams)
+
+
+def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
+    held = revision_at(audited.context, subject.id)
+    assert held.frozen is not None
+    fact, freeze = held.frozen.fact, freeze_of(held.frozen, audited.context)
+    utilities = {
+        family: {split: freeze.training_table.mean_utility(family, split) for split in SPLITS}
+        for family in (NO_OP, *freeze.representative_by_family)
+    }
+    best = held.policy.fact.best_family if held.policy else None
+    metric = freeze.utility_definition.utility_metric
+    rows = [(f, *(number(means[split]) for split in SPLITS)) for f, means in utilities.items()]
+    pairs = [
+        ("Training table", fact.table_hash),
+        ("Groups", f"{fact.train_groups} train, {fact.calibration_groups} calibration"),
+        ("Campaigns", ", ".join(fact.campaigns) or "not in this ledger"),
+        ("Best single family", best or "no policy is frozen"),
+    ]
+    data = fact.plain() | {"metric": metric, "mean_utility": utilities, "best_family": best}
+    return Figures(data, [Fields(pairs), Table((f"Mean {metric}", "Train", "Calibration"), rows)])
+
+
+SELECTOR = Kind("selector", _selectors, _selector_figures)
+DISCOVERY = Kind("discovery", _freezes, _freeze_figures)

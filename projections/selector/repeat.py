@@ -1,0 +1,116 @@
+"""The deep audit of selectors: fit and calibrate again, and compare with what was recorded."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from math import isclose
+from typing import Any, cast
+
+from ...domain.selector import boosting, calibrating, fitting, rules
+from ...domain.selector.bundle import Bundle
+from ...domain.selector.events import SelectorCalibrated, SelectorFitted
+from ...domain.selector.stages import (
+    StageEvent,
+    ancestry_at,
+    bundle_of,
+    cited_predecessor,
+    config_of,
+    revisions_at,
+)
+from ...domain.selector.trees import BoostedTLearner
+from ...ledger.aggregate import Context, Fact, Undecidable
+from ...ledger.audited import Audited
+from ...ledger.errors import EvidenceError, InputError, RefusedError
+from ...ledger.rules import Finding
+
+TOLERANCE = 1e-9
+"""Relative and absolute. C libraries differ in the last digit of ``exp`` and ``pow``."""
+
+
+def deepened(audited: Audited) -> Audited:
+    """Return the audit with the findings of all that can be made again from the ledger."""
+    return replace(audited, findings=[*audited.findings, *_repeat_all(audited)])
+
+
+def _repeat_all(audited: Audited) -> Iterator[Finding]:
+    steps: dict[type[Fact], Callable[[Any, Context], Iterator[Finding]]] = {
+        SelectorFitted: _repeat_stage,
+        SelectorCalibrated: _repeat_stage,
+    }
+    for event in audited.events("discovery/", "selector/"):
+        if (repeat := steps.get(type(event.fact))) is None:
+            continue
+        try:
+            findings = list(repeat(event, audited.context))
+        except Undecidable as reason:
+            findings = [rules.NOT_REPEATED.broken(f"it was not made again: {reason}")]
+        except (InputError, RefusedError, EvidenceError) as error:
+            findings = [rules.REPEATS.broken(f"it cannot be made again: {error}")]
+        yield from (finding.at(event.index, event.stream) for finding in findings)
+
+
+def _repeat_stage(event: StageEvent, context: Context) -> Iterator[Finding]:
+    """Make a fitted or calibrated bundle again from what it rests on."""
+    bundle = bundle_of(event, context)
+    name, revisions = bundle.identity, revisions_at(context, event.fact.card)
+    ancestry = ancestry_at(context, bundle, cited_predecessor(event, revisions))
+    if ancestry.discovery is None:
+        yield rules.NOT_REPEATED.broken(f"{name}: the ledger lacks its training table")
+    elif event.fact.imported:
+        yield rules.NOT_REPEATED.broken(f"{name}: it was imported, and its config is unknown")
+        if bundle.stage == "calibrated":
+            examples = ancestry.discovery.training_table.of("calibration")
+            stated = bundle.content.calibration_receipt.get("evaluation")
+            if path := _difference(stated, calibrating.evaluate(bundle.selector, examples)):
+                yield rules.REPEATS.broken(f"{name}: its receipt's evaluation{path} is wrong")
+    elif ancestry.predecessor is not None:
+        config = config_of(event, context)
+        again = calibrating.calibrate(
+            ancestry.predecessor, config, ancestry.discovery, name.revision
+        )
+        yield from _compare(bundle, again, "calibrating")
+    elif reason := _other_library(bundle):
+        yield rules.NOT_REPEATED.broken(f"{name}: {reason}")
+    else:
+        kind, config = bundle.model.selector_kind, config_of(event, context)
+        again = fitting.fit(kind, config, ancestry.discovery, name.revision, ancestry.base)
+        yield from _compare(bundle, again, "fitting")
+
+
+def _other_library(bundle: Bundle) -> str | None:
+    if not isinstance(bundle.selector, BoostedTLearner):
+        return None
+    # Releases break ties between equally good splits differently, and so grow other trees.
+    used, installed = bundle.selector.fit.sklearn_version, boosting.installed_version()
+    if used == installed:
+        return None
+    return f"its trees were grown by scikit-learn {used}, and {installed or 'none'} is installed"
+
+
+def _compare(recorded: Bundle, again: Bundle, doing: str) -> Iterator[Finding]:
+    # The model hash follows from the model, and would tell apart what the tolerance lets pass.
+    stated, expected = (each.document | {"model_hash": None} for each in (recorded, again))
+    if path := _difference(stated, expected):
+        yield rules.REPEATS.broken(
+            f"{doing} {recorded.identity} again gives another {path.removeprefix('.')}"
+        )
+
+
+def _difference(stated: object, expected: object) -> str | None:
+    """Return the path of the first value that is not within the tolerance."""
+    if isinstance(expected, float) and isinstance(stated, float):
+        return None if isclose(stated, expected, rel_tol=TOLERANCE, abs_tol=TOLERANCE) else " value"
+    ours, theirs = _members(expected), _members(stated)
+    if ours is None or theirs is None or ours.keys() != theirs.keys():
+        return None if stated == expected else " value"
+    for step, value in ours.items():
+        if path := _difference(theirs[step], value):
+            return step + path
+    return None
+
+
+def _members(value: object) -> Mapping[str, object] | None:
+    if isinstance(value, dict):
+        return {f".{key}": each for key, each in cast("dict[str, object]", value).items()}
+    if isinstance(value, list):
+        return {f"[{place}]": each for place, each in enumerate(cast("list[object]", value))}
+    return None

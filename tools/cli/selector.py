@@ -1,0 +1,248 @@
+"""``evalledger selector``."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, cast
+
+import typer
+
+from ...domain.selector.models import KINDS
+from ...domain.selector.values import MAX_FILE_BYTES
+from ...ledger import strictjson
+from ...ledger.errors import EvidenceError, InputError, RefusedError
+from ...ledger.files import read_file, write_file
+from ...projections.document import Block, Fields, Table, counted, number
+from ..home import Home
+from ..importers import Source
+from ..ledgers import writing
+from ..locations import locate
+from ..selector import importing, training
+from ..selector.exporting import gather
+from ..selector.library import kind_named
+from ..selector.questions import answer
+from ..selector.store import read_bundle, write_store
+from .options import JsonOption, LedgerOption, TrustOption
+from .output import finish
+from .reading import audited_ledger, caution
+
+app = typer.Typer(
+    help="Train a model that picks a treatment per task: discover, fit, calibrate, freeze, policy.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="SELECTOR", help="KIND/REVISION, a bundle hash, or the kind if only one fits."
+    ),
+]
+Revision = Annotated[
+    str | None, typer.Option(metavar="NAME", help="What to call it. By default, it is numbered.")
+]
+Discovery = Annotated[
+    str | None, typer.Option(metavar="REVISION", help="The freeze, if the ledger has several.")
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, as a JSON object.")]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="One setting; repeatable.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Also write it to this file.")]
+
+
+@app.command()
+def fit(
+    kind: Annotated[str, typer.Argument(help=f"One of {', '.join(KINDS)}.")] = "ridge_t_learner",
+    discovery: Discovery = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="SELECTOR", help="The selector that a guardrail wraps.")
+    ] = None,
+    config: Config = None,
+    settings: Set = None,
+    revision: Revision = None,
+    output: Output = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a selector on the train split of a discovery freeze.
+
+    Example: evalledger selector fit knn_utility --set k=3
+    """
+    chosen, given = kind_named(kind), _settings(config, settings)
+    with writing(locate(ledger), Home()) as writer:
+        step = training.fit(
+            writer, chosen, given, discovery=discovery, base=base, revision=revision
+        )
+    _finish_step(step, output, f"selector calibrate {step.bundle.identity}", as_json)
+
+
+@app.command()
+def calibrate(
+    selector: Name,
+    config: Config = None,
+    settings: Set = None,
+    revision: Revision = None,
+    output: Output = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Choose a fitted selector's thresholds on the calibration split.
+
+    Example: evalledger selector calibrate knn_utility --set max_harm_rate=0.05
+    """
+    given = _settings(config, settings)
+    with writing(locate(ledger), Home()) as writer:
+        step = training.calibrate(writer, selector, given, revision=revision)
+    _finish_step(step, output, f"selector freeze {step.bundle.identity}", as_json)
+
+
+@app.command()
+def freeze(
+    selector: Name,
+    revision: Revision = None,
+    output: Output = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Declare a calibrated selector final, so that a campaign may test it."""
+    with writing(locate(ledger), Home()) as writer:
+        step = training.freeze(writer, selector, revision=revision)
+    source = step.bundle.discovery
+    _finish_step(step, output, f"selector policy {source.revision if source else ''}", as_json)
+
+
+@app.command()
+def policy(
+    discovery: Annotated[
+        str | None, typer.Argument(help="The freeze, if the ledger has several.")
+    ] = None,
+    output: Output = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Freeze the policy manifest: the best single family, and the groups that tests must avoid."""
+    with writing(locate(ledger), Home()) as writer:
+        manifest, new = training.freeze_policy(writer, discovery)
+    if output:
+        write_file(output, manifest.to_json())
+    best = manifest.locked_best_eligible_global.selected_family
+    data = {
+        "id": manifest.discovery.revision,
+        "policy_hash": manifest.sha256,
+        "best_family": best,
+        "excluded_groups": len(manifest.excluded),
+        "new": new,
+    }
+    lines = [
+        f"The policy of {manifest.discovery.revision} {'is' if new else 'was already'} frozen.",
+        f"The best single family is {best}. "
+        f"{counted(len(manifest.excluded), 'group')} are barred from its tests.",
+    ]
+    finish(data, lines, as_json=as_json)
+
+
+@app.command()
+def decide(
+    bundle_file: Path,
+    ledger: Annotated[str | None, typer.Option(hidden=True)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Decide for each line of {"features": [five numbers], "eligible": [families] or null}.
+
+    The lines come on standard input. No ledger is needed.
+    """
+    choices = list(answer(read_bundle(bundle_file).selector, sys.stdin.buffer))
+    rows = [(c.family, c.release_id or "", number(c.selection_score), c.rationale) for c in choices]
+    table = Table(("Family", "Release", "Score", "Why"), rows)
+    finish([asdict(choice) for choice in choices], [table], as_json=as_json)
+
+
+@app.command("import")
+def import_files(
+    paths: Annotated[list[Path], typer.Argument(help="Stores, bundles, freezes, policies.")],
+    after: Annotated[
+        str | None,
+        typer.Option(metavar="SELECTOR", help="The stage that a lone bundle must follow."),
+    ] = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Record agentinputlab's selector files, all of them or none."""
+    checked = importing.check([Source(path) for path in paths], after)
+    if refusals := checked.refusals():
+        raise RefusedError(f"nothing was imported: {refusals[0].message}", refusals)
+    with writing(locate(ledger), Home()) as writer:
+        recorded = checked.record(writer)
+    data = {"id": recorded.id, "new": recorded.new, **checked.fields, **recorded.fields}
+    finish(data, recorded.lines or ["The ledger holds all of it already."], as_json=as_json)
+
+
+@app.command()
+def export(
+    folder: Path,
+    selectors: Annotated[
+        list[str] | None, typer.Argument(help="Only these, with what they rest on.")
+    ] = None,
+    trust: TrustOption = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write selectors, freezes and policies to a folder, in the layout of agentinputlab's store."""
+    with audited_ledger(ledger, trust) as audited:
+        if audited.verdict() == "failed":
+            errors = [each for each in audited.findings if each.fails]
+            raise EvidenceError("the ledger fails its audit, so nothing was exported", errors)
+        files = write_store(folder, gather(audited.context, selectors or ()))
+        verdict = caution(audited)
+    data = {"path": str(folder), "files": [str(path) for path in files]}
+    finish(
+        data, [f"{folder} holds {counted(len(files), 'file')}."], as_json=as_json, verdict=verdict
+    )
+
+
+def _settings(config: Path | None, assignments: Sequence[str] | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    if config is not None:
+        value = strictjson.loads(read_file(config, MAX_FILE_BYTES), str(config))
+        if type(value) is not dict:
+            raise InputError(f"{config}: should be a JSON object of settings")
+        settings.update(cast("dict[str, Any]", value))
+    for assignment in assignments or ():
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write NAME=VALUE, such as ridge=0.1")
+        # A grid may be written without its brackets.
+        listed = name.endswith("_grid") and not text.startswith("[")
+        value = f"[{text}]" if listed else text
+        settings[name] = strictjson.loads(value.encode(errors="replace"), f"--set {name}")
+    return settings
+
+
+def _finish_step(step: training.Step, output: Path | None, then: str, as_json: bool) -> NoReturn:
+    bundle = step.bundle
+    if output:
+        write_file(output, bundle.to_json())
+    evaluation = bundle.content.calibration_receipt.get("evaluation")
+    data = {
+        "id": str(bundle.identity),
+        "stage": bundle.stage,
+        "bundle_hash": bundle.sha256,
+        "model_hash": bundle.model.sha256,
+        "thresholds": bundle.selector.thresholds(),
+        "evaluation": evaluation,
+        "new": step.new,
+    }
+    pairs = [("Bundle", bundle.sha256)]
+    if bundle.stage == "calibrated" and evaluation:
+        pairs.append(
+            (
+                "On the calibration split",
+                f"treats {evaluation['coverage']:.0%} of {counted(evaluation['count'], 'task')}, "
+                f"harms {evaluation['harm_rate']:.0%}, gains {evaluation['mean_gain']:+.3f}",
+            )
+        )
+    said = step.event.fact.summary()
+    blocks: list[Block | str] = [said if step.new else f"Already recorded: {said}", Fields(pairs)]
+    finish(data, [*blocks, f"Next: evalledger {then}".rstrip()], as_json=as_json)
