@@ -1,6 +1,7 @@
 """Every aggregate that this version knows."""
 
 from ..ledger.aggregate import Catalog
+from ..ledger.anchors.recorded import ANCHORS
 from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
 from .selector.discoveries import DISCOVERIES
@@ -10,6 +11,7 @@ CATALOG = Catalog(
     [
         KEYS,
         ERASURES,
+        ANCHORS,
         DISCOVERIES,
         SELECTORS,
     ]

@@ -65,6 +65,12 @@ class Undecidable(Exception):
 class Context(Protocol):
     """The ledger as it stood before an event. Let ``Undecidable`` pass through ``admit``."""
 
+    origin: str | None
+
+    def root(self, size: int) -> bytes | None:
+        """Return the tree's root at ``size``. A rule asks for no more than its event has seen."""
+        ...
+
     def state(self, aggregate: "Aggregate[S]", stream: str) -> S:
         """Return the state of a stream; the initial one if it has no event."""
         ...

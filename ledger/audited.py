@@ -1,9 +1,10 @@
 """The outcome of an audit, and the only way from there to events and states."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .aggregate import Catalog, Context, Event, Fact
+from .anchors.check import AnchorReport
 from .errors import EvidenceError
 from .judge import event_of
 from .keys import Keys
@@ -43,6 +44,8 @@ class Audited:
     intact: bool
     """No finding suggests that the events differ from those that were recorded."""
     failed_streams: Set[str]
+    anchors: AnchorReport = field(default_factory=AnchorReport)
+    """What outside parties vouch for, of those that the reader named."""
 
     @property
     def context(self) -> Context:

@@ -27,6 +27,7 @@ def identity(audited: Audited) -> dict[str, object]:
         "root": audited.root,
         "events": audited.count,
         "holders": holders(audited),
+        "anchors": [each.as_json() for each in audited.anchors.furthest()],
     }
 
 
@@ -70,11 +71,12 @@ def statements(audited: Audited, *, kept_seal: bool) -> list[str]:
             f"A kept seal shows that the first {audited.since.size:,} events were not rewritten "
             "or cut since. It says nothing of later events, or of a second ledger."
         )
-    else:
+    elif not audited.anchors.attestations:
         lines.append(
             "Whoever holds the keys could have rewritten or cut this history. Only a seal kept "
             "elsewhere excludes that: evalledger audit --since SEAL_FILE."
         )
+    lines += audited.anchors.sentences()
     named = holders(audited)
     if len(named) > 1:
         listed = "; ".join(f"{holder}: {', '.join(roles)}" for holder, roles in named.items())

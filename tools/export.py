@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..ledger.anchors.review import archive_anchors
 from ..ledger.archive import SEAL, attachment_path, write_archive
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError, InputError
@@ -30,6 +31,7 @@ def export_archive(audited: Audited, destination: Path) -> None:
 
     def files() -> Iterator[tuple[str, bytes]]:
         yield SEAL, bytes(seal)
+        yield from archive_anchors(audited).items()
         for name in names:
             if (stored := audited.source.attachment(name)) is not None:
                 yield attachment_path(name), stored

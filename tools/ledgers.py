@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ..domain.catalog import CATALOG
 from ..ledger.aggregate import Role
+from ..ledger.anchors.check import AnchorTrust
+from ..ledger.anchors.review import with_anchors
 from ..ledger.audit import Trust, audit
 from ..ledger.audited import Audited
 from ..ledger.errors import EvalledgerError, InputError
@@ -100,6 +102,7 @@ def auditing(
     *,
     trust: Sequence[str] = (),
     since: Path | None = None,
+    anchors: AnchorTrust | None = None,
     until: int | None = None,
     jobs: int = 1,
     progress: Callable[[int], None] | None = None,
@@ -110,7 +113,8 @@ def auditing(
     with closing(open_source(location)) as source:
         kept = kept or _remembered(source, location, home)
         expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
-        yield audit(source, CATALOG, expected, until=until, jobs=jobs, progress=progress)
+        audited = audit(source, CATALOG, expected, until=until, jobs=jobs, progress=progress)
+        yield with_anchors(audited, anchors or AnchorTrust())
 
 
 def parse_fingerprint(text: str) -> str:

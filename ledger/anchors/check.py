@@ -6,13 +6,13 @@ Anchors are files, as in an archive's ``anchors/`` folder or a receipt's ``ancho
     *.tsr     an RFC 3161 reply over the text of one of those seals, or of the newest
     *.proof   a consistency proof from one of those seals to the newest
 
-Only the ending of a name matters, and nothing in a name is believed.
+Nothing in a name is believed, and a file of any other name counts only if it is a seal.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from hashlib import sha256
+from hashlib import sha256, sha384, sha512
 from typing import TYPE_CHECKING, Literal
 
 from ..errors import EvidenceError
@@ -40,6 +40,14 @@ REQUIRED = RULES.add(
 REACH = RULES.add(
     "anchor.reach", "The anchors that the reader asked for cover every event.", Weight.WARNS
 )
+OBTAINED = RULES.add(
+    "anchor.obtained",
+    "When outside parties are asked, a quorum of the witnesses and one of the authorities answer.",
+    Weight.INCONCLUSIVE,
+)
+ANSWERED = RULES.add(
+    "anchor.answered", "Each witness and authority that is asked answers soundly.", Weight.WARNS
+)
 UNCHECKED = RULES.add(
     "anchor.unchecked",
     "An anchor counts only under a policy or a root that the reader names.",
@@ -47,6 +55,11 @@ UNCHECKED = RULES.add(
 )
 
 Kind = Literal["witnesses", "timestamp"]
+_LIMITS: dict[Kind, str] = {
+    "witnesses": "A witness cosigns one history only. It may have seen more events since, which "
+    "'evalledger anchor fetch' would show.",
+    "timestamp": "That shows that they existed by then, not that no other or longer history does.",
+}
 
 
 @dataclass(frozen=True)
@@ -91,7 +104,8 @@ class AnchorReport:
         return list({each.kind: each for each in ranked}.values())
 
     def sentences(self) -> list[str]:
-        return [each.sentence() for each in self.furthest()]
+        """Say what the anchors show, and their limits."""
+        return [f"{each.sentence()} {_LIMITS[each.kind]}" for each in self.furthest()]
 
 
 def check_anchors(
@@ -115,13 +129,24 @@ def check_anchors(
     check = _Check(seal, trust, root_at)
     check.attempt("the newest seal", check.add_seal, bytes(seal))
     steps = {".proof": check.add_proof, ".seal": check.add_seal, ".tsr": check.add_timestamp}
+    endings = {name: _ending(name, data) for name, data in sorted(anchors.items())}
     for ending, step in steps.items():
-        for name in sorted(name for name in anchors if name.endswith(ending)):
+        for name in (name for name in endings if endings[name] == ending):
             check.attempt(f"the anchor {name[:100]!r}", step, anchors[name])
-    if unknown := sum(not name.endswith(tuple(steps)) for name in anchors):
-        check.skip(f"{unknown} of the anchors are not named *.seal, *.tsr or *.proof")
+    if unknown := sum(ending is None for ending in endings.values()):
+        check.skip(f"files that are no seal, *.tsr or *.proof, of which there are {unknown}")
     shortfalls = _shortfalls(check.attestations, trust, needed)
     return AnchorReport(tuple(check.attestations), (*check.findings, *shortfalls))
+
+
+def _ending(name: str, data: bytes) -> str | None:
+    if name.endswith((".proof", ".seal", ".tsr")):
+        return name[name.rindex(".") :]
+    try:
+        Seal.parse(data)
+    except NoteError:
+        return None
+    return ".seal"
 
 
 class _ForeignSealError(EvidenceError):
@@ -140,7 +165,8 @@ class _Check:
         self._trust = trust
         self._root_at = root_at
         self._proofs: dict[int, ConsistencyProof] = {}
-        self._sizes: dict[bytes, int] = {}  # By text, the seals found to be of this history.
+        # The seals found to be of this history, by each digest that a timestamp could name.
+        self._seals: dict[bytes, Seal] = {}
 
     def attempt(self, place: str, step: Callable[[bytes], None], data: bytes) -> None:
         try:
@@ -160,7 +186,7 @@ class _Check:
     def add_seal(self, data: bytes) -> None:
         seal = Seal.parse(data)
         self._require_ancestor(seal)
-        self._sizes[seal.note.text] = seal.size
+        self._seals |= {each(seal.note.text).digest(): seal for each in (sha256, sha384, sha512)}
         policy = self._trust.policy
         if policy is None:
             if any(line.name != seal.origin for line in seal.note.lines):
@@ -182,19 +208,17 @@ class _Check:
         if not self._trust.roots:
             self.skip("there are timestamps; name the root that you trust with --tsa-root")
             return
-        from .rfc3161 import TimestampError, parse_reply
-        from .timestamp import UnknownAuthorityError, stamps, verify_timestamp
+        from .rfc3161 import parse_reply
+        from .timestamp import UnknownAuthorityError, verify_timestamp
 
         token = parse_reply(data)
+        seal = self._seals.get(token.imprint.value, self._newest)
         try:
-            text = next((text for text in self._sizes if stamps(token, text)), None)
-            if text is None:
-                raise TimestampError("it is a timestamp of no seal of this ledger that is here")
-            stamp = verify_timestamp(token, text, self._trust.roots)
+            stamp = verify_timestamp(token, seal.note.text, self._trust.roots)
         except UnknownAuthorityError as error:
             self.skip(f"a timestamp, since {error}")
             return
-        self._attest("timestamp", self._sizes[text], (stamp.authority,), stamp.time, data)
+        self._attest("timestamp", seal.size, (stamp.authority,), stamp.time, data)
 
     def _attest(
         self, kind: Kind, size: int, by: tuple[str, ...], time: datetime, data: bytes
@@ -209,7 +233,7 @@ class _Check:
             raise _ForeignSealError(f"it seals the ledger {seal.origin}, not {newest.origin}")
         if seal.size > newest.size:
             raise _ForeignSealError(
-                f"it seals {seal.size} events, and only {newest.size} are here: the tail was cut"
+                f"it seals {seal.size} events, and only {newest.size} are sealed: the end was cut"
             )
         if seal.size < newest.size and self._root_at is None:
             if seal.size not in self._proofs:

@@ -52,11 +52,6 @@ def parse_roots(data: bytes, place: str) -> list[x509.Certificate]:
         ) from None
 
 
-def stamps(token: Token, message: bytes) -> bool:
-    """Say whether the token claims to be of ``message``."""
-    return _matches(token.imprint, message)
-
-
 def verify_timestamp(token: Token, message: bytes, roots: Sequence[x509.Certificate]) -> Timestamp:
     """Return who says that ``message`` existed by when.
 
@@ -64,7 +59,7 @@ def verify_timestamp(token: Token, message: bytes, roots: Sequence[x509.Certific
         UnknownAuthorityError: The signer is not an authority under one of ``roots``.
         TimestampError: The token is damaged, or is of another message.
     """
-    if not stamps(token, message):  # 1. The content names our message.
+    if not _matches(token.imprint, message):  # 1. The content names our message.
         raise TimestampError("it is a timestamp of something else")
     if not _matches(token.content_digest, token.content):  # 2. The attributes name the content.
         raise TimestampError("its content is not what the authority signed")

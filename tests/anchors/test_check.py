@@ -74,7 +74,7 @@ def test_rekors_production_checkpoints(size, witnesses):
 def test_a_quorum_vouches_for_its_prefix_and_warns_of_the_rest():
     anchors = {"3.seal": cosigned(LOG.seal(3), A, B), "5.seal": cosigned(LOG.seal(5), A, B)}
     report = check(anchors, needed=5)
-    assert report.sentences() == [
+    assert [each.sentence() for each in report.furthest()] == [
         "The first 5 events were cosigned by a, b no later than 2027-01-15 08:00:00 UTC."
     ]
     assert report.furthest()[0].digest == f"sha256:{sha256(anchors['5.seal']).hexdigest()}"

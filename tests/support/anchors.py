@@ -11,6 +11,9 @@ from evalledger.ledger.merkle import Tree, leaf_hash
 from evalledger.ledger.note import Verifier
 from evalledger.ledger.seal import Seal
 from evalledger.ledger.signing import Signer
+from evalledger.tools.anchors.server import WitnessServer
+from evalledger.tools.anchors.witness import WitnessService
+from support.authority import Authority
 
 ORIGIN = "evals.example.org/test"
 
@@ -79,3 +82,22 @@ def answering(respond, **headers):
             pass
 
     return running(ThreadingTCPServer(("127.0.0.1", 0), Handler))
+
+
+class Outside:
+    """A witness and a timestamp authority on loopback, and a reviewer's options for them."""
+
+    def __init__(self, folder, stack):
+        self.authority = Authority(folder)
+        self.service = WitnessService.create(folder / "w.db", "witness.example", Signer.generate())
+        self.witness_url = stack.enter_context(running(WitnessServer(self.service)))
+        self.tsa_url = stack.enter_context(answering(lambda q: (200, self.authority.reply(q))))
+        self.policy = folder / "policy.txt"
+        self.policy.write_text(f"witness w {self.service.verifier} {self.witness_url}\nquorum w\n")
+        self.options = ["--policy", self.policy, "--tsa-root", self.authority.root_file]
+
+    def serve(self, space):
+        """Accept the workspace's ledger, and have it anchored here."""
+        self.service.add_log(Verifier.parse(space.ok("anchor", "show")["log_keys"][0]))
+        space.ok("anchor", "set", *self.options, "--tsa", self.tsa_url)
+        return space

@@ -24,8 +24,16 @@ _ATTEMPTS = 4
 class ForkError(EvidenceError):
     """A witness knows a history that this ledger does not extend."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}. Get its seal with 'anchor fetch', and audit with --since")
+    def __init__(self, seen: int, seal: Seal) -> None:
+        cause = (
+            f"it has seen {seen} events of this ledger, and only {seal.size} are here"
+            if seen > seal.size
+            else f"it has seen other events as the first {seen} of this ledger"
+        )
+        super().__init__(
+            f"{cause}. Go back to the copy that extends the seal from: evalledger anchor fetch"
+        )
+        self.seen = seen
 
 
 def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
@@ -43,13 +51,9 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
         if answer.status != 409:
             return _cosignature(answer, witness, seal, old_size)
         stated = _stated_size(answer, url)
-        if stated > seal.size:
-            raise ForkError(
-                f"it has seen {stated} events of this ledger, and this seal has {seal.size}: "
-                "the tail was cut, or another writer anchored a newer seal"
-            )
-        if stated == old_size:  # How version 1.0.0 of the protocol says "same size, other root".
-            raise ForkError(f"it has seen other events as the first {stated} of this ledger")
+        # Version 1.0.0 of the protocol says "same size, other root" by repeating the size.
+        if stated > seal.size or stated == old_size:
+            raise ForkError(stated, seal)
         old_size = stated
     raise UnavailableError(f"{url} gave a new size {_ATTEMPTS} times running; try again")
 
@@ -111,7 +115,7 @@ def _stated_size(answer: Answer, url: str) -> int:
 
 def _cosignature(answer: Answer, witness: Witness, seal: Seal, old_size: int) -> SignatureLine:
     if answer.status == 422:
-        raise ForkError(f"it has seen other events as the first {old_size} of this ledger")
+        raise ForkError(old_size, seal)
     if answer.status in (403, 404):
         raise UnavailableError(
             f"{witness.url} does not know this ledger's log key (HTTP {answer.status}); "

@@ -7,7 +7,15 @@ import typer
 
 from ...projections import standing
 from ...projections.document import finding_lines
-from .options import JsonOption, LedgerOption, StrictOption, TrustOption
+from ..anchors.settings import read_trust
+from .options import (
+    JsonOption,
+    LedgerOption,
+    PolicyOption,
+    StrictOption,
+    TrustOption,
+    TsaRootOption,
+)
 from .output import finish
 from .reading import audited_ledger
 
@@ -27,6 +35,8 @@ def audit(
     deep: Annotated[
         bool, typer.Option("--deep", help="Also rebuild training tables, refit and recalibrate.")
     ] = False,
+    policy: PolicyOption = None,
+    tsa_root: TsaRootOption = None,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
@@ -35,7 +45,10 @@ def audit(
 
     Example: evalledger audit results.zip --trust FINGERPRINT
     """
-    with audited_ledger(source or ledger, trust, since=since, jobs=jobs) as audited:
+    anchors = read_trust(policy, tsa_root)
+    with audited_ledger(
+        source or ledger, trust, since=since, anchors=anchors, jobs=jobs
+    ) as audited:
         if deep:
             from ...projections.selector.repeat import deepened
 

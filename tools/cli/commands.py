@@ -28,7 +28,12 @@ COMMANDS = {
     ],
     "Share": [
         Command("seal", "share:seal", "Seal all that is recorded; -o keeps the seal in a file"),
+        Command(
+            "anchor", "anchor:app", "Choose witnesses and timestamps; prove one seal from another"
+        ),
         Command("export", "share:export", "Write an archive that anyone can audit"),
     ],
-    "Administer": [],
+    "Administer": [
+        Command("witness", "witness:app", "Run a witness for other people's ledgers"),
+    ],
 }

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,5 +21,17 @@ TrustOption = Annotated[
         "--trust",
         metavar="FINGERPRINT",
         help="The ledger that you expect. By default, those that you opened or chose to trust.",
+    ),
+]
+PolicyOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--policy", metavar="FILE", help="The witnesses that you trust, and their quorum."
+    ),
+]
+TsaRootOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--tsa-root", metavar="FILE", help="The root of a timestamp authority that you trust."
     ),
 ]

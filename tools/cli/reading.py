@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audited import Audited
 from ...ledger.rules import Verdict, Weight
 from ...projections.document import finding_lines
@@ -25,6 +26,7 @@ def audited_ledger(
     trust: Sequence[str] | None = None,
     *,
     since: Path | None = None,
+    anchors: AnchorTrust | None = None,
     until: int | None = None,
     jobs: int | None = None,
 ) -> Generator[Audited]:
@@ -36,6 +38,7 @@ def audited_ledger(
                     Home(),
                     trust=trust or (),
                     since=since,
+                    anchors=anchors,
                     until=until,
                     jobs=jobs or min(os.cpu_count() or 1, _MOST_JOBS),
                     progress=update,

@@ -12,7 +12,15 @@ from ...projections.document import Heading, Table
 from ...projections.html import render_html
 from ...projections.kinds import all_subjects
 from ...projections.report import Report, build_report
-from .options import JsonOption, LedgerOption, StrictOption, TrustOption
+from ..anchors.settings import read_trust
+from .options import (
+    JsonOption,
+    LedgerOption,
+    PolicyOption,
+    StrictOption,
+    TrustOption,
+    TsaRootOption,
+)
 from .output import finish
 from .reading import audited_ledger, caution
 
@@ -39,6 +47,8 @@ def report(
         Path | None, typer.Option("--output", "-o", help="Also write it to a .html or .json file.")
     ] = None,
     trust: TrustOption = None,
+    policy: PolicyOption = None,
+    tsa_root: TsaRootOption = None,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
@@ -49,7 +59,7 @@ def report(
     """
     if output is not None and output.suffix.lower() not in _WRITERS:
         raise InputError(f"{output}: a report's name must end in {' or '.join(_WRITERS)}")
-    with audited_ledger(ledger, trust, until=at) as audited:
+    with audited_ledger(ledger, trust, until=at, anchors=read_trust(policy, tsa_root)) as audited:
         built = build_report(audited, subject, strict=strict)
     blocks = [Heading(built.title), *built.blocks]
     if output is None:

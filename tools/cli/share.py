@@ -1,12 +1,15 @@
 """``evalledger seal`` and ``export``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...ledger.errors import InputError
 from ...ledger.files import write_file
-from ...projections.document import counted
+from ...ledger.rules import verdict_of
+from ...ledger.writer import Writer
+from ...projections.document import counted, finding_lines
 from ...projections.standing import identity
 from ..export import export_archive
 from ..home import Home
@@ -16,11 +19,17 @@ from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 
+if TYPE_CHECKING:
+    from ..anchors.anchoring import Anchoring
+
 
 def seal(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Also write the seal to this file.")
     ] = None,
+    anchor: Annotated[
+        bool, typer.Option("--anchor", help="Show the seal to those that `anchor set` named.")
+    ] = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -32,8 +41,15 @@ def seal(
     """
     with writing(locate(ledger), Home()) as writer:
         sealed, fingerprint = writer.seal(), writer.fingerprint
+        anchoring = _anchor(writer) if anchor else None
+    sealed = anchoring.seal if anchoring else sealed
+    by, findings = (anchoring.by, anchoring.findings) if anchoring else ((), ())
+    verdict = verdict_of(findings)
     lines = [f"Sealed {counted(sealed.size, 'event')} under the root {sealed.root.hex()}."]
-    if output is not None:
+    if by:
+        lines.append(f"Recorded an anchor from {', '.join(by)}.")
+    # A seal that a witness refused must not take the place of one that was kept.
+    if output is not None and verdict != "failed":
         write_file(output, bytes(sealed))
         lines.append(f"Wrote {output}. Check against it with: evalledger audit --since {output}")
     data = {
@@ -41,8 +57,21 @@ def seal(
         "size": sealed.size,
         "root": sealed.root.hex(),
         "seal": bytes(sealed).decode(),
+        "anchored_by": list(by),
+        "verdict": verdict,
+        "findings": [each.as_json() for each in findings],
     }
-    finish(data, lines, as_json=as_json)
+    finish(data, [*lines, *finding_lines(findings)], as_json=as_json, verdict=verdict)
+
+
+def _anchor(writer: Writer) -> "Anchoring":
+    from ..anchors.anchoring import anchor
+    from ..anchors.settings import load_settings
+
+    settings = load_settings(Home(), writer.fingerprint)
+    if settings is None:
+        raise InputError("sealed, but nobody is named to anchor it; see: evalledger anchor set -h")
+    return anchor(writer, settings)
 
 
 def export(

@@ -1,0 +1,78 @@
+"""``anchor.recorded``, on the ``notices`` stream: a seal, and what outside parties said of it.
+
+The attachment ``seal`` is the seal with any cosignatures, and every other attachment is an
+RFC 3161 reply. The event's id depends on those bytes, so whatever cites it was signed after they
+existed. Whose they are is for each reader to judge; see ``check``.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from ..aggregate import Aggregate, Context, Event, Fact
+from ..attachments import is_erasable
+from ..erasures import NOTICES
+from ..keys import KEYS, STREAM
+from ..model import Sha256
+from ..note import NoteError
+from ..rules import Finding
+from ..seal import Seal
+from .check import HISTORY, RULES
+
+SEAL = "seal"
+
+SEALED = RULES.add(
+    "anchor.seal", "A recorded anchor attaches the seal that it states, signed by a valid log key."
+)
+EVIDENCE = RULES.add(
+    "anchor.evidence",
+    "A recorded anchor carries a cosignature or a timestamp, in attachments that are not erasable.",
+)
+
+
+class AnchorRecorded(Fact):
+    TYPE = "anchor.recorded"
+    ROLE = "operator"
+
+    size: Annotated[int, Field(ge=1)]
+    root: Sha256
+
+    def summary(self) -> str:
+        return f"recorded an anchor for the first {self.size:,} events"
+
+
+Anchors = tuple[Event[AnchorRecorded], ...]
+
+
+def admit(event: Event[AnchorRecorded], _: Anchors, context: Context) -> Iterator[Finding]:
+    size, root = event.fact.size, bytes.fromhex(event.fact.root)
+    if size > event.seen or context.root(size) != root:
+        yield HISTORY.broken(f"the first {size} events that its signer saw had another root")
+    if SEAL not in event.attachments:
+        yield SEALED.broken("no seal is attached")
+    elif any(map(is_erasable, event.attachments.values())):
+        yield EVIDENCE.broken("an attachment is erasable")
+    else:
+        yield from _admit_seal(event, context)
+
+
+def _admit_seal(event: Event[AnchorRecorded], context: Context) -> Iterator[Finding]:
+    try:
+        seal = context.read(event.attachments[SEAL], Seal.parse)
+        log_keys = context.state(KEYS, STREAM).valid("log", seal.size)
+        seal.verify(context.origin or "", (grant.key for grant in log_keys))
+    except NoteError as error:
+        yield SEALED.broken(f"the attached seal is not good: {error}")
+        return
+    if (seal.size, seal.root.hex()) != (event.fact.size, event.fact.root):
+        yield SEALED.broken("the attached seal has another size or root than the event states")
+    if len(event.attachments) == 1 and all(line.name == seal.origin for line in seal.note.lines):
+        yield EVIDENCE.broken("the seal has no cosignature, and no timestamp is attached")
+
+
+def evolve(anchors: Anchors, event: Event[AnchorRecorded]) -> Anchors:
+    return (*anchors, event)
+
+
+ANCHORS = Aggregate[Anchors]("anchors", NOTICES, (AnchorRecorded,), (), admit, evolve, RULES)

@@ -1,0 +1,89 @@
+"""The anchors of an audited ledger: checked for its reader, or gathered to be passed on."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from ..aggregate import Event
+from ..archive import Archive
+from ..audited import Audited
+from ..erasures import NOTICES
+from ..errors import InputError
+from ..note import MAX_NOTE
+from .check import AnchorTrust, check_anchors
+from .consistency import ConsistencyProof
+from .recorded import ANCHORS, SEAL, AnchorRecorded
+
+FOLDER = "anchors"
+MAX_FOLDER = 256 << 20
+
+
+def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
+    """Return the audit with what its anchors show under ``trust``, and their findings."""
+    if audited.seal is None:
+        return audited
+    files = _recorded_files(audited, recorded_anchors(audited))
+    known = set(files.values())
+    files |= {name: data for name, data in _folder(audited).items() if data not in known}
+    # No anchor can cover the event that records it, so those at the end are not waited for.
+    own = {event.index for event in recorded_anchors(audited)}
+    needed = next((size for size in range(audited.count, 0, -1) if size - 1 not in own), 0)
+    root_at = audited.replay.tree.root
+    report = check_anchors(files, audited.seal, trust, root_at=root_at, needed=needed)
+    return replace(audited, anchors=report, findings=[*audited.findings, *report.findings])
+
+
+def recorded_anchors(audited: Audited) -> list[Event[AnchorRecorded]]:
+    """Return the recorded anchors of sealed history, oldest first."""
+    sealed = audited.seal.size if audited.seal else 0
+    events = audited.replay.stream(NOTICES).state(ANCHORS)
+    return [event for event in events if event.fact.size <= sealed]
+
+
+def archive_anchors(audited: Audited) -> dict[str, bytes]:
+    """Return the files of an archive's ``anchors/`` folder, by their paths in the archive."""
+    files = _recorded_files(audited, recorded_anchors(audited))
+    return _folder(audited) | {f"{FOLDER}/{name}": data for name, data in files.items()}
+
+
+def receipt_anchors(audited: Audited, indexes: Collection[int]) -> dict[str, bytes]:
+    """Return the anchors that speak of these events, with proofs that lead to the newest seal.
+
+    They are those among the events, the first that covers them all, and the newest.
+    """
+    events = recorded_anchors(audited)
+    if audited.seal is None or not events:
+        return {}
+    last = max(indexes, default=0)
+    covering = [each for each in events if each.fact.size > last]
+    chosen = [*(each for each in events if each.index in indexes), *covering[:1], events[-1]]
+    files = _recorded_files(audited, chosen)
+    for size in (each.fact.size for each in chosen):
+        proof = ConsistencyProof.make(audited.replay.tree.node, size, audited.seal)
+        files[f"{size}.proof"] = bytes(proof)
+    return files
+
+
+def _recorded_files(audited: Audited, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for event in events:
+        stem = f"{event.fact.size}-{event.index}"
+        stamps = (digest for name, digest in sorted(event.attachments.items()) if name != SEAL)
+        named = {f"{stem}-{number}.tsr": digest for number, digest in enumerate(stamps, 1)}
+        if SEAL in event.attachments:
+            named[f"{stem}.seal"] = event.attachments[SEAL]
+        read = {name: audited.context.read_if_kept(digest, bytes) for name, digest in named.items()}
+        # The audit has reported what is absent, and a timestamp is of no use without its seal.
+        if read.get(f"{stem}.seal") is not None:
+            files |= {name: data for name, data in read.items() if data is not None}
+    return files
+
+
+def _folder(audited: Audited) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    total = 0
+    if isinstance(archive := audited.source, Archive):
+        for name in archive.members(FOLDER):
+            files[name] = archive.read(name, MAX_NOTE) or b""
+            if (total := total + len(files[name])) > MAX_FOLDER:
+                raise InputError(f"{FOLDER}/ holds more than 256 MiB; ask for the archive again")
+    return files
