@@ -65,7 +65,8 @@ class Undecidable(Exception):
 class Context(Protocol):
     """The ledger as it stood before an event. Let ``Undecidable`` pass through ``admit``."""
 
-    origin: str | None
+    @property
+    def origin(self) -> str | None: ...
 
     def root(self, size: int) -> bytes | None:
         """Return the tree's root at ``size``. A rule asks for no more than its event has seen."""

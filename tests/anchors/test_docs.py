@@ -31,5 +31,6 @@ def test_the_examples_run_in_order(tmp_path, outside):
                     continue
                 result = space.ok(*words)
                 known.setdefault("FINGERPRINT", result.get("fingerprint"))
-                known |= {"LOG_KEY": key for key in result.get("log_keys", ())}
+                if "log_keys" in result:
+                    (known["LOG_KEY"],) = result["log_keys"]
     assert (result["verdict"], result["size"]) == ("passed", 4)
