@@ -38,8 +38,10 @@ class Home:
         return self.folder / "keys" / f"{key_id}.pem"
 
     def new_key(self) -> Signer:
-        signer = Signer.generate()
-        save_key(self.key_path(signer.id), signer)
+        return self.keep(Signer.generate())
+
+    def keep(self, signer: Signer, passphrase: bytes | None = None) -> Signer:
+        save_key(self.key_path(signer.id), signer, passphrase)
         self._signers[signer.id] = signer
         return signer
 
@@ -58,8 +60,11 @@ class Home:
     def trusted(self) -> set[str]:
         return {path.name for path in (self.folder / "trusted").glob("[0-9a-f]*")}
 
+    def trust_path(self, fingerprint: str) -> Path:
+        return self.folder / "trusted" / fingerprint
+
     def trust(self, fingerprint: str, label: str) -> None:
-        write_file(self.folder / "trusted" / fingerprint, f"{label}\n".encode())
+        write_file(self.trust_path(fingerprint), f"{label}\n".encode(errors="replace"))
 
     def remembered(self, fingerprint: str) -> Seal | None:
         path = self.folder / "seals" / fingerprint

@@ -35,5 +35,7 @@ COMMANDS = {
     ],
     "Administer": [
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),
+        Command("key", "key:app", "Make, grant, list, rotate and revoke keys"),
+        Command("trust", "trust:app", "Remember the fingerprints of other people's ledgers"),
     ],
 }
