@@ -6,6 +6,7 @@ from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
 from .selector.discoveries import DISCOVERIES
 from .selector.stages import SELECTORS
+from .workload.aggregate import IMPORTED_CASE, WORKLOAD
 
 CATALOG = Catalog(
     [
@@ -14,5 +15,7 @@ CATALOG = Catalog(
         ANCHORS,
         DISCOVERIES,
         SELECTORS,
+        WORKLOAD,
+        IMPORTED_CASE,
     ]
 )

@@ -6,10 +6,12 @@ from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
 from .selector.history import DISCOVERY, SELECTOR
 from .subjects import Kind, Subject, resolve
+from .workload import WORKLOADS
 
 KINDS: list[Kind] = [
     DISCOVERY,
     SELECTOR,
+    WORKLOADS,
 ]
 
 

@@ -78,7 +78,7 @@ def _limits(case: CaseFile) -> Iterator[Finding]:
             "evalledger can rebuild, so the schedule is taken as stated"
         )
     unchecked = [
-        "what the preflight and lease receipts say",
+        "the rules of a live workload, and what the preflight and lease receipts say",
         "the candidate schema, definition digests and provenance claims",
         "memory and cards, which no digest covers",
     ]

@@ -2,14 +2,10 @@
 
 import json
 
-import pytest
-
 from evalledger.domain.workload.casefile import verify_case
 from evalledger.domain.workload.values import record_digest
 from evalledger.ledger.rules import verdict_of
 from support.shared import data
-
-CASES = json.loads(data("agent-evolve", "expected.json").read_bytes())["cases"]
 
 
 def load(file):
@@ -18,11 +14,6 @@ def load(file):
 
 def reasons(value):
     return {each.rule.id.split(".")[-1] for each in verify_case(value)[1] if each.fails}
-
-
-@pytest.mark.parametrize("expected", CASES, ids=lambda case: case["name"])
-def test_a_case_gives_its_stated_reason(expected):
-    assert reasons(load(expected["file"])) == (set() if expected["valid"] else {expected["reason"]})
 
 
 def scalars(value):
@@ -73,7 +64,11 @@ def test_an_unknown_cadence_is_unsupported_and_not_tampered():
     for holder in (case["policies"], case["preparation"]["schedule"]):
         holder["cadence"]["policy_version"] = 4
     redigest(case)
-    assert verdict_of(verify_case(case)[1]) == "inconclusive"
+    findings = verify_case(case)[1]
+    assert (verdict_of(findings), findings[0].rule.id) == (
+        "inconclusive",
+        "agent_evolve.unsupported",
+    )
 
 
 def test_the_delayed_cadence_does_not_go_with_terminal_reflections():

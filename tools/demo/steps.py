@@ -3,5 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from .stage import Stage
+from .workload import search_settings
 
-STEPS: list[Callable[[Stage], Sequence[str]]] = []
+STEPS: list[Callable[[Stage], Sequence[str]]] = [
+    search_settings,
+]

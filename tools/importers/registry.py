@@ -17,6 +17,7 @@ SPECIFIC: list[str] = [
     "agentinputlab.formats:CONFIG",
     "agentinputlab.formats:MANIFEST",
     "selectors:FORMAT",
+    "agent_evolve:FORMAT",
     # Harnesses whose results become runs.
 ]
 

@@ -1,0 +1,132 @@
+"""The two aggregates under ``workload/``: a live search, and an imported case file."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from ...ledger.aggregate import Aggregate, Context, Event, Fact, Role
+from ...ledger.model import Sha256
+from ...ledger.rules import Finding
+from . import casefile, preparation, rules, search
+from . import events as e
+from .state import State, basis, evolve, parse_value
+from .values import record_digest
+
+PREFIX = "workload/"
+_IMPORTED = "imported-"
+
+
+def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Finding]:
+    if fault := _out_of_order(event.fact, state):
+        yield rules.ORDER.broken(fault)
+        return
+    for name, ids in basis(event.fact, state).items():
+        if not all(event.cites(name, each) for each in ids):
+            yield rules.CITES.broken(f"it does not cite its {name}")
+    match event.fact:
+        case e.Configured():
+            yield from preparation.admit_definition(event, context)
+        case e.Prepared():
+            yield from preparation.admit_plan(event, state)
+        case e.PreparationRefused():
+            yield from preparation.admit_refusal(event, state)
+        case e.LeaseReleased() if state.lease is None:
+            yield rules.LEASE.broken("there is no lease to release")
+        case e.CatalogListed():
+            yield from search.admit_listing(event, state, context)
+        case e.VariationBound():
+            yield from search.admit_binding(event, state, context)
+        case e.CandidateStarted():
+            yield from search.admit_start(event, state, context)
+        case e.CandidateEvaluated() | e.CandidateAborted():
+            yield from search.admit_end(event.fact, state)
+        case e.MemoryRecorded():
+            yield from search.admit_memory(event, state, context)
+        case e.EvidenceProjected():
+            yield from search.admit_evidence(event, state, context)
+        case _:
+            pass
+
+
+def _out_of_order(fact: Fact, state: State) -> str | None:
+    if state.closed:
+        return "the workload is closed; search on under a new id"
+    if isinstance(fact, e.Configured):
+        return "the workload is configured already" if state.configured else None
+    if state.configured is None:
+        return "the workload is not configured"
+    if isinstance(fact, e.Prepared | e.PreparationRefused):
+        return "the workload is prepared already" if state.prepared else None
+    if isinstance(fact, e.Closed):
+        return "an evaluation has not ended" if state.running else None
+    if state.prepared or isinstance(fact, e.EvaluatorChecked | e.LeaseAcquired | e.LeaseReleased):
+        return None
+    return "the workload is not prepared"
+
+
+def _review(stream: str, state: State, context: Context) -> Iterator[Finding]:
+    for attempt in state.running:
+        yield rules.UNFINISHED.broken(
+            f"attempt {attempt} has not ended; if its process is dead, run the search again"
+        )
+    if state.prepared and not state.closed:
+        yield rules.OPEN.broken("the search is not closed, so its best may still change")
+    aborts = Counter(started.fact.phenotype for started, _ in state.aborted)
+    for phenotype, count in aborts.items():
+        if result := state.known.get(phenotype):
+            candidate = result.started.fact.candidate
+            yield rules.RETRIED.broken(f"candidate {candidate[:8]} took {count + 1} attempts")
+
+
+WORKLOAD = Aggregate(
+    name="workload",
+    streams=rf"{PREFIX}(?!{_IMPORTED})[a-z0-9][a-z0-9_.-]{{0,95}}",
+    facts=e.FACTS,
+    initial=State(),
+    admit=_admit,
+    evolve=evolve,
+    rules=rules.RULES,
+    review=_review,
+)
+
+
+class CaseImported(Fact):
+    """Erasable attachment ``case``. The signature shows when it was taken in, and no more."""
+
+    TYPE: ClassVar[str] = "workload.imported"
+    ROLE: ClassVar[Role] = "operator"
+    case: Sha256
+
+    @classmethod
+    def of(cls, case: object) -> "CaseImported":
+        return cls(case=record_digest("evalledger-case-file", case))
+
+    @property
+    def stream(self) -> str:
+        return f"{PREFIX}{_IMPORTED}{self.case[:16]}"
+
+    def summary(self) -> str:
+        return "an unsigned AgentEvolve case file was imported"
+
+
+def _admit_import(
+    event: Event[CaseImported], first: Event[CaseImported] | None, context: Context
+) -> Iterator[Finding]:
+    if first or event.stream != event.fact.stream:
+        yield rules.ORDER.broken("a case file is imported once, on the stream of its digest")
+    boxed = context.read_if_kept(event.attachments.get("case"), lambda data: [parse_value(data)])
+    if boxed:
+        if CaseImported.of(boxed[0]) != event.fact:
+            yield rules.CONTENT.broken("the attachment is not the case file that the event names")
+        yield from casefile.verify_case(boxed[0])[1]
+
+
+IMPORTED_CASE = Aggregate[Event[CaseImported] | None](
+    name="imported workload",
+    streams=rf"{PREFIX}{_IMPORTED}[0-9a-f]{{16}}",
+    facts=[CaseImported],
+    initial=None,
+    admit=_admit_import,
+    evolve=lambda first, event: first or event,
+    rules=casefile.RULES,
+)

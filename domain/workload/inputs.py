@@ -1,0 +1,177 @@
+"""What a live workload is given: its definition, its plan, and each parent's listed options."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from ...ledger.model import Frozen, Sha256
+from .fields import CatalogIdentity, Name, Objective, Token, distinct
+from .prompt import Extension, Payload
+from .schedule import ALTERNATING, DELAYED, Budget, Protocol, Schedule, build_schedule
+from .values import TypedObject, record_digest, typed_digest
+from .variation import Option
+
+MAX_SEEDS = 100
+
+Size = Annotated[int, Field(ge=1, le=1_000_000)]
+Allowance = Annotated[int, Field(ge=0, lt=2**53)]
+Remark = Annotated[str, Field(max_length=500)]
+
+
+def _from_decimal(value: object) -> object:
+    return int(value) if isinstance(value, str) and str(int(value)) == value else value
+
+
+# An event's body holds no integer beyond 2^53, so this one is stored as text.
+OuterSeed = Annotated[
+    int, Field(ge=-(2**127), lt=2**127), BeforeValidator(_from_decimal), PlainSerializer(str)
+]
+
+
+class SeedEntry(Frozen):
+    seed_id: Token
+    candidate: Sha256
+    phenotype: Sha256
+
+
+class Code(Frozen):
+    """Digests of the workload's source text. They are claims: nothing shows that this code ran."""
+
+    evaluator: Sha256
+    catalog: Sha256
+    evidence: Sha256
+    phenotype: Sha256 | None
+    """None under the default policy, whose phenotypes the audit recomputes."""
+
+
+class Definition(Frozen):
+    """Everything that may not change during a search. :class:`Inputs` holds the larger parts."""
+
+    version: Size
+    objectives: Annotated[list[Objective], Field(min_length=1, max_length=32)]
+    seeds: Annotated[list[SeedEntry], Field(min_length=1, max_length=MAX_SEEDS)]
+    concurrency_cap: Size
+    candidate_schema: Sha256
+    parameters: Sha256
+    code: Code
+    prompt: Extension | None
+
+    @model_validator(mode="after")
+    def _objectives_differ(self) -> Self:
+        distinct((objective.name for objective in self.objectives), "objective names")
+        return self
+
+    @property
+    def catalog(self) -> CatalogIdentity:
+        return CatalogIdentity(
+            catalog_id="variations",
+            catalog_version=self.version,
+            definition_sha256=self.code.catalog,
+        )
+
+
+class Inputs(Frozen):
+    """The values that a definition names by digest."""
+
+    candidate_schema: TypedObject
+    parameters: TypedObject
+    seeds: list[TypedObject]
+    prompt: Payload | None
+
+    def mismatches(self, definition: Definition) -> Iterator[str]:
+        """Name each part that is not the one that ``definition`` pins."""
+        if typed_digest(self.candidate_schema) != definition.candidate_schema:
+            yield "candidate schema"
+        if typed_digest(self.parameters) != definition.parameters:
+            yield "parameters"
+        if list(map(typed_digest, self.seeds)) != [seed.candidate for seed in definition.seeds]:
+            yield "seeds"
+        pinned = definition.prompt and definition.prompt.payload_sha256
+        if (self.prompt and typed_digest(self.prompt)) != pinned:
+            yield "prompt"
+
+
+class Plan(Frozen):
+    """The shape of a search and its budget."""
+
+    seeds: Size
+    generations: Annotated[int, Field(ge=3, le=24)] = 3
+    parents: Size = 1
+    """How many parents a portfolio generation may bind."""
+    width: Annotated[int, Field(ge=2, le=1_000_000)] = 2
+    """How many options of one binding may be evaluated."""
+    recombinations: Size = 1
+    """Children of a recombination generation, for each of ``parents``."""
+    concurrency: Size = 1
+    max_evaluations: Annotated[int, Field(ge=1, lt=2**53)]
+    max_model_calls: Allowance
+    max_generations: Allowance = 24
+    cadence: Literal["alternating", "delayed"] = "alternating"
+    reflections: Annotated[int, Field(ge=0, le=1_000_000)] = 1
+    reflection_block: Size = 3
+    terminal_reflections: bool = True
+    """Whether a reflection may start when no later portfolio generation could use it."""
+    outer_seed: OuterSeed = 0
+    policies: Annotated[dict[Name, Remark], Field(max_length=16)] = {}
+    """The optimiser's own word on how it chooses."""
+
+    def protocol(self, definition: Definition) -> Protocol:
+        return Protocol(
+            schema_version=1,
+            protocol_id="evalledger.workload",
+            protocol_version=1,
+            definition_sha256=typed_digest(definition.plain()),
+            outer_seed=self.outer_seed,
+            generation_count=self.generations,
+            required_seed_count=self.seeds,
+            parents_per_portfolio_generation=self.parents,
+            portfolio_width=self.width,
+            recombinations_per_parent=self.recombinations,
+            reflections_per_recombination_generation=self.reflections,
+            reflection_promotion_block_pairs=self.reflection_block,
+            terminal_reflection_policy=(
+                "allow_terminal"
+                if self.terminal_reflections
+                else "require_future_portfolio_consumer"
+            ),
+        )
+
+    def budget(self) -> Budget:
+        return Budget(
+            max_unique_evaluations=self.max_evaluations,
+            max_logical_llm_calls=self.max_model_calls,
+            max_generations=self.max_generations,
+        )
+
+    def schedule(self, definition: Definition) -> Schedule:
+        """Raises CadenceError if the cadence does not go with the rest of the plan."""
+        cadence = ALTERNATING if self.cadence == "alternating" else DELAYED
+        return build_schedule(self.protocol(definition), cadence)
+
+    def request(self, definition: Definition) -> str:
+        """Return the digest that an agent runtime names when it answers this plan."""
+        asked = {"definition": definition.plain(), "plan": self.plain()}
+        return record_digest("evalledger-runtime-request", asked)
+
+
+class RuntimeAnswer(Frozen):
+    """What the optimiser's model runtime said when it was asked to take the search on."""
+
+    runtime: Token
+    request: Sha256
+    accepted: bool
+
+
+class Listing(Frozen):
+    """One parent's options, with each child in full, and each child's phenotype."""
+
+    parent: TypedObject
+    options: list[Option]
+    phenotypes: list[Sha256]
+
+    @model_validator(mode="after")
+    def _one_phenotype_each(self) -> Self:
+        if len(self.phenotypes) != len(self.options):
+            raise ValueError("there should be one phenotype for each option")
+        return self

@@ -1,0 +1,197 @@
+"""A live workload after some events, and what its next event would rest on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...ledger import strictjson
+from ...ledger.aggregate import Context, Event, Fact
+from ...ledger.errors import InputError
+from . import events as e
+from .inputs import Definition, Inputs, Listing, Plan
+from .variation import Contract, Eligibility
+
+Slot = tuple[int, str | None]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    started: Event[e.CandidateStarted]
+    ended: Event[e.CandidateEvaluated]
+
+
+@dataclass(frozen=True)
+class State:
+    configured: Event[e.Configured] | None = None
+    preflight: Event[e.EvaluatorChecked] | None = None
+    lease: Event[e.LeaseAcquired] | None = None
+    prepared: Event[e.Prepared] | None = None
+    refusals: tuple[Event[e.PreparationRefused], ...] = ()
+    generation: int = 0
+    attempts: int = 0
+    running: Mapping[int, Event[e.CandidateStarted]] = field(default_factory=dict[int, Any])
+    aborted: tuple[tuple[Event[e.CandidateStarted], str], ...] = ()
+    candidates: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
+    """By digest, in the order of their results."""
+    known: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
+    """The same, by phenotype."""
+    spent: frozenset[str] = frozenset()
+    """Every phenotype that was started. One that failed has used the budget too."""
+    slots: Mapping[Slot, frozenset[str]] = field(default_factory=dict[Slot, Any])
+    listings: Mapping[str, Event[e.CatalogListed]] = field(default_factory=dict[str, Any])
+    bindings: Mapping[Slot, Event[e.VariationBound]] = field(default_factory=dict[Slot, Any])
+    memories: Mapping[str, Event[e.MemoryRecorded]] = field(default_factory=dict[str, Any])
+    projections: tuple[Event[e.EvidenceProjected], ...] = ()
+    closed: bool = False
+
+    @property
+    def definition(self) -> Definition:
+        if self.configured is None:
+            raise InputError("the workload is not configured")
+        return self.configured.fact.definition
+
+    @property
+    def plan(self) -> Plan:
+        if self.prepared is None:
+            raise InputError("the workload is not prepared; open its benchmark with a plan first")
+        return self.prepared.fact.plan
+
+    def inputs(self, context: Context) -> Inputs:
+        return context.read(self.configured and self.configured.attachments.get("inputs"), _inputs)
+
+    def contract(
+        self, listed: Event[e.CatalogListed], context: Context
+    ) -> tuple[Contract, list[str]]:
+        """Return the options that an event sealed, and their phenotypes."""
+        listing = context.read(listed.attachments.get("listing"), _listing)
+        contract = Contract(self.definition.catalog, listing.parent, listing.options)
+        return contract, listing.phenotypes
+
+
+def eligibility_of(bound: Event[e.VariationBound], context: Context) -> Eligibility:
+    return context.read(bound.attachments.get("eligibility"), _eligibility)
+
+
+def configuration_of(started: Event[e.CandidateStarted], context: Context) -> Any:
+    """The result is shared, so copy it before anyone can change it."""
+    return context.read(started.attachments.get("configuration"), parse_value)
+
+
+def parse_value(data: bytes) -> Any:
+    return strictjson.loads(data, "attachment")
+
+
+def _inputs(data: bytes) -> Inputs:
+    return Inputs.from_json(data, "inputs")
+
+
+def _listing(data: bytes) -> Listing:
+    return Listing.from_json(data, "listing")
+
+
+def _eligibility(data: bytes) -> Eligibility:
+    return Eligibility.from_json(data, "eligibility")
+
+
+def basis(fact: Fact, state: State) -> dict[str, list[str]]:
+    """Return the ``refs`` of the event that would state ``fact`` next."""
+    cited: dict[str, Sequence[Event[Fact] | None]] = {}
+    receipts: list[Event[Fact] | None] = [state.preflight, state.lease]
+
+    def results(*candidates: str) -> list[Event[Fact] | None]:
+        return [state.candidates[each].ended for each in candidates if each in state.candidates]
+
+    match fact:
+        case e.Prepared() | e.PreparationRefused():
+            cited = {"definition": [state.configured], "receipts": receipts}
+        case e.CatalogListed():
+            cited = {"definition": [state.configured], "parents": results(fact.parent)}
+        case e.VariationBound():
+            cited = {"plan": [state.prepared], "listing": [state.listings.get(fact.parent)]}
+        case e.CandidateStarted():
+            cited = {
+                "plan": [state.prepared],
+                "receipts": receipts,
+                "parents": results(*fact.parents),
+                "binding": [state.bindings.get(fact.slot)],
+                "evidence": [
+                    each
+                    for each in state.projections
+                    if (each.fact.generation, each.fact.parent) == fact.slot
+                ][-2:],
+            }
+        case e.CandidateEvaluated() | e.CandidateAborted():
+            cited = {"start": [state.running.get(fact.attempt)]}
+        case e.MemoryRecorded():
+            cited = {"plan": [state.prepared], "memory": [state.memories.get(fact.revises or "")]}
+        case e.EvidenceProjected():
+            cited = {
+                "binding": [state.bindings.get((fact.generation, fact.parent))],
+                "memory": [state.memories.get(fact.memory)],
+            }
+        case _:
+            pass
+    ids = {name: [each.id for each in listed if each] for name, listed in cited.items()}
+    return {name: list(dict.fromkeys(listed)) for name, listed in ids.items() if listed}
+
+
+def evolve(state: State, event: Event[Any]) -> State:
+    """Apply an event. Where one repeats what may happen once, the first stands."""
+    match fact := event.fact:
+        case e.Configured():
+            return replace(state, configured=state.configured or event)
+        case e.EvaluatorChecked():
+            return replace(state, preflight=event)
+        case e.LeaseAcquired():
+            return replace(state, lease=event)
+        case e.LeaseReleased():
+            return replace(state, lease=None)
+        case e.Prepared():
+            return replace(state, prepared=state.prepared or event)
+        case e.PreparationRefused():
+            return replace(state, refusals=(*state.refusals, event))
+        case e.CatalogListed():
+            return replace(state, listings=_with(state.listings, fact.parent, event))
+        case e.VariationBound():
+            bindings = _with(state.bindings, (fact.generation, fact.parent), event)
+            generation = max(state.generation, fact.generation)
+            return replace(state, bindings=bindings, generation=generation)
+        case e.CandidateStarted():
+            taken = state.slots.get(fact.slot, frozenset()) | {fact.phenotype}
+            return replace(
+                state,
+                attempts=state.attempts + 1,
+                running=_with(state.running, fact.attempt, event),
+                generation=max(state.generation, fact.generation),
+                spent=state.spent | {fact.phenotype},
+                slots={**state.slots, fact.slot: taken},
+            )
+        case e.CandidateEvaluated() | e.CandidateAborted() if fact.attempt in state.running:
+            return _end(state, event)
+        case e.MemoryRecorded():
+            return replace(state, memories=_with(state.memories, fact.memory, event))
+        case e.EvidenceProjected():
+            return replace(state, projections=(*state.projections, event))
+        case e.Closed():
+            return replace(state, closed=True)
+        case _:
+            return state
+
+
+def _end(state: State, event: Event[Any]) -> State:
+    running = dict(state.running)
+    started = running.pop(event.fact.attempt)
+    if isinstance(event.fact, e.CandidateAborted):
+        aborted = (*state.aborted, (started, event.fact.reason))
+        return replace(state, running=running, aborted=aborted)
+    evaluation = Evaluation(started, event)
+    return replace(
+        state,
+        running=running,
+        candidates=_with(state.candidates, started.fact.candidate, evaluation),
+        known=_with(state.known, started.fact.phenotype, evaluation),
+    )
+
+
+def _with(mapping: Mapping[Any, Any], key: object, value: object) -> Mapping[Any, Any]:
+    return mapping if key in mapping else {**mapping, key: value}

@@ -1,0 +1,65 @@
+"""AgentEvolve's case files: a workload's configuration, preparation and bindings."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...ledger.errors import InputError
+from ...ledger.rules import Finding, Weight
+from .interface import Checked, Format, Options, Recorded
+from .source import Source
+
+if TYPE_CHECKING:
+    from ...ledger.writer import Writer
+
+_MAX_BYTES = 64 * 2**20
+_MARKS = {"workload_config", "seed_configurations", "preparation", "configuration_sha256", "ports"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedCase(Checked):
+    case: object
+
+    def refusals(self) -> list[Finding]:
+        """An unknown cadence too: every later audit of the ledger would be inconclusive."""
+        refused = Weight.FAILS, Weight.INCONCLUSIVE
+        return [finding for finding in self.findings if finding.rule.weight in refused]
+
+    def record(self, writer: "Writer") -> Recorded:
+        from ...domain.workload.aggregate import PREFIX, CaseImported
+        from ...domain.workload.values import record_json
+        from ...ledger.attachments import Attachment
+        from ...ledger.writer import Draft
+
+        fact = CaseImported.of(self.case)
+        attached = {"case": Attachment.erasable(record_json(self.case))}
+        draft = Draft(fact.stream, fact, attachments=attached)
+        written = writer.decide(lambda context: [] if context.head(fact.stream) else [draft])
+        lines = ["The ledger keeps the whole file, any prompt included, as an erasable attachment."]
+        return Recorded(fact.stream.removeprefix(PREFIX), new=bool(written), lines=lines)
+
+
+def _recognises(source: Source) -> bool:
+    # Any three will do, so that a file which lacks one is told so.
+    return len(_MARKS & source.members.keys()) >= 3
+
+
+def _check(source: Source, options: Options) -> Checked:
+    from ...domain.workload.casefile import verify_case
+    from ...projections.document import Text
+    from ...projections.workload import case_figures
+
+    if source.size > _MAX_BYTES:
+        raise InputError(f"{source}: a case file may take 64 MiB; split its bindings among several")
+    value = source.json()
+    case, findings = verify_case(value)
+    figures = case and case_figures(case)
+    return CheckedCase(
+        format="agent-evolve",
+        findings=findings,
+        fields=figures.data if figures else {"signed": False},
+        lines=[each.text for each in figures.blocks if isinstance(each, Text)] if figures else [],
+        case=value,
+    )
+
+
+FORMAT = Format(_recognises, _check)
