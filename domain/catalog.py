@@ -4,6 +4,7 @@ from ..ledger.aggregate import Catalog
 from ..ledger.anchors.recorded import ANCHORS
 from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
+from .run.aggregate import RUN
 from .selector.discoveries import DISCOVERIES
 from .selector.stages import SELECTORS
 from .workload.aggregate import IMPORTED_CASE, WORKLOAD
@@ -17,5 +18,6 @@ CATALOG = Catalog(
         SELECTORS,
         WORKLOAD,
         IMPORTED_CASE,
+        RUN,
     ]
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
+from .runs import RUNS
 from .selector.history import DISCOVERY, SELECTOR
 from .subjects import Kind, Subject, resolve
 from .workload import WORKLOADS
@@ -12,6 +13,7 @@ KINDS: list[Kind] = [
     DISCOVERY,
     SELECTOR,
     WORKLOADS,
+    RUNS,
 ]
 
 

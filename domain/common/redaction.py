@@ -45,6 +45,22 @@ def screen(value: object) -> list[str]:
     return list(_suspects(value, "$"))
 
 
+def scrub(value: object) -> object:
+    """Return a copy of JSON data with all that :func:`screen` would find blanked out, uncut."""
+    if isinstance(value, Mapping):
+        return {
+            _blank(str(key)): REDACTED if _names_a_secret(str(key)) else scrub(member)
+            for key, member in cast("Mapping[object, object]", value).items()
+        }
+    if isinstance(value, list | tuple):
+        return [scrub(member) for member in cast("Sequence[object]", value)]
+    return _blank(value) if isinstance(value, str) else value
+
+
+def _names_a_secret(key: str) -> bool:
+    return key.casefold().replace("-", "_") in _SECRET_KEYS
+
+
 def _blank(text: str) -> str:
     text = _KEY.sub(REDACTED, _BEARER.sub(REDACTED, text))
     text = _WEB_TOKEN.sub(lambda found: REDACTED if found[1] else found[0], text)
@@ -69,7 +85,7 @@ def _suspects(value: object, path: str) -> Iterator[str]:
         for key, member in cast("Mapping[object, object]", value).items():
             name = str(key)
             shown = _blank(name)
-            if shown != name or name.casefold().replace("-", "_") in _SECRET_KEYS:
+            if shown != name or _names_a_secret(name):
                 yield f"{path}.{shown}"
             else:
                 yield from _suspects(member, f"{path}.{name}")

@@ -16,13 +16,18 @@ COMMANDS = {
     ],
     "Record": [
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
+        Command("import", "results:import_results", "Record another harness's results"),
     ],
     "Check": [
+        Command(
+            "check", "results:check", "Recompute the figures of a result file; needs no ledger"
+        ),
         Command("audit", "audit:audit", "Verify a ledger or an archive, and replay every rule"),
     ],
     "Read": [
         Command("list", "report:list_subjects", "List what can be reported on"),
         Command("report", "report:report", "Give the figures, computed from audited events"),
+        Command("compare", "compare:compare", "Pair two runs or systems by task"),
         Command("log", "events:log", "List events"),
         Command("show", "events:show", "Show one event in full"),
     ],

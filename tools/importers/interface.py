@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
 from ...ledger.rules import Finding
 from .source import Source
+
+if TYPE_CHECKING:
+    from ...ledger.writer import Writer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ class Checked:
         """Return the findings that make this invalid evidence, which an import refuses."""
         return [finding for finding in self.findings if finding.fails]
 
-    def record(self, writer: Any) -> Recorded:
+    def record(self, writer: "Writer") -> Recorded:
         """Append whatever the ledger does not hold yet. Called only if nothing refuses it."""
         raise InputError(f"a {self.format} file can be checked, but holds nothing to import")
 

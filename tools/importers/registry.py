@@ -19,10 +19,18 @@ SPECIFIC: list[str] = [
     "selectors:FORMAT",
     "agent_evolve:FORMAT",
     # Harnesses whose results become runs.
+    "harnesses.inspect_log:EVAL",
+    "harnesses.inspect_log:JSON",
+    "harnesses.tau:FORMAT",
+    "harnesses.tau2:FORMAT",
+    "harnesses.lm_eval:FORMAT",
+    "harnesses.lm_eval:SAMPLES",
+    "harnesses.tau2:SUBMISSION",
+    "harnesses.swe_bench:FORMAT",
 ]
 
 # These take nearly any rows, so other packages' formats go before them.
-GENERIC: list[str] = []
+GENERIC: list[str] = ["tasklist:FORMAT", "tables.table:FORMAT"]
 
 
 def recognise(source: Source) -> Format | None:

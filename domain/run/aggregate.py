@@ -1,0 +1,227 @@
+"""The rules of a run: its plan comes first, each trial has one record, and figures recompute."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from ...ledger.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.attachments import is_erasable
+from ...ledger.rules import Finding, Rulebook, Weight
+from .assessment import some
+from .contents import Contents, Facts
+from .facts import (
+    RUN_ID,
+    ResultsRecorded,
+    RunClosed,
+    RunFact,
+    RunListed,
+    RunMeasured,
+    RunOpened,
+    RunPlanned,
+    RunRetried,
+    RunTranscribed,
+)
+from .metrics import measure
+from .part import Part
+
+PREFIX = "run/"
+
+RULES = Rulebook("Runs")
+ORDER = RULES.add(
+    "run.order", "A run is opened once, then has its plan, its records, its figures and its close."
+)
+SUPERSEDES = RULES.add(
+    "run.supersedes", "A run supersedes only one of its lineage, which it cites."
+)
+PLAN = RULES.add("run.plan", "A part lists each of its planned tasks once, or lists none.")
+PLANNED = RULES.add("run.within_plan", "Each record is of a trial that the plan calls for.")
+ONCE = RULES.add("run.once", "A trial has one record, and is not tried again after it.")
+TRANSCRIPT = RULES.add("run.transcript", "A transcript is erasable, and belongs to a record.")
+FIGURE = RULES.add("run.figure", "A figure, its counts and its status follow from the records.")
+COUNT = RULES.add("run.count", "A run closes with the number of its records and of its figures.")
+GAP = RULES.add(
+    "run.gap",
+    "A live run holds every record of its harness's log, or an import of that log supersedes it.",
+    Weight.INCONCLUSIVE,
+    live_only=True,
+)
+FINISHED = RULES.add("run.finished", "Each run was closed, or has been superseded.", Weight.WARNS)
+AGREES = RULES.add("run.agrees", "What is stated of a run agrees with its records.", Weight.WARNS)
+PLAN_FIRST = RULES.add(
+    "run.plan_first", "A run's plan was signed before it ran.", Weight.NOTES, live_only=True
+)
+
+_UNOPENED, _OPENED, _PLANNING, _RECORDING, _MEASURING, _CLOSED = range(6)
+_STAGES: dict[type[Fact], int] = {
+    RunOpened: _OPENED,
+    RunPlanned: _PLANNING,
+    RunListed: _PLANNING,
+    ResultsRecorded: _RECORDING,
+    RunRetried: _RECORDING,
+    RunTranscribed: _RECORDING,
+    RunMeasured: _MEASURING,
+    RunClosed: _CLOSED,
+}
+_NO_FACTS = Facts()
+
+
+@dataclass(frozen=True)
+class Run:
+    stage: int = _UNOPENED
+    opened: RunOpened | None = None
+    opened_id: str | None = None
+    closed: RunClosed | None = None
+    facts: Facts = _NO_FACTS
+    """Dropped at the close, so that an audit holds the records of open runs only."""
+    mismatches: int = 0
+
+
+def evolve(run: Run, event: Event[RunFact]) -> Run:
+    fact = event.fact
+    if run.closed is not None:
+        return run
+    run = replace(run, stage=max(run.stage, _STAGES[type(fact)]))
+    if isinstance(fact, RunOpened):
+        return run if run.opened else replace(run, opened=fact, opened_id=event.id)
+    if isinstance(fact, RunClosed):
+        return replace(run, closed=fact, facts=_NO_FACTS)
+    measures = fact.measures if isinstance(fact, RunMeasured) else ()
+    mismatches = run.mismatches + sum(each.outcome.status == "mismatch" for each in measures)
+    return replace(run, facts=run.facts.then(fact), mismatches=mismatches)
+
+
+def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding]:
+    fact, stage = event.fact, _STAGES[type(event.fact)]
+    if run.closed is not None:
+        yield ORDER.broken("the run is closed")
+        return
+    if isinstance(fact, RunOpened):
+        if run.stage != _UNOPENED:
+            yield ORDER.broken("the run has begun already")
+        yield from _admit_supersession(event, fact, context)
+        return
+    if run.opened is None:
+        yield ORDER.broken("the run was not opened")
+    elif stage < run.stage:
+        yield ORDER.broken(f"it comes after {'figures' if run.stage == _MEASURING else 'records'}")
+
+    contents = run.facts.contents
+    if run.stage <= _PLANNING < stage:
+        yield from _admit_whole_plan(contents)
+    if isinstance(fact, RunMeasured):
+        yield from _admit_figures(fact, contents)
+    elif isinstance(fact, RunClosed):
+        counts = (sum(map(len, contents.parts)), len(contents.measures))
+        if counts != (fact.records, fact.figures):
+            yield COUNT.broken(
+                f"it states {fact.records:,} records and {fact.figures:,} figures, "
+                f"and the run has {counts[0]:,} and {counts[1]:,}"
+            )
+    elif not isinstance(fact, RunPlanned):
+        if fact.part < len(contents.parts):
+            yield from _admit_to_part(event, contents.parts[fact.part])
+        else:
+            yield PLANNED.broken(f"the plan has no part {fact.part}")
+
+
+def _admit_supersession(
+    event: Event[RunFact], opened: RunOpened, context: Context
+) -> Iterator[Finding]:
+    if opened.supersedes is None:
+        return
+    earlier = context.state(RUN, PREFIX + opened.supersedes)
+    if earlier.opened is None or not event.cites("supersedes", earlier.opened_id):
+        yield SUPERSEDES.broken(f"it does not cite the opening of {opened.supersedes}")
+    elif earlier.opened.lineage != opened.lineage:
+        yield SUPERSEDES.broken(f"{opened.supersedes} is of another lineage")
+
+
+def _admit_whole_plan(contents: Contents) -> Iterator[Finding]:
+    for index, part in enumerate(contents.parts):
+        if part.listed and len(part.listed) != part.plan.tasks:
+            yield PLAN.broken(f"part {index} lists {len(part.listed):,} of {part.plan.tasks} tasks")
+
+
+def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
+    fact = event.fact
+    if isinstance(fact, RunListed):
+        counts = Counter(fact.tasks)
+        if twice := [task for task, count in counts.items() if count > 1 or task in part.listed]:
+            yield PLAN.broken(f"listed twice: {some(twice)}")
+    elif isinstance(fact, ResultsRecorded):
+        yield from _admit_trials(fact.tasks, fact.trials, part)
+    elif isinstance(fact, RunRetried):
+        yield from _admit_trials([fact.task], [fact.trial], part)
+    elif isinstance(fact, RunTranscribed):
+        names = {str(position) for position in range(len(fact.tasks))}
+        if len(fact.trials) != len(names) or not all(map(part.holds, fact.tasks, fact.trials)):
+            yield TRANSCRIPT.broken("it names a trial that has no record")
+        if set(event.attachments) != names or not all(map(is_erasable, event.attachments.values())):
+            yield TRANSCRIPT.broken("each record that it names needs one erasable attachment")
+
+
+def _admit_trials(tasks: list[str], trials: list[str], part: Part) -> Iterator[Finding]:
+    keys = Counter(zip(tasks, trials, strict=True))
+    if again := [key[0] for key, count in keys.items() if count > 1 or part.holds(*key)]:
+        yield ONCE.broken(f"that trial has a record already, for the tasks {some(again)}")
+        return
+    added, plan = Counter(tasks), part.plan
+    if part.listed and (unlisted := [task for task in added if task not in part.listed]):
+        yield PLANNED.broken(f"the plan does not list the tasks {some(unlisted)}")
+    elif plan.tasks is not None:
+        count = len(part.tries) + sum(task not in part.tries for task in added)
+        if count > plan.tasks:
+            yield PLANNED.broken(f"that makes {count:,} tasks, and {plan.tasks:,} were planned")
+    if over := [task for task, n in added.items() if part.tries.get(task, 0) + n > plan.trials]:
+        yield PLANNED.broken(f"more than the {plan.trials} planned trials of {some(over)}")
+
+
+def _admit_figures(measured: RunMeasured, contents: Contents) -> Iterator[Finding]:
+    for stored in measured.measures:
+        figure = stored.figure
+        if max(figure.formula.parts) >= len(contents.parts):
+            yield FIGURE.broken(f"{figure.title} is of a part that was not planned")
+            continue
+        given, due = stored.outcome.plain(), measure(figure, contents.parts).plain()
+        if wrong := [
+            f"{key} is {due[key]}, not {given[key]}" for key in due if due[key] != given[key]
+        ]:
+            yield FIGURE.broken(f"{figure.title}: by the records, {'; '.join(wrong)}")
+
+
+def review(stream: str, run: Run, context: Context) -> Iterator[Finding]:
+    if run.opened is None:
+        return
+    if run.opened.mode == "imported":
+        yield PLAN_FIRST.broken("unchecked: an import's signatures show only when it was taken in")
+    gap = run.closed and run.closed.unrecorded
+    if (run.closed and not gap and not run.mismatches) or successor(stream, context):
+        return
+    if run.closed is None:
+        parts = run.facts.contents.parts
+        yield FINISHED.broken(
+            f"it is still going, or was killed, with {sum(map(len, parts)):,} of "
+            f"{sum(part.planned or 0 for part in parts):,} planned records"
+        )
+    if gap:
+        yield GAP.broken(
+            f"{gap:,} records of the harness's log did not reach the ledger as they are there; "
+            "add them with: evalledger import LOG"
+        )
+    if run.mismatches:
+        yield AGREES.broken(
+            f"{run.mismatches:,} of its stated figures differ from those of its records; "
+            f"see: evalledger report {stream.removeprefix(PREFIX)}"
+        )
+
+
+def successor(stream: str, context: Context) -> str | None:
+    """Return the id of the run that supersedes this one."""
+    for name, run in context.under(RUN, PREFIX).items():
+        if run.closed and run.opened and run.opened.supersedes == stream.removeprefix(PREFIX):
+            return name.removeprefix(PREFIX)
+    return None
+
+
+RUN = Aggregate("run", PREFIX + RUN_ID, get_args(RunFact), Run(), admit, evolve, RULES, review)

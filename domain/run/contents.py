@@ -1,0 +1,80 @@
+"""A run's plan, records and figures, folded from its facts."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from ...ledger.aggregate import Fact
+from .facts import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried
+from .part import Part
+from .values import Measure
+
+
+@dataclass
+class Contents:
+    parts: list[Part] = field(default_factory=list[Part])
+    measures: list[Measure] = field(default_factory=list[Measure])
+    retried: list[RunRetried] = field(default_factory=list[RunRetried])
+
+    def apply(self, fact: Fact) -> None:
+        """Take a fact in. What names a part that was never planned is left out."""
+        if isinstance(fact, RunPlanned):
+            self.parts += map(Part, fact.parts)
+        elif isinstance(fact, RunListed) and fact.part < len(self.parts):
+            self.parts[fact.part].listed.update(dict.fromkeys(fact.tasks))
+        elif isinstance(fact, ResultsRecorded) and fact.part < len(self.parts):
+            _add(self.parts[fact.part], fact)
+        elif isinstance(fact, RunRetried):
+            self.retried.append(fact)
+        elif isinstance(fact, RunMeasured):
+            self.measures += fact.measures
+
+
+def _add(part: Part, results: ResultsRecorded) -> None:
+    errors, columns = set(results.errors), results.scores.items()
+    for row, (task, trial) in enumerate(zip(results.tasks, results.trials, strict=True)):
+        part.add(
+            task,
+            trial,
+            {name: None if (s := column[row]) is None else float(s) for name, column in columns},
+            error=row in errors,
+            content=results.contents[row] if results.contents else None,
+            grader=results.graders[row] if results.graders else None,
+        )
+
+
+class Facts:
+    """An immutable list of facts that grows in constant time, and knows what they add up to.
+
+    Copying a million records for each event would be too slow. So the contents are a cache,
+    which each list hands on to the next; an older list folds its facts again if it is asked.
+    """
+
+    __slots__ = ("_contents", "_earlier", "_last")
+
+    def __init__(self, earlier: Self | None = None, last: Fact | None = None) -> None:
+        self._earlier, self._last = earlier, last
+        self._contents: Contents | None = None
+
+    def then(self, fact: Fact) -> "Facts":
+        longer = Facts(self, fact)
+        if self._contents is not None:
+            longer._contents, self._contents = self._contents, None
+            longer._contents.apply(fact)
+        return longer
+
+    @property
+    def contents(self) -> Contents:
+        """Do not change it, or keep it past :meth:`then`."""
+        if self._contents is not None:
+            return self._contents
+        facts: list[Fact] = []
+        link: Facts | None = self
+        while link is not None and link._last is not None:
+            facts.append(link._last)
+            link = link._earlier
+        contents = Contents()
+        for fact in reversed(facts):
+            contents.apply(fact)
+        # The empty list is shared by all runs, on all threads, and so keeps nothing.
+        self._contents = contents if facts else None
+        return contents

@@ -1,0 +1,134 @@
+"""The records that a run's events are made of."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...ledger.model import Count, Frozen, Sha256
+from .printed import NUMBER, Printed
+from .reducers import COUNTING, REDUCER
+
+MAX_NAME = 400
+MAX_TASKS = 10**9
+MAX_TRIALS = 10**6
+
+Name = Annotated[str, Field(max_length=MAX_NAME)]
+Number = float | Literal["Infinity", "-Infinity"]
+"""Strict JSON has no infinity, so it is spelt out. NaN is no value, and is stored as null."""
+
+Status = Literal["match", "mismatch", "not_stated", "not_recomputable", "incomplete"]
+Statistic = Literal["mean", "sum", "median", "stderr", "std", "var"]
+Ending = Literal["finished", "cancelled", "failed", "killed"]
+Topic = Literal["header", "submission", "edited", "repeated", "outside", "note"]
+
+
+def stored(value: float | None) -> Number | None:
+    if value is None or math.isnan(value):
+        return None
+    if math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
+    return value
+
+
+class Plan(Frozen):
+    """One part of a run: tasks that one system was to try, each the same number of times."""
+
+    name: Name = ""
+    tasks: Annotated[int, Field(ge=0, le=MAX_TASKS)] | None = None
+    """Null if nobody said how many there are."""
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
+    dataset: Count | None = None
+    """The size of the data set from which the tasks were chosen."""
+    counts: dict[Name, Count] = Field(default_factory=dict[str, int])
+    """Other numbers of tasks that the source gives, by which someone may have divided."""
+
+
+class Formula(Frozen):
+    """Reduce each task's trials, apply the statistic to each pool of parts, and average pools."""
+
+    score: Name
+    pools: Annotated[list[Annotated[list[Count], Field(min_length=1)]], Field(min_length=1)] = [[0]]
+    reducer: Annotated[str, Field(pattern=REDUCER)] = "mean"
+    statistic: Statistic = "mean"
+    zeros: Literal["none", "trials", "planned"] = "none"
+    """What counts as 0 without a score: nothing, a recorded task's trials, or all the plan."""
+
+    @model_validator(mode="after")
+    def _is_defined(self) -> Self:
+        if self.zeros != "none" and not (self.statistic == "mean" and COUNTING.match(self.reducer)):
+            raise ValueError("zeros can be added only to a mean of means or of pass rates")
+        if len(set(self.parts)) != len(self.parts):
+            raise ValueError("a part is named twice")
+        return self
+
+    @property
+    def parts(self) -> list[int]:
+        return [part for pool in self.pools for part in pool]
+
+
+class Stated(Frozen):
+    """A number that someone gave for a figure."""
+
+    text: Annotated[str, Field(pattern=NUMBER)]
+    by: Literal["file", "submission", "claim"]
+    rounded: bool = True
+    """False for a number that a program wrote with all its digits."""
+    records: Count | None = None
+    """From how many records the source says that it was computed."""
+
+    @property
+    def printed(self) -> Printed:
+        return Printed.of(self.text, rounded=self.rounded)
+
+
+class Figure(Frozen):
+    """A metric: how it is computed, and what was stated of it."""
+
+    name: Name
+    labels: dict[Name, Name] = Field(default_factory=dict[str, str])
+    """What sets it apart from others of its name, such as a scorer or a filter."""
+    formula: Formula
+    unknown: Name | None = None
+    """Why it cannot be recomputed. The formula then only says which records it is about."""
+    stated: Stated | None = None
+
+    @property
+    def title(self) -> str:
+        labels = ", ".join(self.labels.values())
+        return f"{self.name} ({labels})" if labels else self.name
+
+
+class Outcome(Frozen):
+    """What the records give for a figure. All counts but ``n`` are of records."""
+
+    recomputed: Number | None
+    status: Status
+    n: Count
+    """The number of values behind the statistic: tasks, unless trials are not reduced."""
+    planned: Count | None
+    present: Count
+    scored: Count
+    errored: Count
+    """A record may have both an error and a score."""
+    missing: Count | None
+
+
+class Measure(Frozen):
+    figure: Figure
+    outcome: Outcome
+
+
+class Remark(Frozen):
+    """Something that the reader saw in the source, and that the scores do not show."""
+
+    topic: Topic
+    message: Annotated[str, Field(max_length=1000)]
+
+
+class SourceFile(Frozen):
+    name: Name
+    sha256: Sha256
+    """Of the file as it was stored."""
+    content: Sha256
+    """Of its unpacked bytes, together with those of the files read with it."""

@@ -1,0 +1,168 @@
+"""The report of a run, computed from its events."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..domain.run.aggregate import PREFIX, RUN, successor
+from ..domain.run.assessment import assess, some
+from ..domain.run.contents import Contents
+from ..domain.run.metrics import means, measure_all
+from ..domain.run.part import Part
+from ..domain.run.printed import print_like
+from ..ledger.audited import Audited
+from ..ledger.rules import Verdict, verdict_of
+from .document import Block, Fields, Heading, Table, Text, counted, finding_lines
+from .subjects import Figures, Kind, Subject
+
+_COUNTS = ("planned", "scored", "errored", "missing")
+_MOST_CHANGES = 1000
+
+
+@dataclass(frozen=True)
+class Change:
+    """A record that differs between two versions of a run."""
+
+    part: str
+    task: str
+    trial: str
+    kind: str
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, (self.part, self.trial and f"trial {self.trial}")))
+        return f"{self.task} ({where + ', ' if where else ''}{self.kind})"
+
+
+def contents_of(run_id: str, audited: Audited) -> Contents:
+    """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
+    contents = Contents()
+    for event in audited.events(PREFIX + run_id):
+        contents.apply(event.fact)
+    if not contents.measures:
+        contents.measures = measure_all(means(contents.parts), contents.parts)
+    return contents
+
+
+def changes(before: Sequence[Part], after: Sequence[Part]) -> Iterator[Change]:
+    """Yield each record that was added, removed or changed. Parts are paired by name."""
+    old, new = ({part.plan.name: part for part in parts} for parts in (before, after))
+    for name in old | new:
+        a, b = old.get(name, Part()), new.get(name, Part())
+        scores = list(dict.fromkeys(a.score_names + b.score_names))
+        rows = {key: row for row, key in enumerate(zip(a.tasks, a.trials, strict=True))}
+        for row, key in enumerate(zip(b.tasks, b.trials, strict=True)):
+            if (was := rows.pop(key, None)) is None:
+                yield Change(name, *key, "added")
+            elif any(a.score(score, was) != b.score(score, row) for score in scores):
+                yield Change(name, *key, "rescored")
+            elif (was in a.errors, a.contents.get(was)) != (row in b.errors, b.contents.get(row)):
+                yield Change(name, *key, "changed")
+        yield from (Change(name, *key, "removed") for key in rows)
+
+
+def supersession(earlier: str, changed: Sequence[Change]) -> tuple[dict[str, object], str]:
+    """Return the JSON fields and the sentence that say how a run differs from an earlier one."""
+    data: dict[str, object] = {
+        "supersedes": earlier,
+        "changed_count": len(changed),
+        "changed": [vars(change) for change in changed[:_MOST_CHANGES]],
+    }
+    named = f": {some(map(str, changed), 20)}" if changed else ""
+    return data, f"It supersedes {earlier}. {counted(len(changed), 'record')} changed{named}."
+
+
+def metric_table(metrics: Iterable[Mapping[str, object]]) -> Table:
+    """Show each stated number beside the recomputed one, and the counts behind it."""
+    rows = [
+        [
+            (f"{each['file']}: " if "file" in each else "") + str(each.get("title", each["name"])),
+            *_stated_and_recomputed(each),
+            str(each["status"]).replace("_", " "),
+            *(f"{each[key]:,}" if isinstance(each.get(key), int) else "?" for key in _COUNTS),
+        ]
+        for each in metrics
+    ]
+    return Table(["Metric", "Stated", "Recomputed", "Status", *map(str.capitalize, _COUNTS)], rows)
+
+
+def results_line(verdict: Verdict) -> Text:
+    words = {
+        "passed": "Passed: nothing stated differs from the records.",
+        "failed": "Failed: see the findings above.",
+        "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked.",
+    }
+    return Text(words[verdict], verdict)
+
+
+def _stated_and_recomputed(metric: Mapping[str, object]) -> list[str]:
+    printed = metric.get("stated_as")
+    # What a program wrote with all its digits is shown as briefly as what we computed.
+    model = printed if isinstance(printed, str) and metric.get("rounded") else None
+    stated, recomputed = (
+        print_like(value, model) if isinstance(value, float) else str(value or "-")
+        for value in (metric["stated"], metric["recomputed"])
+    )
+    return [model or stated, recomputed]
+
+
+def _subjects(audited: Audited) -> Iterator[Subject]:
+    replay = audited.replay
+    runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
+    superseded = {run.opened.supersedes for run in runs.values() if run.opened and run.closed}
+    for stream, run in runs.items():
+        run_id = stream.removeprefix(PREFIX)
+        if run_id in superseded:
+            status = "superseded"
+        elif run.opened is None or run.closed is None:
+            status = "open"
+        elif run.opened.mode == "imported":
+            status = "imported"
+        else:
+            status = "incomplete" if run.closed.unrecorded else run.closed.ending
+        if RUN.owns(stream):
+            yield Subject(run_id, "run", status, [stream])
+
+
+def _figures(subject: Subject, audited: Audited) -> Figures:
+    run = audited.context.state(RUN, PREFIX + subject.id)
+    opened, closed, contents = run.opened, run.closed, contents_of(subject.id, audited)
+    if opened is None:
+        return Figures({"metrics": []}, [Text("The run was not opened.")])
+    ending, file = closed.ending if closed else "killed", closed and closed.file
+    assessed = assess(contents.parts, contents.measures, ending, closed.remarks if closed else ())
+    verdict, settings = verdict_of(assessed.findings), opened.settings | opened.conditions
+    later = successor(PREFIX + subject.id, audited.context)
+    data: dict[str, object] = {
+        "format": opened.format,
+        "mode": opened.mode,
+        "system": opened.system or None,
+        "settings": settings,
+        "file": file and file.plain(),
+        "ending": closed and closed.ending,
+        "retried": len(contents.retried),
+        "unrecorded": closed and closed.unrecorded,
+        "superseded_by": later,
+        "supersedes": None,
+        "metrics": assessed.metrics,
+        "results_verdict": verdict,
+        "results_findings": [finding.as_json() for finding in assessed.findings],
+    }
+    about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
+    about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
+    blocks: list[Block] = [Fields([(label, text) for label, text in about.items() if text])]
+    if later:
+        blocks.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
+    if opened.supersedes:
+        before = contents_of(opened.supersedes, audited).parts
+        fields, sentence = supersession(opened.supersedes, list(changes(before, contents.parts)))
+        data |= fields
+        blocks.append(Text(sentence))
+    if contents.retried:
+        tasks = some(dict.fromkeys(each.task for each in contents.retried))
+        attempts = counted(len(contents.retried), "failed attempt")
+        blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
+    blocks += [Heading("Figures"), metric_table(assessed.metrics)]
+    blocks += [*finding_lines(assessed.findings), results_line(verdict)]
+    return Figures(data, blocks)
+
+
+RUNS = Kind("run", _subjects, _figures)

@@ -1,0 +1,171 @@
+"""Tables as people save them."""
+
+import json
+
+import pytest
+
+from evalledger.ledger.errors import InputError
+from evalledger.tools.importers import Options
+from evalledger.tools.importers.examine import examine
+
+CLEAN = "task_id,score\nt1,1\nt2,0.5\nté,0\nt4,0.25\n"
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(content, **options):
+        (tmp_path / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return examine(tmp_path / "t", Options(**options))
+
+    return check
+
+
+def figures(checked, *keys):
+    return {m["title"]: tuple(m[key] for key in keys or ["recomputed"]) for m in checked.metrics}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Results, May\nby A, B\n" + CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("0.5", '"0,5"').replace("0.25", '"0,25"'),
+        CLEAN.replace("task_id,score", " Task ID , SCORE "),
+        CLEAN.replace("\n", "\n\n,\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("té", "task_id,score\nté"),
+        CLEAN.replace("0.5", "50%").replace(",1", ",PASS").replace(",0\n", ",False\n"),
+        "Agent results,\nExported,2027-01-05\n\n" + CLEAN,
+        CLEAN + "Total,1.75\n",
+        CLEAN + "Total,4\n",
+        CLEAN + "\nAverage:,43.8%\nSource: the lab,\n",
+        CLEAN + ",1.75\n",
+        ",task_id,score\n0,t1,1\n1,t2,0.5\n2,t3,0\n3,t4,0.25\n",
+        "\r\n\r\n".join(json.dumps({"ID": t, "Score": s}) for t, s in enumerate([1, 0.5, 0, 0.25])),
+        json.dumps([{"id": t, "m": {"f1": s}} for t, s in enumerate([True, "0.5", 0, 0.25])]),
+    ],
+)
+def test_a_table_gives_the_result_of_the_clean_one(check, saved):
+    checked = check(saved)
+    assert figures(checked, "recomputed", "planned", "scored")["mean"] == (0.4375, 4, 4)
+    assert [each for each in checked.findings if each.severity != "note"] == []
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN + "t1,0\n", r"line 6: task 't1' is repeated.*--trial-column"),
+        (CLEAN + "t1,\n", r"line 6: task 't1' is repeated"),
+        ("task,score\nt1,\nt1,1\n", r"line 3: task 't1' is repeated"),
+        (CLEAN.replace("0.5", "half"), r"line 3, column 'score': 'half' is not a score"),
+        (CLEAN.replace("0.5", "0,5"), "line 3: 3 cells under a header of 2"),
+        (CLEAN.replace("0.5", '"1,250"'), "decimal mark or a thousands mark"),
+        ("task;score\na;0,5\nb;1.250\n", "decimal mark or a thousands mark"),
+        (CLEAN.replace("t2", '"t2'), "line 3: a quoted cell"),
+        (CLEAN.replace("t2", ""), "line 3, column 'task_id': empty"),
+        (CLEAN + ",1\n", "line 6, column 'task_id': empty"),
+        ("t1,1\nt2,0\n", "--task-column"),
+        ("task,score\n", "no rows"),
+        ("task,score,passed\nt1,0.5,0\n", "choose among 'score', 'passed' with --score-column"),
+        ("task,score,score\nt1,0.5,0\n", "--score-column"),
+        ("task,tokens,cost\nt1,512,0.1\n", "--score-column"),
+        ("task,model,agent,score\nt1,a,b,1\n", "--system-column"),
+        ("task,a,b\nt1,1,1\nt2,0,oops\nt3,1,0\nt4,1,0\n", "'oops' is not a score"),
+        ("task,successes,trials\nt1,5,4\n", "no less than the successes"),
+        ('{"task": 1, "score": 1}\n{"task": 2, "sco', "line 2"),
+        ('{"task": 1, "score": 1}\n{"task": 2, "score": 1, "score": 0}', "given twice"),
+        ("", "empty"),
+        (b"PK\x05\x06" + bytes(18), "save this workbook as CSV"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_names_its_cause(check, content, words):
+    with pytest.raises(InputError, match=words):
+        check(content)
+
+
+def test_an_empty_cell_is_missing_and_not_zero(check):
+    checked = check("task,baseline,agent\nt1,1,1\nt2,0,\nt3,error,0\n")
+    keys = ("recomputed", "planned", "scored", "errored", "missing", "missing_as_zero")
+    assert figures(checked, *keys)["mean (agent)"] == (0.5, 3, 2, 0, 1, 1 / 3)
+    assert figures(checked, *keys)["mean (baseline)"] == (0.5, 3, 2, 1, 0, 1 / 3)
+
+
+def test_a_total_that_does_not_recompute_is_a_mismatch(check):
+    assert figures(check(CLEAN + "Mean,0.50\n"), "stated", "status") == {"mean": (0.5, "mismatch")}
+
+
+def test_a_task_named_like_a_total_stays_a_task_above_others(check):
+    checked = check(CLEAN.replace("t2", "sum"))
+    assert figures(checked, "scored") == {"mean": (4,)}
+    assert "counts as a task" in checked.findings[0].message
+
+
+def test_named_columns_and_filters_are_taken_whatever_their_case(check):
+    table = (
+        "Who,Q,Try,Points,Part\nx,1,a,4,dev\nx,1,b,2,dev\nx,2,a,1,dev\nx,2,b,1,dev\nx,3,a,9,test\n"
+    )
+    columns = {"task_column": "q", "trial_column": "try", "system_column": "WHO"}
+    checked = check(table, **columns, score_columns=["points"], where=[("part", "Dev")])
+    assert figures(checked) == {"mean (x)": (2.0,)}
+    assert checked.fields["columns"] == {
+        "task": "Q",
+        "trial": "Try",
+        "system": "Who",
+        "score": "Points",
+    }
+    with pytest.raises(InputError, match="no row has part=train"):
+        check(table, **columns, score_columns=["points"], where=[("part", "train")])
+
+
+def test_rows_of_counts_give_the_pass_rates_that_are_claimed(check):
+    claims = [("pass@2", "0.75"), ("pass^2", "25,0 %"), ("pass^5", "0.1")]
+    checked = check("task,successes,trials\na,1,4\nb,3,4\n", claims=claims)
+    assert figures(checked, "recomputed", "status") == {
+        "pass@1": (0.5, "not_stated"),
+        "mean": (0.5, "not_stated"),
+        "pass@2": (0.75, "match"),
+        "pass^2": (0.25, "match"),
+        "pass^5": (None, "not_recomputable"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("0.44", "match"),
+        ("0.438", "match"),
+        ("0.437", "match"),
+        ("0.4370", "mismatch"),
+        ("44", "match"),
+        ("43%", "mismatch"),
+    ],
+)
+def test_a_claim_is_compared_at_the_precision_printed(check, text, status):
+    assert check(CLEAN, claims=[("mean", text)]).metrics[0]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"claims": [("mean", "0.5")]}, "fits several figures; name one of 'mean,a', 'mean,b'"),
+        ({"claims": [("bleu", "0.5")]}, "is no figure"),
+        ({"claims": [("mean,a", "high")]}, "not a number"),
+        ({"tasks": 1}, "holds 2 tasks, more than --tasks 1"),
+        ({"tasks": ["x"]}, "none of its tasks"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(check, options, words):
+    with pytest.raises(InputError, match=words):
+        check("task,a,b\nt1,1,0\nt2,0,0\n", **options)
+
+
+def test_a_task_list_restricts_and_completes_the_plan(check):
+    checked = check(CLEAN, tasks=["t1", "t2", "t9"])
+    assert figures(checked, "recomputed", "planned", "missing") == {"mean": (0.75, 3, 1)}
+    assert {each.rule.id for each in checked.findings} == {"results.outside", "results.missing"}

@@ -1,0 +1,162 @@
+"""``evalledger compare``."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...domain.run.aggregate import PREFIX, RUN
+from ...domain.run.assessment import some
+from ...domain.run.part import Part
+from ...domain.run.values import Figure
+from ...ledger.audited import Audited
+from ...ledger.errors import EvidenceError, InputError
+from ...ledger.rules import Finding, Weight, verdict_of
+from ...projections import comparison
+from ...projections.document import finding_lines
+from ...projections.report import withheld
+from ...projections.runs import RUNS, contents_of
+from ...projections.subjects import resolve
+from ..importers import Options
+from ..importers.examine import examine
+from ..importers.scores import CheckedRun
+from ..importers.scores.claims import choose, labelled, selector
+from ..locations import locate
+from .options import JsonOption, LedgerOption, StrictOption, TrustOption
+from .output import finish
+from .reading import audited_ledger
+from .results import (
+    ScoreColumn,
+    SystemColumn,
+    TaskColumn,
+    TasksOption,
+    TrialColumn,
+    WhereOption,
+    options_of,
+)
+
+
+@dataclass(frozen=True)
+class _Result:
+    name: str
+    parts: Sequence[Part]
+    figures: Sequence[Figure]
+    conditions: Mapping[str, str]
+    content: str | None
+
+    def scores(self, metric: str | None, labels: str | None) -> list[Figure]:
+        """Return one figure for each set of scores that fits what the user named."""
+        if metric:
+            name = ",".join(filter(None, (metric, labels)))
+            found = [choose(self.figures, self.parts, name, f"{self.name}: --metric {name}")]
+        else:
+            found = labelled(self.figures, labels or "")
+        distinct: dict[str, Figure] = {}
+        for figure in found:
+            if figure.unknown is None and figure.formula.statistic == "mean":
+                distinct.setdefault(f"{figure.formula.pools} {figure.formula.score}", figure)
+        return list(distinct.values())
+
+    def side(self, fitting: Sequence[Figure], flag: str) -> comparison.Side:
+        if len(fitting) == 1:
+            return comparison.Side(self.name, self.parts, fitting[0], self.conditions, self.content)
+        choices = some((repr(selector(each)) for each in fitting or self.scores(None, None)), 8)
+        if not choices:
+            raise InputError(f"{self.name}: holds no scores of single tasks to compare")
+        raise InputError(
+            f"{self.name}: say which scores to compare, by their label with {flag} or in full "
+            f"with --metric. It has {choices}"
+        )
+
+
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help="A result file, or a run's id.")],
+    second: Annotated[
+        str | None, typer.Argument(metavar="[B]", help="Another; none for two systems in A.")
+    ] = None,
+    common: Annotated[
+        bool, typer.Option("--common", help="Pair only the tasks that both have, unchanged.")
+    ] = False,
+    missing_as_zero: Annotated[
+        bool, typer.Option("--missing-as-zero", help="Count a task without a score as 0.")
+    ] = False,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The figure to compare, as for --claim.")
+    ] = None,
+    a: Annotated[
+        str | None, typer.Option("--a", metavar="LABEL", help="A's system, column or scorer.")
+    ] = None,
+    b: Annotated[str | None, typer.Option("--b", metavar="LABEL", help="The same for B.")] = None,
+    tasks: TasksOption = None,
+    task_column: TaskColumn = None,
+    score_column: ScoreColumn = None,
+    trial_column: TrialColumn = None,
+    system_column: SystemColumn = None,
+    where: WhereOption = None,
+    trust: TrustOption = None,
+    strict: StrictOption = False,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Pair two runs, or two systems in one table, by task. The difference is B - A.
+
+    Example: evalledger compare scores.csv --a baseline --b agent --where split=eval
+    """
+    if common and missing_as_zero:
+        raise InputError("--common and --missing-as-zero exclude each other; choose one")
+    options = options_of(None, tasks, task_column, score_column, trial_column, system_column, where)
+    names = list(dict.fromkeys([first, second or first]))
+    results, doubts = _load(names, options, ledger, trust)
+    left, right = results[0].scores(metric, a), results[-1].scores(metric, b)
+    if len(results) == 1 and len(left) == 2 and not (a or b):
+        left, right = left[:1], right[1:]
+    elif second is None and left == right and len(left) == 1:
+        raise InputError(f"{first}: that is one set of scores; name a second file, run or label")
+    compared = comparison.compare(
+        results[0].side(left, "--a"),
+        results[-1].side(right, "--b"),
+        "common" if common else "missing-as-zero" if missing_as_zero else "same",
+    )
+    findings = [*compared.findings, *doubts]
+    verdict = verdict_of(findings, strict=strict)
+    data = {"verdict": verdict, **compared.data, "findings": [each.as_json() for each in findings]}
+    finish(data, [*compared.blocks, *finding_lines(doubts)], as_json=as_json, verdict=verdict)
+
+
+def _load(
+    names: Sequence[str], options: Options, ledger: str | None, trust: Sequence[str] | None
+) -> tuple[list[_Result], list[Finding]]:
+    """Return the results, and whatever keeps the audit of their ledger from passing."""
+    ids = [name for name in names if not Path(name).exists()]
+    if not ids:
+        return [_from_file(name, options) for name in names], []
+    if "://" not in (location := locate(ledger)) and not Path(location).expanduser().exists():
+        raise InputError(f"{ids[0]}: no such file, and no ledger at {location} to look it up in")
+    if len(ids) == len(names) and any(vars(options).values()):
+        raise InputError("--tasks, --where and the columns apply to files; give them to `import`")
+    with audited_ledger(ledger, trust) as audited:
+        results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
+    grave = (Weight.FAILS, Weight.INCONCLUSIVE)
+    return results, [each for each in audited.findings if each.rule.weight in grave]
+
+
+def _from_file(name: str, options: Options) -> _Result:
+    checked = examine(Path(name), options)
+    if not isinstance(checked, CheckedRun):
+        raise InputError(f"{name}: is a {checked.format}; name one file of scores")
+    draft = checked.draft
+    return _Result(name, draft.parts, draft.figures, draft.conditions, checked.file.content)
+
+
+def _from_ledger(typed: str, audited: Audited) -> _Result:
+    subjects = {subject.id: subject for subject in RUNS.subjects(audited)}
+    subject = subjects[resolve(typed.removeprefix(PREFIX), subjects, "file or run")]
+    run = audited.replay.stream(PREFIX + subject.id).state(RUN)
+    if run.opened is None or withheld(subject, audited):
+        raise EvidenceError(f"the events of {subject.id} did not pass the audit", audited.findings)
+    contents = contents_of(subject.id, audited)
+    figures = [each.figure for each in contents.measures]
+    content = run.closed.file.content if run.closed and run.closed.file else None
+    return _Result(subject.id, contents.parts, figures, run.opened.conditions, content)

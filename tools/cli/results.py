@@ -1,0 +1,160 @@
+"""``evalledger check`` and ``import``."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import InputError, RefusedError
+from ...ledger.rules import Finding, Verdict, verdict_of
+from ...projections.document import Block, Heading, finding_lines
+from ...projections.runs import metric_table, results_line
+from ..importers import Checked, Options
+from ..importers.examine import examine
+from ..importers.tasklist import tasks_from
+from .options import JsonOption, LedgerOption, StrictOption
+from .output import finish
+
+PathArgument = Annotated[Path, typer.Argument(metavar="PATH", help="A result file or a folder.")]
+ClaimOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--claim",
+        metavar="NAME=VALUE",
+        help="A published figure, with the digits that were printed: resolved_rate=42.70%. "
+        "Labels may follow the name: exact_match,strict-match=0.75.",
+    ),
+]
+TasksOption = Annotated[
+    str | None,
+    typer.Option("--tasks", metavar="N|FILE", help="How many tasks there are, or their ids."),
+]
+TaskColumn = Annotated[str | None, typer.Option(metavar="NAME", help="A table's task ids.")]
+ScoreColumn = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Its scores; repeat for a wide table.")
+]
+TrialColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Its trials or seeds.")]
+SystemColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Its models or arms.")]
+WhereOption = Annotated[
+    list[str] | None, typer.Option("--where", metavar="COLUMN=VALUE", help="Keep only such rows.")
+]
+
+
+def check(
+    path: PathArgument,
+    claim: ClaimOption = None,
+    tasks: TasksOption = None,
+    task_column: TaskColumn = None,
+    score_column: ScoreColumn = None,
+    trial_column: TrialColumn = None,
+    system_column: SystemColumn = None,
+    where: WhereOption = None,
+    strict: StrictOption = False,
+    ledger: Annotated[str | None, typer.Option("--ledger", hidden=True)] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Recompute a result's figures, and set them against what is stated. Needs no ledger.
+
+    Reads tau-bench, tau2-bench, Inspect, lm-evaluation-harness and SWE-bench results, tables in
+    CSV, TSV or JSON Lines, and the files of the protocols that evalledger knows.
+
+    Example: evalledger check results.json --tasks 730 --claim resolved_rate=42.70%
+    """
+    options = options_of(
+        claim, tasks, task_column, score_column, trial_column, system_column, where
+    )
+    checked = examine(path, options)
+    verdict = verdict_of(checked.findings, strict=strict)
+    blocks = [*_blocks(path, checked, checked.findings), results_line(verdict)]
+    finish(_data(checked, checked.findings, verdict), blocks, as_json=as_json, verdict=verdict)
+
+
+def import_results(
+    path: PathArgument,
+    claim: ClaimOption = None,
+    tasks: TasksOption = None,
+    task_column: TaskColumn = None,
+    score_column: ScoreColumn = None,
+    trial_column: TrialColumn = None,
+    system_column: SystemColumn = None,
+    where: WhereOption = None,
+    keep_text: Annotated[
+        bool,
+        typer.Option("--keep-text", help="Keep prompts and transcripts, as erasable attachments."),
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse what does not pass `check --strict`.")
+    ] = False,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a result, and record its scores, settings and digests in the ledger.
+
+    Example: evalledger import logs/popularity.eval
+    """
+    # `check` needs no ledger, and should not wait for its libraries to load.
+    from ..home import Home
+    from ..ledgers import writing
+    from ..locations import locate
+
+    options = options_of(
+        claim, tasks, task_column, score_column, trial_column, system_column, where
+    )
+    checked = examine(path, replace(options, keep_text=keep_text))
+    if refusals := checked.refusals():
+        raise RefusedError(f"{path} is not valid evidence, so nothing was imported", refusals)
+    if strict and verdict_of(checked.findings, strict=True) != "passed":
+        message = f"{path} does not pass with --strict, so nothing was imported"
+        raise RefusedError(message, checked.findings)
+    with writing(locate(ledger), Home()) as writer:
+        recorded = checked.record(writer)
+    findings = [*checked.findings, *recorded.findings]
+    data = _data(checked, findings, verdict_of(findings))
+    data |= {**recorded.fields, "id": recorded.id, "new": recorded.new}
+    done = "Recorded" if recorded.new else "Nothing was added; the ledger holds this already"
+    last = f"{done}. See: evalledger report {recorded.id}"
+    finish(data, [*_blocks(path, checked, findings), *recorded.lines, last], as_json=as_json)
+
+
+def options_of(
+    claims: Sequence[str] | None,
+    tasks: str | None,
+    task_column: str | None,
+    score_columns: Sequence[str] | None,
+    trial_column: str | None,
+    system_column: str | None,
+    where: Sequence[str] | None,
+) -> Options:
+    return Options(
+        claims=[_pair("--claim", each, each.rpartition("=")) for each in claims or ()],
+        tasks=None if tasks is None else tasks_from(tasks),
+        task_column=task_column,
+        score_columns=score_columns or (),
+        trial_column=trial_column,
+        system_column=system_column,
+        where=[_pair("--where", each, each.partition("=")) for each in where or ()],
+    )
+
+
+def _pair(flag: str, typed: str, parts: tuple[str, str, str]) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in parts)
+    if not (name and equals):
+        raise InputError(f"{flag} {typed!r}: write it as NAME=VALUE")
+    return name, value
+
+
+def _data(checked: Checked, findings: Sequence[Finding], verdict: Verdict) -> dict[str, object]:
+    return {
+        "verdict": verdict,
+        "format": checked.format,
+        **checked.fields,
+        "metrics": checked.metrics,
+        "findings": [finding.as_json() for finding in findings],
+    }
+
+
+def _blocks(path: Path, checked: Checked, findings: Sequence[Finding]) -> list[Block | str]:
+    table = [metric_table(checked.metrics)] if checked.metrics else []
+    return [Heading(f"{path}: {checked.format}"), *checked.lines, *table, *finding_lines(findings)]

@@ -1,0 +1,159 @@
+"""Check whatever lies at a path: one result, or a folder of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...domain.run.assessment import SAME_FILE, UNCLEAR, UNREADABLE, remarked, some
+from ...ledger.errors import InputError
+from ...ledger.rules import Finding, verdict_of
+from .interface import Checked, Options, Recorded
+from .registry import recognise
+from .source import Source
+from .tables.columns import UnclearColumnsError
+
+if TYPE_CHECKING:
+    from ...ledger.writer import Writer
+
+_JSON_SUFFIXES = {".json", ".jsonl", ".eval"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedFolder(Checked):
+    results: Sequence[tuple[str, Checked]]
+    unreadable: Sequence[InputError]
+
+    def refusals(self) -> list[Finding]:
+        if self.unreadable:
+            raise InputError(f"{self.unreadable[0]}. Nothing was imported")
+        return [_of(name, each) for name, result in self.results for each in result.refusals()]
+
+    def record(self, writer: "Writer") -> Recorded:
+        recorded = [
+            (name, result.record(writer))
+            for name, result in self.results
+            if type(result).record is not Checked.record
+        ]
+        if not recorded:
+            return super().record(writer)
+        return Recorded(
+            recorded[0][1].id,
+            any(each.new for _, each in recorded),
+            [_of(name, finding) for name, each in recorded for finding in each.findings],
+            {"imports": [{"file": n, "id": r.id, "new": r.new, **r.fields} for n, r in recorded]},
+            [f"{name}: {'' if r.new else 'already '}recorded as {r.id}" for name, r in recorded],
+        )
+
+
+def examine(path: Path, options: Options) -> Checked:
+    """Recognise a file or a folder by its content, and check it.
+
+    Raises:
+        InputError: It cannot be read, is in no known format, or the options do not fit it.
+    """
+    source = Source(path)
+    if format := recognise(source):
+        checked = format.check(source, options)
+    elif source.is_folder:
+        checked = _folder(source, options)
+    else:
+        raise _unknown(source)
+    if options.claims and not checked.metrics:
+        raise InputError(f"{source}: has no figure to set against --claim; leave that out")
+    if options.where and checked.format != "folder" and "columns" not in checked.fields:
+        raise InputError(f"{source}: is {checked.format}, and --where filters only plain tables")
+    return checked
+
+
+def _unknown(source: Source) -> InputError:
+    if not source.start:
+        return InputError(f"{source}: the file is empty; name one that holds results")
+    if source.start.startswith(("{", "[")):
+        try:
+            source.json()
+        except InputError as error:
+            return error
+    if source.head.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
+        return InputError(f"{source}: unpack this archive, or save this workbook as CSV")
+    if source.start.startswith("version https://git-lfs"):
+        return InputError(f"{source}: only a Git LFS pointer; fetch the file with git lfs pull")
+    return InputError(
+        f"{source}: not a result in any known format. Save the scores as a CSV table with a "
+        "task_id and a score column; `evalledger check --help` lists the formats"
+    )
+
+
+def _folder(folder: Source, options: Options) -> Checked:
+    found = list(_walk(folder, replace(options, claims=())))
+    taken = {p.resolve() for _, each in found if isinstance(each, Checked) for p in each.companions}
+    found = [(path, each) for path, each in found if path.resolve() not in taken]
+    results = [(path, each) for path, each in found if isinstance(each, Checked)]
+    errors = [each for _, each in found if isinstance(each, InputError)]
+    if not results:
+        raise errors[0] if errors else InputError(f"{folder}: holds no result in a known format")
+    if options.claims and len(results) > 1:
+        raise InputError(f"{folder}: holds {len(results)} results; name the one that is claimed")
+
+    unreadable = [error for error in errors if not isinstance(error, UnclearColumnsError)]
+    findings = [(UNREADABLE if e in unreadable else UNCLEAR).broken(str(e)) for e in errors]
+    if skipped := [str(path.relative_to(folder.path)) for path, each in found if each is None]:
+        findings.append(remarked("note", f"in no known format, and passed over: {some(skipped)}"))
+    if options.claims:
+        results = [(results[0][0], examine(results[0][0], options))]
+    if len(results) == 1 and not unreadable:
+        return replace(results[0][1], findings=[*results[0][1].findings, *findings])
+
+    named = [(path.relative_to(folder.path).as_posix(), each) for path, each in results]
+    findings += _same_files(folder, [path for path, _ in results])
+    return CheckedFolder(
+        format="folder",
+        findings=[*(_of(name, f) for name, each in named for f in each.findings), *findings],
+        metrics=[{**metric, "file": name} for name, each in named for metric in each.metrics],
+        fields={
+            "results": [
+                {"file": name, "format": each.format, "verdict": verdict_of(each.findings)}
+                | dict(each.fields)
+                for name, each in named
+            ]
+        },
+        lines=[f"{name}: {each.format}, {verdict_of(each.findings)}" for name, each in named],
+        results=named,
+        unreadable=unreadable,
+    )
+
+
+def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | InputError | None]]:
+    taken: set[Path] = set()
+    for path in [child.path for child in folder.children()]:
+        if path.resolve() in taken:
+            continue
+        try:
+            source = Source(path)
+            if format := recognise(source):
+                checked = format.check(source, options)
+                taken.update(companion.resolve() for companion in checked.companions)
+                yield path, checked
+            elif source.is_folder:
+                yield from _walk(source, options)
+            else:
+                # A name decides nothing but whether a file that does not parse is worth a word.
+                broken = source.document is None and _JSON_SUFFIXES.intersection(path.suffixes)
+                yield path, _unknown(source) if broken else None
+        except InputError as error:
+            yield path, error
+
+
+def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:
+    names: dict[str, list[str]] = {}
+    for source in map(Source, paths):
+        if not source.is_folder:
+            name = str(source.path.relative_to(folder.path))
+            names.setdefault(source.unpacked_sha256, []).append(name)
+    for same in names.values():
+        if len(same) > 1:
+            yield SAME_FILE.broken(f"{some(same)} have the same content")
+
+
+def _of(name: str, finding: Finding) -> Finding:
+    return replace(finding, message=f"{name}: {finding.message}")

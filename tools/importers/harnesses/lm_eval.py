@@ -1,0 +1,271 @@
+"""lm-evaluation-harness: a results file, and beside it one samples file for each task.
+
+Each task under each filter is a part of the run, since a document has a row for every filter.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ....domain.run.metrics import compute
+from ....domain.run.values import Formula, Stated
+from ....ledger.errors import InputError
+from ..interface import Options
+from ..scores import Draft, run_format
+from ..scores.foreign import (
+    Foreign,
+    digest_of,
+    items,
+    members,
+    name_of,
+    number,
+    settings_of,
+    written,
+)
+from ..source import Source
+from ..tables.json_rows import json_lines
+
+_STAMP = r"\d{4}-\d\d-\d\dT\d\d[-:_]\d\d[-:_]\d\d(?:\.\d+)?"
+_SAMPLES = re.compile(rf"samples_(?P<task>.+?)(?:_(?P<stamp>{_STAMP}))?\.jsonl(?:\.gz)?")
+# The harness averages these unless a task says otherwise.
+_MEANS = ("acc", "acc_norm", "acc_mutual_info", "acc_bytes", "exact_match")
+_NOT_SCORES = ("doc_id", "target", "doc", "arguments", "resps", "filtered_resps")
+_TEXT = _NOT_SCORES[1:]
+
+
+class _Size(Foreign):
+    original: int | None = None
+    effective: int | None = None
+
+
+class _Results(Foreign):
+    results: dict[str, dict[str, Any]]
+    group_subtasks: dict[str, list[str]] | None = None
+    configs: dict[str, dict[str, Any]] | None = None
+    config: dict[str, Any] | None = None
+
+
+class _Row(Foreign):
+    doc_id: int | str
+    filter: str | None = None
+    metrics: list[str] | None = None
+    doc_hash: str | None = None
+
+
+def _recognises(source: Source) -> bool:
+    return "results" in source.members and not source.members.keys().isdisjoint(
+        ("configs", "n-samples")
+    )
+
+
+def _holds_samples(source: Source) -> bool:
+    return {"doc_id", "filtered_resps"} <= source.first_row.keys()
+
+
+def _read(source: Source, options: Options) -> Draft:
+    draft = Draft("lm-eval", source, options)
+    results = _Results.parse(source.members, str(source))
+    _describe(draft, source.members, results.config or {})
+    groups = {name: tasks for name, tasks in (results.group_subtasks or {}).items() if tasks}
+    groups |= {name: [] for name in members(source.members.get("groups")) if name not in groups}
+    files = _sample_files(draft, source)
+    # The formula of each task's figure, and why it is unknown, by task and "metric,filter".
+    known: dict[tuple[str, str], tuple[Formula, str | None]] = {}
+    for task, entry in results.results.items():
+        if task in groups:
+            continue
+        sizes = members(source.members.get("n-samples")).get(task, {})
+        size = _Size.parse(sizes, f"{source}: n-samples.{task}")
+        keys = _metric_keys(entry)
+        parts = {
+            name: draft.part(_part_name(task, name), tasks=size.effective, dataset=size.original)
+            for name in dict.fromkeys(name for _, name in keys.values())
+        }
+        metrics = list(dict.fromkeys(metric for metric, _ in keys.values()))
+        absent = "no samples file lies beside the results; run the harness with --log_samples"
+        if task in files:
+            draft.companions.append(files[task])
+            absent = _add_samples(draft, files[task], task, parts, metrics)
+        config = (results.configs or {}).get(task, {})
+        for key, (metric, name) in keys.items():
+            formula = Formula(score=name_of(metric), pools=[[parts[name]]])
+            unknown = absent or _other_aggregation(config, metric)
+            known[task, key] = formula, unknown
+            stated = written(entry[key], _count(size.effective))
+            draft.figure(metric, formula, {"task": task, "filter": name}, stated, unknown)
+        _grader_of(draft, [parts[name] for name in parts], source.members, task)
+    for group in groups:
+        for key in _metric_keys(results.results.get(group, {})):
+            _add_group(draft, group, groups, key, results.results[group][key], known)
+    return draft
+
+
+def _count(value: int | None) -> int | None:
+    return value if value is not None and value >= 0 else None
+
+
+def _part_name(task: str, filter_name: str) -> str:
+    return task if filter_name == "none" else f"{task}, {filter_name}"
+
+
+def _metric_keys(entry: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    """Return the metric and the filter of each key such as ``exact_match,strict-match``."""
+    split = {key: key.partition(",") for key in entry if "," in key}
+    return {key: (m, name) for key, (m, _, name) in split.items() if not m.endswith("_stderr")}
+
+
+def _describe(draft: Draft, results: dict[str, Any], config: dict[str, Any]) -> None:
+    # Model arguments are left out whole, since keys are passed among them.
+    draft.system = name_of(results.get("model_name") or config.get("model") or "")
+    draft.settings = settings_of(
+        {key: config.get(key) for key in ("model", "model_sha", "limit", "random_seed")}
+        | {key: results.get(key) for key in ("lm_eval_version", "git_hash", "date")}
+    )
+    draft.conditions["harness"] = "lm-evaluation-harness"
+    if results.get("date"):
+        draft.identity = f"{results['date']} {draft.system}"
+
+
+def _grader_of(draft: Draft, parts: Sequence[int], results: dict[str, Any], task: str) -> None:
+    """Mark each row with the task's version, which the harness raises when grading changes."""
+    version = members(results.get("versions")).get(task)
+    for part in (draft.parts[index] for index in parts if version is not None):
+        part.graders = dict.fromkeys(range(len(part)), name_of(f"version {version}"))
+
+
+def _sample_files(draft: Draft, source: Source) -> dict[str, Source]:
+    """Return the samples of each task. Only a file's name says its task and its run."""
+    runs: dict[str | None, dict[str, Source]] = {}
+    for file in Source(source.path.parent).children():
+        if not file.is_folder and (name := _SAMPLES.fullmatch(file.path.name)):
+            runs.setdefault(name["stamp"], {})[name["task"]] = file
+    if stamp := re.search(_STAMP, source.path.name):
+        return runs.get(stamp[0]) or runs.get(None, {})
+    if len(runs) > 1:
+        raise InputError(
+            f"{source}: samples of {len(runs)} runs lie beside it, and its name has no timestamp "
+            "to choose by. Move it into a folder with its own samples"
+        )
+    if runs:
+        draft.remark("note", "the samples were joined by folder: the name has no timestamp")
+    return {task: file for files in runs.values() for task, file in files.items()}
+
+
+def _add_samples(
+    draft: Draft, file: Source, task: str, parts: dict[str, int], metrics: Sequence[str] | None
+) -> str | None:
+    """Add a file's rows. Return why they give no figure, if they do not."""
+    filters = list(parts) or ["none"]
+    seen: Counter[int | str] = Counter()
+    for line, record in json_lines(file):
+        row = _Row.parse(record, f"{file}, line {line}")
+        name = row.filter
+        if name is None:
+            # Early releases write the rows of one filter after those of another, unlabelled.
+            name = filters[min(seen[row.doc_id], len(filters) - 1)]
+            seen[row.doc_id] += 1
+        if name not in parts:
+            parts[name] = draft.part(_part_name(task, name))
+            if metrics is not None:
+                draft.remark("header", f"{task}: the results state nothing for the filter {name}")
+        names = metrics or row.metrics or [key for key in record if key not in _NOT_SCORES]
+        scores = {name_of(key): number(record.get(key)) for key in names}
+        draft.add(
+            parts[name],
+            row.doc_id,
+            "",
+            {key: score for key, score in scores.items() if score is not None},
+            content=_content(row, record),
+            transcript={key: record.get(key) for key in _TEXT},
+        )
+    for index in parts.values():
+        if draft.parts[index].plan.tasks is None:
+            draft.replan(index, tasks=len(draft.parts[index].tries))
+    if len(filters) > 1 and seen and min(seen.values()) < len(filters):
+        return "the rows name no filter, and not every document has one for each filter"
+    if len(filters) > 1 and seen:
+        draft.remark("note", f"{task}: rows name no filter, and were taken in the results' order")
+    return None
+
+
+def _content(row: _Row, record: dict[str, Any]) -> str | None:
+    if row.doc_hash and re.fullmatch(r"[0-9a-f]{64}", row.doc_hash):
+        return row.doc_hash
+    return digest_of(record["doc"]) if members(record.get("doc")) else None
+
+
+def _other_aggregation(config: dict[str, Any], metric: str) -> str | None:
+    listed = [members(each) for each in items(config.get("metric_list"))]
+    aggregation = next((e.get("aggregation") for e in listed if e.get("metric") == metric), None)
+    if aggregation in ("mean", "nanmean") or (aggregation is None and metric in _MEANS):
+        return None
+    return "the harness does not take it as a mean of the rows"
+
+
+def _add_group(
+    draft: Draft,
+    group: str,
+    groups: dict[str, list[str]],
+    key: str,
+    value: object,
+    known: dict[tuple[str, str], tuple[Formula, str | None]],
+) -> None:
+    metric, _, filter_name = key.partition(",")
+    seen = {group}
+    children = [
+        [known[task, key] for task in _leaves(child, groups, seen) if (task, key) in known]
+        for child in groups[group]
+    ]
+    pools = [[formula.parts[0] for formula, _ in child] for child in children if child]
+    parts = [part for pool in pools for part in pool]
+    unknown = next((cause for child in children for _, cause in child if cause), None)
+    if not parts:
+        pools = [parts := [draft.part(_part_name(group, filter_name))]]
+        unknown = "the results do not say which tasks the group has"
+    stated = written(value, sum(draft.parts[part].planned or 0 for part in parts))
+    ways = {"by size": [parts], "by subtask": pools, "by task": [[part] for part in parts]}
+    formulas = {way: Formula(score=name_of(metric), pools=each) for way, each in ways.items()}
+    way = _weighting(draft, formulas, None if unknown else stated)
+    if way != "by size":
+        draft.remark("note", f"{group}: {metric} is weighted {way}, which gives the stated figure")
+    draft.figure(metric, formulas[way], {"group": group, "filter": filter_name}, stated, unknown)
+
+
+def _leaves(name: str, groups: dict[str, list[str]], seen: set[str]) -> list[str]:
+    found: list[str] = []
+    waiting = [name]
+    while waiting:
+        if (name := waiting.pop(0)) not in seen:
+            seen.add(name)
+            waiting += groups.get(name, [])
+            found += [] if name in groups else [name]
+    return found
+
+
+def _weighting(draft: Draft, formulas: dict[str, Formula], stated: Stated | None) -> str:
+    """Return the first weighting that gives the stated figure: a results file names none."""
+    for way, formula in formulas.items() if stated else ():
+        value, _ = compute(formula, draft.parts)
+        if stated and value is not None and stated.printed.agrees(value):
+            return way
+    return "by size"
+
+
+def _read_samples(source: Source, options: Options) -> Draft:
+    draft = Draft("lm-eval-samples", source, options)
+    draft.conditions["harness"] = "lm-evaluation-harness"
+    name = _SAMPLES.fullmatch(source.path.name)
+    task = name["task"] if name else "samples"
+    parts: dict[str, int] = {}
+    _add_samples(draft, source, task, parts, None)
+    for filter_name, index in parts.items():
+        for metric in draft.parts[index].score_names:
+            formula = Formula(score=metric, pools=[[index]])
+            draft.figure(metric, formula, {"task": task, "filter": filter_name})
+    draft.remark("note", "these are means of rows; check the results file for the stated figures")
+    return draft
+
+
+FORMAT = run_format(_recognises, _read)
+SAMPLES = run_format(_holds_samples, _read_samples)

@@ -1,0 +1,106 @@
+"""SWE-bench: lists of instance ids by outcome, the harness's report, or a map of ids to booleans.
+
+The rate is over the whole split, whose size only the harness's report gives.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ....domain.run.assessment import some
+from ....domain.run.values import Formula
+from ....ledger.errors import InputError
+from ..interface import Options
+from ..scores import Draft, run_format
+from ..scores.foreign import items, written
+from ..source import Source
+
+_ERRORS = ("install_fail", "reset_failed", "test_errored", "test_timeout", "no_logs", "error")
+_STAGES = ("generated", "with_logs", "applied", "submitted", "completed")
+_OTHERS = ("resolved", "unresolved", "no_generation", "no_apply", "empty_patch")
+_RATE = Formula(score="resolved", zeros="planned")
+
+
+def _recognises(source: Source) -> bool:
+    report = source.members
+    if "total_instances" in report or _is_map(report):
+        return True
+    return any(isinstance(report.get(key), list) for key in ("resolved", "resolved_ids"))
+
+
+def _is_map(report: dict[str, Any]) -> bool:
+    kinds = set(map(type, report.values()))
+    return bool in kinds and kinds <= {bool, type(None)}
+
+
+def _read(source: Source, options: Options) -> Draft:
+    report = source.members
+    if _is_map(report):
+        draft = Draft("swe-bench-map", source, options)
+        draft.part()
+        resolved = {task for task, passed in report.items() if passed}
+        _add(draft, report, resolved, {task for task, passed in report.items() if passed is None})
+    else:
+        layout = "swe-bench-report" if "total_instances" in report else "swe-bench-results"
+        draft = Draft(layout, source, options)
+        _read_lists(draft, report)
+    draft.conditions["harness"] = "SWE-bench"
+    return draft
+
+
+def _read_lists(draft: Draft, report: dict[str, Any]) -> None:
+    lists = {name: _ids(draft, report, name) for name in (*_STAGES, *_ERRORS, *_OTHERS)}
+    listed = sorted({task for ids in lists.values() for task in ids})
+    total = report.get("total_instances")
+    split = sorted({*listed, *_ids(draft, report, "incomplete")})
+    draft.part(
+        ids=split if len(split) == total else (),
+        tasks=total,
+        counts={name: len(lists[name]) for name in _STAGES if lists[name]},
+    )
+    resolved = lists["resolved"]
+    if both := sorted(resolved & (lists["unresolved"] | lists["no_generation"] | lists["error"])):
+        draft.remark("header", f"listed both as resolved and as not resolved: {some(both)}")
+    for name, ids in lists.items():
+        count = report.get(f"{name}_instances")
+        if name != "resolved" and f"{name}_ids" in report and count not in (None, len(ids)):
+            draft.remark("header", f"{name}_instances is {count}; {name}_ids lists {len(ids)}")
+    if "no_logs" in report and "generated" not in report:
+        draft.remark("note", "this layout does not list ordinary failures, so they count as absent")
+
+    has_ids = any(isinstance(report.get(key), list) for key in ("resolved", "resolved_ids"))
+    unknown = None if has_ids else "the report does not list the resolved instances"
+    _add(draft, listed, resolved, {task for name in _ERRORS for task in lists[name]}, unknown)
+    if stated := written(report.get("resolved_instances")):
+        formula = Formula(score="resolved", statistic="sum")
+        draft.figure("resolved_instances", formula, stated=stated, unknown=unknown)
+
+
+def _ids(draft: Draft, report: dict[str, Any], name: str) -> set[str]:
+    key = f"{name}_ids" if f"{name}_ids" in report else name
+    ids = items(report.get(key))
+    if not all(isinstance(task, str) for task in ids):
+        raise InputError(f"{draft.place}: {key} should be a list of instance ids, each a string")
+    if repeated := [task for task, count in Counter[str](ids).items() if count > 1]:
+        draft.remark(
+            "repeated",
+            f"{key} has {len(ids):,} entries for {len(set(ids)):,} instances, and each counts "
+            f"once. Repeated: {some(repeated)}",
+        )
+    return set(ids)
+
+
+def _add(
+    draft: Draft,
+    listed: Iterable[str],
+    resolved: Collection[str],
+    errored: Collection[str],
+    unknown: str | None = None,
+) -> None:
+    for task in listed:
+        score = None if unknown else float(task in resolved)
+        draft.add(0, task, "", {"resolved": score}, error=task in errored)
+    draft.figure("resolved_rate", _RATE, unknown=unknown)
+
+
+FORMAT = run_format(_recognises, _read)

@@ -1,0 +1,6 @@
+"""What all readers of per-task scores share. A reader fills a :class:`Draft`; the rest is here."""
+
+from .checked import CheckedRun, run_format
+from .draft import Draft
+
+__all__ = ["CheckedRun", "Draft", "run_format"]

@@ -1,0 +1,96 @@
+"""A run as facts, each small enough for one event's body."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import orjson
+
+from ....domain.common.redaction import scrub
+from ....domain.run.facts import (
+    ResultsRecorded,
+    RunListed,
+    RunMeasured,
+    RunPlanned,
+    RunTranscribed,
+)
+from ....domain.run.part import Part
+from ....domain.run.values import Measure, stored
+from ....ledger.aggregate import Fact
+from ....ledger.attachments import Attachment
+from ....ledger.errors import InputError
+from ....ledger.leaf import MAX_BODY
+
+F = TypeVar("F", bound=Fact)
+
+# The rest of a body is its origin, stream, digests and time.
+_ROOM = MAX_BODY - 2048
+_ATTACHMENT_NAME = 90
+
+
+def plan_facts(parts: Sequence[Part]) -> Iterator[Fact]:
+    yield from _batched(len(parts), lambda a, b: RunPlanned(parts=[p.plan for p in parts[a:b]]))
+    for index, part in enumerate(parts):
+        yield from _listed(index, list(part.listed))
+
+
+def results_facts(index: int, part: Part) -> Iterator[ResultsRecorded]:
+    def batch(start: int, end: int) -> ResultsRecorded:
+        rows = range(start, end)
+        contents = [part.contents.get(row) for row in rows] if part.contents else []
+        graders = [part.graders.get(row) for row in rows] if part.graders else []
+        return ResultsRecorded(
+            part=index,
+            tasks=part.tasks[start:end],
+            trials=part.trials[start:end],
+            scores={n: [stored(part.score(n, row)) for row in rows] for n in part.score_names},
+            errors=[row - start for row in rows if row in part.errors],
+            contents=contents,
+            graders=graders,
+        )
+
+    return _batched(len(part), batch)
+
+
+def transcript_facts(
+    index: int, part: Part, transcripts: Sequence[tuple[int, object]]
+) -> Iterator[tuple[Fact, dict[str, Attachment]]]:
+    """Take rows with their transcripts; yield facts with their attachments."""
+
+    def batch(start: int, end: int) -> RunTranscribed:
+        rows = [row for row, _ in transcripts[start:end]]
+        return RunTranscribed(
+            part=index,
+            tasks=[part.tasks[row] for row in rows],
+            trials=[part.trials[row] for row in rows],
+        )
+
+    texts = (json.dumps(scrub(transcript)).encode() for _, transcript in transcripts)
+    for fact in _batched(len(transcripts), batch, _ATTACHMENT_NAME):
+        yield fact, {str(at): Attachment.erasable(next(texts)) for at in range(len(fact.tasks))}
+
+
+def figure_facts(measures: Sequence[Measure]) -> Iterator[Fact]:
+    return _batched(len(measures), lambda a, b: RunMeasured(measures=list(measures[a:b])))
+
+
+def _listed(index: int, tasks: list[str]) -> Iterator[Fact]:
+    return _batched(len(tasks), lambda a, b: RunListed(part=index, tasks=tasks[a:b]))
+
+
+def _batched(count: int, batch: Callable[[int, int], F], extra: int = 0) -> Iterator[F]:
+    """Cover ``count`` items with facts, sizing each by the last. ``extra`` is bytes an item."""
+    start, step = 0, 256
+    while start < count:
+        end = min(count, start + step)
+        fact = batch(start, end)
+        size = len(orjson.dumps(fact.plain())) + extra * (end - start)
+        step = max(1, int((end - start) * 0.95 * _ROOM / size))
+        if size <= _ROOM:
+            start = end
+            yield fact
+        elif end - start == 1:
+            raise InputError(
+                f"one entry of {fact.TYPE} takes {size:,} bytes, and an event holds "
+                f"{MAX_BODY:,}; record fewer scores for each task, or split the run"
+            )

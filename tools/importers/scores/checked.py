@@ -1,0 +1,84 @@
+"""From a reader's draft to its verdict."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ....domain.run.assessment import assess
+from ....domain.run.metrics import measure_all
+from ....domain.run.values import Measure, SourceFile
+from ....ledger.rules import Finding
+from ..interface import Checked, Format, Options, Recorded
+from ..source import Source
+from .claims import with_claim
+from .draft import Draft
+from .foreign import digest_of, name_of
+
+if TYPE_CHECKING:
+    from ....ledger.writer import Writer
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedRun(Checked):
+    draft: Draft
+    measures: Sequence[Measure]
+    path: Path
+    file: SourceFile
+
+    def refusals(self) -> list[Finding]:
+        # A figure that does not recompute is a fact, and is recorded as one.
+        return []
+
+    def record(self, writer: "Writer") -> Recorded:
+        from .recording import record_run
+
+        identity = self.draft.identity or str(self.path.resolve())
+        return record_run(writer, self.draft, self.measures, self.file, identity)
+
+
+def run_format(
+    recognises: Callable[[Source], bool], read: Callable[[Source, Options], Draft]
+) -> Format:
+    """Return the format of files that ``read`` turns into runs."""
+    return Format(recognises, lambda source, options: finish(read(source, options), source))
+
+
+def finish(draft: Draft, source: Source) -> CheckedRun:
+    draft.settle()
+    for name, text in draft.options.claims:
+        draft.figures = with_claim(draft.figures, draft.parts, name, text)
+    measures = measure_all(draft.figures, draft.parts)
+    assessment = assess(draft.parts, measures, draft.ending, draft.remarks)
+    file = described(source, draft.companions)
+    return CheckedRun(
+        format=draft.format,
+        findings=assessment.findings,
+        metrics=assessment.metrics,
+        fields={
+            "system": draft.system or None,
+            "samples": sum(map(len, draft.parts)),
+            "ending": draft.ending,
+            "sha256": file.sha256,
+            "settings": draft.settings | draft.conditions,
+            **draft.fields,
+        },
+        lines=[*([f"System: {draft.system}"] if draft.system else []), *draft.lines],
+        companions=[companion.path for companion in draft.companions],
+        draft=draft,
+        measures=measures,
+        path=source.path,
+        file=file,
+    )
+
+
+def described(source: Source, companions: Sequence[Source] = ()) -> SourceFile:
+    """Return the digests of a file. A folder has those of the files that were read in it."""
+    files = [each for each in (source, *companions) if not each.is_folder]
+    digests = [each.unpacked_sha256 for each in files]
+    content = digests[0] if len(digests) == 1 else digest_of(sorted(digests))
+    return SourceFile(
+        name=name_of(source.path.resolve().name),
+        sha256=content if source.is_folder else source.sha256,
+        content=content,
+    )

@@ -1,0 +1,106 @@
+"""Numbers that the user brings from a paper, and the figures that they are about.
+
+A figure is named by its metric and then any of its labels: ``exact_match,strict-match``.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ....domain.run.assessment import some
+from ....domain.run.part import Part
+from ....domain.run.printed import Printed, is_number
+from ....domain.run.values import Figure, Formula, Stated
+from ....ledger.errors import InputError
+
+_PASS = re.compile(r"pass(@|_at_|\^|_hat_|_)([1-9][0-9]{0,3})")
+_MEANS = ("mean", "accuracy", "average", "success_rate")
+
+
+def with_claim(figures: list[Figure], parts: Sequence[Part], name: str, text: str) -> list[Figure]:
+    """Return the figures with the claim among them. What a file itself states stays."""
+    figure = choose(figures, parts, name, f"--claim {name}")
+    claimed = figure.model_copy(update={"stated": _claimed(name, text, figure, parts)})
+    if figure not in figures:
+        return [*figures, claimed]
+    place = figures.index(figure)
+    return [*figures[:place], claimed, *figures[place + (figure.stated is None) :]]
+
+
+def choose(figures: Sequence[Figure], parts: Sequence[Part], name: str, place: str) -> Figure:
+    """Return the one figure that ``name`` means, from those given or the usual ones besides."""
+    metric, _, labels = (each.strip() for each in name.partition(","))
+    named = [figure for figure in figures if figure.name.casefold() == metric.casefold()]
+    found = labelled(named or _derived(figures, parts, metric.casefold()), labels)
+    if len(found) == 1:
+        return found[0]
+    problem = "fits several figures" if found else "is no figure of this result"
+    choices = some(dict.fromkeys(repr(selector(each)) for each in found or figures), 8)
+    raise InputError(
+        f"{place}: {problem}; " + (f"name one of {choices}" if choices else "it has none")
+    )
+
+
+def labelled(figures: Sequence[Figure], labels: str) -> list[Figure]:
+    """Return the figures that bear all the labels, once each."""
+    whole = labels.strip().casefold()
+    wanted = {label.strip() for label in whole.split(",")} - {""}
+    found: dict[str, Figure] = {}
+    for figure in figures:
+        own = {label.casefold() for label in figure.labels.values()}
+        if whole in own or wanted <= own:
+            found.setdefault(selector(figure), figure)
+    return list(found.values())
+
+
+def selector(figure: Figure) -> str:
+    return ",".join([figure.name, *figure.labels.values()])
+
+
+def as_rate(text: str, formula: Formula, parts: Sequence[Part]) -> str:
+    """Add the per cent sign that a table leaves off, where the number can be nothing else."""
+    if formula.statistic != "mean" or text.endswith("%") or not 1 < Printed.of(text).value <= 100:
+        return text
+    scores = (score for index in formula.parts for score in parts[index].column(formula.score))
+    return f"{text}%" if all(score is None or 0 <= score <= 1 for score in scores) else text
+
+
+def _claimed(name: str, text: str, figure: Figure, parts: Sequence[Part]) -> Stated:
+    plain = "".join(text.split()).removeprefix("+")
+    if not re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", plain):
+        plain = plain.replace(",", ".")
+    if not is_number(plain):
+        raise InputError(f"--claim {name}: {text!r} is not a number such as 0.273 or 42.70%")
+    if figure.unknown is None:
+        plain = as_rate(plain, figure.formula, parts)
+    return Stated(text=plain, by="claim")
+
+
+def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> list[Figure]:
+    """Return ``metric`` of each score that has some figure, if it is one that any score has."""
+    derived: list[Figure] = []
+    for figure in figures:
+        if figure.unknown is not None:
+            continue
+        formula, unknown = figure.formula, None
+        changes: dict[str, str] = {"reducer": "mean", "statistic": "mean"}
+        if passes := _PASS.fullmatch(metric):
+            k = int(passes[2])
+            changes["reducer"] = f"pass_{'at' if passes[1] in ('@', '_at_') else 'hat'}_{k}"
+            if any(too_few_trials(parts[index], formula, k) for index in formula.parts):
+                unknown = f"some tasks have fewer than {k} scored trials"
+        elif metric in ("stderr", "std", "median", "sum") and len(formula.pools) == 1:
+            changes |= {"statistic": metric, "zeros": "none"}
+        elif metric not in _MEANS:
+            continue
+        labels = {key: label for key, label in figure.labels.items() if key != "reducer"}
+        if len({each.formula.score for each in figures if each.labels == figure.labels}) > 1:
+            labels["score"] = formula.score
+        formula = formula.model_copy(update=changes)
+        derived.append(Figure(name=metric, labels=labels, formula=formula, unknown=unknown))
+    return derived
+
+
+def too_few_trials(part: Part, formula: Formula, k: int) -> bool:
+    if formula.zeros != "none":
+        return part.plan.trials < k
+    return any(0 < len(scores) < k for _, scores, _ in part.by_task(formula.score))

@@ -1,0 +1,169 @@
+"""A run as a reader puts it together."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ....domain.common.redaction import redact
+from ....domain.run.assessment import some
+from ....domain.run.part import Part
+from ....domain.run.values import Ending, Figure, Formula, Plan, Remark, Stated, Topic
+from ....ledger.errors import InputError
+from ..interface import Options
+from ..source import Source
+from .foreign import name_of
+
+_MAX_REMARKS = 12
+
+
+class Draft:
+    """Declare a part, add its records, and name the figures that follow from them."""
+
+    def __init__(self, format: str, place: object, options: Options) -> None:
+        self.format = format
+        self.place = str(place)
+        self.options = options
+        self.system = ""
+        self.settings: dict[str, str] = {}
+        self.conditions: dict[str, str] = {}
+        """The settings that two runs must share to be compared, such as the grader."""
+        self.identity: str | None = None
+        """What stays the same when this run's file is edited; by default, its path."""
+        self.ending: Ending = "finished"
+        self.parts: list[Part] = []
+        self.figures: list[Figure] = []
+        self.remarks: list[Remark] = []
+        self.companions: list[Source] = []
+        self.lines: list[str] = []
+        self.fields: dict[str, object] = {}
+        self.transcripts: dict[int, list[tuple[int, object]]] = {}
+        """By part, each row's transcript, if the user asked to keep them."""
+        asked = options.tasks
+        self._asked = None if asked is None or isinstance(asked, int) else dict.fromkeys(asked)
+        self._outside: dict[str, None] = {}
+
+    def part(self, name: str = "", *, ids: Iterable[object] = (), **plan: Any) -> int:
+        """Declare tasks that one system was to try, by the fields of a Plan; return its number."""
+        part = Part()
+        part.listed = dict.fromkeys(map(name_of, ids))
+        self.parts.append(part)
+        if part.listed:
+            plan["tasks"] = len(part.listed)
+        self.replan(len(self.parts) - 1, name=name_of(name), **plan)
+        return len(self.parts) - 1
+
+    def replan(self, part: int, **changes: Any) -> None:
+        plan = self.parts[part].plan.plain() | changes
+        self.parts[part].plan = Plan.parse(plan, f"{self.place}: the plan")
+
+    def add(
+        self,
+        part: int,
+        task: object,
+        trial: object,
+        scores: Mapping[str, float | None],
+        *,
+        error: bool = False,
+        content: str | None = None,
+        grader: str | None = None,
+        transcript: object = None,
+    ) -> None:
+        """Add one trial of one task.
+
+        Raises:
+            RepeatedError: The part holds that trial already.
+        """
+        task, trial, rows = name_of(task), name_of(trial), self.parts[part]
+        if self._asked is not None and task not in self._asked:
+            self._outside[task] = None
+            return
+        if rows.holds(task, trial):
+            key = f"task {task[:80]!r}" + (f", trial {trial[:80]}," if trial else "")
+            key += f" of {rows.plan.name}" if rows.plan.name else ""
+            raise RepeatedError(self.place, key)
+        if transcript is not None and self.options.keep_text:
+            self.transcripts.setdefault(part, []).append((len(rows), transcript))
+        rows.add(task, trial, scores, error=error, content=content, grader=grader)
+
+    def figure(
+        self,
+        name: str,
+        formula: Formula,
+        labels: Mapping[str, str] | None = None,
+        stated: Stated | None = None,
+        unknown: str | None = None,
+    ) -> None:
+        self.figures.append(
+            Figure(
+                name=name_of(name),
+                labels={key: name_of(label) for key, label in (labels or {}).items()},
+                formula=formula,
+                stated=stated,
+                unknown=unknown and name_of(unknown[:300]),
+            )
+        )
+
+    def remark(self, topic: Topic, message: str) -> None:
+        message = redact(message).encode(errors="backslashreplace").decode()[:600]
+        remark = Remark(topic=topic, message=message)
+        if len(self.remarks) < _MAX_REMARKS and remark not in self.remarks:
+            self.remarks.append(remark)
+
+    def settle(self) -> None:
+        """Make each plan cover its records, and the tasks that the user named."""
+        if self._outside:
+            if not any(self.parts):
+                raise InputError(
+                    f"{self.place}: none of its tasks ({some(self._outside)}) is in the list "
+                    "given by --tasks; name the list of this benchmark"
+                )
+            self.remark(
+                "outside",
+                f"{len(self._outside):,} tasks are not in the list given by --tasks, and were "
+                f"left out with any figure stated of them: {some(self._outside)}",
+            )
+            self.figures = [each.model_copy(update={"stated": None}) for each in self.figures]
+        for index in range(len(self.parts)):
+            self._cover_records(index)
+            self._cover_asked(index)
+
+    def _cover_records(self, index: int) -> None:
+        part = self.parts[index]
+        name = f"{part.plan.name}: " if part.plan.name else ""
+        if unlisted := [task for task in part.tries if part.listed and task not in part.listed]:
+            self.remark("header", f"{name}the header does not list the tasks {some(unlisted)}")
+            part.listed.update(dict.fromkeys(unlisted))
+            self.replan(index, tasks=len(part.listed))
+        if part.plan.tasks is not None and part.plan.tasks < len(part.tries):
+            self.remark(
+                "header",
+                f"{name}the header declares {part.plan.tasks:,} tasks; "
+                f"the records are of {len(part.tries):,}",
+            )
+            self.replan(index, tasks=len(part.tries))
+        if (trials := max(part.tries.values(), default=0)) > part.plan.trials:
+            self.remark(
+                "header", f"{name}the header declares {part.plan.trials} trials; {trials} are here"
+            )
+            self.replan(index, trials=trials)
+
+    def _cover_asked(self, index: int) -> None:
+        part, asked = self.parts[index], self.options.tasks
+        if self._asked is not None:
+            part.listed = dict(self._asked)
+            self.replan(index, tasks=len(self._asked))
+        elif isinstance(asked, int) and asked != part.plan.tasks:
+            if asked < len(part.tries):
+                raise InputError(
+                    f"{self.place}: holds {len(part.tries):,} tasks, more than --tasks {asked}. "
+                    "Give the right number, or a file that lists the tasks to keep"
+                )
+            part.listed = {}
+            self.replan(index, tasks=asked)
+
+
+class RepeatedError(InputError):
+    """One trial of one task has two records. Neither can be preferred."""
+
+    def __init__(self, place: str, key: str, advice: str = "remove one of them") -> None:
+        super().__init__(f"{place}: {key} is repeated; {advice}")
+        self.key = key

@@ -1,0 +1,84 @@
+"""Other programs' values, made fit to be signed."""
+
+import json
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any, cast
+
+from pydantic import ConfigDict
+
+from ....domain.common.redaction import screen
+from ....domain.run.values import MAX_NAME, Stated, stored
+from ....ledger.model import Frozen
+
+# The full screen is too slow for a million ids, and each shape that it knows has one of these.
+_WORTH_SCREENING = re.compile(r"[:=\s]|sk-|eyJ")
+_URL_WITH_USER = re.compile(r"://[^/@\s]+@")
+
+
+class Foreign(Frozen):
+    """The fields that we read of another program's record, which may have any others."""
+
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=True)
+
+
+def name_of(value: object) -> str:
+    """Return an id or a setting as text. One too long, or like a credential, is digested."""
+    text = str(value)
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()
+    if len(text) > MAX_NAME or (_WORTH_SCREENING.search(text) and _holds_secret(text)):
+        return f"sha256:{sha256(text.encode()).hexdigest()}"
+    return text
+
+
+def _holds_secret(text: str) -> bool:
+    return bool(screen(text) or _URL_WITH_USER.search(text))
+
+
+def settings_of(values: Mapping[str, object]) -> dict[str, str]:
+    """Keep the values that are single and given."""
+    return {
+        key: name_of(value)
+        for key, value in values.items()
+        if isinstance(value, str | int | float) and value != ""
+    }
+
+
+def digest_of(value: object) -> str:
+    """Return a digest of JSON data that ignores the order of members, and those that are null.
+
+    Harnesses add optional fields from release to release, without changing a task.
+    """
+    return sha256(json.dumps(_without_nulls(value), sort_keys=True).encode()).hexdigest()
+
+
+def members(value: object) -> dict[str, Any]:
+    return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    return cast("list[Any]", value) if isinstance(value, list) else []
+
+
+def number(value: object) -> float | None:
+    """Return a JSON number or boolean as a float, and None for anything else."""
+    try:
+        return float(value) if isinstance(value, int | float) else None
+    except OverflowError:
+        return None
+
+
+def written(value: object, records: int | None = None) -> Stated | None:
+    """Return a number that a program wrote into its file, unless it is none or NaN."""
+    exact = stored(number(value))
+    if exact is None:
+        return None
+    return Stated(text=str(exact), by="file", rounded=False, records=records)
+
+
+def _without_nulls(value: object) -> object:
+    if inner := members(value):
+        return {key: _without_nulls(each) for key, each in inner.items() if each is not None}
+    return [_without_nulls(each) for each in items(value)] if items(value) else value

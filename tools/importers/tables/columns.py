@@ -1,0 +1,154 @@
+"""Which column is which. A guess is made only where no other reading is as likely."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ....domain.run.assessment import some
+from ....ledger.errors import InputError
+from ..interface import Options
+from .cells import Cells
+from .rows import Row, folded
+
+_UNITS = "task instance problem question sample doc item example case testcase test"
+# Within one tier, two names are a doubt. An earlier tier goes before a later one.
+_TASKS = (
+    {f"{unit}id" for unit in _UNITS.split()},
+    {"task", "instance", "problem", "item", "case", "testcase", "taskname", "qid"},
+    {"id"},
+)
+_TRIALS = {
+    f"{name}{suffix}"
+    for name in ("trial", "seed", "epoch", "run", "attempt", "repeat", "repetition", "rep")
+    for suffix in ("", "id", "index", "idx", "number")
+}
+_SYSTEMS = {
+    f"{name}{suffix}"
+    for name in ("system", "model", "agent", "arm", "method", "variant")
+    for suffix in ("", "id", "name")
+}
+_OUTCOMES = "score reward resolved solved passed pass success correct acc accuracy exactmatch pass1"
+_SCORES = {f"{prefix}{name}" for prefix in ("", "is") for name in _OUTCOMES.split()}
+_VAGUE_SCORES = {"result", "outcome", "value", "grade", "status"}
+_SUCCESSES = {"successes", "passes", "ncorrect", "numcorrect", "npassed", "numpassed"}
+_TRIES = {"trials", "attempts", "n", "ntrials", "numtrials", "nsamples", "numsamples"}
+_NOT_SCORES = re.compile(
+    r"(.*\b|_)?(cost|price|usd|time|seconds|latency|duration|tokens|temperature|index|error)s?"
+    r"(\b.*|_.*)?"
+)
+
+
+class UnclearColumnsError(InputError):
+    """The table's columns cannot be told apart without the user's help."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in the header."""
+
+    task: int
+    scores: list[int]
+    trial: int | None
+    system: int | None
+    tries: int | None
+    """If given, a row stands for this many trials, and the score counts their successes."""
+
+
+def names_a_task(cells: Sequence[str], options: Options) -> bool:
+    """Whether this row has the name of the task column, and so is the header."""
+    names = {folded(cell) for cell in cells}
+    if options.task_column:
+        return folded(options.task_column) in names
+    return any(names & tier for tier in _TASKS)
+
+
+def position(header: Sequence[str], name: str, flag: str, place: str) -> int:
+    """Return the column that the user named, whatever the case and spacing."""
+    found = [at for at, each in enumerate(header) if each == name] or [
+        at for at, each in enumerate(header) if folded(each) == folded(name)
+    ]
+    if len(found) != 1:
+        problem = "names two columns; rename one" if found else "is not a column"
+        raise InputError(f"{place}: {flag} {name!r} {problem}. The columns are {_all(header)}")
+    return found[0]
+
+
+def choose(
+    header: Sequence[str], sample: Sequence[Row], cells: Cells, options: Options, place: str
+) -> Columns:
+    def given(name: str | None, flag: str) -> int | None:
+        return None if name is None else position(header, name, flag, place)
+
+    task = given(options.task_column, "--task-column")
+    trial = given(options.trial_column, "--trial-column")
+    system = given(options.system_column, "--system-column")
+    scores = [position(header, name, "--score-column", place) for name in options.score_columns]
+    named = [at for at in (task, trial, system, *scores) if at is not None]
+    if len(set(named)) < len(named):
+        raise InputError(f"{place}: one column is named twice; give each option its own")
+    fixed = {position(header, name, "--where", place) for name, _ in options.where}
+    free = {at: folded(name) for at, name in enumerate(header) if at not in named and name}
+
+    def guess(names: set[str], flag: str) -> int | None:
+        found = [at for at, name in free.items() if name in names]
+        found = [at for at in found if at not in fixed] or found[:1]
+        if len(found) > 1:
+            either = _all([header[at] for at in found])
+            raise UnclearColumnsError(f"{place}: choose among {either} with {flag}")
+        for at in found:
+            del free[at]
+        return found[0] if found else None
+
+    for tier in _TASKS:
+        task = guess(tier, "--task-column") if task is None else task
+    if task is None:
+        raise UnclearColumnsError(
+            f"{place}: no column is clearly the task's id; name it with --task-column, or add a "
+            f"header row. The columns are {_all(header)}"
+        )
+    trial = guess(_TRIALS, "--trial-column") if trial is None else trial
+    if system is None:
+        # In a wide table, a column called "agent" holds that system's scores.
+        rates = {at: name for at, name in free.items() if name in _SYSTEMS}
+        rates = {at: name for at, name in rates.items() if _holds_rates(at, sample, cells)}
+        if rates and not scores and not set(free.values()) & _SCORES:
+            free = {at: "" if at in rates else name for at, name in free.items()}
+        system = guess(_SYSTEMS, "--system-column")
+
+    counted = {*free.values(), *(folded(header[at]) for at in scores)}
+    if counted & _SUCCESSES and counted & _TRIES and trial is None:
+        successes = scores[0] if scores else guess(_SUCCESSES, "--score-column")
+        if successes is not None and folded(header[successes]) in _SUCCESSES:
+            return Columns(task, [successes], None, system, guess(_TRIES, "--trial-column"))
+    for names in (_SCORES, _VAGUE_SCORES):
+        if not scores and (score := guess(names, "--score-column")) is not None:
+            scores = [score]
+    if not scores:
+        likely = [at for at in free if not _NOT_SCORES.fullmatch(header[at].casefold())]
+        scores = [at for at in likely if at not in fixed and _holds_rates(at, sample, cells)]
+    if not scores or (system is not None and len(scores) > 1 and not options.score_columns):
+        raise UnclearColumnsError(
+            f"{place}: no column is clearly the score; name it with --score-column. "
+            f"The columns are {_all(header)}"
+        )
+    if len({header[at] for at in scores}) < len(scores):
+        raise InputError(f"{place}: two columns of scores have one name; rename one")
+    return Columns(task, scores, trial, system, None)
+
+
+def _holds_rates(column: int, sample: Sequence[Row], cells: Cells) -> bool:
+    """Whether most cells lie between 0 and 1. A few bad ones must not hide a column of scores."""
+    rates = others = 0
+    for _, row in sample:
+        try:
+            score = cells.score(row[column])
+        except ValueError:
+            others += 1
+            continue
+        if isinstance(score, float):
+            rates, others = (rates + 1, others) if 0 <= score <= 1 else (rates, others + 3)
+    return rates > others
+
+
+def _all(header: Sequence[str]) -> str:
+    return some((repr(name) for name in header if name), 12)

@@ -1,0 +1,103 @@
+"""Tables saved as delimited text: the encoding, the delimiter and the header are all found."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby, islice
+
+from ....ledger.errors import InputError
+from ..source import Source
+from .rows import Row, Table
+
+# On a tie the earlier wins: commas also occur in titles and numbers.
+_DELIMITERS = "\t;|,"
+_MOST_TITLE_ROWS = 50
+_LONGEST_CELL = 2**26
+
+
+def is_delimited(source: Source) -> bool:
+    start = source.start
+    if not start or "\0" in start or start.startswith(("{", "[", "<")):
+        return False
+    return _longest_run(start, _delimiter(source)) > 0
+
+
+def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> Table:
+    """Return the table under the first row that ``is_header``, or else the first full row."""
+    delimiter = _delimiter(source)
+    rows = _rows(source, delimiter)
+    top = list(islice(rows, _MOST_TITLE_ROWS))
+    if not top:
+        raise InputError(f"{source}: holds no rows")
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    full = [at for at, count in enumerate(filled) if count > 1 and 2 * count > max(filled)]
+    named = [at for at, (_, cells) in enumerate(top) if filled[at] > 1 and is_header(cells)]
+    at = (named or full or [0])[0]
+    header = [" ".join(cell.split()) for cell in top[at][1]]
+    body = _fitted(source, chain(top[at + 1 :], rows), top[at][1])
+    return Table("tsv" if delimiter == "\t" else "csv", header, body, delimiter)
+
+
+def _delimiter(source: Source) -> str:
+    return max(_DELIMITERS, key=lambda delimiter: _longest_run(source.start, delimiter))
+
+
+def _longest_run(text: str, delimiter: str) -> int:
+    """Count the most rows in succession that this delimiter splits into as many cells."""
+    widths: list[int] = []
+    try:
+        for cells in _reader(io.StringIO(text, newline=""), delimiter, strict=False):
+            widths += [len(cells)] if any(map(str.strip, cells)) else []
+    except csv.Error:
+        pass
+    return max((len(list(run)) for width, run in groupby(widths) if width > 1), default=0)
+
+
+def _reader(lines: Iterator[str], delimiter: str, *, strict: bool):
+    # The limit is the whole process's. A cell may hold a transcript.
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _rows(source: Source, delimiter: str) -> Iterator[Row]:
+    with source.open_text(_encoding(source)) as text:
+        reader = _reader(text, delimiter, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                if "".join(cells).strip():
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{source}, line {line}: a quoted cell is malformed ({error}); "
+                "close its quotation mark, and double those inside it"
+            ) from None
+
+
+def _encoding(source: Source) -> str:
+    """Return the encoding; what is not UTF-8 is taken for a Windows spreadsheet's export."""
+    if source.encoding != "utf-8-sig" or source.head.startswith(b"\xef\xbb\xbf"):
+        return source.encoding
+    try:
+        with source.open_text() as text:
+            while text.read(2**20):
+                pass
+    except InputError:
+        return "cp1252"
+    return source.encoding
+
+
+def _fitted(source: Source, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
+    width = len(header)
+    for line, cells in rows:
+        if len(cells) != width:
+            if "".join(cells[width:]).strip():
+                raise InputError(
+                    f"{source}, line {line}: {len(cells)} cells under a header of {width}; "
+                    "put quotation marks round a cell that holds the delimiter"
+                )
+            cells = (cells + [""] * width)[:width]
+        # Files that were joined repeat their header.
+        if cells[-1] != header[-1] or [cell.lstrip("\ufeff") for cell in cells] != header:
+            yield line, cells

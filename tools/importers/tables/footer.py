@@ -1,0 +1,52 @@
+"""The rows under a table's last task: totals, which state figures, and footnotes."""
+
+import re
+from collections.abc import Iterator
+
+from .rows import Row
+
+_SUMS = r"(sub|grand )?totals?|sum|summe|gesamt|somme|totale"
+_MEANS = (
+    r"mean|average|avg\.?|overall|all|accuracy|pass@1|mittelwert|moyenne|"
+    r"(win|success|pass|resolved?|solve)[ _]rate"
+)
+_LABEL = re.compile(rf"((?P<sum>{_SUMS})|{_MEANS})( scores?| tasks)?\s*(\(.*\))?:?", re.IGNORECASE)
+
+
+class Footer:
+    """Holds back each row that may be part of the footer, until a task's row shows otherwise."""
+
+    def __init__(self, task: int) -> None:
+        self._task = task
+        self.held: list[Row] = []
+        self.mistaken: list[Row] = []
+        """Rows among the tasks that are labelled as a total is."""
+
+    def body(self, rows: Iterator[Row]) -> Iterator[Row]:
+        last = 0
+        for row in rows:
+            line, cells = row
+            task = cells[self._task].strip()
+            set_apart = self.held or line > last + 1
+            last = line
+            if not task or _LABEL.fullmatch(task) or (set_apart and _is_footnote(cells)):
+                self.held.append(row)
+                continue
+            if self.held:
+                self.mistaken += [each for each in self.held if self.label(each)]
+                yield from self.held
+                self.held = []
+            yield row
+
+    def label(self, row: Row) -> str | None:
+        """Return the words by which a row is a total, wherever they stand in it."""
+        return next((cell.strip() for cell in row[1] if _LABEL.fullmatch(cell.strip())), None)
+
+
+def says_sum(label: str) -> bool:
+    found = _LABEL.fullmatch(label)
+    return bool(found and found["sum"])
+
+
+def _is_footnote(cells: list[str]) -> bool:
+    return " " in cells[0].strip() and not "".join(cells[1:]).strip()

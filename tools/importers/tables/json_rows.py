@@ -1,0 +1,63 @@
+"""Tables whose rows are JSON objects: one to a line, or all in one list."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from ....ledger import strictjson
+from ....ledger.errors import InputError
+from ..scores.foreign import items, members
+from ..source import Source
+from .rows import SAMPLE, Table
+
+
+def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the object on each line that is not blank, with the line's number."""
+    name = str(source)
+    with source.open_text() as text:
+        for number, line in enumerate(text, 1):
+            # Files that were joined keep their byte order marks.
+            if line := line.strip().removeprefix("\ufeff"):
+                place = f"{name}, line {number}"
+                yield number, _object(strictjson.loads(line.encode(), place, foreign=True), place)
+
+
+def holds_objects(source: Source) -> bool:
+    return bool(source.first_row) or any(map(members, items(source.document)[:1]))
+
+
+def json_table(source: Source) -> Table:
+    if listed := items(source.document):
+        format, unit = "json", "record"
+        records = ((n, _object(each, f"{source}, record {n}")) for n, each in enumerate(listed, 1))
+    else:
+        format, unit, records = "jsonl", "line", json_lines(source)
+    flat = ((number, _flattened(record)) for number, record in records)
+    sample = list(islice(flat, SAMPLE))
+    header = list(dict.fromkeys(key for _, record in sample for key in record))
+    rows = ((n, [_text(record.get(key)) for key in header]) for n, record in chain(sample, flat))
+    return Table(format, header, rows, unit=unit)
+
+
+def _object(value: object, place: str) -> dict[str, Any]:
+    if value != {} and not members(value):
+        raise InputError(f"{place}: should be a JSON object, as the other rows are")
+    return members(value)
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """Give the members of an inner object columns of their own, such as ``metrics.acc``."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        flat |= {f"{key}.{inner}": each for inner, each in members(value).items()} or {key: value}
+    return flat
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float):
+        return str(value)
+    return "" if value is None else "(a list or an object)"

@@ -1,0 +1,259 @@
+"""A table as a run: each system, and each column of scores, is a part."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from ....domain.run.assessment import some
+from ....domain.run.metrics import compute
+from ....domain.run.printed import Printed, is_number
+from ....domain.run.values import Formula, Stated
+from ....ledger.errors import InputError
+from ..interface import Options
+from ..scores import Draft, run_format
+from ..scores.claims import as_rate
+from ..scores.draft import RepeatedError
+from ..scores.foreign import name_of, settings_of
+from ..source import Source
+from .cells import Cells, Score, decimal_mark
+from .columns import Columns, choose, names_a_task, position
+from .delimited import delimited_table, is_delimited
+from .footer import Footer, says_sum
+from .json_rows import holds_objects, json_table
+from .rows import SAMPLE, Row, Table, folded
+
+_MOST_COUNTED = 2_000_000
+"""The number of trials to which rows of counts may add up."""
+_SPLITS = ("split", "subset", "dataset", "benchmark", "domain")
+
+
+def _recognises(source: Source) -> bool:
+    return holds_objects(source) or is_delimited(source)
+
+
+def _read(source: Source, options: Options) -> Draft:
+    if holds_objects(source):
+        table = json_table(source)
+    else:
+        table = delimited_table(source, lambda cells: names_a_task(cells, options))
+    draft = Draft(table.format, source, options)
+    sample = list(islice(table.rows, SAMPLE))
+    cells = Cells(decimal_mark([cell for _, row in sample for cell in row], table.delimiter))
+    # The last row may be a total, which is no evidence of what a column holds.
+    columns = choose(table.header, sample[:-1] or sample, cells, options, str(source))
+    reading = _Reading(draft, table, columns, cells)
+    footer = Footer(columns.task)
+    rows = chain(sample, table.rows)
+    for row in reading.chosen(footer.body(rows) if table.delimiter else rows):
+        reading.add(row)
+    reading.plan()
+    reading.add_figures(footer)
+    reading.describe(sample)
+    return draft
+
+
+class _Reading:
+    def __init__(self, draft: Draft, table: Table, columns: Columns, cells: Cells) -> None:
+        self.draft, self.table, self.columns, self.cells = draft, table, columns, cells
+        self.parts: dict[tuple[str, int], int] = {}
+        """By system and column of scores."""
+        self.blanks: set[tuple[int, str, str]] = set()
+        """The part, task and trial of each empty cell: planned, but without a record."""
+        self.counted = 0
+
+    def place(self, line: int, column: int | None = None) -> str:
+        place = f"{self.draft.place}, {self.table.unit} {line}"
+        return place if column is None else f"{place}, column {self.table.header[column]!r}"
+
+    def chosen(self, rows: Iterator[Row]) -> Iterator[Row]:
+        wanted: dict[int, set[str]] = {}
+        for name, value in self.draft.options.where:
+            at = position(self.table.header, name, "--where", self.draft.place)
+            wanted.setdefault(at, set()).add(value.strip().casefold())
+        if not wanted:
+            return rows
+        return (
+            row
+            for row in rows
+            if all(row[1][at].strip().casefold() in values for at, values in wanted.items())
+        )
+
+    def add(self, row: Row) -> None:
+        (line, cells), columns = row, self.columns
+        task = cells[columns.task].strip()
+        if not task:
+            raise self.no_task(line)
+        trial = "" if columns.trial is None else cells[columns.trial].strip()
+        system = "" if columns.system is None else cells[columns.system].strip()
+        for column in columns.scores:
+            if (part := self.parts.get((system, column))) is None:
+                name = ", ".join(self.labels(system, column).values())
+                part = self.parts[system, column] = self.draft.part(name)
+            try:
+                self.add_cell(part, task, trial, self.score(row, column), row)
+            except RepeatedError as error:
+                advice = (
+                    "remove one of the rows, or tell them apart with --trial-column, "
+                    "--system-column or --where"
+                )
+                raise RepeatedError(self.place(line), error.key, advice) from None
+
+    def score(self, row: Row, column: int) -> Score:
+        try:
+            return self.cells.score(row[1][column])
+        except ValueError as error:
+            raise InputError(f"{self.place(row[0], column)}: {error}") from None
+
+    def add_cell(self, part: int, task: str, trial: str, score: Score, row: Row) -> None:
+        if self.blanks or score == "missing":
+            key = (part, name_of(task), name_of(trial))
+            if key in self.blanks or self.draft.parts[part].holds(*key[1:]):
+                raise RepeatedError(self.draft.place, f"task {task[:80]!r}")
+            if score == "missing":
+                self.blanks.add(key)
+                return
+        if isinstance(score, str):
+            self.draft.add(part, task, trial, {"score": None}, error=True)
+        elif self.columns.tries is None:
+            self.draft.add(part, task, trial, {"score": score})
+        else:
+            tries = self.score(row, self.columns.tries)
+            if isinstance(tries, str) or not 0 <= score <= tries or score % 1 or tries % 1:
+                place = self.place(row[0], self.columns.tries)
+                raise InputError(f"{place}: should be a whole number, no less than the successes")
+            self.counted += int(tries)
+            if self.counted > _MOST_COUNTED:
+                raise InputError(f"{self.place(row[0])}: over {_MOST_COUNTED:,} trials in all")
+            for each in range(int(tries)):
+                self.draft.add(part, task, each, {"score": float(each < score)})
+
+    def plan(self) -> None:
+        """Plan for each part every task that the table names, as often as any task was tried."""
+        parts = self.draft.parts
+        if not parts:
+            where = " and ".join(f"{name}={value}" for name, value in self.draft.options.where)
+            cause = f"no row has {where}; check --where" if where else "holds no rows of scores"
+            raise InputError(f"{self.draft.place}: {cause}")
+        blank: dict[tuple[int, str], int] = {}
+        for part, task, _ in sorted(self.blanks):
+            blank[part, task] = blank.get((part, task), 0) + 1
+        tasks = parts[0].tries
+        if blank or len(parts) > 1:
+            named = chain(*(part.tries for part in parts), (task for _, task in blank))
+            tasks = dict.fromkeys(named, 0)
+        trials = [max(part.tries.values(), default=1) for part in parts]
+        for (part, task), count in blank.items():
+            trials[part] = max(trials[part], parts[part].tries.get(task, 0) + count)
+        for index, part in enumerate(parts):
+            if len(part.tries) < len(tasks):
+                part.listed = dict.fromkeys(tasks)
+            self.draft.replan(index, tasks=len(tasks), trials=trials[index])
+
+    def labels(self, system: str, column: int) -> dict[str, str]:
+        labels = {} if self.columns.system is None else {"system": system}
+        if len(self.columns.scores) > 1:
+            labels["column"] = self.table.header[column]
+        return labels
+
+    def add_figures(self, footer: Footer) -> None:
+        for line, cells in footer.mistaken:
+            self.draft.remark(
+                "header",
+                f"line {line} is labelled as a total, but has tasks below it, so "
+                f"{cells[self.columns.task].strip()!r} counts as a task",
+            )
+        for (system, column), part in self.parts.items():
+            labels, rows = self.labels(system, column), self.draft.parts[part]
+            formula = Formula(score="score", pools=[[part]])
+            if all(score in (None, 0.0, 1.0) for score in rows.column("score")):
+                self.draft.figure("pass@1", formula, labels)
+            totals = [self.total(footer, row, system, column) for row in footer.held]
+            if not any(total and total[0] == "mean" for total in totals):
+                self.draft.figure("mean", formula, labels)
+            for name, each, stated in filter(None, totals):
+                self.draft.figure(name, each, labels, stated)
+        for row in footer.held:
+            label = footer.label(row)
+            if label is None and not all(self.may_be_total(row, at) for at in self.columns.scores):
+                raise self.no_task(row[0])
+            kind = f"({label}) is a total" if label else "names no task"
+            self.draft.remark("note", f"line {row[0]} {kind}, and is not counted as a task")
+
+    def no_task(self, line: int) -> InputError:
+        place = self.place(line, self.columns.task)
+        return InputError(f"{place}: empty; give the row's task, or label it as a total")
+
+    def may_be_total(self, row: Row, column: int) -> bool:
+        """Whether a cell without a label is empty, or is the sum or the mean of its column."""
+        if not row[1][column].strip():
+            return True
+        try:
+            text = self.cells.number(row[1][column])
+        except ValueError:
+            return False
+        parts = [part for (_, at), part in self.parts.items() if at == column]
+        formula = Formula(score="score", pools=[parts], reducer="each", statistic="sum")
+        summed, count = compute(formula, self.draft.parts)
+        if summed is None or not is_number(text):
+            return False
+        printed = Printed.of(text)
+        return printed.agrees(summed) or (printed.step < 1 and printed.agrees(summed / count))
+
+    def total(
+        self, footer: Footer, row: Row, system: str, column: int
+    ) -> tuple[str, Formula, Stated] | None:
+        """Return what a row of the footer states of one part, if it is about that part alone."""
+        label, cells, part = footer.label(row), row[1], self.parts[system, column]
+        if label is None or self.draft.options.where or self.columns.tries is not None:
+            return None
+        several = len(self.parts) > len(self.columns.scores)
+        if several and cells[self.columns.system or 0].strip() != system:
+            return None
+        try:
+            text = self.cells.number(cells[column])
+        except ValueError:
+            return None
+        if not is_number(text):
+            return None
+        mean = Formula(score="score", pools=[[part]], reducer="each")
+        total = mean.model_copy(update={"statistic": "sum"})
+        stated = Stated(text=text, by="file")
+        if says_sum(label) and not text.endswith("%"):
+            # People write "Total" over a sum, over a mean and over the number of rows.
+            summed, count = compute(total, self.draft.parts)
+            if summed is None or stated.printed.agrees(summed):
+                return "sum", total, stated
+            if stated.printed.value == count:
+                return None
+            if "." not in text or not stated.printed.agrees(summed / count):
+                return "sum", total, stated
+        return "mean", mean, Stated(text=as_rate(text, mean, self.draft.parts), by="file")
+
+    def describe(self, sample: list[Row]) -> None:
+        columns, header, draft = self.columns, self.table.header, self.draft
+        roles = {"task": columns.task, "trial": columns.trial, "system": columns.system}
+        roles |= {"trials": columns.tries}
+        taken = {role: header[at] for role, at in roles.items() if at is not None}
+        taken["score"] = ", ".join(header[at] for at in columns.scores)
+        where = ", ".join(sorted(f"{name}={value}" for name, value in draft.options.where))
+        draft.fields["columns"] = taken
+        draft.settings = settings_of({f"{role} column": name for role, name in taken.items()})
+        draft.settings |= settings_of({"where": where})
+        draft.lines.append("Columns: " + "; ".join(f"{r}: {name}" for r, name in taken.items()))
+        used = {*roles.values(), *columns.scores}
+        unused = [at for at, name in enumerate(header) if name and at not in used]
+        filtered = {folded(name) for name, _ in draft.options.where}
+        unused = [at for at in unused if folded(header[at]) not in filtered]
+        if unused:
+            draft.lines.append(f"Not used: {some((header[at] for at in unused), 8)}")
+        for at in (at for at in unused if folded(header[at]) in _SPLITS):
+            values = dict.fromkeys(filter(None, (row[at].strip() for _, row in sample)))
+            if len(values) > 1:
+                draft.remark(
+                    "note",
+                    f"the figures mix {some(values)}; choose one with --where {header[at]}=VALUE",
+                )
+        if draft.options.keep_text:
+            draft.remark("note", "a table has no transcripts, so --keep-text keeps nothing")
+
+
+FORMAT = run_format(_recognises, _read)
