@@ -4,6 +4,9 @@ from ..ledger.aggregate import Catalog
 from ..ledger.anchors.recorded import ANCHORS
 from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
+from .campaign.aggregates import CAMPAIGNS, CELLS
+from .campaign.gates import ANSWERS, REQUESTS
+from .campaign.preflight import PREFLIGHTS
 from .run.aggregate import RUN
 from .selector.discoveries import DISCOVERIES
 from .selector.stages import SELECTORS
@@ -13,6 +16,11 @@ CATALOG = Catalog(
     [
         KEYS,
         ERASURES,
+        REQUESTS,
+        ANSWERS,
+        PREFLIGHTS,
+        CAMPAIGNS,
+        CELLS,
         ANCHORS,
         DISCOVERIES,
         SELECTORS,

@@ -6,7 +6,7 @@ reports it and carries on. ``evolve`` applies an event, admitted or not, so it n
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
 
@@ -100,6 +100,9 @@ class Context(Protocol):
         ...
 
 
+Guard = Callable[[Event[Any], Context], Iterable[Finding]]
+
+
 @dataclass(frozen=True, eq=False)
 class Aggregate(Generic[S]):
     name: str
@@ -113,6 +116,8 @@ class Aggregate(Generic[S]):
     rules: Rulebook
     review: Callable[[str, S, Context], Iterable[Finding]] | None = None
     """Called for each stream at the end of an audit, to say what is unfinished or unchecked."""
+    guards: Mapping[type[Fact], Guard] = field(default_factory=dict[type[Fact], Guard])
+    """Rules that this protocol lays on another's events, applied after that one's ``admit``."""
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -131,6 +136,13 @@ class Catalog:
         self._table = {(fact.TYPE, fact.SCHEMA): (each, fact) for each, fact in entries}
         if len(self._table) != len(entries):
             raise ValueError("two aggregates declare the same type and schema")
+        self._guards = {
+            fact: [each.guards[fact] for each in self.aggregates if fact in each.guards]
+            for _, fact in entries
+        }
+
+    def guards(self, fact: Fact) -> Sequence[Guard]:
+        return self._guards[type(fact)]
 
     def find(self, type_name: str, schema: int) -> tuple[Aggregate[Any], type[Fact]] | None:
         return self._table.get((type_name, schema))

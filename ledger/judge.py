@@ -55,6 +55,8 @@ def judge(
         # A loop keeps the findings that came before an exception.
         for finding in aggregate.admit(event, history.state(aggregate, body.stream), history):
             findings.append(finding)
+        for guard in catalog.guards(event.fact):
+            findings += guard(event, history)
     except Undecidable as reason:
         findings.append(checks.DECIDABLE.broken(f"its rules were not all applied: {reason}"))
     except Exception as error:

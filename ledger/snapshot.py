@@ -83,9 +83,11 @@ class Snapshot(History):
         """Keep the pending states, unless others' events moved the batch to other indexes."""
         if first_index == self.size:
             self._loaded.update(self._pending)
+            # A copy, so that Ctrl-C cannot leave the edge half moved.
+            edge = self.edge.copy()
             for leaf in leaves:
-                self.edge.append(leaf.hash)
-            self._move_to(self.edge)
+                edge.append(leaf.hash)
+            self._move_to(edge)
         self._forget_decision()
 
     def stream(self, name: str) -> Stream:

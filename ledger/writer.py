@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NoReturn, Protocol
@@ -180,14 +180,31 @@ class Writer:
             self._custody.remember(self.fingerprint, newest)
             return newest
 
-    def signer(self, role: str) -> Signer:
-        """Return a key of this role that is valid now, or raise InputError."""
-        with self.view() as snapshot:
-            return self._signer(role, snapshot)
+    def sealed_size(self) -> int:
+        """Seal if possible, and return how many events are under a seal."""
+        with self._lock:
+            newest = self.seal_if_possible() or self._check_past()
+        return newest.size if newest else 0
 
-    def _signer(self, role: str, snapshot: Snapshot) -> Signer:
+    def holds(self, role: str) -> bool:
+        """Say whether a valid key of this role is at hand."""
+        with self.view() as snapshot:
+            return self._custody.signer(snapshot.keys.valid(role, snapshot.size)) is not None
+
+    def signer(self, role: str, among: Collection[str] = ()) -> Signer:
+        """Return a key of this role that is valid now, or raise InputError.
+
+        ``among``, unless empty, holds the only key ids that will do.
+        """
+        with self.view() as snapshot:
+            return self._signer(role, snapshot, among)
+
+    def _signer(self, role: str, snapshot: Snapshot, among: Collection[str] = ()) -> Signer:
         grants = snapshot.keys.valid(role, snapshot.next_index)
-        return self._custody.signer(grants) or self._no_key(role)
+        signer = self._custody.signer([g for g in grants if not among or g.key.id in among])
+        if signer is None and among and self._custody.signer(grants):
+            raise RefusedError(f"the plan names the {role} keys that count, and yours is not one")
+        return signer or self._no_key(role)
 
     def _no_key(self, role: str) -> NoReturn:
         raise InputError(

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
+from .campaign.report import CAMPAIGN
 from .runs import RUNS
 from .selector.history import DISCOVERY, SELECTOR
 from .subjects import Kind, Subject, resolve
 from .workload import WORKLOADS
 
 KINDS: list[Kind] = [
+    CAMPAIGN,
     DISCOVERY,
     SELECTOR,
     WORKLOADS,

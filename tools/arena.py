@@ -73,3 +73,6 @@ class Arena(ABC):
         The same arguments must give the same outcome: the baseline is run again beside each
         treatment, and a difference aborts the cell.
         """
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any server or file. Called once, when the command ends."""

@@ -21,6 +21,10 @@ def file_at(location: str) -> Path:
     return Path(location).expanduser()
 
 
+def exists(location: str) -> bool:
+    return file_at(location).exists()
+
+
 def open_source(location: str) -> Source:
     """Open a database or an archive for reading, or raise InputError."""
     path = file_at(location)

@@ -12,9 +12,13 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "Start": [
+        Command("demo", "demo:demo", "Record, audit and report on a toy campaign"),
         Command("init", "init:init", "Open a new ledger; --example adds a campaign to edit"),
     ],
     "Record": [
+        Command("run", "campaigns:run", "Run a campaign, or resume it"),
+        Command("preflight", "campaigns:preflight", "Check that a campaign is ready to run"),
+        Command("abandon", "campaigns:abandon", "Give up an open campaign, on the record"),
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("import", "results:import_results", "Record another harness's results"),
     ],

@@ -1,17 +1,24 @@
 """``evalledger init``."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ...ledger.errors import InputError
+from ...ledger.files import write_file
+from ..example import starter_files
 from ..home import Home
-from ..ledgers import create_ledger
-from ..locations import locate
+from ..ledgers import create_ledger, writing
+from ..locations import exists, locate
 from .options import JsonOption, LedgerOption
 from .output import finish
 
 
 def init(
+    example: Annotated[
+        bool, typer.Option("--example", help="Also write campaign.toml and arena.py, to edit.")
+    ] = False,
     origin: Annotated[
         str | None, typer.Option(metavar="NAME", help="The ledger's name; unique by default.")
     ] = None,
@@ -26,10 +33,23 @@ def init(
     Example: evalledger init --example
     """
     location, home = locate(ledger), Home()
-    fingerprint = create_ledger(location, home, origin, holder)
-    lines = [
-        f"Opened the ledger {location}. Give its fingerprint to whoever will audit it:",
-        f"  {fingerprint}",
-        f"Its private keys are in {home.folder / 'keys'}; back them up.",
-    ]
-    finish({"fingerprint": fingerprint, "ledger": location}, lines, as_json=as_json)
+    files = starter_files() if example else {}
+    if taken := [name for name in files if Path(name).exists()]:
+        raise InputError(f"{taken[0]} exists already; move it away, or leave out --example")
+    if example and origin is None and exists(location):
+        with writing(location, home) as writer:
+            fingerprint = writer.fingerprint
+        lines = [f"The ledger {location} is open already."]
+    else:
+        fingerprint = create_ledger(location, home, origin, holder)
+        lines = [
+            f"Opened the ledger {location}. Give its fingerprint to whoever will audit it:",
+            f"  {fingerprint}",
+            f"Its private keys are in {home.folder / 'keys'}; back them up.",
+        ]
+    for name, text in files.items():
+        write_file(Path(name), text.encode(), replace=False)
+    if files:
+        lines.append(f"Wrote {' and '.join(files)}. Edit them or not, then: evalledger run")
+    data = {"fingerprint": fingerprint, "ledger": location, "files": list(files)}
+    finish(data, lines, as_json=as_json)

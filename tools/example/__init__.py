@@ -9,3 +9,9 @@ def starter_source() -> str:
     source = files(__name__).joinpath("helpdesk.py").read_text(encoding="utf-8")
     source = re.sub(r"(?m)^from \.\.", "from evalledger.tools.", source)
     return re.sub(r"(?m)^from \.", "from evalledger.tools.example.", source)
+
+
+def starter_files() -> dict[str, str]:
+    """Return a campaign file and its arena, by name."""
+    campaign = files(__name__).joinpath("campaign.toml").read_text(encoding="utf-8")
+    return {"campaign.toml": campaign, "arena.py": starter_source()}

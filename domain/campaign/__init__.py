@@ -1,0 +1,1 @@
+"""Campaigns: gates, then preflight, then registration, cells and the close."""

@@ -1,0 +1,109 @@
+"""The campaign and cell aggregates, whose rules read each other's state."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+from ...ledger.aggregate import Aggregate, Context, Event
+from ...ledger.rules import Finding
+from . import campaign_facts, campaign_rules, cell_facts, cell_rules, preflight
+from .campaign_facts import (
+    Campaign,
+    CampaignAbandoned,
+    CampaignClosed,
+    CampaignFact,
+    CampaignRegistered,
+    CellCounts,
+    campaign_stream,
+)
+from .cell_facts import (
+    Cell,
+    CellAborted,
+    CellCompleted,
+    CellFact,
+    CellStarted,
+    CheckpointBuilt,
+    PairRecorded,
+    PayloadsLocked,
+    cells_prefix,
+)
+from .plan import CampaignPlan, read_plan
+
+_ID = "[a-z0-9][a-z0-9_.:-]*"
+
+
+def campaign_of(context: Context, campaign_id: str) -> Campaign:
+    return context.state(CAMPAIGNS, campaign_stream(campaign_id))
+
+
+def plan_of(context: Context, campaign_id: str) -> CampaignPlan:
+    return read_plan(context, campaign_of(context, campaign_id).plan)
+
+
+def cells_of(context: Context, campaign_id: str) -> Mapping[str, Cell]:
+    return context.under(CELLS, cells_prefix(campaign_id))
+
+
+def id_in(stream: str) -> str:
+    """Return the campaign id in the name of a campaign's or a cell's stream."""
+    return stream.split("/")[1]
+
+
+def _admit_campaign(
+    event: Event[CampaignFact], campaign: Campaign, context: Context
+) -> Iterator[Finding]:
+    registering = isinstance(event.fact, CampaignRegistered)
+    if campaign.status != ("unregistered" if registering else "open"):
+        yield campaign_rules.ORDER.broken(f"the campaign is {campaign.status}")
+    elif registering:
+        open_now = [c for c in context.under(CAMPAIGNS, "campaign/").values() if c.status == "open"]
+        yield from campaign_rules.admit_registration(cast("Event[Any]", event), open_now, context)
+    elif isinstance(event.fact, CampaignClosed):
+        plan, cells = read_plan(context, campaign.plan), cells_of(context, id_in(event.stream))
+        yield from campaign_rules.admit_close(cast("Event[Any]", event), plan, cells.values())
+
+
+def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Finding]:
+    if campaign.registration is None:
+        return
+    plan = read_plan(context, campaign.plan)
+    counts = CellCounts.of(plan, cells_of(context, id_in(stream)).values())
+    progress = f"{counts.completed:,} of {counts.planned:,} cells have a result"
+    if campaign.status == "open":
+        yield campaign_rules.UNFINISHED.broken(f"it is still open; {progress}")
+    elif campaign.status == "abandoned":
+        yield campaign_rules.ABANDONED.broken(f"it was abandoned ({campaign.reason}); {progress}")
+    elif counts.completed < counts.planned:
+        yield campaign_rules.LOST_CELLS.broken(f"only {progress}; its means leave out the rest")
+    if campaign.imported:
+        books = (preflight.RULES, campaign_rules.RULES, cell_rules.RULES)
+        live = ", ".join(rule.id for book in books for rule in book.rules if rule.live_only)
+        yield campaign_rules.UNCHECKED.broken(
+            "it is an import: the signatures show when it was taken in, not that its plan came "
+            f"first. Unchecked: {live}; and the digests of checkpoints, payloads, requests and "
+            "traces, whose content the source does not keep"
+        )
+
+
+def _admit_cell(event: Event[CellFact], cell: Cell, context: Context) -> Iterator[Finding]:
+    return cell_rules.admit_step(event, cell, campaign_of(context, id_in(event.stream)), context)
+
+
+CAMPAIGNS = Aggregate(
+    "campaigns",
+    f"campaign/{_ID}",
+    (CampaignRegistered, CampaignClosed, CampaignAbandoned),
+    Campaign(),
+    _admit_campaign,
+    campaign_facts.evolve,
+    campaign_rules.RULES,
+    _review,
+)
+CELLS = Aggregate(
+    "cells",
+    f"cell/{_ID}/[0-9a-f]{{64}}",
+    (CellStarted, CheckpointBuilt, PayloadsLocked, PairRecorded, CellCompleted, CellAborted),
+    Cell(),
+    _admit_cell,
+    cell_facts.evolve,
+    cell_rules.RULES,
+)

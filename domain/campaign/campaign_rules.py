@@ -1,0 +1,81 @@
+"""What a campaign's registration, close and abandonment must meet."""
+
+from collections.abc import Collection, Iterator
+
+from ...ledger.aggregate import Context, Event
+from ...ledger.rules import Finding, Rulebook, Weight
+from ..arena.compare import differences
+from .campaign_facts import Campaign, CampaignClosed, CampaignRegistered, campaign_stream
+from .cell_facts import Cell, cells_prefix
+from .plan import CampaignPlan, read_plan
+from .preflight import cites_pass
+
+RULES = Rulebook("Campaigns")
+ORDER = RULES.add("campaign.order", "A campaign is registered once, then closed or abandoned once.")
+PLAN = RULES.add("campaign.plan", "A registration's id and counts are those of its sound plan.")
+PREFLIGHT = RULES.add(
+    "campaign.preflight", "A registration cites a preflight that passed its plan.", live_only=True
+)
+ONE_OPEN = RULES.add(
+    "campaign.one_open", "A study has one open campaign at a time.", live_only=True
+)
+COMPLETE = RULES.add(
+    "campaign.complete", "At the close, every planned cell has a result or has used its attempts."
+)
+FIGURES = RULES.add(
+    "campaign.figures", "The counts and means of the close recompute from its cells."
+)
+UNFINISHED = RULES.add("campaign.unfinished", "A campaign is not left open.", Weight.WARNS)
+ABANDONED = RULES.add("campaign.abandoned", "A campaign was not given up.", Weight.NOTES)
+LOST_CELLS = RULES.add(
+    "campaign.lost_cells", "Every cell of a closed campaign has a result.", Weight.WARNS
+)
+UNCHECKED = RULES.add(
+    "campaign.unchecked", "A campaign was recorded as it ran, so every rule applies.", Weight.NOTES
+)
+
+
+def admit_registration(
+    event: Event[CampaignRegistered], open_now: Collection[Campaign], context: Context
+) -> Iterator[Finding]:
+    plan = read_plan(context, event.attachments.get("plan"))
+    if event.stream != campaign_stream(plan.campaign_id):
+        yield PLAN.broken(f"the id of this plan is {plan.campaign_id}")
+    if event.fact != CampaignRegistered.of(plan):
+        yield PLAN.broken("its study, count of cells or mark of import is not the plan's")
+    if event.attachments.get("config") not in (None, f"sha256:{plan.locks.config_sha256}"):
+        yield PLAN.broken("its config is not the one that the plan locks")
+    yield from map(PLAN.broken, plan.problems())
+    if plan.imported:
+        return
+    if not cites_pass(event, context, plan):
+        yield PREFLIGHT.broken("it cites no standing pass of this plan")
+    for other in open_now:
+        if other.study_id == plan.manifest.study_id and not other.imported and other.registration:
+            yield ONE_OPEN.broken(f"{other.registration.stream} is still open; abandon it first")
+
+
+def admit_close(
+    event: Event[CampaignClosed], plan: CampaignPlan, cells: Collection[Cell]
+) -> Iterator[Finding]:
+    if waiting := unsettled(plan, cells):
+        yield COMPLETE.broken(
+            f"{waiting:,} of {len(plan.cells):,} cells have no result and attempts left"
+        )
+    if not event.cites("cells", cells_prefix(plan.campaign_id)):
+        yield FIGURES.broken("it does not cite its cells")
+    stated, due = event.fact, CampaignClosed.of(plan, cells)
+    if stated.cells != due.cells:
+        yield FIGURES.broken(f"it counts {stated.cells}, and the cells give {due.cells}")
+    if len(stated.arms) != len(due.arms):
+        yield FIGURES.broken(f"it lists {len(stated.arms)} arms, and the plan has {len(due.arms)}")
+    for said, found in zip(stated.arms, due.arms, strict=False):
+        if differences(said.plain(), found.plain()):
+            yield FIGURES.broken(f"it states {said}, and the cells give {found}")
+
+
+def unsettled(plan: CampaignPlan, cells: Collection[Cell]) -> int:
+    """Count the planned cells that keep a campaign from closing."""
+    if plan.imported:
+        return len(plan.cells) - sum(cell.scores is not None for cell in cells)
+    return len(plan.cells) - sum(cell.settled(plan.conditions.max_attempts) for cell in cells)

@@ -1,0 +1,185 @@
+"""What each step of a cell must meet, given its campaign's plan."""
+
+from collections.abc import Iterator, Mapping
+
+from ...ledger.aggregate import Context, Event
+from ...ledger.rules import Finding, Rulebook, Weight
+from ..arena.cell import CellTerms
+from ..arena.compact import PairRecord
+from ..arena.plan import PlannedCell
+from ..common.arithmetic import mean
+from . import cell_text
+from .campaign_facts import Campaign
+from .cell_facts import (
+    Cell,
+    CellAborted,
+    CellCompleted,
+    CellFact,
+    CellStarted,
+    CheckpointBuilt,
+    PairRecorded,
+    PayloadsLocked,
+)
+from .gates import cites_approval
+from .plan import CampaignPlan, read_plan
+from .preflight import cites_pass
+
+RULES = Rulebook("Cells")
+_add = RULES.add
+OPEN = _add("cell.campaign", "A cell's campaign is registered and open, and its start cites that.")
+PLANNED = _add("cell.planned", "A cell is one that the plan calls for, under that cell's id.")
+PREFLIGHT = _add(
+    "cell.preflight", "A start cites a pass of its plan that no block has followed.", live_only=True
+)
+APPROVED = _add("cell.approval", "A start on a gated target cites a live approval.", live_only=True)
+RUNNER = _add("cell.runner", "If the plan names its runners, no other key signs.", live_only=True)
+ATTEMPT = _add(
+    "cell.attempt", "Attempts count up from 1, one at a time, and none follows a result."
+)
+LIMIT = _add("cell.attempt_limit", "A cell takes no more attempts than planned.", live_only=True)
+ORDER = _add(
+    "cell.order", "An attempt builds its checkpoint, locks every payload, then runs pairs."
+)
+RETRY = _add("cell.retry", "A retry repeats the first attempt's checkpoint and payload digests.")
+PAYLOADS = _add("cell.payloads", "Each planned arm has one payload, which its checkpoint allows.")
+TEXT = _add("cell.text", "Digests and features recompute from the text that is kept with them.")
+PAIR = _add("cell.pair", "A pair ran the locked request in two instances, with sound metrics.")
+PAIR_ONCE = _add("cell.pair_once", "A treatment has one pair in a cell, over all attempts.")
+PARITY = _add(
+    "cell.parity", "The baseline is the same in every pair, unless the plan only measures that."
+)
+SCORES = _add("cell.scores", "A completed cell has every pair, and its scores recompute from them.")
+LATE = _add("cell.late", "No pair arrives after its attempt was aborted.", Weight.WARNS)
+
+
+def planned_cell(plan: CampaignPlan, started: CellStarted) -> PlannedCell | None:
+    return plan.cells.find(started.target, started.unit, started.model_slot, int(started.seed))
+
+
+def scores_of(
+    plan: CampaignPlan, terms: CellTerms, pairs: Mapping[str, PairRecord]
+) -> dict[str, float]:
+    """Compose each arm's ``valid_success``. A baseline that may vary gets the mean of its runs."""
+    runs = [terms.valid_success(pairs[arm].baseline.metrics) for arm in terms.treatments]
+    scores = {arm: terms.valid_success(pairs[arm].treatment.metrics) for arm in terms.treatments}
+    scores[terms.baseline_arm_id] = runs[0] if plan.conditions.parity == "exact" else mean(runs)
+    return {arm: scores[arm] for arm in terms.arms}
+
+
+def admit_step(
+    event: Event[CellFact], cell: Cell, campaign: Campaign, context: Context
+) -> Iterator[Finding]:
+    fact = event.fact
+    if campaign.registration is None:
+        yield OPEN.broken("its campaign is not registered")
+        return
+    ending = isinstance(fact, CellAborted) and campaign.status == "abandoned"
+    if campaign.status != "open" and not ending:
+        yield OPEN.broken(f"its campaign is {campaign.status}")
+    plan = read_plan(context, campaign.plan)
+    if not plan.counts_runner(event.key):
+        yield RUNNER.broken(f"the plan names its runners, and key {event.key[:8]} is not one")
+    if isinstance(fact, CellStarted):
+        if not event.cites("registration", campaign.registration.id):
+            yield OPEN.broken("it does not cite its campaign's registration")
+        yield from _admit_start(event, fact, cell, plan, context)
+    elif cell.started is None:
+        yield ORDER.broken("the cell was never started")
+    elif not cell.runs(fact.attempt):
+        yield _stray(fact, cell)
+    elif (planned := planned_cell(plan, cell.started)) and not isinstance(fact, CellAborted):
+        due = PairRecorded if isinstance(fact, CellCompleted) else type(fact)
+        if cell.due is not due:
+            yield ORDER.broken(f"{cell.due.TYPE if cell.due else 'nothing'} is due")
+            return
+        terms = plan.terms(planned)
+        yield from _admit_work(fact, cell, plan, terms)
+        yield from map(TEXT.broken, cell_text.problems(event, cell, plan, terms, context))
+
+
+def _admit_start(
+    event: Event[CellFact], fact: CellStarted, cell: Cell, plan: CampaignPlan, context: Context
+) -> Iterator[Finding]:
+    planned = planned_cell(plan, fact)
+    if planned is None or not event.stream.endswith(planned.cell_id):
+        yield PLANNED.broken(f"the plan has no such cell for {fact.unit} under this id")
+    if cell.scores is not None:
+        yield ATTEMPT.broken("the cell has its result")
+    elif cell.running:
+        yield ATTEMPT.broken(f"attempt {cell.attempts} has not ended")
+    elif fact.attempt != cell.attempts + 1:
+        yield ATTEMPT.broken(f"it is attempt {fact.attempt} where {cell.attempts + 1} is due")
+    if plan.imported:
+        return
+    if fact.attempt > plan.conditions.max_attempts:
+        yield LIMIT.broken(f"the plan allows {plan.conditions.max_attempts} attempts")
+    if not cites_pass(event, context, plan):
+        yield PREFLIGHT.broken("it cites no standing pass of its plan; run preflight again")
+    if fact.target in plan.gated and not cites_approval(event, context, plan, fact.target):
+        yield APPROVED.broken(
+            f"no approval of {fact.target} is in force; see: evalledger gate list"
+        )
+
+
+def _stray(fact: CellFact, cell: Cell) -> Finding:
+    last_aborted = cell.attempts - (cell.running or cell.scores is not None)
+    if isinstance(fact, PairRecorded) and fact.attempt <= last_aborted:
+        return LATE.broken(
+            f"a pair for {fact.pair.treatment_arm_id} came after attempt {fact.attempt} was "
+            "aborted; it is recorded, and not counted"
+        )
+    if isinstance(fact, PairRecorded) and cell.scores is not None:
+        return PAIR_ONCE.broken(f"arm {fact.pair.treatment_arm_id} comes after the cell's result")
+    return ATTEMPT.broken(f"attempt {fact.attempt} is not running")
+
+
+def _admit_work(
+    fact: CheckpointBuilt | PayloadsLocked | PairRecorded | CellCompleted,
+    cell: Cell,
+    plan: CampaignPlan,
+    terms: CellTerms,
+) -> Iterator[Finding]:
+    match fact:
+        case CheckpointBuilt():
+            if cell.checkpoint not in (None, fact.checkpoint):
+                yield RETRY.broken("the checkpoint differs from that of an earlier attempt")
+            if fact.checkpoint.eligible_families is None and not plan.imported:
+                yield PAYLOADS.broken("the checkpoint does not say which families it allows")
+        case PayloadsLocked():
+            yield from _admit_payloads(fact, cell, terms)
+        case PairRecorded():
+            yield from _admit_pair(fact.pair, cell, plan, terms)
+        case CellCompleted():
+            if lacking := [arm for arm in terms.treatments if arm not in cell.pairs]:
+                yield SCORES.broken(f"there is no pair for {', '.join(lacking)}")
+            elif fact.scores != (due := scores_of(plan, terms, cell.pairs)):
+                yield SCORES.broken(f"it states {fact.scores}, and the pairs give {due}")
+
+
+def _admit_payloads(fact: PayloadsLocked, cell: Cell, terms: CellTerms) -> Iterator[Finding]:
+    first = cell.locked
+    if first and (first.payloads, first.requests) != (fact.payloads, fact.requests):
+        yield RETRY.broken("the payloads differ from those of an earlier attempt")
+    arm_ids = [payload.arm_id for payload in fact.payloads]
+    if arm_ids != list(terms.arms) or fact.requests.keys() != set(terms.treatments):
+        yield PAYLOADS.broken(f"the arms should be {', '.join(terms.arms)}")
+    elif checkpoint := cell.checkpoint:
+        for payload in fact.payloads:
+            yield from map(PAYLOADS.broken, terms.locked_payload_problems(payload, checkpoint))
+
+
+def _admit_pair(
+    pair: PairRecord, cell: Cell, plan: CampaignPlan, terms: CellTerms
+) -> Iterator[Finding]:
+    arm_id = pair.treatment_arm_id
+    if arm_id in cell.pairs:
+        yield PAIR_ONCE.broken(f"arm {arm_id} already has a result in this cell")
+    yield from map(PAIR.broken, terms.pair_problems(pair))
+    if cell.locked is None or cell.locked.requests.get(arm_id) != pair.request_sha256:
+        yield PAIR.broken(f"arm {arm_id} ran another request than the one that was locked")
+    first = next(iter(cell.pairs.values()), None)
+    if first and plan.conditions.parity == "exact" and (drift := pair.baseline_drift(first)):
+        yield PARITY.broken(
+            f"the baseline's {', '.join(drift[:5])} beside {arm_id} differs from its first run. "
+            "Make the arena repeatable, or plan for parity to be measured"
+        )

@@ -1,0 +1,106 @@
+"""Recomputing a cell's digests from the text behind them, for as long as that is not erased."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...ledger import strictjson
+from ...ledger.aggregate import Context, Event
+from ...ledger.errors import InputError
+from ..arena.cell import CellTerms
+from ..arena.cell_payload import TrainingState
+from ..arena.compact import CheckpointIdentity, PairRecord
+from ..arena.exchange import Checkpoint, Payload, ResourceReceipt
+from ..common.canonical import digest
+from .cell_facts import Cell, CellFact, CheckpointBuilt, PairRecorded, PayloadsLocked
+from .plan import CampaignPlan
+
+
+def parse_state(data: bytes) -> TrainingState:
+    return TrainingState.from_json(data, "the state")
+
+
+def problems(
+    event: Event[CellFact], cell: Cell, plan: CampaignPlan, terms: CellTerms, context: Context
+) -> Iterator[str]:
+    fact, names = event.fact, event.attachments
+    if isinstance(fact, CheckpointBuilt):
+        if "state" in names:
+            if state := context.read_if_kept(names["state"], parse_state):
+                yield from _state_problems(state, fact.checkpoint, terms)
+        elif cell.checkpoint is None and not plan.imported:
+            yield "the first checkpoint of a live cell must carry its state"
+    elif isinstance(fact, PayloadsLocked):
+        if "payloads" in names:
+            inputs = context.read_if_kept(names["payloads"], _object)
+            if inputs is not None and cell.checkpoint:
+                yield from _payload_problems(inputs, fact, cell.checkpoint, terms)
+        elif cell.locked is None and not plan.imported:
+            yield "the first lock of a live cell must carry its payloads"
+    elif isinstance(fact, PairRecorded):
+        if (
+            "traces" in names
+            and (kept := context.read_if_kept(names["traces"], _object)) is not None
+        ):
+            yield from _trace_problems(kept, fact.pair)
+        if "resources" in names:
+            digests = context.read_if_kept(names["resources"], _resource_digests)
+            if digests not in (None, fact.pair.resource_receipt_sha256s):
+                yield "the resource receipts are not those whose digests were recorded"
+
+
+def _state_problems(
+    state: TrainingState, identity: CheckpointIdentity, terms: CellTerms
+) -> Iterator[str]:
+    yield from state.problems(terms.cell.benchmark_id, identity)
+    if identity.eligible_families is not None:
+        whole = Checkpoint(
+            benchmark_id=terms.cell.benchmark_id,
+            checkpoint_id=terms.cell.unit_id,
+            group_id=state.group_id,
+            source_revision=terms.lock.source_revision,
+            origin_state_hash=identity.origin_state_hash,
+            replay_identity=identity.replay_identity,
+            locked_dependency_hashes=dict(terms.dependencies),
+            visible_state=state.state,
+            eligible_families=identity.eligible_families,
+        )
+        if whole.hash != identity.identity_sha256:
+            yield "the checkpoint's digest does not recompute"
+
+
+def _payload_problems(
+    inputs: dict[str, Any], fact: PayloadsLocked, checkpoint: CheckpointIdentity, terms: CellTerms
+) -> Iterator[str]:
+    locked = {each.arm_id: each for each in fact.payloads}
+    if not inputs.keys() == locked.keys() == terms.arms.keys():
+        yield "the payloads that are kept are not one for each arm"
+        return
+    payloads: dict[str, Payload] = {}
+    for arm_id, arm in terms.arms.items():
+        fields = {name: getattr(arm, name) for name in ("release_id", "family", "profile_kind")}
+        fields |= locked[arm_id].model_dump(exclude={"payload_sha256"})
+        payloads[arm_id] = Payload.parse({**fields, "payload": inputs[arm_id]}, f"arm {arm_id}")
+        if payloads[arm_id].hash != locked[arm_id].payload_sha256:
+            yield f"the digest of arm {arm_id}'s payload does not recompute"
+    for arm_id in terms.treatments:
+        request = terms.request(checkpoint, payloads[terms.baseline_arm_id], payloads[arm_id])
+        if request.hash != fact.requests.get(arm_id):
+            yield f"the digest of arm {arm_id}'s request does not recompute"
+
+
+def _trace_problems(traces: dict[str, Any], pair: PairRecord) -> Iterator[str]:
+    for role, measured in (("baseline", pair.baseline), ("treatment", pair.treatment)):
+        if digest(traces.get(role)) != measured.trace_hash:
+            yield f"the digest of the {role}'s trace does not recompute"
+
+
+def _object(data: bytes) -> dict[str, Any]:
+    value = strictjson.loads(data, "an attachment")
+    if type(value) is not dict:
+        raise InputError("an attachment is not a JSON object")
+    return value  # pyright: ignore[reportUnknownVariableType]
+
+
+def _resource_digests(data: bytes) -> list[str]:
+    receipts = strictjson.loads(data, "the resource receipts")
+    return [ResourceReceipt.parse(each, "a resource receipt").hash for each in receipts]

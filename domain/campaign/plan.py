@@ -1,0 +1,112 @@
+"""A campaign's whole plan: all that is fixed before anything runs, as one plain attachment."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from hashlib import sha256
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ...ledger.aggregate import Context
+from ...ledger.attachments import Attachment
+from ...ledger.model import Frozen
+from ..arena.arenas import ArenaEntry, known_arenas
+from ..arena.cell import CellTerms
+from ..arena.config import DriverFingerprint
+from ..arena.gate_receipt import binding_problems, expected_scope
+from ..arena.manifest import Manifest
+from ..arena.plan import Plan, PlannedCell
+from ..arena.preflight import manifest_blockers
+from ..arena.types import Distinct, Sha, Text
+from ..common.canonical import canonical
+
+Parity = Literal["exact", "measured"]
+
+
+class Conditions(Frozen):
+    """What a plan says beyond the arena protocol's manifest and locks."""
+
+    max_attempts: Annotated[int, Field(ge=1, le=1000)] = 3
+    parity: Parity = "exact"
+    """Whether the baseline must repeat itself across a cell's pairs, or is only measured."""
+    approvers: Annotated[list[Sha], Distinct] = []
+    """The only approver keys that count; if empty, any. Likewise for runners."""
+    runners: Annotated[list[Sha], Distinct] = []
+    arenas: list[ArenaEntry] = []
+    """The user's own, besides those built in."""
+
+
+class CampaignPlan(Frozen):
+    manifest: Manifest
+    locks: DriverFingerprint
+    inventories: dict[str, list[Text]] = {}
+    """By target key, the units that the manifest does not list itself."""
+    conditions: Conditions = Field(default_factory=Conditions)
+    sources: dict[str, Sha] = {}
+    """Digests of the code that runs, by name. A builder's fingerprint is only its own word."""
+    prerequisites: dict[str, Sha] = {}
+    """Digests of the content of the manifest's prerequisites, never of their paths."""
+    imported: bool = False
+
+    @cached_property
+    def attachment(self) -> Attachment:
+        return Attachment.plain(canonical(self.plain()))
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(self.attachment.stored).hexdigest()
+
+    @property
+    def campaign_id(self) -> str:
+        return f"{self.manifest.study_id}-{self.sha256[:12]}"
+
+    @cached_property
+    def cells(self) -> Plan:
+        return Plan(self.manifest, self.inventories)
+
+    @cached_property
+    def gated(self) -> dict[str, ArenaEntry]:
+        """The targets that need an approval, by key."""
+        arenas = known_arenas(self.conditions.arenas)
+        entries = {each.key: arenas.get(each.benchmark_id) for each in self.manifest.benchmarks}
+        return {key: entry for key, entry in entries.items() if entry and entry.gated}
+
+    def terms(self, cell: PlannedCell) -> CellTerms:
+        return CellTerms.of(self.manifest, self.locks, cell)
+
+    def counts_runner(self, key_id: str) -> bool:
+        return not self.conditions.runners or key_id in self.conditions.runners
+
+    def counts_approver(self, key_id: str) -> bool:
+        return not self.conditions.approvers or key_id in self.conditions.approvers
+
+    def problems(self) -> list[str]:
+        """Say why this plan cannot run, as far as its own content shows."""
+        found = manifest_blockers(self.manifest, self.locks, self.conditions.arenas)
+        return found or list(self._gate_receipt_problems())
+
+    def _gate_receipt_problems(self) -> Iterator[str]:
+        for key, arena in self.gated.items():
+            binding = self.locks.resolved_gate_bindings.get(key)
+            if binding is not None:
+                expected = expected_scope(
+                    self.locks.benchmark_targets[key],
+                    arena,
+                    manifest_hash=self.manifest.hash,
+                    config_sha256=self.locks.config_sha256,
+                    inventory_sha256=None,
+                )
+                yield from (f"target {key}: {each}" for each in binding_problems(binding, expected))
+            elif arena.gate_variable:
+                yield f"target {key}: its gate receipt ({arena.gate_variable}) is not bound"
+
+
+def read_plan(context: Context, name: str | None) -> CampaignPlan:
+    return context.read(name, _parse)
+
+
+def _parse(data: bytes) -> CampaignPlan:
+    plan = CampaignPlan.from_json(data, "the plan")
+    # Its digest is that of the stored bytes, whatever defaults a later version would fill in.
+    vars(plan)["attachment"] = Attachment.plain(data)  # pyright: ignore
+    return plan

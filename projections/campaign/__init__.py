@@ -1,0 +1,1 @@
+"""Cell results, paired effects and the campaign report."""

@@ -1,0 +1,114 @@
+"""Means and paired effects by target and arm. Targets are never pooled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
+from typing import Any, NamedTuple
+
+from ...domain.campaign.plan import CampaignPlan
+from ...domain.common.arithmetic import mean
+from ..statistics import estimate_mean, holm
+from .cells import CellRecord
+
+
+class Observation(NamedTuple):
+    """One arm in one completed cell."""
+
+    target: str
+    arm: str
+    unit: str
+    group: str
+    model_slot: str
+    retried: bool
+    score: float
+    effect: float | None
+    """The score minus that of the baseline in the same pair. None for the baseline."""
+    cost: float
+
+
+def observations(record: CellRecord) -> Iterator[Observation]:
+    terms, result = record.terms, record.result
+    if result is None:
+        return
+    cell = terms.cell
+    where = (cell.unit_id, result.checkpoint.group_sha256, cell.model_slot, record.attempts > 1)
+    for arm_id, score in result.scores.items():
+        if arm_id == terms.baseline_arm_id:
+            effect, usage = None, result.pairs[terms.treatments[0]].baseline.usage
+        else:
+            pair = result.pairs[arm_id]
+            effect, usage = score - terms.valid_success(pair.baseline.metrics), pair.treatment.usage
+        yield Observation(cell.target_key, arm_id, *where, score, effect, usage.total_cost_usd)
+
+
+def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[str, Any]]:
+    """Return one row for each arm of each target, in the plan's order."""
+    by_arm: defaultdict[tuple[str, str], list[Observation]] = defaultdict(list)
+    for each in observed:
+        by_arm[each.target, each.arm].append(each)
+    rows: list[dict[str, Any]] = []
+    for target in plan.manifest.benchmarks:
+        family = [
+            {
+                "target": target.key,
+                "arm": arm.arm_id,
+                "release": arm.release_id,
+                "baseline": arm.arm_id == plan.locks.baseline_arm_id,
+                **_figures(by_arm[target.key, arm.arm_id], plan.manifest.model_slots),
+            }
+            for arm in plan.manifest.arms_of(target)
+        ]
+        tested = [row for row in family if row["p"] is not None]
+        for row, adjusted in zip(tested, holm([row["p"] for row in tested]), strict=True):
+            row["p_holm"] = adjusted
+        rows += family
+    return rows
+
+
+def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str, Any]:
+    groups = _effects_by_group(own)
+    estimate = estimate_mean(groups)
+    group_means = [mean(group) for group in groups]
+    by_slot = {slot: [each for each in own if each.model_slot == slot] for slot in model_slots}
+    return {
+        **_means(own),
+        "interval": estimate.interval if estimate else None,
+        "p": estimate.p if estimate else None,
+        "p_holm": None,
+        "method": estimate.method if estimate else None,
+        "groups": len({each.group for each in own}),
+        **_rates([effect for group in groups for effect in group]),
+        "cost_usd": _mean([each.cost for each in own]),
+        "first_attempts": _means([each for each in own if not each.retried]),
+        "by_model": [{"model": slot, **_means(part)} for slot, part in by_slot.items()],
+        "by_group": {
+            "mean": _mean(group_means),
+            "median": median(group_means) if group_means else None,
+            **_rates(group_means),
+        },
+    }
+
+
+def _effects_by_group(own: Iterable[Observation]) -> list[list[float]]:
+    groups: defaultdict[str, list[float]] = defaultdict(list)
+    for each in own:
+        if each.effect is not None:
+            groups[each.group].append(each.effect)
+    return [groups[name] for name in sorted(groups)]
+
+
+def _means(own: Sequence[Observation]) -> dict[str, Any]:
+    effects = [each.effect for each in own if each.effect is not None]
+    return {"n": len(own), "mean": _mean([each.score for each in own]), "effect": _mean(effects)}
+
+
+def _rates(effects: Sequence[float]) -> dict[str, float | None]:
+    return {
+        "win_rate": _mean([effect > 0 for effect in effects]),
+        "tie_rate": _mean([effect == 0 for effect in effects]),
+        "harm_rate": _mean([effect < 0 for effect in effects]),
+    }
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return mean(values) if values else None

@@ -1,0 +1,59 @@
+"""How well the baseline repeated itself across the pairs of each cell."""
+
+from dataclasses import dataclass, field
+from math import sqrt
+from statistics import variance
+
+from ...domain.campaign.plan import Parity
+from ...domain.common.arithmetic import mean
+from ..document import counted
+from .cells import CellRecord
+
+
+@dataclass
+class ParityTally:
+    mode: Parity
+    untested: int = 0
+    differing: int = 0
+    variances: list[float] = field(default_factory=list[float])
+
+    def add(self, record: CellRecord) -> None:
+        if record.result is None:
+            return
+        first, *others = pairs = list(record.result.pairs.values())
+        if not others:
+            self.untested += 1
+            return
+        drifted = self.mode == "measured" and any(pair.baseline_drift(first) for pair in others)
+        self.differing += drifted
+        scores = (record.terms.valid_success(pair.baseline.metrics) for pair in pairs)
+        self.variances.append(variance(scores) if drifted else 0.0)
+
+    @property
+    def noise(self) -> float | None:
+        """The standard deviation of the baseline's score between runs of one cell."""
+        return sqrt(mean(self.variances)) if self.variances else None
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "mode": self.mode,
+            "tested": len(self.variances),
+            "untested": self.untested,
+            "differing": self.differing,
+            "noise": self.noise,
+        }
+
+    def sentence(self) -> str:
+        tested = counted(len(self.variances), "cell")
+        if self.noise is None:
+            return "No-op parity was never tested: that takes a cell with two or more treatments."
+        if self.mode == "exact":
+            said = f"No-op parity held: the baseline repeated itself exactly in {tested}."
+        else:
+            said = (
+                "Parity was measured, not required, so each pair uses its own baseline. That "
+                f"differed between runs in {self.differing:,} of {tested}; its score's standard "
+                f"deviation within a cell is {self.noise:.3f}."
+            )
+        untested = counted(self.untested, "cell")
+        return said + (f" It was never tested in {untested} of one pair." if self.untested else "")

@@ -1,0 +1,76 @@
+"""The keys of ``campaign.toml``. ``docs/campaigns.md`` describes them for users."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from ...domain.arena.manifest import Stage
+from ...domain.arena.types import (
+    BASELINE_RELEASE,
+    FAMILIES,
+    Distinct,
+    Family,
+    Ident,
+    JsonObject,
+    Printable,
+    Seed,
+    Sha,
+)
+from ...domain.campaign.plan import Parity
+from ...ledger.model import Frozen
+
+
+class ArenaSection(Frozen):
+    class_name: Annotated[str, Field(alias="class", pattern=r"^.+:\w+$")]
+    id: Ident | None = None
+    splits: Annotated[list[Ident], Field(min_length=1), Distinct] = ["test"]
+    gated: bool = False
+    files: list[str] = []
+    parameters: JsonObject = {}
+
+
+class ArmSection(Frozen):
+    id: Ident
+    family: Family | None = None
+    release: Ident | None = None
+    parameters: JsonObject = {}
+
+    @property
+    def its_family(self) -> Family:
+        return self.family or next((each for each in FAMILIES if each == self.id), "composite")
+
+    @property
+    def its_release(self) -> str:
+        if self.release is None and self.its_family == "no_op":
+            return BASELINE_RELEASE
+        return self.release or f"{self.its_family}.{self.id}"
+
+
+class CampaignFile(Frozen):
+    study: Ident
+    description: str = ""
+    stage: Stage = "confirmatory"
+    models: Annotated[list[Printable], Field(min_length=1), Distinct] = ["default"]
+    seeds: Annotated[list[Seed], Field(min_length=1), Distinct] = [0]
+    max_attempts: Annotated[int, Field(ge=1, le=1000)] = 3
+    parity: Parity = "exact"
+    approvers: Annotated[list[Sha], Distinct] = []
+    runners: Annotated[list[Sha], Distinct] = []
+    arena: ArenaSection
+    dependencies: dict[Ident, Printable] = {}
+    arms: Annotated[list[ArmSection], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _has_a_treatment(self) -> Self:
+        if len(self.all_arms) < 2:
+            raise ValueError("add an [[arms]] entry to compare with the baseline")
+        return self
+
+    @property
+    def all_arms(self) -> list[ArmSection]:
+        """The baseline, which need not be written, and then the treatments."""
+        written = next((arm for arm in self.arms if arm.its_release == BASELINE_RELEASE), None)
+        return [
+            written or ArmSection(id="no_op"),
+            *(arm for arm in self.arms if arm is not written),
+        ]

@@ -1,0 +1,109 @@
+"""Working through the cells of a run, on one runtime or on several at once."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ...domain.arena.plan import Plan, PlannedCell
+from ...domain.campaign.aggregates import cells_of
+from ...domain.campaign.cell_facts import Cell, CellAborted, cell_stream
+from ...ledger.errors import RefusedError
+from .attempt import Attempt, Setting
+from .runtime import Runtime
+from .study import Watch
+
+# An arena that fails this many new cells in a row is down, and going on would only use up attempts.
+MOST_FAILURES_IN_A_ROW = 10
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class Tally:
+    """What this run did."""
+
+    completed: int = 0
+    aborts: list[tuple[PlannedCell, CellAborted]] = field(
+        default_factory=list[tuple[PlannedCell, CellAborted]]
+    )
+    gave_up: bool = False
+
+
+class Lanes:
+    def __init__(self, setting: Setting, cells: Plan, watch: Watch, progress: Progress) -> None:
+        self.tally = Tally()
+        self._setting, self._cells, self._watch, self._progress = setting, cells, watch, progress
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._in_a_row = self._done = 0
+
+    def work(self, runtimes: Sequence[Runtime]) -> Tally:
+        """Go over the cells in passes, so that a retry comes as late as it can."""
+        while not self._stop.is_set():
+            waiting, before = self._waiting(), (self.tally.completed, len(self.tally.aborts))
+            self._done = len(self._cells) - len(waiting)
+            self._progress(self._done, len(self._cells))
+            queue = map(self._cells.cell_at, waiting)
+            if len(runtimes) == 1:
+                self._lane(runtimes[0], queue)
+            else:
+                self._in_parallel(runtimes, queue)
+            if before == (self.tally.completed, len(self.tally.aborts)):
+                break
+        return self.tally
+
+    def _waiting(self) -> list[int]:
+        """Return the positions of the unsettled cells, those with the fewest attempts first."""
+        plan, fresh = self._setting.plan, Cell()
+        with self._setting.writer.view() as context:
+            states = cells_of(context, plan.campaign_id)
+        waiting: list[tuple[int, int]] = []
+        for position, cell in zip(self._cells.positions, self._cells, strict=True):
+            state = states.get(cell_stream(plan.campaign_id, cell), fresh) if states else fresh
+            if not state.settled(plan.conditions.max_attempts):
+                waiting.append((state.attempts, position))
+        return [position for _, position in sorted(waiting)]
+
+    def _lane(self, runtime: Runtime, queue: Iterator[PlannedCell]) -> None:
+        while not self._stop.is_set():
+            with self._lock:
+                cell = next(queue, None)
+                changed = self._watch.changed()
+            if cell is None:
+                return
+            if changed:
+                raise RefusedError(
+                    f"{changed[0]} changed during the run, so no further cell was started. "
+                    "Put it back, or run the same command again to see what that means"
+                )
+            attempt = Attempt(self._setting, cell)
+            ending = attempt.run(runtime)
+            with self._lock:
+                if isinstance(ending, CellAborted):
+                    self.tally.aborts.append((cell, ending))
+                    self._in_a_row += attempt.number == 1
+                elif ending is not None:
+                    self.tally.completed += 1
+                    self._in_a_row, self._done = 0, self._done + 1
+                    self._progress(self._done, len(self._cells))
+                if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
+                    self.tally.gave_up = True
+                    self._stop.set()
+
+    def _in_parallel(self, runtimes: Sequence[Runtime], queue: Iterator[PlannedCell]) -> None:
+        from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+        with ThreadPoolExecutor(len(runtimes)) as pool:
+            try:
+                lanes = [pool.submit(self._lane, runtime, queue) for runtime in runtimes]
+                if wait(lanes, return_when=FIRST_EXCEPTION).not_done:
+                    self._stop.set()
+                    wait(lanes)
+            except KeyboardInterrupt:
+                # Each lane's call then fails, and the lane records that attempt's abort.
+                self._stop.set()
+                for runtime in runtimes:
+                    runtime.close()
+                raise
+        for lane in lanes:
+            lane.result()

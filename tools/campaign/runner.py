@@ -1,0 +1,163 @@
+"""A campaign from end to end: preflight, registration and a seal, cells, and the close."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...domain.arena.compare import differences
+from ...domain.arena.plan import Plan
+from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
+from ...domain.campaign.campaign_facts import (
+    CampaignAbandoned,
+    CampaignClosed,
+    CampaignRegistered,
+    CellCounts,
+    campaign_stream,
+)
+from ...domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
+from ...domain.campaign.cell_facts import cell_stream, cells_prefix
+from ...domain.campaign.plan import CampaignPlan
+from ...domain.common.redaction import redact, screen
+from ...ledger.aggregate import Context
+from ...ledger.attachments import Attachment
+from ...ledger.errors import InputError, RefusedError
+from ...ledger.writer import Draft, Writer
+from ...projections.subjects import resolve
+from .attempt import Setting
+from .lanes import Lanes, Progress, Tally
+from .preflight import prepare, record_preflight, runner_key
+from .presence import Presence
+from .runtime import Runtime
+from .study import Study
+
+
+@dataclass(frozen=True)
+class Ran:
+    plan: CampaignPlan | None
+    status: str
+    """``blocked``, ``open`` or ``closed``."""
+    counts: CellCounts | None = None
+    blockers: Sequence[str] = ()
+    tally: Tally = field(default_factory=Tally)
+    lacking: int = 0
+    """How many cells of the shard, or of the whole plan, have no result."""
+
+
+def _no_progress(done: int, total: int) -> None:
+    pass
+
+
+def run_campaign(
+    writer: Writer,
+    study: Study,
+    presence: Presence,
+    *,
+    shard: tuple[int, int] | None = None,
+    runtimes: Sequence[Runtime] = (),
+    progress: Progress = _no_progress,
+) -> Ran:
+    """Run a study, or resume it. Cells run on ``runtimes``; by default, on the study's own.
+
+    Raises:
+        RefusedError: It may not run, or may not go on. What was recorded stays.
+    """
+    prepared = prepare(study)
+    plan = prepared.plan
+    part = plan.cells.shard(*shard) if plan and shard and not prepared.blockers else None
+    if plan is not None and not prepared.blockers:
+        with writer.view() as context:
+            if campaign_of(context, plan.campaign_id).status == "closed":
+                return _standing(context, plan, plan.cells, Tally())
+            refuse_if_changed(context, plan)
+    preflight = record_preflight(writer, prepared)
+    if plan is None or preflight.blockers:
+        return Ran(plan, "blocked", blockers=preflight.blockers)
+
+    registration = _register(writer, study, plan, preflight.event.id)
+    refs = {"registration": [registration], "preflight": [preflight.event.id]}
+    setting = Setting(writer, plan, runner_key(writer, plan), presence, refs)
+    cells = part or plan.cells
+    tally = Lanes(setting, cells, study.watch, progress).work(runtimes or [study.runtime])
+    close_if_complete(writer, plan)
+    with writer.view() as context:
+        return _standing(context, plan, cells, tally)
+
+
+def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
+    """Say in words what the rules would refuse later."""
+    if campaign_of(context, plan.campaign_id).status == "abandoned":
+        finding = ORDER.broken(
+            f"this very plan was abandoned as {plan.campaign_id}, and cannot be run again. "
+            "Change it, if only its description or study name"
+        )
+        raise RefusedError(finding.message, [finding])
+    for stream, other in context.under(CAMPAIGNS, "campaign/").items():
+        same_study = other.study_id == plan.manifest.study_id and not other.imported
+        if same_study and other.status == "open" and id_in(stream) != plan.campaign_id:
+            changes = plan_changes(plan_of(context, id_in(stream)), plan)
+            finding = ONE_OPEN.broken(
+                f"{id_in(stream)} is still open, and since it was registered this has changed: "
+                f"{', '.join(changes[:8])}. Undo that to resume it, or first run: "
+                f"evalledger abandon {id_in(stream)} --reason WHY"
+            )
+            raise RefusedError(finding.message, [finding])
+
+
+def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
+    """Name what differs, causes first: a changed source also changes the locks made from it."""
+    names = old.sources.keys() | new.sources.keys()
+    code = [f"the file {n}" for n in sorted(names) if old.sources.get(n) != new.sources.get(n)]
+    rest = differences(new.model_dump(exclude={"sources"}), old.model_dump(exclude={"sources"}))
+    causes = code + [path for path in rest if not path.startswith("locks")]
+    return causes or sorted(rest, key=lambda path: path == "locks.config_sha256")
+
+
+def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) -> str:
+    """Return the registration's id, once it is under a seal."""
+    stream, attachments = campaign_stream(plan.campaign_id), {"plan": plan.attachment}
+    if not screen(study.config.plain()):
+        attachments["config"] = Attachment.plain(study.config_file)
+    draft = Draft(stream, CampaignRegistered.of(plan), {"preflight": [preflight]}, attachments)
+    writer.decide(lambda context: [] if context.head(stream) else [draft])
+    with writer.view() as context:
+        registration = campaign_of(context, plan.campaign_id).registration
+    if registration is None or writer.sealed_size() <= registration.index:
+        raise InputError(
+            f"{plan.campaign_id} is registered, and no cell runs before that is sealed. Have "
+            "whoever holds the log key run `evalledger seal`, then run the same command again"
+        )
+    return registration.id
+
+
+def close_if_complete(writer: Writer, plan: CampaignPlan) -> None:
+    """Close the campaign if it can close. Without an operator key, leave that to the operator."""
+    campaign_id = plan.campaign_id
+
+    def decide(context: Context) -> list[Draft]:
+        cells = cells_of(context, campaign_id).values()
+        if campaign_of(context, campaign_id).status != "open" or unsettled(plan, cells):
+            return []
+        refs = {"cells": [cells_prefix(campaign_id)]}
+        return [Draft(campaign_stream(campaign_id), CampaignClosed.of(plan, cells), refs)]
+
+    if writer.holds("operator"):
+        writer.decide(decide)
+
+
+def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
+    """Give up an open campaign, for good, and return its whole id."""
+    with writer.view() as context:
+        ids = [id_in(stream) for stream in context.under(CAMPAIGNS, "campaign/")]
+        still_open = [each for each in ids if campaign_of(context, each).status == "open"]
+    fits = any(each.startswith(typed_id) for each in still_open)
+    campaign_id = resolve(typed_id, still_open if fits else ids, "campaign")
+    writer.append(Draft(campaign_stream(campaign_id), CampaignAbandoned(reason=redact(reason))))
+    return campaign_id
+
+
+def _standing(context: Context, plan: CampaignPlan, own: Plan, tally: Tally) -> Ran:
+    campaign_id = plan.campaign_id
+    states = cells_of(context, campaign_id)
+    done = {stream for stream, state in states.items() if state.scores is not None}
+    lacking = sum(cell_stream(campaign_id, cell) not in done for cell in own)
+    counts = CellCounts.of(plan, states.values())
+    return Ran(plan, campaign_of(context, campaign_id).status, counts, (), tally, lacking)

@@ -1,0 +1,71 @@
+"""Digests of the code behind an arena: a module, and what it imports from its own tree.
+
+Imports are found by reading, not by running, so the answer does not depend on what has run.
+Line ends and a byte order mark are ignored, so a checkout on Windows has the same plan.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+from ...ledger.errors import InputError
+
+
+def source_files(module: Path, root: Path) -> dict[str, Path]:
+    """Return the module and all that it imports from under ``root``, by relative name."""
+    found: dict[str, Path] = {}
+    waiting = [module]
+    while waiting:
+        path = waiting.pop()
+        name = path.relative_to(root).as_posix()
+        if name not in found:
+            found[name] = path
+            waiting += _imported(path, root)
+    return dict(sorted(found.items()))
+
+
+def import_root(module_name: str, path: Path) -> Path:
+    """Return the folder from which the file at ``path`` is imported under that name."""
+    depth = module_name.count(".") + (path.name == "__init__.py")
+    return path.parents[min(depth, len(path.parents) - 1)]
+
+
+def source_digests(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: _digest(path) for name, path in files.items()}
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            if b"\x00" in file.read(8192) or path.stat().st_size > 32 << 20:
+                file.seek(0)
+                return file_digest(file, sha256).hexdigest()
+        text = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    return sha256(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _imported(path: Path, root: Path) -> Iterator[Path]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return  # Importing it will say what is wrong.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _modules(root, alias.name.split("."))
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(path.parents):
+            base = path.parents[node.level - 1] if node.level else root
+            parts = node.module.split(".") if node.module else []
+            if base.is_relative_to(root):
+                for alias in node.names:
+                    yield from _modules(base, [*parts, alias.name])
+
+
+def _modules(folder: Path, parts: list[str]) -> Iterator[Path]:
+    for part in parts:
+        candidates = (folder / part / "__init__.py", folder / f"{part}.py")
+        yield from (path for path in candidates if path.is_file())
+        folder /= part

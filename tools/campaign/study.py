@@ -1,0 +1,73 @@
+"""A campaign as the user described it, whichever kind of file that was in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import file_digest, sha256
+from pathlib import Path
+from typing import Any
+
+from ...domain.arena.config import ArenaConfig
+from ...domain.arena.gate_receipt import GateBinding
+from ...domain.arena.manifest import Manifest
+from ...domain.campaign.plan import Conditions
+from .runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """What the files and variables around a study came to when it was loaded."""
+
+    inventories: Mapping[str, list[str]] = field(default_factory=dict[str, list[str]])
+    sources: Mapping[str, str] = field(default_factory=dict[str, str])
+    prerequisites: Mapping[str, str] = field(default_factory=dict[str, str])
+    gates: Mapping[str, GateBinding] = field(default_factory=dict[str, GateBinding])
+    policies: Mapping[str, dict[str, Any]] = field(default_factory=dict[str, dict[str, Any]])
+    blockers: Sequence[str] = ()
+    """Missing prerequisites and unreadable inventories. They are always reported."""
+    file_blockers: Sequence[str] = ()
+    """Bad policy and gate files. They are reported once the manifest fits the config."""
+
+
+class Watch:
+    """The files that a plan was made from. A run stops before its next cell if one changes."""
+
+    def __init__(self, paths: Sequence[Path] = ()) -> None:
+        self._seen = {path: (_stamp(path), _digest(path)) for path in paths}
+
+    def changed(self) -> list[Path]:
+        changed: list[Path] = []
+        for path, (stamp, digest) in list(self._seen.items()):
+            if (now := _stamp(path)) != stamp:
+                if _digest(path) == digest:
+                    self._seen[path] = (now, digest)
+                else:
+                    changed.append(path)
+        return changed
+
+
+@dataclass(frozen=True)
+class Study:
+    manifest: Manifest
+    config: ArenaConfig
+    config_file: bytes
+    """The bytes that the plan's ``config_sha256`` covers."""
+    conditions: Conditions
+    bindings: Bindings
+    runtime: Runtime
+    watch: Watch
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _digest(path: Path) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            return file_digest(file, sha256).digest()
+    except OSError:
+        return None

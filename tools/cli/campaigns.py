@@ -1,0 +1,137 @@
+"""``evalledger preflight``, ``run`` and ``abandon``."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import InputError
+from ...ledger.rules import Verdict
+from ...projections.document import counted
+from ..campaign.lanes import MOST_FAILURES_IN_A_ROW
+from ..campaign.preflight import prepare, record_preflight
+from ..campaign.presence import present
+from ..campaign.runner import Ran, abandon_campaign, run_campaign
+from ..home import Home
+from ..ledgers import writing
+from ..locations import locate
+from .options import JsonOption, LedgerOption
+from .output import finish, progress
+from .studies import CampaignArgument, loaded_study
+
+_SHOWN = 5
+
+
+def preflight(
+    file: CampaignArgument = None, ledger: LedgerOption = None, as_json: JsonOption = False
+) -> None:
+    """Check that a campaign is ready, and record a pass or every blocker. No task is run.
+
+    Example: evalledger preflight campaign.toml
+    """
+    with writing(locate(ledger), Home()) as writer, loaded_study(file) as study:
+        prepared = prepare(study)
+        recorded = record_preflight(writer, prepared)
+    plan, blockers = prepared.plan, recorded.blockers
+    verdict: Verdict = "failed" if blockers else "passed"
+    data = {
+        "verdict": verdict,
+        "ready": not blockers,
+        "blockers": blockers,
+        "id": plan.campaign_id if plan else None,
+        "manifest_hash": study.manifest.hash,
+        "cells": len(plan.cells) if plan else None,
+        "index": recorded.event.index,
+    }
+    if plan is None or blockers:
+        finish(data, _blocked(blockers), as_json=as_json, verdict=verdict)
+    ready = f"Ready: {plan.campaign_id} has {counted(len(plan.cells), 'cell')}."
+    finish(data, [f"{ready} The pass is event {recorded.event.index}."], as_json=as_json)
+
+
+def run(
+    file: CampaignArgument = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Work only on shard I of N, from 0.")
+    ] = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a campaign: preflight, the plan and its seal, every cell, and the close.
+
+    The same command resumes. It exits with 3 if a cell that it worked on has no result.
+
+    Example: evalledger run campaign.toml
+    """
+    location, part = locate(ledger), _parse_shard(shard)
+    with (
+        writing(location, Home()) as writer,
+        loaded_study(file) as study,
+        present(location) as presence,
+        progress("Cells") as update,
+    ):
+        ran = run_campaign(writer, study, presence, shard=part, progress=update)
+    verdict: Verdict = "failed" if ran.blockers else "inconclusive" if ran.lacking else "passed"
+    data = {
+        "verdict": verdict,
+        "id": ran.plan.campaign_id if ran.plan else None,
+        "status": ran.status,
+        "cells": ran.counts.plain() if ran.counts else None,
+        "completed_now": ran.tally.completed,
+        "aborted_now": len(ran.tally.aborts),
+        "blockers": ran.blockers,
+    }
+    finish(data, _ran(ran), as_json=as_json, verdict=verdict)
+
+
+def abandon(
+    campaign: Annotated[str, typer.Argument(metavar="ID", help="An open campaign's id or start.")],
+    reason: Annotated[str, typer.Option(help="Why; it stays on the record.")] = "no reason given",
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give up an open campaign. Its cells stay on the record, and it cannot be resumed.
+
+    Example: evalledger abandon helpdesk --reason "the grader had a bug"
+    """
+    with writing(locate(ledger), Home()) as writer:
+        campaign_id = abandon_campaign(writer, campaign, reason)
+    data = {"id": campaign_id, "status": "abandoned"}
+    finish(data, [f"Abandoned {campaign_id}. Its cells stay on the record."], as_json=as_json)
+
+
+def _parse_shard(typed: str | None) -> tuple[int, int] | None:
+    if typed is None:
+        return None
+    if not (found := re.fullmatch("([0-9]{1,9})/([0-9]{1,9})", typed)):
+        raise InputError(f"--shard {typed}: write it as I/N, such as 0/4")
+    return int(found[1]), int(found[2])
+
+
+def _blocked(blockers: Sequence[str]) -> list[str]:
+    recorded = f"Blocked: recorded {counted(len(blockers), 'blocker')}, and ran nothing."
+    return [*(f"blocker: {each}" for each in blockers), recorded]
+
+
+def _ran(ran: Ran) -> Iterator[str]:
+    if ran.plan is None or ran.counts is None:
+        yield from _blocked(ran.blockers)
+        return
+    campaign_id, counts, tally = ran.plan.campaign_id, ran.counts, ran.tally
+    causes = {abort.message: cell for cell, abort in reversed(tally.aborts)}
+    for message, cell in list(causes.items())[-_SHOWN:]:
+        yield f"aborted: task {cell.unit_id} ({cell.model_slot}, seed {cell.seed}): {message}"
+    if tally.gave_up:
+        yield f"Stopped, since {MOST_FAILURES_IN_A_ROW} cells in a row failed."
+    yield (
+        f"This run completed {counted(tally.completed, 'cell')} "
+        f"and aborted {counted(len(tally.aborts), 'attempt')}."
+    )
+    yield (
+        f"{campaign_id} is {ran.status}: {counts.planned:,} planned, {counts.completed:,} "
+        f"completed, {counts.aborted:,} aborted, {counts.missing:,} missing."
+    )
+    if ran.status == "open":
+        yield "The same command resumes it; run with the operator's key, it closes it when done."
+    yield f"See its results with: evalledger report {campaign_id}"

@@ -1,0 +1,103 @@
+"""``evalledger demo``."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import EvidenceError, InputError
+from ...ledger.files import write_file
+from ...ledger.leaf import Leaf
+from ...projections.document import Block, Heading, Table, finding_lines
+from ...projections.html import render_html
+from ...projections.kinds import all_subjects
+from ...projections.report import build_report
+from ...projections.standing import verdict_line
+from ..demo.campaign import STUDY
+from ..demo.stage import Stage
+from ..demo.steps import STEPS
+from ..demo.tamper import edit_a_copy
+from ..home import Home
+from ..ledgers import create_ledger, writing
+from ..locations import open_source
+from .options import JsonOption
+from .output import finish, progress
+from .reading import audited_ledger
+
+_ORIGIN = "evalledger-demo/"
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path("evalledger-demo"),
+    units: Annotated[int, typer.Option(min=1, max=10**6, help="Tasks in the main campaign.")] = 120,
+    as_json: JsonOption = False,
+) -> None:
+    """Record a toy campaign, audit it, write its report, and catch an edit to a copy.
+
+    Writes DIR/evalledger.db and DIR/report.html. All tasks and scores are synthetic.
+
+    Example: evalledger demo --units 300
+    """
+    path, page, home = folder / "evalledger.db", folder / "report.html", Home()
+    blocks: list[Block | str] = [Heading("Recorded on a toy help desk"), *_set_aside(path)]
+    fingerprint = create_ledger(str(path), home, _ORIGIN + secrets.token_hex(8), "demo")
+    with TemporaryDirectory() as scratch:
+        with writing(str(path), home) as writer, progress("Recording") as update:
+            for done, step in enumerate(STEPS):
+                update(done, len(STEPS))
+                blocks += step(Stage(str(path), home, writer, Path(scratch), units))
+        with audited_ledger(str(path)) as audited:
+            ids = [subject.id for _, subject in all_subjects(audited)]
+            main = next(each for each in ids if each.rpartition("-")[0] == STUDY)
+            report = build_report(audited, main)
+        write_file(page, render_html(report).encode())
+        edited = edit_a_copy(path, Path(scratch) / "edited.db")
+        with audited_ledger(str(Path(scratch) / "edited.db")) as copy:
+            caught = [each for each in copy.findings if each.fails]
+    if not caught:
+        raise EvidenceError("the audit missed an edit to a copy; please report this")
+    blocks += [
+        *_result(report.blocks),
+        Heading(f"Audit of all {audited.count:,} events"),
+        verdict_line(audited.verdict(), audited.findings),
+        Heading(f"Audit of a copy, with one score edited in event {edited}"),
+        *finding_lines(caught[:1]),
+        verdict_line(copy.verdict(), copy.findings),
+        "",
+        f"Wrote {path} and {page}. Try: evalledger list --ledger {path}",
+    ]
+    data = {
+        "verdict": audited.verdict(),
+        "id": main,
+        "fingerprint": fingerprint,
+        "ledger": str(path),
+        "report": str(page),
+        "events": audited.count,
+        "edited_copy": {"verdict": copy.verdict(), "findings": [caught[0].as_json()]},
+    }
+    finish(data, blocks, as_json=as_json, verdict=audited.verdict())
+
+
+def _result(blocks: Sequence[Block]) -> Sequence[Block]:
+    """Return a report's first table, with its heading and the line that explains it."""
+    table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))
+    return blocks[table - 1 : table + 2]
+
+
+def _set_aside(path: Path) -> list[str]:
+    """Keep an earlier demo's ledger under another name: someone may have recorded work in it."""
+    if not path.exists():
+        return []
+    with closing(open_source(str(path))) as source:
+        first = next(source.rows(), None)
+    if first is None or not (leaf := Leaf.parse(first.leaf)).body.origin.startswith(_ORIGIN):
+        raise InputError(f"{path} is a ledger of your own; give the demo another folder")
+    kept = path.with_name(f"earlier-{leaf.id[:8]}.db")
+    for suffix in ("-wal", "-shm", "-lock", ""):
+        if (side := Path(f"{path}{suffix}")).exists():
+            side.replace(f"{kept}{suffix}")
+    return [f"Moved the earlier demo's ledger to {kept}."]
