@@ -7,6 +7,7 @@ from ..ledger.keys import KEYS
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gates import ANSWERS, REQUESTS
 from .campaign.preflight import PREFLIGHTS
+from .exploration.aggregate import EXPLORATION, STEP
 from .run.aggregate import RUN
 from .selector.discoveries import DISCOVERIES
 from .selector.stages import SELECTORS
@@ -27,5 +28,7 @@ CATALOG = Catalog(
         WORKLOAD,
         IMPORTED_CASE,
         RUN,
+        EXPLORATION,
+        STEP,
     ]
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
+from . import exploration
 from .campaign.report import CAMPAIGN
 from .runs import RUNS
 from .selector.history import DISCOVERY, SELECTOR
@@ -16,6 +17,7 @@ KINDS: list[Kind] = [
     SELECTOR,
     WORKLOADS,
     RUNS,
+    exploration.KIND,
 ]
 
 

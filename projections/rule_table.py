@@ -3,6 +3,7 @@
 import sys
 
 from ..domain.catalog import CATALOG
+from ..domain.exploration import case_rules
 from ..domain.run import assessment
 from ..ledger import checks
 from ..ledger.rules import Rule, Rulebook, Weight
@@ -28,6 +29,7 @@ _IF_BROKEN = {
 def rulebooks() -> list[Rulebook]:
     books = [checks.RULES, *(aggregate.rules for aggregate in CATALOG.aggregates)]
     books.append(assessment.RULES)
+    books.append(case_rules.RULES)
     return list({book.title: book for book in books}.values())
 
 

@@ -10,7 +10,7 @@ from ...ledger.rules import Finding
 from . import case_rules as rules
 from .digests import Json, sealed
 from .journal import Journal
-from .plan import SPKI_HEADER, Manifest
+from .plan import SPKI_HEADER, Manifest, Plan
 from .receipts import Evaluation, Execution, Grade, Merge, Payload
 from .settlement import Bill
 from .values import Metrics, Role
@@ -34,6 +34,7 @@ class Receipt(Generic[P]):
 class Case:
     """A journal with the receipts behind it. Those of rounds are in checkpoint order."""
 
+    plan: Plan
     manifest: Manifest
     keys: Mapping[Role, bytes]
     journal: Journal
@@ -77,7 +78,7 @@ class Case:
 
     def file(self) -> Json:
         return {
-            "plan": self.journal.plan.plain(),
+            "plan": self.plan.plain(),
             "manifest": self.manifest.plain(),
             "publicKeys": {role: _pem(key) for role, key in self.keys.items()},
             "snapshot": self.journal.snapshot(),
@@ -86,7 +87,7 @@ class Case:
 
     def warnings(self) -> Iterator[Finding]:
         """Report what upstream's verifier lets through."""
-        limits = self.journal.plan.limits
+        limits = self.plan.limits
         if self.spent.exceeds(limits) and self.journal.stop != "budget-exhausted":
             yield rules.HIDDEN_OVERSPEND.broken(
                 f"the receipts add up to {self.spent} against limits of {limits}, "

@@ -125,7 +125,7 @@ def verify_case(document: object) -> Case:
     _refuse_terms(manifest_faults(manifest, plan, keys))
 
     journal = restore(plan, file.snapshot)
-    case = _Verifier(manifest, keys, journal).case(bundle)
+    case = _Verifier(plan, manifest, keys, journal).case(bundle)
     rebuilt = case.bundle()
     if differing := [name for name in rebuilt if not same(rebuilt[name], file.bundle[name])]:
         fail(rules.BUNDLE_DIGEST, f"bundle: rebuilding it gives another {', '.join(differing)}")
@@ -136,6 +136,7 @@ def verify_case(document: object) -> Case:
 class _Verifier:
     """Checks a bundle's receipts against a restored journal."""
 
+    plan: Plan
     manifest: Manifest
     keys: Mapping[Role, bytes]
     journal: Journal
@@ -155,6 +156,7 @@ class _Verifier:
         executions = tuple(execution for execution, _, _ in rounds)
         billed = isinstance(bundle, _BilledBundle)
         return Case(
+            self.plan,
             self.manifest,
             self.keys,
             self.journal,
@@ -167,7 +169,7 @@ class _Verifier:
         )
 
     def _index(self, receipts: list[Json], place: str) -> dict[str, Json]:
-        if len(receipts) > self.journal.plan.max_rounds:
+        if len(receipts) > self.plan.max_rounds:
             fail(rules.MALFORMED, f"{place}: more receipts than the plan has rounds")
         index: dict[str, Json] = {}
         for number, receipt in enumerate(receipts):
@@ -189,7 +191,7 @@ class _Verifier:
             fail(rules.RECEIPT_MISSING, f"{place}: the bundle lacks its grader receipt")
 
         run = self._open("execution", Execution, runs[result.execution_receipt_digest], place)
-        request = run_request(self.manifest, self.journal.plan, round_)
+        request = run_request(self.manifest, self.plan, round_)
         _bind(run, request, place, outputMemoryDigest=result.output_memory_digest)
 
         grade = self._open("grader", Grade, grades[result.grader_receipt_digest], place)

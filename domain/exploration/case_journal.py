@@ -44,7 +44,7 @@ def restore(plan: Plan, given: Json) -> Journal:
     if own_digest(given, "snapshotDigest", *UNSIGNED) != snapshot.snapshot_digest:
         fail(rules.SNAPSHOT_DIGEST, "the snapshot's fields do not give its snapshotDigest")
 
-    journal = _replay_rounds(Journal(plan), snapshot.checkpoints)
+    journal = _replay_rounds(Journal(plan), plan, snapshot.checkpoints)
     if snapshot.merge is not None:
         merge = pick(_Merged, snapshot.merge, "snapshot.merge")
         refuse(rules.REPLAY, "snapshot.merge", journal.why_not_merge())
@@ -53,7 +53,7 @@ def restore(plan: Plan, given: Json) -> Journal:
         )
     if snapshot.stage in ("deep", "frozen"):
         refuse(rules.REPLAY, "snapshot.stage", journal.why_not_enter_deep(journal.merge_digest))
-        journal = _replay_rounds(journal.deep(), snapshot.checkpoints)
+        journal = _replay_rounds(journal.deep(), plan, snapshot.checkpoints)
     if snapshot.stage == "frozen":
         frozen = pick(_Frozen, snapshot.frozen, "snapshot.frozen")
         refuse(rules.REPLAY, "snapshot.frozen", journal.why_not_freeze(frozen.final_memory_digest))
@@ -62,13 +62,13 @@ def restore(plan: Plan, given: Json) -> Journal:
     return journal
 
 
-def _replay_rounds(journal: Journal, checkpoints: list[Any]) -> Journal:
+def _replay_rounds(journal: Journal, plan: Plan, checkpoints: list[Any]) -> Journal:
     """Replay the checkpoints of the journal's stage."""
     for number, stated in enumerate(checkpoints):
         place = f"snapshot.checkpoints[{number}]"
         round_, result = pick(Round, stated, place), pick(Result, stated, place)
         if round_.stage == journal.stage:
-            refuse(rules.REPLAY, place, journal.why_not_start(round_))
+            refuse(rules.REPLAY, place, journal.why_not_start(round_, plan.training_task_ids))
             refuse(rules.REPLAY, place, journal.why_not_complete(round_, result))
             journal = journal.completed(round_, result)
             refuse(rules.REPLAY, place, _differences(journal.checkpoints[-1].record, stated))

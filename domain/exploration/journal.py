@@ -5,13 +5,13 @@ and a method that makes the move without refusing. Case files and native explora
 replay through it, so they agree on every decision, stop and digest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ...ledger.strictjson import MAX_SAFE_INTEGER
 from .digests import Json, sealed
-from .plan import Plan
+from .plan import Terms
 from .values import Decision, Digest, Disposition, Id, Metrics, Record, RoundStage, Stage, Stop
 
 UNSIGNED = {"authenticated": False, "qualifiesForPromotion": False}
@@ -65,7 +65,7 @@ def why_not_accept(status: str, input_memory: str, output_memory: str) -> Iterat
         yield "the memory is unchanged, so it cannot be accepted"
 
 
-def stop_for(plan: Plan, spent: Metrics, rounds: int, no_gain: int) -> Stop | None:
+def stop_for(plan: Terms, spent: Metrics, rounds: int, no_gain: int) -> Stop | None:
     """Return the first reason to start no further round."""
     if spent.reaches(plan.limits):
         return "budget-exhausted"
@@ -76,7 +76,7 @@ def stop_for(plan: Plan, spent: Metrics, rounds: int, no_gain: int) -> Stop | No
 
 @dataclass(frozen=True)
 class Journal:
-    plan: Plan
+    plan: Terms
     stage: Stage = "broad"
     checkpoints: tuple[Checkpoint, ...] = ()
     totals: Metrics = field(default_factory=Metrics.of)
@@ -98,13 +98,13 @@ class Journal:
             return self.plan.initial_memory_digest
         return self.merge["outputMemoryDigest"] if self.merge else None
 
-    def why_not_start(self, round_: Round) -> Iterator[str]:
+    def why_not_start(self, round_: Round, tasks: Container[str]) -> Iterator[str]:
         branch = round_.branch_id
         if self.stop:
             yield f"the exploration has stopped: {self.stop}"
         if any(each.round.round_id == round_.round_id for each in self.checkpoints):
             yield f"the round id {round_.round_id} is already used"
-        if round_.task_id not in self.plan.training_task_ids:
+        if round_.task_id not in tasks:
             yield f"the task {round_.task_id} is not among the plan's training tasks"
         if round_.stage != self.stage:
             yield f"a {round_.stage} round cannot start in the stage {self.stage}"

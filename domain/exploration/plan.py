@@ -21,14 +21,15 @@ def key_digest(public_key: bytes) -> str:
     return plain_digest(SPKI_HEADER + public_key)
 
 
-class Plan(Record):
+class Terms(Record):
+    """A plan without its tasks, which may be too many for an event."""
+
     schema_: Literal["chainlesschain.pm-exploration-plan/v1"] = Field(alias="schema")
     plan_id: Id
     suite_digest: Digest
     training_partition_digest: Digest
     environment_digest: Digest
     initial_memory_digest: Digest
-    training_task_ids: Annotated[Ids, Field(min_length=1, max_length=10_000)]
     broad_branch_ids: Annotated[Ids, Field(min_length=1, max_length=8)]
     max_rounds: Positive
     max_tokens: Positive
@@ -48,6 +49,15 @@ class Plan(Record):
     @property
     def limits(self) -> Metrics:
         return Metrics.of(self.max_tokens, self.max_tool_calls, self.max_wall_clock_ms)
+
+
+class Plan(Terms):
+    training_task_ids: Annotated[Ids, Field(min_length=1, max_length=10_000)]
+
+    @property
+    def terms(self) -> Terms:
+        fields = self.model_dump(by_alias=True, exclude={"training_task_ids"})
+        return Terms.parse(fields, "the plan")
 
 
 class Authority(Record):

@@ -2,7 +2,7 @@
 
 from .digests import Json, sealed
 from .journal import Journal, Round
-from .plan import Manifest, Plan
+from .plan import Manifest, Terms
 from .receipts import Execution
 from .values import Role
 
@@ -21,7 +21,7 @@ def binding(role: Role, request: Json) -> Json:
     return {name: request[name] for name in names}
 
 
-def run_request(manifest: Manifest, plan: Plan, round_: Round) -> Json:
+def run_request(manifest: Manifest, plan: Terms, round_: Round) -> Json:
     fields = {
         "suiteDigest": plan.suite_digest,
         "trainingPartitionDigest": plan.training_partition_digest,

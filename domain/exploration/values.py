@@ -1,5 +1,6 @@
 """The value types of ChainlessChain's records."""
 
+import re
 from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self, TypeVar
@@ -9,6 +10,9 @@ from pydantic.alias_generators import to_camel
 
 from ...ledger.model import Frozen
 from ...ledger.strictjson import MAX_SAFE_INTEGER
+
+_MAX_ID = 256
+_ID = r"[a-z][a-z0-9]*([._:-][a-z0-9]+)*"
 
 Items = TypeVar("Items", bound=Sequence[Hashable])
 
@@ -40,8 +44,10 @@ def _constant(expected: bool) -> AfterValidator:
 
 
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
-Id = Annotated[str, Field(max_length=256, pattern=r"^[a-z][a-z0-9]*([._:-][a-z0-9]+)*$")]
-ReceiptId = Annotated[str, Field(max_length=256, pattern=r"^[a-z][a-z0-9]*([._:@/-][a-z0-9]+)*$")]
+Id = Annotated[str, Field(max_length=_MAX_ID, pattern=f"^{_ID}$")]
+ReceiptId = Annotated[
+    str, Field(max_length=_MAX_ID, pattern=r"^[a-z][a-z0-9]*([._:@/-][a-z0-9]+)*$")
+]
 Int = Annotated[int, Field(ge=0, le=MAX_SAFE_INTEGER), BeforeValidator(_whole)]
 Positive = Annotated[int, Field(ge=1, le=MAX_SAFE_INTEGER), BeforeValidator(_whole)]
 Score = Annotated[int, Field(ge=0, le=10_000), BeforeValidator(_whole)]
@@ -62,6 +68,10 @@ RoundStage = Literal["broad", "deep"]
 Stop = Literal["budget-exhausted", "max-rounds", "consecutive-no-gain"]
 Role = Literal["execution", "grader", "merge", "evaluator"]
 ROLES: tuple[Role, ...] = ("execution", "grader", "merge", "evaluator")
+
+
+def is_id(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= _MAX_ID and bool(re.fullmatch(_ID, value))
 
 
 def time_text(moment: datetime) -> str:

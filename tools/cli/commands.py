@@ -21,6 +21,10 @@ COMMANDS = {
         Command("abandon", "campaigns:abandon", "Give up an open campaign, on the record"),
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("import", "results:import_results", "Record another harness's results"),
+        Command("explore", "explore:explore", "Run or resume an exploration of an agent's memory"),
+        Command(
+            "exploration", "explore:app", "Serve one of its roles, or export it as a case file"
+        ),
     ],
     "Check": [
         Command(

@@ -84,7 +84,7 @@ def overview() -> str:
     lines = ["Usage: evalledger COMMAND [OPTIONS]", "", _ABOUT]
     for job, commands in COMMANDS.items():
         if commands:
-            lines += ["", f"{job}:", *(f"  {each.name:<11}{each.summary}" for each in commands)]
+            lines += ["", f"{job}:", *(f"  {each.name:<13}{each.summary}" for each in commands)]
     return "\n".join([*lines, _FOOTER])
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from .campaign import campaign
+from .exploration import tune_memory
 from .stage import Stage
 from .workload import search_settings
 
 STEPS: list[Callable[[Stage], Sequence[str]]] = [
     campaign,
     search_settings,
+    tune_memory,
 ]

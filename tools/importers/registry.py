@@ -13,6 +13,7 @@ ENTRY_POINTS = "evalledger.formats"
 # Each is "module:name" within this package, and is imported only when its turn comes.
 SPECIFIC: list[str] = [
     # Protocols with streams of their own.
+    "chainlesschain:FORMAT",
     "agentinputlab.formats:RUN",
     "agentinputlab.formats:CONFIG",
     "agentinputlab.formats:MANIFEST",

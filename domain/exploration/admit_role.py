@@ -1,0 +1,85 @@
+"""The rules on what the four roles sign."""
+
+from collections.abc import Iterator, Mapping
+
+from ...ledger.aggregate import Context, Event
+from ...ledger.rules import Finding
+from . import rules
+from .answers import CONTENTS, bill_faults, ending, grade_faults
+from .digests import plain_digest
+from .events import MAX_AMOUNT, RoleFact, RoundExecuted, RoundGraded, role_of
+from .outcomes import Reason
+from .receipts import signature_holds, unbound_fields
+from .requests import binding
+from .standing import Standing
+from .state import Meter
+from .values import Metrics
+
+
+def admit_role(
+    event: Event[RoleFact], step_name: str, standing: Standing, context: Context
+) -> Iterator[Finding]:
+    fact, role = event.fact, role_of(event.fact)
+    payload, key = fact.payload, standing.keys[role]
+    if event.key != key.id:
+        yield rules.SIGNER.broken(f"key {event.key[:8]} is not the manifest's {role} key")
+    elif not signature_holds(standing.receipt(fact), fact.signature, key.raw):
+        yield rules.SIGNER.broken("the signature on its receipt does not match")
+    step = standing.live.open_step(step_name)
+    if step is None or standing.turn(step) != role:
+        yield rules.TURN.broken(f"{step_name} does not await the {role} role")
+        return
+    if not event.cites("step", step.newest):
+        yield rules.TURN.broken("it does not cite the host's last event on the step")
+
+    request = standing.request(step, role)
+    if names := list(unbound_fields(payload, binding(role, request))):
+        yield rules.BINDING.broken(f"the request needs another {', '.join(names)}")
+    if names := list(unbound_fields(payload, ending(role, request, fact.reason))):
+        yield rules.ENDING.broken(f"the ending {fact.reason} needs another {', '.join(names)}")
+    meter, limits = step.meter(role), standing.limits(step, role)
+    yield from map(rules.METERED.broken, _meter_faults(fact.reason, payload.metrics, meter))
+    yield from map(rules.BUDGET.broken, _budget_faults(fact.reason, payload.metrics, limits))
+    if isinstance(fact, RoundGraded):
+        yield from map(rules.ACCEPTABLE.broken, grade_faults(fact.payload.decision, request))
+    if isinstance(fact, RoundExecuted) and fact.settlement:
+        trace, tokens = fact.payload.trace_digest, payload.metrics.tokens
+        faults = bill_faults(fact.settlement, trace, payload.request_digest, tokens)
+        yield from map(rules.SETTLEMENT.broken, faults)
+    stated = payload.plain()
+    digests = {name: stated[field] for name, field in CONTENTS[role].items()}
+    yield from check_contents(event.attachments, digests, context)
+
+
+def check_contents(
+    attachments: Mapping[str, str], digests: Mapping[str, str], context: Context
+) -> Iterator[Finding]:
+    for name in sorted(attachments.keys() & digests.keys()):
+        if context.read_if_kept(attachments[name], plain_digest) not in (None, digests[name]):
+            yield rules.CONTENT.broken(f"the attached {name} has another digest than it states")
+
+
+def _meter_faults(reason: Reason, signed: Metrics, meter: Meter) -> Iterator[str]:
+    counted = (signed.tokens, signed.tool_calls) == (meter.tokens, meter.calls)
+    if not (counted and meter.elapsed_ms <= signed.wall_clock_ms <= MAX_AMOUNT):
+        yield f"it states {signed}, and the host recorded {meter.used}"
+    if meter.refusal != (reason if reason in ("tool-not-allowed", "max-tool-calls") else None):
+        yield f"it ends as {reason}, and the broker's refusal was {meter.refusal or 'none'}"
+    if meter.running and reason == "completed":
+        yield "it ends as completed while a tool call is running"
+
+
+def _budget_faults(reason: Reason, used: Metrics, limits: Metrics) -> Iterator[str]:
+    late = used.wall_clock_ms > limits.wall_clock_ms or limits.wall_clock_ms == 0
+    marked = (
+        (used.tokens > limits.tokens) == (reason == "max-tokens")
+        and (used.tool_calls > limits.tool_calls) == (reason == "max-tool-calls")
+        # Another stop may have come first, and the time run out while it was being recorded.
+        and (
+            reason not in ("completed", "operation-failed")
+            if late
+            else reason != "max-wall-clock-ms"
+        )
+    )
+    if not marked:
+        yield f"it used {used} of {limits}, yet ends as {reason}"

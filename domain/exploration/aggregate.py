@@ -1,0 +1,159 @@
+"""The two aggregates: the host's stream, and the stream of each step."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ...ledger import strictjson
+from ...ledger.aggregate import Aggregate, Context, Event
+from ...ledger.errors import EvidenceError
+from ...ledger.keys import KEYS, STREAM
+from ...ledger.rules import Finding
+from . import rules
+from .admit_host import admit_host
+from .admit_role import admit_role, check_contents
+from .case import Case
+from .case_check import verify_case
+from .events import (
+    HOST_FACTS,
+    ROLE_FACTS,
+    EvaluationStarted,
+    ExplorationImported,
+    ExplorationOpened,
+    RoleFact,
+    short,
+)
+from .plan import Manifest, Plan, manifest_faults, plan_faults
+from .standing import Standing, exploration_id, public_keys
+from .state import PREFIX, Exploration, Imported, Live, Testimonies, evolve, evolve_step
+from .values import Role
+
+
+def standing_of(context: Context, stream: str) -> Standing | None:
+    """Return a live exploration as ``context`` has it. It reads steps from there when asked."""
+    live = context.state(EXPLORATION, stream)
+    if not isinstance(live, Live):
+        return None
+    plan, manifest = _papers(live.opened, context)
+    return Standing(
+        stream, live, plan, manifest, lambda step: context.state(STEP, f"{stream}/{step}")
+    )
+
+
+def case_of(event: Event[ExplorationImported], context: Context) -> Case | Finding:
+    """Return the case that an import holds, or the first rule that it breaks."""
+    return context.read(event.attachments.get("case"), _read_case)
+
+
+def _papers(opened: Event[ExplorationOpened], context: Context) -> tuple[Plan, Manifest]:
+    return (
+        context.read(opened.attachments.get("plan"), _read_plan),
+        context.read(opened.attachments.get("manifest"), _read_manifest),
+    )
+
+
+def _read_plan(content: bytes) -> Plan:
+    return Plan.from_json(content, "the plan")
+
+
+def _read_manifest(content: bytes) -> Manifest:
+    return Manifest.from_json(content, "the manifest")
+
+
+def _read_case(content: bytes) -> Case | Finding:
+    try:
+        return verify_case(strictjson.loads(content, "the case file"))
+    except EvidenceError as error:
+        return error.findings[0]
+
+
+def _admit(event: Event[Any], state: Exploration, context: Context) -> Iterator[Finding]:
+    if isinstance(event.fact, ExplorationOpened | ExplorationImported):
+        if state is not None:
+            yield rules.OPENED.broken("the exploration is already in the ledger")
+        elif isinstance(event.fact, ExplorationOpened):
+            yield from _admit_opening(event, context)
+        else:
+            yield from _admit_import(event, context)
+    elif standing := standing_of(context, event.stream):
+        yield from admit_host(event, standing)
+    else:
+        yield rules.OPENED.broken("no live exploration was opened under this id")
+
+
+def _admit_opening(event: Event[ExplorationOpened], context: Context) -> Iterator[Finding]:
+    plan, manifest = _papers(event, context)
+    keys = public_keys(event.fact.keys)
+    yield from _check_id(event, plan.plan_id, manifest.manifest_digest)
+    if plan.terms != event.fact.terms:
+        yield rules.TERMS.broken("its terms are not those of the attached plan")
+    raw: dict[Role, bytes] = {role: key.raw for role, key in keys.items()}
+    for code, message in [*plan_faults(plan), *manifest_faults(manifest, plan, raw)]:
+        rule = rules.INDEPENDENT if code == "roles_not_independent" else rules.TERMS
+        yield rule.broken(message)
+    granted = context.state(KEYS, STREAM)
+    for role, key in keys.items():
+        if key not in [grant.key for grant in granted.valid(role, event.index)]:
+            yield rules.GRANTED.broken(f"key {key.id[:8]} is not a valid {role} key of the ledger")
+    yield from check_contents(event.attachments, {"memory": plan.initial_memory_digest}, context)
+
+
+def _admit_import(event: Event[ExplorationImported], context: Context) -> Iterator[Finding]:
+    case = case_of(event, context)
+    if isinstance(case, Finding):
+        yield case
+        return
+    evidence = case.bundle()["evidenceDigest"]
+    yield from _check_id(event, case.plan.plan_id, evidence)
+    if (event.fact.evidence_digest, event.fact.stage) != (evidence, case.journal.stage):
+        yield rules.CONTENT.broken("the attached case has another digest or stage than it states")
+    yield from case.warnings()
+
+
+def _check_id(event: Event[Any], plan_id: str, digest: str) -> Iterator[Finding]:
+    if event.stream != (due := PREFIX + exploration_id(plan_id, digest)):
+        yield rules.OPENED.broken(f"it belongs on the stream {due}")
+
+
+def _admit_step(event: Event[RoleFact], _: Testimonies, context: Context) -> Iterator[Finding]:
+    stream, step = event.stream.rsplit("/", 1)
+    if standing := standing_of(context, stream):
+        yield from admit_role(event, step, standing, context)
+    else:
+        yield rules.OPENED.broken("no live exploration was opened under this id")
+
+
+def _review(_stream: str, state: Exploration, _context: Context) -> Iterator[Finding]:
+    if isinstance(state, Imported):
+        every = [*rules.RULES.rules, *rules.STEP_RULES.rules]
+        unchecked = ", ".join(rule.id for rule in every if rule.live_only)
+        yield rules.IMPORTED.broken(
+            "imported: its receipts match its own keys, which this ledger never granted, and "
+            f"cut or reordered rounds would not show. Unchecked: {unchecked}"
+        )
+    elif state is not None:
+        for step in state.open_steps:
+            yield rules.UNFINISHED.broken(
+                f"{step.name} is running, or its host died; evalledger explore resumes it"
+            )
+        starts = (step.start for step in state.steps.values())
+        asked = Counter(start.memory for start in starts if isinstance(start, EvaluationStarted))
+        for memory, times in asked.items():
+            if times > 1:
+                yield rules.ASKED_AGAIN.broken(
+                    f"the memory {short(memory)} was put to the evaluator {times} times"
+                )
+
+
+EXPLORATION: Aggregate[Exploration] = Aggregate(
+    "exploration", PREFIX + "[^/]+", HOST_FACTS, None, _admit, evolve, rules.RULES, _review
+)
+STEP: Aggregate[Testimonies] = Aggregate(
+    "exploration step",
+    PREFIX + "[^/]+/[^/]+",
+    tuple(ROLE_FACTS.values()),
+    dict[Role, Event[RoleFact]](),
+    _admit_step,
+    evolve_step,
+    rules.STEP_RULES,
+)

@@ -1,0 +1,219 @@
+"""What an exploration's events add up to. Every budget is derived here, from events alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from ...ledger.aggregate import Event
+from .events import (
+    Activity,
+    Closing,
+    DeepEntered,
+    EvaluationCompleted,
+    EvaluationStarted,
+    ExplorationImported,
+    ExplorationOpened,
+    HostFact,
+    MemoryFrozen,
+    MergeCompleted,
+    MergeStarted,
+    Refusal,
+    RoleFact,
+    RoundCompleted,
+    RoundStarted,
+    Start,
+    ToolCalled,
+    ToolRefused,
+    ToolReturned,
+    UsageRecorded,
+    payer,
+    role_of,
+)
+from .journal import Journal, stop_for
+from .values import Metrics, Role, Stop
+
+PREFIX = "exploration/"
+
+
+@dataclass(frozen=True)
+class Meter:
+    """What the host has recorded of one role's handler in one step."""
+
+    tokens: int = 0
+    calls: int = 0
+    elapsed_ms: int = 0
+    running: frozenset[int] = frozenset()
+    refusal: Refusal | None = None
+
+    @property
+    def used(self) -> Metrics:
+        return Metrics.of(self.tokens, self.calls, self.elapsed_ms)
+
+    def after(self, fact: Activity) -> Self:
+        match fact:
+            case UsageRecorded():
+                return replace(self, tokens=self.tokens + fact.tokens, elapsed_ms=fact.elapsed_ms)
+            case ToolCalled():
+                call = self.calls + 1
+                running = self.running | {call}
+                return replace(self, calls=call, running=running, elapsed_ms=fact.elapsed_ms)
+            case ToolRefused():
+                # The call that breaks the limit is counted; one off the allow-list is not.
+                calls = self.calls + (fact.reason == "max-tool-calls")
+                return replace(self, calls=calls, refusal=fact.reason, elapsed_ms=fact.elapsed_ms)
+            case ToolReturned():
+                return replace(self, running=self.running - {fact.call})
+            case _:
+                return self
+
+
+@dataclass(frozen=True)
+class Step:
+    """A round, a merge or an evaluation."""
+
+    start: Start
+    newest: str
+    """The id of the host's last event on it, before the closing."""
+    meters: Mapping[Role, Meter] = field(default_factory=dict[Role, Meter])
+    closing: Closing | None = None
+
+    @property
+    def name(self) -> str:
+        return self.start.step
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        """Who testifies, in turn."""
+        if isinstance(self.start, RoundStarted):
+            return ("execution", "grader")
+        return ("merge",) if isinstance(self.start, MergeStarted) else ("evaluator",)
+
+    def meter(self, role: Role) -> Meter:
+        return self.meters.get(role, Meter())
+
+    @property
+    def held(self) -> Metrics:
+        """What no other step may have: its charge, or while open at least its reservation."""
+        if self.closing:
+            return self.closing.charged
+        used = sum((meter.used for meter in self.meters.values()), Metrics.of())
+        return used + self.start.reserved.less(used)
+
+
+@dataclass(frozen=True)
+class Live:
+    """An exploration that is recorded as it runs."""
+
+    opened: Event[ExplorationOpened]
+    journal: Journal
+    steps: Mapping[str, Step] = field(default_factory=dict[str, Step])
+    stop: Stop | None = None
+    """Unlike the journal's, it counts merges, evaluations and abandoned rounds."""
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self.steps.values() if step.closing is None]
+
+    def of_kind(self, kind: type[Start]) -> list[Step]:
+        return [step for step in self.steps.values() if isinstance(step.start, kind)]
+
+    @property
+    def spent(self) -> Metrics:
+        return sum((step.held for step in self.steps.values() if step.closing), Metrics.of())
+
+    @property
+    def free(self) -> Metrics:
+        """The budget that is neither spent nor reserved."""
+        held = sum((step.held for step in self.steps.values()), Metrics.of())
+        return self.journal.plan.limits.less(held)
+
+    def share(self, sharing: int) -> Metrics:
+        """Return what the first of ``sharing`` steps reserves."""
+        return Metrics.of(*(-(-amount // sharing) for amount in self.free.amounts))
+
+    @property
+    def free_rounds(self) -> int:
+        return self.journal.plan.max_rounds - len(self.of_kind(RoundStarted))
+
+    @property
+    def acceptance(self) -> EvaluationCompleted | None:
+        """The last step's closing, if it says that the evaluator accepted."""
+        last = next(reversed(list(self.steps.values())), None)
+        if last and isinstance(last.closing, EvaluationCompleted):
+            return last.closing if last.closing.decision == "accept" else None
+        return None
+
+    @property
+    def status(self) -> str:
+        if self.journal.frozen:
+            return "frozen"
+        if self.open_steps:
+            return "running"
+        return "stopped" if self.stop else "open"
+
+    def after(self, fact: HostFact, event_id: str) -> Self:
+        match fact:
+            case RoundStarted() | MergeStarted() | EvaluationStarted():
+                return self if fact.step in self.steps else self._with(Step(fact, event_id))
+            case Activity() if step := self.open_step(fact.step):
+                role = payer(fact.phase)
+                meters = {**step.meters, role: step.meter(role).after(fact)}
+                return self._with(replace(step, meters=meters, newest=event_id))
+            case Closing():
+                return self.closed(fact)
+            case DeepEntered():
+                return replace(self, journal=self.journal.deep())
+            case MemoryFrozen() if self.acceptance and not self.journal.frozen:
+                receipt = self.acceptance.receipt_digest
+                return replace(self, journal=self.journal.froze(fact.memory, receipt))
+            case _:
+                return self
+
+    def open_step(self, name: str) -> Step | None:
+        step = self.steps.get(name)
+        return step if step and step.closing is None else None
+
+    def closed(self, fact: Closing) -> Self:
+        """Close a step. The stop is worked out afresh, whatever the fact says of it."""
+        if (step := self.open_step(fact.step)) is None:
+            return self
+        journal = self.journal
+        if isinstance(fact, RoundCompleted) and isinstance(step.start, RoundStarted):
+            journal = journal.completed(step.start.round, fact.result)
+        elif isinstance(fact, MergeCompleted) and fact.memory:
+            journal = journal.merged(fact.step, fact.memory, fact.receipt_digest)
+        live = self._with(replace(step, closing=fact))
+        rounds = sum(each.closing is not None for each in live.of_kind(RoundStarted))
+        stop = stop_for(journal.plan, live.spent, rounds, journal.no_gain) or self.stop
+        return replace(live, journal=journal, stop=stop)
+
+    def _with(self, step: Step) -> Self:
+        return replace(self, steps={**self.steps, step.name: step})
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Someone else's exploration, known by its case file."""
+
+    event: Event[ExplorationImported]
+
+
+Exploration = Live | Imported | None
+"""The state of ``exploration/<id>``."""
+
+Testimonies = Mapping[Role, Event[RoleFact]]
+"""The state of ``exploration/<id>/<step>``."""
+
+
+def evolve(state: Exploration, event: Event[Any]) -> Exploration:
+    fact = event.fact
+    if state is None and isinstance(fact, ExplorationOpened):
+        return Live(event, Journal(fact.terms))
+    if state is None and isinstance(fact, ExplorationImported):
+        return Imported(event)
+    return state.after(fact, event.id) if isinstance(state, Live) else state
+
+
+def evolve_step(state: Testimonies, event: Event[RoleFact]) -> Testimonies:
+    # A role's first word stands.
+    return {role_of(event.fact): event, **state}

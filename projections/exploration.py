@@ -1,0 +1,270 @@
+"""An exploration's report: its rounds, its budgets, every attempt, and the memory's lineage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from ..domain.exploration.aggregate import EXPLORATION, case_of, standing_of
+from ..domain.exploration.case import Case
+from ..domain.exploration.digests import Json
+from ..domain.exploration.events import (
+    MergeCompleted,
+    RoundCompleted,
+    RoundExecuted,
+    RoundStarted,
+    StepAbandoned,
+    short,
+)
+from ..domain.exploration.journal import Journal, Round
+from ..domain.exploration.outcomes import reason_behind
+from ..domain.exploration.receipts import Evaluation, Execution, Grade, Merge, Payload
+from ..domain.exploration.settlement import Bill
+from ..domain.exploration.standing import Standing
+from ..domain.exploration.state import PREFIX, Imported, Live, Step
+from ..domain.exploration.values import ROLES, Metrics
+from ..ledger.audited import Audited
+from ..ledger.errors import EvidenceError
+from .document import Block, Fields, Heading, Table, Text, counted
+from .subjects import Figures, Kind, Subject
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One round, merge or evaluation, whatever came of it."""
+
+    step: str
+    kind: str
+    """``broad``, ``deep``, ``merge`` or ``evaluation``."""
+    branch: str | None
+    task: str | None
+    outcome: str
+    """``accept``, ``reject``, ``unsafe``, ``rejected-budget``, ``merged``, ``failed``,
+    ``abandoned`` or ``running``."""
+    score: int | None
+    """In basis points."""
+    memory: str | None
+    """The digest of the memory that it gave or judged."""
+    tokens: int
+    tool_calls: int
+    wall_clock_ms: int
+    cost_usd: float | None
+    problems: list[str]
+    """Each handler that did not complete, and why."""
+
+
+def attempt_of(standing: Standing, step: Step) -> Attempt:
+    said = {role: fact for role in step.roles if (fact := standing.said(step, role))}
+    payloads = [fact.payload for fact in said.values()]
+    problems = [
+        f"{role}: {fact.reason}" + (f" ({fact.message})" if fact.message else "")
+        for role, fact in said.items()
+        if fact.reason != "completed"
+    ]
+    match closing := step.closing:
+        case None:
+            outcome = "running"
+        case StepAbandoned():
+            outcome = "abandoned"
+            problems.append(_ABANDONED[closing.cause])
+        case RoundCompleted():
+            outcome = closing.disposition
+        case MergeCompleted():
+            outcome = "merged" if closing.memory else "failed"
+        case _:
+            outcome = next(each.decision for each in payloads if isinstance(each, Evaluation))
+    start, run = step.start, said.get("execution")
+    what = start.round if isinstance(start, RoundStarted) else start.TYPE.partition(".")[0]
+    bill = run.settlement if isinstance(run, RoundExecuted) else None
+    return _attempt(step.name, what, outcome, payloads, standing.used(step), bill, problems)
+
+
+_ABANDONED = {"interrupted": "interrupted", "stopped": "it ended after the stop"}
+
+
+def _attempt(
+    name: str,
+    what: Round | str,
+    outcome: str,
+    payloads: Sequence[Payload],
+    used: Metrics,
+    bill: Bill | None,
+    problems: list[str],
+) -> Attempt:
+    score = memory = None
+    for payload in payloads:
+        if isinstance(payload, Grade | Evaluation):
+            score = payload.score_basis_points
+        if isinstance(payload, Execution | Merge) and payload.status == "succeeded":
+            memory = payload.output_memory_digest
+        if isinstance(payload, Evaluation):
+            memory = payload.final_memory_digest
+    place = (
+        (what, None, None) if isinstance(what, str) else (what.stage, what.branch_id, what.task_id)
+    )
+    cost = bill.settlement.estimated_cost.total if bill else None
+    return Attempt(name, *place, outcome, score, memory, *used.amounts, cost, problems)
+
+
+def case_attempts(case: Case) -> Iterator[Attempt]:
+    """Yield the attempts that a case file holds, in their order: it has no failed merge."""
+
+    def rounds(stage: str) -> Iterator[Attempt]:
+        for number, checkpoint in enumerate(case.journal.checkpoints):
+            round_, result = checkpoint.round, checkpoint.result
+            run, grade = case.executions[number].payload, case.grades[number].payload
+            marks = {"execution": run.trace_digest, "grader": grade.result_digest}
+            reasons = {role: reason_behind(mark) for role, mark in marks.items()}
+            problems = [f"{role}: {reason}" for role, reason in reasons.items() if reason]
+            bill = case.bills[number] if case.bills else None
+            if round_.stage == stage:
+                outcome, name = checkpoint.disposition, round_.round_id
+                yield _attempt(name, round_, outcome, [run, grade], result.metrics, bill, problems)
+
+    yield from rounds("broad")
+    if case.merge:
+        merge = case.merge.payload
+        yield _attempt(merge.merge_id, "merge", "merged", [merge], merge.metrics, None, [])
+    yield from rounds("deep")
+    if case.evaluation:
+        verdict = case.evaluation.payload
+        yield _attempt("evaluation", "evaluation", "accept", [verdict], verdict.metrics, None, [])
+
+
+def progress(
+    journal: Journal, attempts: Sequence[Attempt], spent: Metrics, stop: str | None
+) -> Figures:
+    """Return what live and imported explorations both show."""
+    plan, lineage = journal.plan, list(_lineage(journal))
+    rounds = [each for each in attempts if each.task]
+    names = ("tokens", "tool_calls", "wall_clock_ms", "rounds")
+    used, limits = (*spent.amounts, len(rounds)), (*plan.limits.amounts, plan.max_rounds)
+    budgets = list(zip(names, used, limits, strict=True))
+    frozen = journal.frozen["finalMemoryDigest"] if journal.frozen else None
+    data = {
+        "stage": journal.stage,
+        "stop": stop,
+        "frozen_memory": frozen,
+        "budgets": {name: {"used": amount, "limit": limit} for name, amount, limit in budgets},
+        "attempts": [asdict(each) for each in attempts],
+        "lineage": lineage,
+    }
+    facts = [
+        ("Stage", journal.stage),
+        ("Stop", stop or "none"),
+        ("Frozen memory", frozen or "none"),
+    ]
+    blocks: list[Block] = [Fields(facts), Heading("Budgets")]
+    blocks.append(Table(("Budget", "Used", "Limit", "Left"), [_budget(*row) for row in budgets]))
+    for branch in (*plan.broad_branch_ids, None):
+        if line := [each for each in rounds if each.branch == branch]:
+            blocks += [Heading(f"Branch {branch}" if branch else "Deep rounds"), _table(line)]
+    if others := [each for each in attempts if not each.task]:
+        blocks += [Heading("Merges and evaluations"), _table(others)]
+    if problems := [Text(f"{a.step}, {problem}") for a in attempts for problem in a.problems]:
+        blocks += [Heading("What went wrong"), *problems]
+    links = [
+        (link["step"], ", ".join(map(short, link["from"])), short(link["memory"]))
+        for link in lineage
+    ]
+    return Figures(data, [*blocks, Heading("Lineage"), Table(("Step", "From", "Memory"), links)])
+
+
+def live_progress(standing: Standing) -> Figures:
+    live = standing.live
+    attempts = [attempt_of(standing, step) for step in live.steps.values()]
+    spent = sum(map(standing.used, live.steps.values()), Metrics.of())
+    return progress(live.journal, attempts, spent, live.stop)
+
+
+def case_progress(case: Case) -> Figures:
+    return progress(case.journal, list(case_attempts(case)), case.spent, case.journal.stop)
+
+
+def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
+    left = f"{limit - used:,}" if used <= limit else f"over by {used - limit:,}"
+    return name.replace("_", " "), f"{used:,}", f"{limit:,}", left
+
+
+def _table(attempts: Sequence[Attempt]) -> Table:
+    columns = {
+        "Step": [each.step for each in attempts],
+        "Task": [each.task or "" for each in attempts],
+        "Outcome": [each.outcome for each in attempts],
+        "Score": ["" if each.score is None else f"{each.score / 100:.2f}%" for each in attempts],
+        "Memory": [short(each.memory or "") for each in attempts],
+        "Tokens": [f"{each.tokens:,}" for each in attempts],
+        "Tool calls": [f"{each.tool_calls:,}" for each in attempts],
+        "ms": [f"{each.wall_clock_ms:,}" for each in attempts],
+        "USD": ["" if each.cost_usd is None else f"{each.cost_usd:.6f}" for each in attempts],
+    }
+    shown = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(list(shown), list(zip(*shown.values(), strict=True)))
+
+
+def _lineage(journal: Journal) -> Iterator[Json]:
+    """Yield each step that made a memory which counts, with the memories that it came from."""
+
+    def link(step: str, sources: list[str], memory: str) -> Json:
+        return {"step": step, "from": sources, "memory": memory}
+
+    def accepted(branch: str | None) -> Iterator[Json]:
+        for each in journal.line(branch):
+            if each.disposition == "accept":
+                yield link(each.round.round_id, [each.round.input_memory_digest], each.memory)
+
+    yield link("(initial)", [], journal.plan.initial_memory_digest)
+    for branch in journal.plan.broad_branch_ids:
+        yield from accepted(branch)
+    if merge := journal.merge:
+        heads = [head["memoryDigest"] for head in merge["branchCheckpoints"]]
+        yield link(merge["mergeId"], heads, merge["outputMemoryDigest"])
+    yield from accepted(None)
+    if frozen := journal.frozen:
+        yield link("(frozen)", [frozen["finalMemoryDigest"]], frozen["finalMemoryDigest"])
+
+
+def _subjects(audited: Audited) -> Iterator[Subject]:
+    for stream in filter(EXPLORATION.owns, audited.replay.streams_under(PREFIX)):
+        state = audited.replay.stream(stream).state(EXPLORATION)
+        if state is not None:
+            status = state.status if isinstance(state, Live) else "imported"
+            yield Subject(stream.removeprefix(PREFIX), KIND.name, status, [stream, f"{stream}/"])
+
+
+def case_for(subject: Subject, audited: Audited) -> Case:
+    """Return an exploration as upstream's format holds it."""
+    stream = PREFIX + subject.id
+    state = audited.context.state(EXPLORATION, stream)
+    case = case_of(state.event, audited.context) if isinstance(state, Imported) else None
+    if isinstance(case, Case):
+        return case
+    if standing := standing_of(audited.context, stream):
+        return standing.case()
+    raise EvidenceError(f"{subject.id} is not a sound exploration; see: evalledger audit")
+
+
+def _figures(subject: Subject, audited: Audited) -> Figures:
+    standing = standing_of(audited.context, PREFIX + subject.id)
+    if standing is None:
+        shown = case_progress(case_for(subject, audited))
+        caveat = Text(
+            "Imported from a case file, which leaves out failed merges, evaluations that did not "
+            "accept, and whatever they spent. Nothing shows who held its four keys."
+        )
+        return Figures({**shown.data, "imported": True}, [caveat, *shown.blocks])
+    shown = live_progress(standing)
+    grants = [audited.keys.grants[standing.keys[role].id] for role in ROLES]
+    roles = [(grant.role, grant.key.id, grant.holder or "") for grant in grants]
+    holders = len({grant.holder for grant in grants})
+    independence = f"By the admin's word, the four keys have {counted(holders, 'holder')}."
+    if holders < len(ROLES):
+        independence += " Roles with one holder are no check on each other."
+    data = {
+        **shown.data,
+        "imported": False,
+        "roles": [{"role": role, "key": key, "holder": holder} for role, key, holder in roles],
+    }
+    table = Table(("Role", "Key", "Holder"), [(role, key[:12], who) for role, key, who in roles])
+    return Figures(data, [*shown.blocks, Heading("Roles"), table, Text(independence)])
+
+
+KIND = Kind("exploration", _subjects, _figures)

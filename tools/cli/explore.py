@@ -1,0 +1,122 @@
+"""``evalledger explore`` and ``evalledger exploration``."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...domain.exploration.aggregate import standing_of
+from ...domain.exploration.state import PREFIX
+from ...domain.exploration.values import Role
+from ...ledger.errors import EvidenceError, InputError
+from ...ledger.files import write_file
+from ...projections.document import Heading, counted
+from ...projections.exploration import KIND, case_for, live_progress
+from ...projections.kinds import find_subject
+from ...projections.report import withheld
+from ..exploration.case_files import case_text
+from ..exploration.config import function_named, importing_from, read_exploration
+from ..exploration.remote import serve as serve_role
+from ..exploration.schedule import follow
+from ..exploration.wiring import handlers_of
+from ..explore import hosting
+from ..keyfiles import load_key
+from .options import JsonOption, LedgerOption, TrustOption
+from .output import finish, progress
+from .reading import audited_ledger, caution
+
+app = typer.Typer(help="Serve one role of an exploration, or export one as a case file.")
+
+
+def explore(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The exploration.")],
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run or resume an exploration: broad rounds, a merge, deep rounds and an evaluation.
+
+    Example: evalledger explore exploration.toml
+    """
+    with redirect_stdout(sys.stderr), importing_from(file.parent):
+        spec = read_exploration(file)
+        planned = spec.broad_rounds * len(spec.branches) + spec.deep_rounds + 2
+        taken = 0
+        with hosting(spec, ledger) as host, progress("Exploring") as update:
+            for taken, _ in enumerate(follow(host, spec), 1):
+                update(taken, planned)
+            with host.book.reading() as standing:
+                status, shown = standing.live.status, live_progress(standing)
+            memory = host.frozen_memory()
+    data = {"id": host.id, "status": status, "new_steps": taken, **shown.data, "memory": memory}
+    ending = [
+        Heading(f"Took {counted(taken, 'step')}; the exploration is {status}."),
+        *([_OPEN] if status == "open" else []),
+        f"For the audited figures: evalledger report {host.id}",
+    ]
+    finish(data, [Heading(f"Exploration {host.id}"), *shown.blocks, *ending], as_json=as_json)
+
+
+_OPEN = "Run it again to retry a merge or evaluation that failed, or raise deep_rounds to go on."
+
+
+@app.command()
+def serve(
+    role: Annotated[Role, typer.Argument(help="The role to serve.")],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The role's private key.")],
+    handler: Annotated[str, typer.Option(metavar="MODULE:FUNCTION", help="Its handler.")],
+    prepare: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION", help="A grader's hook.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve one role to a host, on standard input and output. It needs no ledger.
+
+    The host starts this itself: give it as a role's `command` in the exploration's file.
+
+    Example: evalledger exploration serve grader --key grader.pem --handler agent:grade
+    """
+    if prepare and role != "grader":
+        raise InputError("only the grader has a --prepare hook")
+    if sys.stdin.isatty():
+        raise InputError("a host starts this command; give it as a role's `command` in the file")
+    signer = load_key(key)
+    with importing_from(Path()):
+        serve_role(
+            role,
+            signer,
+            lambda: handlers_of(
+                function_named(handler), function_named(prepare) if prepare else None
+            ),
+        )
+
+
+@app.command()
+def export(
+    typed: Annotated[str, typer.Argument(metavar="ID", help="An exploration; see `list`.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The case file to write.")],
+    trust: TrustOption = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write an exploration as a ChainlessChain case file.
+
+    Example: evalledger exploration export helpdesk-memory -o case.json
+    """
+    with audited_ledger(ledger, trust) as audited:
+        kind, subject = find_subject(audited, typed)
+        if kind is not KIND:
+            raise InputError(f"{subject.id} is a {kind.name}, not an exploration")
+        if withheld(subject, audited):
+            raise EvidenceError(f"{subject.id} did not pass the audit", audited.findings)
+        case = case_for(subject, audited)
+        standing = standing_of(audited.context, PREFIX + subject.id)
+        left_out = standing.beyond_case() if standing else []
+        verdict = caution(audited)
+    write_file(output, case_text(case))
+    lines = [f"Wrote {counted(len(case.receipts), 'receipt')} to {output}."]
+    if left_out:
+        lines.append(f"Left out, since the format has no place for them: {', '.join(left_out)}.")
+    data = {"id": subject.id, "path": str(output), "left_out": left_out}
+    finish(data, lines, as_json=as_json, verdict=verdict)
