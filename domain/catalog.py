@@ -8,6 +8,7 @@ from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gates import ANSWERS, REQUESTS
 from .campaign.preflight import PREFLIGHTS
 from .exploration.aggregate import EXPLORATION, STEP
+from .notices.retractions import RETRACTIONS
 from .run.aggregate import RUN
 from .selector.discoveries import DISCOVERIES
 from .selector.stages import SELECTORS
@@ -22,6 +23,7 @@ CATALOG = Catalog(
         PREFLIGHTS,
         CAMPAIGNS,
         CELLS,
+        RETRACTIONS,
         ANCHORS,
         DISCOVERIES,
         SELECTORS,

@@ -178,7 +178,7 @@ class _Run:
         seal = self._newest(seals, count)
         behind = trust.since and check_extends(trust.since, replay.origin, replay.root)
         fingerprint = replay.id_at(0) if replay.size else None
-        found.add([*([behind] if behind else []), *_check_trust(fingerprint, trust)], None, None)
+        found.add([*([behind] if behind else []), *check_trust(fingerprint, trust)], None, None)
         return Audited(
             source=self._source,
             catalog=self._catalog,
@@ -244,7 +244,7 @@ def _suspects(replay: Replay, keys: Keys) -> Iterator[Finding]:
             ).at(indexes[0], replay.stream_at[indexes[0]])
 
 
-def _check_trust(fingerprint: str | None, trust: Trust) -> Iterator[Finding]:
+def check_trust(fingerprint: str | None, trust: Trust) -> Iterator[Finding]:
     if fingerprint in trust.fingerprints:
         return
     if trust.insisted:

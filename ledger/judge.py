@@ -38,12 +38,7 @@ def judge(
     body = leaf.body
     before = history.stream(body.stream)
     findings = list(check_place(body, index, before.version, before.head, history.root))
-    findings += [
-        checks.REFS.broken(f"it cites {cited[:12]} as {name}, which is no earlier event")
-        for name, references in body.refs.items()
-        for cited in references
-        if not cited.endswith("/") and history.index_of(cited) is None
-    ]
+    findings += check_refs(body, history.index_of)
     outcome = authenticate(
         leaf, index, history.origin, history.keys, catalog, signature_checked=signature_checked
     )
@@ -89,6 +84,16 @@ def check_place(
         yield checks.SEEN.broken(f"its signer saw {seen.size} events, and {index} came before it")
     elif root(seen.size) != bytes.fromhex(seen.root):
         yield checks.SEEN.broken(f"its signer saw other events than the first {seen.size} here")
+
+
+def check_refs(body: Body, index_of: Callable[[str], int | None]) -> list[Finding]:
+    """Check the ids in ``refs``, given the indexes of the earlier events."""
+    return [
+        checks.REFS.broken(f"it cites {cited[:12]} as {name}, which is no earlier event")
+        for name, references in body.refs.items()
+        for cited in references
+        if not cited.endswith("/") and index_of(cited) is None
+    ]
 
 
 def authenticate(

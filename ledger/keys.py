@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from pydantic import AfterValidator
 
@@ -112,7 +112,14 @@ class Keys:
         return doubt
 
 
-def admit(event: Event[KeyFact], keys: Keys, _: Context) -> Iterator[Finding]:
+class Keyed(Protocol):
+    """Evidence whose keys are known: an audited ledger, or a verified receipt."""
+
+    @property
+    def keys(self) -> Keys: ...
+
+
+def admit(event: Event[KeyFact], keys: Keys, _: Context | None = None) -> Iterator[Finding]:
     fact = event.fact
     if isinstance(fact, LedgerOpened) and event.index > 0:
         yield OPENED.broken("the ledger is opened a second time")

@@ -44,6 +44,12 @@ class Edge:
     def of(cls, nodes: Nodes, size: int) -> "Edge":
         return cls(size, [nodes(height, end) for height, end in _complete_subtrees(0, size)])
 
+    @classmethod
+    def before(cls, index: int, proof: Sequence[bytes], size: int) -> "Edge":
+        """Return the tree of the leaves before ``index``: the left hashes of its verified proof."""
+        beside = zip(_siblings(index, size), reversed(proof), strict=True)
+        return cls(index, [node for (start, _), node in beside if start < index])
+
     def copy(self) -> "Edge":
         return Edge(self.size, self._peaks)
 

@@ -5,6 +5,7 @@ import re
 from ..ledger.aggregate import Event, Fact
 from ..ledger.audited import Audited
 from ..ledger.errors import InputError
+from ..ledger.keys import Keyed
 from .subjects import resolve
 
 # Shorter than this, digits are taken for an index.
@@ -29,13 +30,13 @@ def find_event(audited: Audited, typed: str) -> int | None:
     return None
 
 
-def signer_of(event: Event[Fact], audited: Audited) -> str:
-    grant = audited.keys.grants[event.key]
+def signer_of(event: Event[Fact], evidence: Keyed) -> str:
+    grant = evidence.keys.grants[event.key]
     return f"{grant.role} {event.key[:8]}" + (f" ({grant.holder})" if grant.holder else "")
 
 
-def event_json(event: Event[Fact], audited: Audited) -> dict[str, object]:
-    grant = audited.keys.grants[event.key]
+def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
+    grant = evidence.keys.grants[event.key]
     return {
         "index": event.index,
         "id": event.id,

@@ -6,6 +6,7 @@ from ..domain.catalog import CATALOG
 from ..domain.exploration import case_rules
 from ..domain.run import assessment
 from ..ledger import checks
+from ..ledger.receipt_verify import RULES as RECEIPTS
 from ..ledger.rules import Rule, Rulebook, Weight
 
 _INTRODUCTION = """\
@@ -27,7 +28,7 @@ _IF_BROKEN = {
 
 
 def rulebooks() -> list[Rulebook]:
-    books = [checks.RULES, *(aggregate.rules for aggregate in CATALOG.aggregates)]
+    books = [checks.RULES, RECEIPTS, *(aggregate.rules for aggregate in CATALOG.aggregates)]
     books.append(assessment.RULES)
     books.append(case_rules.RULES)
     return list({book.title: book for book in books}.values())

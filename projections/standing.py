@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..ledger.audited import Audited
+from ..ledger.keys import Keyed
 from ..ledger.rules import Finding, Verdict
 from .document import Block, Fields, Text, counted
 
 
-def verdict_line(verdict: Verdict, findings: Sequence[Finding]) -> Text:
+def verdict_line(
+    verdict: Verdict, findings: Sequence[Finding], passed: str = "no rule is broken"
+) -> Text:
     counts = Counter(each.severity for each in findings)
     tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
     words = {
-        "passed": "Passed: no rule is broken",
+        "passed": f"Passed: {passed}",
         "failed": "Failed: do not rely on this evidence",
         "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked",
     }
@@ -31,10 +34,10 @@ def identity(audited: Audited) -> dict[str, object]:
     }
 
 
-def holders(audited: Audited) -> dict[str, list[str]]:
+def holders(evidence: Keyed) -> dict[str, list[str]]:
     """Return the roles of each holder that the admin has named."""
     roles: dict[str, set[str]] = {}
-    for grant in audited.keys.grants.values():
+    for grant in evidence.keys.grants.values():
         if grant.holder is not None:
             roles.setdefault(grant.holder, set()).add(grant.role)
     return {holder: sorted(roles[holder]) for holder in sorted(roles)}
@@ -77,7 +80,12 @@ def statements(audited: Audited, *, kept_seal: bool) -> list[str]:
             "elsewhere excludes that: evalledger audit --since SEAL_FILE."
         )
     lines += audited.anchors.sentences()
-    named = holders(audited)
+    return lines + holders_statement(audited)
+
+
+def holders_statement(evidence: Keyed) -> list[str]:
+    lines: list[str] = []
+    named = holders(evidence)
     if len(named) > 1:
         listed = "; ".join(f"{holder}: {', '.join(roles)}" for holder, roles in named.items())
         lines.append(f"On the admin's word, {len(named)} holders have the keys ({listed}).")

@@ -77,3 +77,9 @@ def _first_bytes(path: Path) -> bytes:
         return MAGIC
     with path.open("rb") as file:
         return file.read(len(MAGIC))
+
+
+def refuse_ledger(output: Path) -> None:
+    """Raise InputError if writing a file there would replace a ledger or an archive."""
+    if output.is_dir() or (output.is_file() and _first_bytes(output).startswith((MAGIC, b"PK"))):
+        raise InputError(f"{output} is a folder, a ledger or an archive; name a file to write")

@@ -1,6 +1,6 @@
 """The anchors of an audited ledger: checked for its reader, or gathered to be passed on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ..aggregate import Event
@@ -8,7 +8,9 @@ from ..archive import Archive
 from ..audited import Audited
 from ..erasures import NOTICES
 from ..errors import InputError
+from ..merkle import Nodes
 from ..note import MAX_NOTE
+from ..seal import Seal
 from .check import AnchorTrust, check_anchors
 from .consistency import ConsistencyProof
 from .recorded import ANCHORS, SEAL, AnchorRecorded
@@ -45,25 +47,34 @@ def archive_anchors(audited: Audited) -> dict[str, bytes]:
     return _folder(audited) | {f"{FOLDER}/{name}": data for name, data in files.items()}
 
 
-def receipt_anchors(audited: Audited, indexes: Collection[int]) -> dict[str, bytes]:
-    """Return the anchors that speak of these events, with proofs that lead to the newest seal.
+def receipt_anchors(
+    events: Sequence[Event[AnchorRecorded]],
+    indexes: Collection[int],
+    seal: Seal,
+    nodes: Nodes,
+    read: Callable[[str], bytes | None],
+) -> dict[str, bytes]:
+    """Return the anchors that speak of these indexes, with proofs that lead to ``seal``.
 
-    They are those among the events, the first that covers them all, and the newest.
+    They are those among the indexes, the first that covers them all, and the newest.
     """
-    events = recorded_anchors(audited)
-    if audited.seal is None or not events:
-        return {}
+    events = [each for each in events if each.fact.size <= seal.size]
     last = max(indexes, default=0)
     covering = [each for each in events if each.fact.size > last]
-    chosen = [*(each for each in events if each.index in indexes), *covering[:1], events[-1]]
-    files = _recorded_files(audited, chosen)
+    chosen = [*(each for each in events if each.index in indexes), *covering[:1], *events[-1:]]
+    files = _files(chosen, read)
     for size in (each.fact.size for each in chosen):
-        proof = ConsistencyProof.make(audited.replay.tree.node, size, audited.seal)
-        files[f"{size}.proof"] = bytes(proof)
+        files[f"{size}.proof"] = bytes(ConsistencyProof.make(nodes, size, seal))
     return files
 
 
 def _recorded_files(audited: Audited, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
+    return _files(events, lambda name: audited.context.read_if_kept(name, bytes))
+
+
+def _files(
+    events: Iterable[Event[AnchorRecorded]], stored: Callable[[str], bytes | None]
+) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for event in events:
         stem = f"{event.fact.size}-{event.index}"
@@ -71,7 +82,7 @@ def _recorded_files(audited: Audited, events: Iterable[Event[AnchorRecorded]]) -
         named = {f"{stem}-{number}.tsr": digest for number, digest in enumerate(stamps, 1)}
         if SEAL in event.attachments:
             named[f"{stem}.seal"] = event.attachments[SEAL]
-        read = {name: audited.context.read_if_kept(digest, bytes) for name, digest in named.items()}
+        read = {name: stored(digest) for name, digest in named.items()}
         # The audit has reported what is absent, and a timestamp is of no use without its seal.
         if read.get(f"{stem}.seal") is not None:
             files |= {name: data for name, data in read.items() if data is not None}

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from evalledger.ledger.anchors.check import check_anchors
-from evalledger.ledger.anchors.review import receipt_anchors
+from evalledger.ledger.anchors.review import receipt_anchors, recorded_anchors
 from evalledger.tools.anchors.settings import read_trust
 from evalledger.tools.ledgers import grant_new_key
 from support.anchors import Cosigner, Log, answering
@@ -90,7 +90,8 @@ def test_a_receipts_anchors_stand_without_the_ledger(owner, outside):
         record(owner, holder)
         owner.ok("seal", "--anchor")
     with owner.auditing() as audited:
-        files = receipt_anchors(audited, {0, 1, 2, 5})
+        nodes, read = audited.replay.tree.node, audited.source.attachment
+        files = receipt_anchors(recorded_anchors(audited), {0, 1, 2, 5}, audited.seal, nodes, read)
     trust = read_trust(outside.policy, [outside.authority.root_file])
     report = check_anchors(files, audited.seal, trust, needed=6)
     assert (sorted(each.size for each in report.attestations), report.findings) == (

@@ -31,6 +31,7 @@ COMMANDS = {
             "check", "results:check", "Recompute the figures of a result file; needs no ledger"
         ),
         Command("audit", "audit:audit", "Verify a ledger or an archive, and replay every rule"),
+        Command("verify", "verify:verify", "Verify receipts, offline and without their ledger"),
     ],
     "Read": [
         Command("list", "report:list_subjects", "List what can be reported on"),
@@ -45,6 +46,8 @@ COMMANDS = {
             "anchor", "anchor:app", "Choose witnesses and timestamps; prove one seal from another"
         ),
         Command("export", "share:export", "Write an archive that anyone can audit"),
+        Command("receipt", "receipt:receipt", "Write one file that proves an event or a stream"),
+        Command("verifier", "verifier:verifier", "Write a web page that verifies receipts offline"),
     ],
     "Administer": [
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),

@@ -1,0 +1,87 @@
+"""``result.retracted``: an operator's signed word that some results should not be relied on.
+
+Nothing is removed. Reports give their figures both with and without what was retracted.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from ...ledger.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.erasures import NOTICES
+from ...ledger.rules import Finding, Rulebook, Weight
+
+RESULT = "result"
+RETRACTABLE = re.compile(r"(?:campaign|run)/[^/]+|cell/[^/]+/[^/]+")
+
+RULES = Rulebook("Retractions")
+TARGET = RULES.add(
+    "retraction.target",
+    "A retraction names a campaign, a cell or a run, and cites its newest event.",
+)
+TASKS = RULES.add(
+    "retraction.tasks", "Tasks are retracted from a campaign or a run, and each is listed once."
+)
+ONCE = RULES.add("retraction.once", "Nothing is retracted twice from one campaign, cell or run.")
+MADE = RULES.add("retraction.made", "The audit lists each retraction.", Weight.NOTES)
+SHOWN = RULES.add(
+    "retraction.in_receipt", "Nothing that a receipt shows was retracted.", Weight.WARNS
+)
+
+
+class ResultRetracted(Fact):
+    """Cites the newest event of ``stream`` as its ``result``."""
+
+    TYPE = "result.retracted"
+    ROLE = "operator"
+
+    stream: str
+    tasks: list[str]
+    """Empty for all that the stream records."""
+    reason: Annotated[str, Field(min_length=1)]
+
+    @property
+    def what(self) -> str:
+        if not self.tasks:
+            return self.stream
+        more = f" and {len(self.tasks) - 3:,} more" if len(self.tasks) > 3 else ""
+        plural = "s" if len(self.tasks) > 1 else ""
+        return f"the task{plural} {', '.join(self.tasks[:3])}{more} of {self.stream}"
+
+    def summary(self) -> str:
+        return f"retracted {self.what}: {self.reason}"
+
+
+Retractions = tuple[Event[ResultRetracted], ...]
+
+
+def admit(event: Event[ResultRetracted], made: Retractions, context: Context) -> Iterator[Finding]:
+    fact = event.fact
+    if not RETRACTABLE.fullmatch(fact.stream):
+        yield TARGET.broken(f"{fact.stream} is not a campaign, a cell or a run")
+    elif not event.cites(RESULT, context.head(fact.stream)):
+        yield TARGET.broken(f"it does not cite the newest event of {fact.stream}")
+    if fact.tasks and fact.stream.startswith("cell/"):
+        yield TASKS.broken("a cell has one task; retract the cell")
+    elif len(set(fact.tasks)) != len(fact.tasks):
+        yield TASKS.broken("a task is listed twice")
+    for earlier in (each for each in made if each.fact.stream == fact.stream):
+        again = set(earlier.fact.tasks).intersection(fact.tasks)
+        if again or not earlier.fact.tasks:
+            what = f"the task {min(again)}" if again else fact.stream
+            yield ONCE.broken(f"{what} was retracted at event {earlier.index}")
+
+
+def evolve(made: Retractions, event: Event[ResultRetracted]) -> Retractions:
+    return (*made, event)
+
+
+def review(_: str, made: Retractions, __: Context) -> Iterable[Finding]:
+    return (MADE.broken(each.fact.summary()).at(each.index, NOTICES) for each in made)
+
+
+RETRACTIONS = Aggregate[Retractions](
+    "retractions", NOTICES, (ResultRetracted,), (), admit, evolve, RULES, review
+)

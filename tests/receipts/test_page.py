@@ -1,0 +1,101 @@
+"""The page, in a real browser, against the cases that the command is held to."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.receipts import CASES, receipt_of
+from support.shared import data
+from support.workspace import Workspace
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("owner")).init()
+
+
+@pytest.fixture(scope="module")
+def page(owner):
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set CHROMIUM, or install chromium")
+    owner.ok("verifier")
+    address = (owner.folder / "verify.html").as_uri()
+    requests, complaints = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = browser.new_context(offline=True).new_page()
+        page.set_default_timeout(120_000)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(address)
+        yield page
+        browser.close()
+    assert (requests, complaints) == ([address], [])
+
+
+DROP = """async ([bytes, fingerprint]) => {
+    document.getElementById("fingerprint").value = fingerprint;
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([Uint8Array.from(bytes, c => c.charCodeAt(0))], "r.json"));
+    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    const result = document.getElementById("result");
+    while (!result.dataset.verdict) await new Promise(done => setTimeout(done, 5));
+    const rules = [...result.querySelectorAll("[data-rule]")].map(each => each.dataset.rule);
+    return [result.dataset.verdict, rules, result.textContent];
+}"""
+
+
+def agree(page, owner, content, fingerprint):
+    verdict, rules, text = page.evaluate(DROP, [content.decode("latin-1"), fingerprint])
+    (owner.folder / "r.json").write_bytes(content)
+    result = owner.run("verify", "r.json", "--trust", fingerprint, "--json")
+    assert (verdict, set(rules)) == (result.json["verdict"] or "unreadable", result.rules), text
+    assert "could not check" not in text
+    return verdict
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_page_and_command_give_the_same_verdict_for_the_same_reasons(page, owner, name):
+    verdict = agree(page, owner, CASES[name].content(owner), owner.fingerprint)
+    assert verdict == (CASES[name].verdict or "unreadable")
+
+
+def test_they_agree_with_the_audit_on_ledgers_that_another_implementation_wrote(page, owner):
+    verdicts = {0: "passed", 1: "failed", 3: "inconclusive"}
+    for case in json.loads(data("ledger", "expected.json").read_text()):
+        folder = data("ledger", case["archive"])
+        seal = (folder / "seal").read_bytes()
+        leaves = (folder / "events.jsonl").read_bytes().splitlines()[: int(seal.split(b"\n")[1])]
+        verdict = agree(page, owner, json.dumps(receipt_of(leaves, seal)).encode(), case["trust"])
+        assert verdict == (
+            "passed" if case["archive"] == "unsealed-tail" else verdicts[case["exit"]]
+        )
+
+
+def test_a_reviewer_chooses_a_file_and_then_types_the_fingerprint(page, owner):
+    (owner.folder / "chosen.json").write_bytes(CASES["whole"].content(owner))
+    page.get_by_label("fingerprint").fill("")
+    page.get_by_label("choose it").set_input_files(owner.folder / "chosen.json")
+    page.wait_for_selector("[data-verdict=inconclusive] [data-rule='trust.missing']")
+    page.get_by_label("fingerprint").fill("3fa9")
+    page.wait_for_selector("[data-verdict=unreadable]")
+    page.get_by_label("fingerprint").fill(f" {owner.fingerprint.upper()} ")
+    text = page.wait_for_selector("[data-verdict=passed]").inner_text()
+    assert "(<b>\\u{202e}</b>)" in text and page.locator("#result b").count() == 0
+
+
+def test_the_browser_reads_every_pattern_of_streams_as_python_does(page, owner):
+    ends = ("", "/a", "/a-1.b_c", "/" + "0" * 64, "/a/b", "/a/" + "f" * 64, "/A/0/c", "/é")
+    for row in owner.ok("verifier")["types"]:
+        pattern = row["streams"]
+        names = [start + end for start in re.findall("[a-z]{3,}", pattern) for end in ends]
+        test = "([p, names]) => names.filter(name => new RegExp(`^(?:${p})$`).test(name))"
+        assert page.evaluate(test, [pattern, names]) == [
+            n for n in names if re.fullmatch(pattern, n)
+        ]

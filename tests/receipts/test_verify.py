@@ -1,0 +1,100 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from evalledger.ledger.merkle import Edge, Tree, leaf_hash, prove_inclusion
+from support.receipts import CASES, Maker
+from support.workspace import Workspace
+
+EXIT = {"passed": 0, "failed": 1, None: 2, "inconclusive": 3}
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("owner")).init()
+
+
+@pytest.fixture
+def reviewer(tmp_path):
+    return Workspace(tmp_path)
+
+
+def given(reviewer, owner, *names):
+    for name in names:
+        (reviewer.folder / name).write_bytes(CASES[name].content(owner))
+    return [*names, "--trust", owner.fingerprint]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_receipt_gets_its_verdict_for_the_right_reason(owner, reviewer, name):
+    case = CASES[name]
+    result = reviewer.run("verify", *given(reviewer, owner, name), "--json")
+    assert (result.code, result.json["verdict"]) == (EXIT[case.verdict], case.verdict)
+    assert result.rules == case.rules
+    assert bool(result.json.get("events")) == (case.verdict in ("passed", "inconclusive"))
+
+
+def test_the_cases_break_each_rule_of_receipts():
+    own = {"receipt.proof", "receipt.one_seal", "receipt.order", "retraction.in_receipt"}
+    assert own <= {rule for case in CASES.values() for rule in case.rules}
+
+
+def test_it_says_who_signed_and_what_it_cannot_show(owner, reviewer):
+    text = reviewer.run("verify", *given(reviewer, owner, "whole")).out
+    assert "erased the attachment" in text and "Signed by admin" in text and "\\u202e" in text
+    assert "A revocation that is not among" in text and "evalledger audit" in text
+
+
+def test_trust_never_comes_from_the_receipt(owner, reviewer):
+    given(reviewer, owner, "whole")
+    result = reviewer.run("verify", "whole", "--json")
+    assert (result.code, result.rules) == (3, {"trust.missing"})
+    reviewer.ok("trust", "add", owner.fingerprint)
+    reviewer.ok("verify", "whole")
+
+
+def test_strict_fails_on_a_warning(owner, reviewer):
+    reviewer.ok("verify", *given(reviewer, owner, "suspect"), "--strict", code=1)
+
+
+@pytest.mark.parametrize(
+    ("names", "code"), [(("whole", "cut"), 2), (("cut", "weak key", "whole"), 1)]
+)
+def test_of_many_receipts_the_worst_decides_and_each_is_checked(owner, reviewer, names, code):
+    found = reviewer.ok("verify", *given(reviewer, owner, *names), code=code)
+    assert [each["verdict"] for each in found["receipts"]] == [CASES[n].verdict for n in names]
+
+
+def test_receipts_that_pass_alone_fail_together_if_they_show_two_histories(owner, reviewer):
+    maker = Maker(owner)
+    (reviewer.folder / "early").write_text(json.dumps(maker.receipt()))
+    maker.repeat(maker.notice)
+    (reviewer.folder / "late").write_text(json.dumps(maker.receipt()))
+    maker.notice.data["reason"] = "another"
+    (reviewer.folder / "fork").write_text(json.dumps(maker.receipt()))
+    reviewer.ok("trust", "add", owner.fingerprint)
+    reviewer.ok("verify", "early", "late")
+    reviewer.ok("verify", "fork")
+    result = reviewer.run("verify", "early", "fork", "--json")
+    assert (result.code, result.rules) == (1, {"receipt.fork"})
+
+
+def test_a_proof_gives_the_tree_before_its_leaf():
+    tree = Tree()
+    for size in range(1, 34):
+        tree.append(leaf_hash(bytes([size])))
+        for index in range(size):
+            before = Edge.before(index, prove_inclusion(tree.node, index, size), size)
+            assert before.root() == tree.root(index)
+
+
+def test_verifying_needs_no_database_library_and_no_network(owner, reviewer):
+    script = (
+        "import sys; from evalledger.tools.cli.main import run; code = run(sys.argv[1:]); "
+        "sys.exit(code or sorted({'eventsourcing', 'http.client'} & set(sys.modules)) or 0)"
+    )
+    command = [sys.executable, "-P", "-c", script, "verify", *given(reviewer, owner, "whole")]
+    done = subprocess.run(command, cwd=reviewer.folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

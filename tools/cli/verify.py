@@ -1,0 +1,88 @@
+"""``evalledger verify``. Nothing here opens a ledger or loads a database's library."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...domain.catalog import CATALOG
+from ...ledger.audit import Trust
+from ...ledger.errors import InputError
+from ...ledger.files import read_file
+from ...ledger.receipt import MAX_RECEIPT, Receipt
+from ...ledger.receipt_verify import Checked, Histories, verify_receipt
+from ...ledger.rules import verdict_of
+from ...projections.document import Block, Heading, Text, counted, finding_lines
+from ...projections.receipt import receipt_blocks, receipt_json, retractions
+from ...projections.standing import verdict_line
+from ..anchors.settings import read_trust
+from ..home import Home
+from ..ledgers import parse_fingerprint
+from .options import JsonOption, PolicyOption, StrictOption, TrustOption, TsaRootOption
+from .output import print_json, show
+
+# Worst first. None is a file that could not be read.
+_EXIT = {"failed": 1, None: 2, "inconclusive": 3, "passed": 0}
+
+
+def verify(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Receipts.")],
+    trust: TrustOption = None,
+    policy: PolicyOption = None,
+    tsa_root: TsaRootOption = None,
+    strict: StrictOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the signatures, roles, chains, references and proofs of receipts.
+
+    Example: evalledger verify helpdesk.receipt.json --trust FINGERPRINT
+    """
+    named = [parse_fingerprint(each) for each in trust or ()]
+    expected = Trust(named or Home().trusted(), insisted=bool(named))
+    anchor_trust, histories, alone = read_trust(policy, tsa_root), Histories(), len(files) == 1
+    results: list[dict[str, Any]] = []
+    blocks: list[Block] = []
+    for path in files:
+        blocks.append(Heading(f"Receipt {path}"))
+        try:
+            receipt = _read(path)
+        except InputError as error:
+            if alone:
+                raise
+            results.append(
+                {"file": str(path), "verdict": None, "error": str(error), "findings": []}
+            )
+            blocks.append(Text(f"Unreadable: {error}", "failed"))
+            continue
+        checked = verify_receipt(receipt, CATALOG, expected, anchor_trust)
+        if fork := histories.compare(checked, str(path)):
+            checked = Checked([*checked.findings, fork])
+        findings = [*checked.findings, *retractions(checked)]
+        verdict = verdict_of(findings, strict=strict)
+        listed = [each.as_json() | {"file": str(path)} for each in findings]
+        results.append(
+            {"file": str(path), "verdict": verdict, "findings": listed, **receipt_json(checked)}
+        )
+        if alone:
+            blocks += receipt_blocks(checked, trusted=checked.fingerprint in expected.fingerprints)
+        blocks += [*finding_lines(findings), verdict_line(verdict, findings, "the receipt holds")]
+
+    verdicts = [each["verdict"] for each in results]
+    worst = next(each for each in _EXIT if each in verdicts)
+    if as_json:
+        every = [finding for each in results for finding in each["findings"]]
+        top = results[0] if alone else {"verdict": worst, "findings": every}
+        print_json({**top, "receipts": results})
+    elif alone:
+        show(blocks)
+    else:
+        tally = f"{verdicts.count('passed'):,} of {counted(len(files), 'receipt')} passed"
+        show([*blocks, "", f"{tally}. Verify one alone to read what it shows, and what it cannot."])
+    raise typer.Exit(_EXIT[worst])
+
+
+def _read(path: Path) -> Receipt:
+    data = b"" if path.is_dir() else read_file(path, MAX_RECEIPT)
+    if path.is_dir() or data.startswith((b"PK", b"SQLite")):
+        raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")
+    return Receipt.parse(data, str(path))
