@@ -54,6 +54,8 @@ def test_the_report_shows_the_family_the_winner_and_the_exclusions(space):
     assert f"· · └ {best['id'][:8]}" in space.run("report", "search").out
     earlier = space.ok("report", "search", "--at", child["event"] + 1)
     assert earlier["best"]["id"] == child["id"]
+    space.ok("receipt", best["event"], "-o", "best.json")
+    assert space.ok("verify", "best.json")["verdict"] == "passed"
 
 
 def test_the_front_holds_exactly_the_undominated():
