@@ -28,7 +28,7 @@ class _Step(Fact):
 
 
 class CellStarted(_Step):
-    """Cites ``registration`` and, for live work, ``preflight`` and any ``approval``."""
+    """Cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``."""
 
     TYPE = "cell.started"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ...ledger.aggregate import Context, Event
+from ...ledger.anchors.recorded import anchors_over
 from ...ledger.rules import Finding, Rulebook, Weight
 from ..arena.cell import CellTerms
 from ..arena.compact import PairRecord
@@ -32,6 +33,7 @@ PREFLIGHT = _add(
     "cell.preflight", "A start cites a pass of its plan that no block has followed.", live_only=True
 )
 APPROVED = _add("cell.approval", "A start on a gated target cites a live approval.", live_only=True)
+ANCHOR = _add("cell.anchor", "An anchor that a start cites covers its campaign's registration.")
 RUNNER = _add("cell.runner", "If the plan names its runners, no other key signs.", live_only=True)
 ATTEMPT = _add(
     "cell.attempt", "Attempts count up from 1, one at a time, and none follows a result."
@@ -82,6 +84,9 @@ def admit_step(
     if isinstance(fact, CellStarted):
         if not event.cites("registration", campaign.registration.id):
             yield OPEN.broken("it does not cite its campaign's registration")
+        cited, index = set(event.refs.get("anchor", ())), campaign.registration.index
+        if cited and cited - {each.id for each in anchors_over(context, index)}:
+            yield ANCHOR.broken("it cites as an anchor an event that is not one over its plan")
         yield from _admit_start(event, fact, cell, plan, context)
     elif cell.started is None:
         yield ORDER.broken("the cell was never started")

@@ -76,3 +76,8 @@ def evolve(anchors: Anchors, event: Event[AnchorRecorded]) -> Anchors:
 
 
 ANCHORS = Aggregate[Anchors]("anchors", NOTICES, (AnchorRecorded,), (), admit, evolve, RULES)
+
+
+def anchors_over(context: Context, index: int) -> list[Event[AnchorRecorded]]:
+    """Return the recorded anchors that cover the event at ``index``, oldest first."""
+    return [event for event in context.state(ANCHORS, NOTICES) if event.fact.size > index]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from ..aggregate import Event
+from ..aggregate import Context, Event
 from ..archive import Archive
 from ..audited import Audited
 from ..erasures import NOTICES
@@ -23,7 +23,7 @@ def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
     """Return the audit with what its anchors show under ``trust``, and their findings."""
     if audited.seal is None:
         return audited
-    files = _recorded_files(audited, recorded_anchors(audited))
+    files = recorded_files(audited.context, recorded_anchors(audited))
     known = set(files.values())
     files |= {name: data for name, data in _folder(audited).items() if data not in known}
     # No anchor can cover the event that records it, so those at the end are not waited for.
@@ -43,7 +43,7 @@ def recorded_anchors(audited: Audited) -> list[Event[AnchorRecorded]]:
 
 def archive_anchors(audited: Audited) -> dict[str, bytes]:
     """Return the files of an archive's ``anchors/`` folder, by their paths in the archive."""
-    files = _recorded_files(audited, recorded_anchors(audited))
+    files = recorded_files(audited.context, recorded_anchors(audited))
     return _folder(audited) | {f"{FOLDER}/{name}": data for name, data in files.items()}
 
 
@@ -68,8 +68,9 @@ def receipt_anchors(
     return files
 
 
-def _recorded_files(audited: Audited, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
-    return _files(events, lambda name: audited.context.read_if_kept(name, bytes))
+def recorded_files(context: Context, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
+    """Return the attachments of these events, named as ``check_anchors`` expects."""
+    return _files(events, lambda name: context.read_if_kept(name, bytes))
 
 
 def _files(

@@ -14,6 +14,7 @@ from ...ledger.audited import Audited
 from ...ledger.errors import InputError
 from ..document import Block, Fields, Heading, Table, Text, counted, number
 from ..subjects import Figures, Kind, Subject
+from .anchored import anchored_plan
 from .cells import CellRecord, cell_records
 from .parity import ParityTally
 
@@ -58,10 +59,12 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         parity.add(record)
     attempts.sort(key=lambda each: each["index"])
     arms = arm_rows(plan, observed)
+    anchored = anchored_plan(audited, subject.id)
     data = {
         "study": plan.manifest.study_id,
         "imported": plan.imported,
         "plan_sha256": plan.sha256,
+        "anchored_plan": anchored.as_json() if anchored else None,
         "metric": "valid_success",
         "cells": counts,
         "arms": arms,
@@ -70,6 +73,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     }
     blocks = [
         *_plan_blocks(plan, campaign_of(audited.context, subject.id).reason, counts),
+        *([Text(anchored.sentence())] if anchored else []),
         *_arm_blocks(arms, retried=counts["retried"] > 0),
         Text(parity.sentence()),
         *_attempt_blocks(attempts),

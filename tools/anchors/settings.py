@@ -27,10 +27,17 @@ class AnchorSettings(Frozen):
     policy: str | None
     authorities: list[str]
     roots: list[str]
+    required: bool = False
+    """No cell runs until its plan is anchored."""
 
     @classmethod
     def gather(
-        cls, policy: Path | None, authorities: Sequence[str], roots: Sequence[Path]
+        cls,
+        policy: Path | None,
+        authorities: Sequence[str],
+        roots: Sequence[Path],
+        *,
+        required: bool,
     ) -> "AnchorSettings":
         """Read the files, and raise InputError unless anchoring with them could succeed."""
         from cryptography.hazmat.primitives.serialization import Encoding
@@ -53,6 +60,7 @@ class AnchorSettings(Frozen):
             policy=read_file(policy, _MAX_FILE).decode(errors="replace") if policy else None,
             authorities=list(dict.fromkeys(map(check_address, authorities))),
             roots=[each.public_bytes(Encoding.PEM).decode() for each in trust.roots],
+            required=required,
         )
 
     def trust(self) -> AnchorTrust:

@@ -1,7 +1,7 @@
 """A campaign from end to end: preflight, registration and a seal, cells, and the close."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...domain.arena.compare import differences
 from ...domain.arena.plan import Plan
@@ -17,11 +17,13 @@ from ...domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
 from ...domain.campaign.cell_facts import cell_stream, cells_prefix
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.redaction import redact, screen
-from ...ledger.aggregate import Context
+from ...ledger.aggregate import Context, Event, Fact
 from ...ledger.attachments import Attachment
 from ...ledger.errors import InputError, RefusedError
 from ...ledger.writer import Draft, Writer
 from ...projections.subjects import resolve
+from ..anchors.plans import PlanAnchors, anchor_plan
+from ..anchors.settings import AnchorSettings
 from .attempt import Setting
 from .lanes import Lanes, Progress, Tally
 from .preflight import prepare, record_preflight, runner_key
@@ -40,6 +42,7 @@ class Ran:
     tally: Tally = field(default_factory=Tally)
     lacking: int = 0
     """How many cells of the shard, or of the whole plan, have no result."""
+    anchors: PlanAnchors = field(default_factory=PlanAnchors)
 
 
 def _no_progress(done: int, total: int) -> None:
@@ -52,6 +55,7 @@ def run_campaign(
     presence: Presence,
     *,
     shard: tuple[int, int] | None = None,
+    anchors: AnchorSettings | None = None,
     runtimes: Sequence[Runtime] = (),
     progress: Progress = _no_progress,
 ) -> Ran:
@@ -73,13 +77,16 @@ def run_campaign(
         return Ran(plan, "blocked", blockers=preflight.blockers)
 
     registration = _register(writer, study, plan, preflight.event.id)
-    refs = {"registration": [registration], "preflight": [preflight.event.id]}
+    anchored = anchor_plan(writer, anchors, registration.index)
+    refs = {"registration": [registration.id], "preflight": [preflight.event.id]}
+    if anchored.ids:
+        refs["anchor"] = list(anchored.ids)
     setting = Setting(writer, plan, runner_key(writer, plan), presence, refs)
     cells = part or plan.cells
     tally = Lanes(setting, cells, study.watch, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
-        return _standing(context, plan, cells, tally)
+        return replace(_standing(context, plan, cells, tally), anchors=anchored)
 
 
 def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
@@ -111,8 +118,8 @@ def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
     return causes or sorted(rest, key=lambda path: path == "locks.config_sha256")
 
 
-def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) -> str:
-    """Return the registration's id, once it is under a seal."""
+def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) -> Event[Fact]:
+    """Return the registration, once it is under a seal."""
     stream, attachments = campaign_stream(plan.campaign_id), {"plan": plan.attachment}
     if not screen(study.config.plain()):
         attachments["config"] = Attachment.plain(study.config_file)
@@ -125,7 +132,7 @@ def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) 
             f"{plan.campaign_id} is registered, and no cell runs before that is sealed. Have "
             "whoever holds the log key run `evalledger seal`, then run the same command again"
         )
-    return registration.id
+    return registration
 
 
 def close_if_complete(writer: Writer, plan: CampaignPlan) -> None:

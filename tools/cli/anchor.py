@@ -47,6 +47,9 @@ def set_anchors(
         list[str] | None, typer.Option(metavar="URL", help="An RFC 3161 timestamp authority.")
     ] = None,
     tsa_root: TsaRootOption = None,
+    required: Annotated[
+        bool, typer.Option("--required", help="Run no cell until its plan is anchored.")
+    ] = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -54,13 +57,14 @@ def set_anchors(
 
     Example: evalledger anchor set --tsa https://tsa.example.org --tsa-root root.pem
     """
-    settings, home = AnchorSettings.gather(policy, tsa or (), tsa_root or ()), Home()
+    settings = AnchorSettings.gather(policy, tsa or (), tsa_root or (), required=required)
+    home = Home()
     with writing(locate(ledger), home) as writer:
         save_settings(home, writer.fingerprint, settings)
     addresses = _addresses(settings)
     lines = [
         f"Seals will be shown to {', '.join(addresses)}.",
-        "Anchor what is recorded so far with: evalledger seal --anchor",
+        "`run` anchors each plan. Anchor what is recorded so far with: evalledger seal --anchor",
     ]
     finish({"addresses": addresses}, lines, as_json=as_json)
 

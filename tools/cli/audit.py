@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ...projections import standing
+from ...projections.campaign.anchored import anchored_plans
 from ...projections.document import finding_lines
 from ..anchors.settings import read_trust
 from .options import (
@@ -56,11 +57,14 @@ def audit(
         findings = list(audited.findings)
         verdict = audited.verdict(strict=strict)
         statements = standing.statements(audited, kept_seal=True)
+        plans = anchored_plans(audited)
+        statements += [each.sentence() for each in plans]
         data = {
             "verdict": verdict,
             **standing.identity(audited),
             "findings": [each.as_json() for each in findings],
             "standing": statements,
+            "anchored_plans": [each.as_json() for each in plans],
         }
         blocks = [
             standing.identity_block(audited),

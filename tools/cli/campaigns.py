@@ -9,6 +9,7 @@ import typer
 from ...ledger.errors import InputError
 from ...ledger.rules import Verdict
 from ...projections.document import counted
+from ..anchors.settings import load_settings
 from ..campaign.lanes import MOST_FAILURES_IN_A_ROW
 from ..campaign.preflight import prepare, record_preflight
 from ..campaign.presence import present
@@ -71,7 +72,8 @@ def run(
         present(location) as presence,
         progress("Cells") as update,
     ):
-        ran = run_campaign(writer, study, presence, shard=part, progress=update)
+        anchors = load_settings(Home(), writer.fingerprint)
+        ran = run_campaign(writer, study, presence, shard=part, anchors=anchors, progress=update)
     verdict: Verdict = "failed" if ran.blockers else "inconclusive" if ran.lacking else "passed"
     data = {
         "verdict": verdict,
@@ -81,6 +83,8 @@ def run(
         "completed_now": ran.tally.completed,
         "aborted_now": len(ran.tally.aborts),
         "blockers": ran.blockers,
+        "anchors": ran.anchors.ids,
+        "findings": [each.as_json() for each in ran.anchors.warnings],
     }
     finish(data, _ran(ran), as_json=as_json, verdict=verdict)
 
@@ -119,6 +123,11 @@ def _ran(ran: Ran) -> Iterator[str]:
         yield from _blocked(ran.blockers)
         return
     campaign_id, counts, tally = ran.plan.campaign_id, ran.counts, ran.tally
+    yield from (f"warning [{each.rule.id}]: {each.message}" for each in ran.anchors.warnings)
+    if ran.anchors.ids:
+        yield "The plan has an anchor. Anchor the results too with: evalledger seal --anchor"
+    elif ran.anchors.warnings:
+        yield "These cells ran before the plan was anchored, and no later anchor can change that."
     causes = {abort.message: cell for cell, abort in reversed(tally.aborts)}
     for message, cell in list(causes.items())[-_SHOWN:]:
         yield f"aborted: task {cell.unit_id} ({cell.model_slot}, seed {cell.seed}): {message}"
