@@ -6,6 +6,8 @@ import shlex
 
 import pytest
 
+from evalledger.ledger.erasures import AttachmentErased
+from evalledger.ledger.leaf import Leaf
 from evalledger.tools.demo.exploration import tune_memory
 from evalledger.tools.demo.stage import Stage
 from support.explorations import findings
@@ -53,6 +55,29 @@ def test_an_export_comes_back_with_the_same_figures(guided):
         assert live[name] == imported[name]
     assert [each["rule"] for each in imported["findings"]] == ["exploration.imported"]
     assert guided.ok("check", "case.json")["findings"] == []
+
+
+def test_a_receipt_of_the_freeze_holds_every_roles_word(guided):
+    guided.ok("receipt", f"exploration/{live_id(guided)}", "-o", "receipt.json")
+    assert guided.ok("verify", "receipt.json")["verdict"] == "passed"
+    entries = json.loads((guided.folder / "receipt.json").read_bytes())["entries"]
+    held = {Leaf.parse(entry["leaf"].encode()).id for entry in entries}
+    with guided.auditing() as audited:
+        signed = {event.id for event in audited.events(f"exploration/{live_id(guided)}/")}
+    assert len(signed) == 10
+    assert signed <= held
+
+
+def test_erasing_every_text_leaves_the_figures(guided, tmp_path):
+    space = guided.copy(tmp_path / "erased")
+    forger, name = Forger(space), live_id(space)
+    texts = [n for event in forger.events for n in event.attachments.values() if "hmac" in n]
+    for text in texts:
+        forger.add("notices", AttachmentErased(attachment=text, reason="asked"))
+        del forger.files[text]
+    report = space.ok("report", name, "--ledger", forger.write(tmp_path / "archive"))
+    assert report["attempts"] == space.ok("report", name)["attempts"]
+    assert len(texts) > 10
 
 
 def test_the_python_example_runs(space):
@@ -132,7 +157,8 @@ def test_a_later_version_is_inconclusive_and_not_imported(space):
     text = data("chainlesschain", "valid", "minimal.json").read_text("utf-8")
     (space.folder / "later.json").write_text(text.replace("bundle/v1", "bundle/v3"))
     assert space.ok("check", "later.json", code=3)["verdict"] == "inconclusive"
-    assert space.run("import", "later.json").code != 0
+    refused = space.run("import", "later.json", "--json")
+    assert (refused.code, refused.rules) == (2, {"chainlesschain.unsupported"})
     assert space.ok("list") == []
 
 

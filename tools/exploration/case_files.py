@@ -13,7 +13,6 @@ from ...domain.exploration.state import PREFIX
 from ...ledger.aggregate import Context
 from ...ledger.attachments import Attachment
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.rules import Finding
 from ...ledger.writer import Draft, Writer
 from ...projections.document import counted
 from ..importers.interface import Checked, Recorded
@@ -27,13 +26,10 @@ _MAX_CASE = 32 << 20
 class _CheckedCase(Checked):
     case: Case | None
 
-    def refusals(self) -> list[Finding]:
-        # A case of an unsupported version has not failed, but cannot be recorded either.
-        return [] if self.case else list(self.findings)
-
     def record(self, writer: Writer) -> Recorded:
         if (case := self.case) is None:
-            raise InputError("a case that did not verify cannot be imported")
+            # Its version is unsupported: it has not failed, but cannot be recorded either.
+            raise InputError("this version of case file cannot be imported", self.findings)
         evidence = case.bundle()["evidenceDigest"]
         name = exploration_id(case.plan.plan_id, evidence)
         fact = ExplorationImported(evidence_digest=evidence, stage=case.journal.stage)
