@@ -6,6 +6,7 @@ from ..ledger.erasures import ERASURES
 from ..ledger.keys import KEYS
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gates import ANSWERS, REQUESTS
+from .campaign.imports import IMPORTS
 from .campaign.preflight import PREFLIGHTS
 from .exploration.aggregate import EXPLORATION, STEP
 from .notices.retractions import RETRACTIONS
@@ -23,6 +24,7 @@ CATALOG = Catalog(
         PREFLIGHTS,
         CAMPAIGNS,
         CELLS,
+        IMPORTS,
         RETRACTIONS,
         ANCHORS,
         DISCOVERIES,

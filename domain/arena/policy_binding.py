@@ -13,6 +13,7 @@ from ...ledger.errors import InputError
 from ...ledger.model import Count, Frozen
 from ..common.canonical import digest
 from .compact import CheckpointIdentity, PayloadIdentity
+from .config import DriverFingerprint
 from .locks import PolicyKind
 from .types import BASELINE_RELEASE, CoreFamily, GroupHash, Num, Sha, Text
 
@@ -127,3 +128,11 @@ class PolicyBinding(Frozen):
         if (decision.policy_manifest_sha256, decision.selector_bundle_hash) != bound:
             problems.append("the decision names another selector or policy manifest")
         return problems
+
+
+def policy_bindings(fingerprint: DriverFingerprint) -> dict[str, PolicyBinding]:
+    """Return the bindings by arm id, or raise InputError if one is unsound."""
+    return {
+        arm_id: PolicyBinding.parse(binding, f"the policy binding of arm {arm_id}")
+        for arm_id, binding in fingerprint.resolved_policy_bindings.items()
+    }

@@ -16,6 +16,7 @@ from ..arena.config import DriverFingerprint
 from ..arena.gate_receipt import binding_problems, expected_scope
 from ..arena.manifest import Manifest
 from ..arena.plan import Plan, PlannedCell
+from ..arena.policy_binding import PolicyBinding, policy_bindings
 from ..arena.preflight import manifest_blockers
 from ..arena.types import Distinct, Sha, Text
 from ..common.canonical import canonical
@@ -70,6 +71,10 @@ class CampaignPlan(Frozen):
         arenas = known_arenas(self.conditions.arenas)
         entries = {each.key: arenas.get(each.benchmark_id) for each in self.manifest.benchmarks}
         return {key: entry for key, entry in entries.items() if entry and entry.gated}
+
+    @cached_property
+    def policy_bindings(self) -> dict[str, PolicyBinding]:
+        return policy_bindings(self.locks)
 
     def terms(self, cell: PlannedCell) -> CellTerms:
         return CellTerms.of(self.manifest, self.locks, cell)

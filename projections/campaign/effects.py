@@ -48,7 +48,7 @@ def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[s
         by_arm[each.target, each.arm].append(each)
     rows: list[dict[str, Any]] = []
     for target in plan.manifest.benchmarks:
-        family = [
+        family: list[dict[str, Any]] = [
             {
                 "target": target.key,
                 "arm": arm.arm_id,
@@ -68,7 +68,6 @@ def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[s
 def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str, Any]:
     groups = _effects_by_group(own)
     estimate = estimate_mean(groups)
-    group_means = [mean(group) for group in groups]
     by_slot = {slot: [each for each in own if each.model_slot == slot] for slot in model_slots}
     return {
         **_means(own),
@@ -80,12 +79,21 @@ def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str
         **_rates([effect for group in groups for effect in group]),
         "cost_usd": _mean([each.cost for each in own]),
         "first_attempts": _means([each for each in own if not each.retried]),
-        "by_model": [{"model": slot, **_means(part)} for slot, part in by_slot.items()],
-        "by_group": {
-            "mean": _mean(group_means),
-            "median": median(group_means) if group_means else None,
-            **_rates(group_means),
-        },
+        "by_model": [
+            {"model": slot, **_means(part), "by_group": _over_groups(_effects_by_group(part))}
+            for slot, part in by_slot.items()
+        ],
+        "by_group": _over_groups(groups),
+    }
+
+
+def _over_groups(groups: Iterable[Sequence[float]]) -> dict[str, float | None]:
+    """Count each task group once, however many cells it has."""
+    effects = [mean(group) for group in groups]
+    return {
+        "mean": _mean(effects),
+        "median": median(effects) if effects else None,
+        **_rates(effects),
     }
 
 

@@ -7,6 +7,7 @@ from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_i
 from ...domain.campaign.campaign_facts import CellCounts
 from ...domain.campaign.cell_facts import cells_prefix
 from ...domain.campaign.gates import scope_of
+from ...domain.campaign.imports import import_stream
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight import stream_of
 from ...ledger.aggregate import Undecidable
@@ -38,7 +39,9 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
         gates = [f"gate/{scope_of(plan, target)}" for target in plan.gated]
     except (Undecidable, InputError):
         return
-    if not plan.imported:
+    if plan.imported:
+        yield import_stream(id_in(stream))
+    else:
         yield from (stream_of(plan.manifest.hash), *gates, *(f"{gate}/" for gate in gates))
 
 

@@ -75,3 +75,20 @@ def shard_run(name, index, count, folder):
         b"".join(x for x in lines if json.loads(x)["cell_id"] in kept)
     )
     return run
+
+
+def rebind(run, name, **identity):
+    """Change what the command line recorded of one prerequisite, with every digest over it."""
+
+    def change(value):
+        guard = value["driver_fingerprint"]
+        receipt, covered = guard["frozen_binding_receipt"], []
+        for binding in receipt["bindings"]:
+            binding["identity"].update(identity if binding["name"] == name else {})
+            covered.append({key: each for key, each in binding.items() if key != "binding_hash"})
+            binding["binding_hash"] = digest(covered[-1])
+        receipt["receipt_hash"] = guard["frozen_binding_receipt_hash"] = digest(
+            {"schema_version": 1, "manifest_hash": receipt["manifest_hash"], "bindings": covered}
+        )
+
+    edit_identity(run, change)

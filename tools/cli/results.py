@@ -110,7 +110,8 @@ def import_results(
         raise RefusedError(message, checked.findings)
     with writing(locate(ledger), Home()) as writer:
         recorded = checked.record(writer)
-    findings = [*checked.findings, *recorded.findings]
+    standing = [each for each in checked.findings if each.rule not in recorded.resolved]
+    findings = [*standing, *recorded.findings]
     data = _data(checked, findings, verdict_of(findings))
     data |= {**recorded.fields, "id": recorded.id, "new": recorded.new}
     done = "Recorded" if recorded.new else "Nothing was added; the ledger holds this already"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
-from ...ledger.rules import Finding
+from ...ledger.rules import Finding, Rule
 from .source import Source
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class Recorded:
     findings: Sequence[Finding] = ()
     fields: Mapping[str, object] = field(default_factory=dict[str, object])
     lines: Sequence[str] = ()
+    resolved: Sequence[Rule] = ()
+    """Rules whose findings no longer stand, because the ledger had what the source lacks."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ....ledger.errors import EvidenceError
 from ....ledger.rules import Finding, Rule
-from ..interface import Checked
+from ..interface import Checked, Recorded
 from ..source import Source
 from . import rules
 from .results import CellResult
 from .run import Run, read_run
 from .single import secrets_in
+
+if TYPE_CHECKING:
+    from ....ledger.writer import Writer
 
 FORMAT = "agentinputlab-run"
 _SHOWN_PER_RULE = 20
@@ -20,6 +24,12 @@ _SHOWN_PER_RULE = 20
 @dataclass(frozen=True, kw_only=True)
 class CheckedRuns(Checked):
     runs: Sequence[Run]
+
+    def record(self, writer: "Writer") -> Recorded:
+        # Checking needs no ledger, and should not wait for its libraries to load.
+        from .record import record_runs
+
+        return record_runs(self.runs, writer)
 
 
 def check_runs(folders: Sequence[Source]) -> Checked:
@@ -50,8 +60,13 @@ def check_runs(folders: Sequence[Source]) -> Checked:
         findings += _gaps(runs, len(plan)) if len(results) < len(plan) else ()
         findings += _unchecked(runs[0]) if results else ()
 
-    tried = {cell for run in runs for cell in run.journal.attempts if cell in run.cells}
-    aborted = len(tried - results.keys())
+    ended = {
+        cell_id
+        for run in runs
+        for cell_id, attempts in run.journal.attempts.items()
+        if cell_id in run.cells and attempts[-1].end != "interrupted"
+    }
+    aborted = len(ended - results.keys())
     cells = {
         "planned": len(plan),
         "completed": len(results),

@@ -13,7 +13,7 @@ from ....domain.arena.config import CONFIG_VARIABLE, IMPLEMENTATION_ID, DriverFi
 from ....domain.arena.gate_receipt import binding_problems, expected_scope
 from ....domain.arena.manifest import Manifest
 from ....domain.arena.plan import Plan
-from ....domain.arena.policy_binding import PolicyBinding
+from ....domain.arena.policy_binding import PolicyBinding, policy_bindings
 from ....domain.arena.preflight import manifest_blockers
 from ....domain.arena.types import JsonObject, Sha, Text, Version1
 from ....domain.common.canonical import digest
@@ -100,11 +100,7 @@ class Driver:
         fingerprint = DriverFingerprint.parse(bare(stated), place)
         if unfilled := differences(bare(stated), fingerprint.plain()):
             raise InputError(f"{place}: {unfilled[0]} is missing")
-        policies = {
-            arm_id: PolicyBinding.parse(binding, f"the policy binding of arm {arm_id}")
-            for arm_id, binding in fingerprint.resolved_policy_bindings.items()
-        }
-        return cls(fingerprint, policies, guard)
+        return cls(fingerprint, policy_bindings(fingerprint), guard)
 
     def prerequisites(self) -> dict[str, str]:
         """Return a digest of each prerequisite's content, whatever path it had."""

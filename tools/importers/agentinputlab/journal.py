@@ -41,7 +41,8 @@ class Attempt:
     started_at: str | None
     """None if the log lacks the start."""
     end: Literal["finished", "aborted", "interrupted"] = "interrupted"
-    message: str = ""
+    category: str = "unknown"
+    message: str = "no cause was logged"
 
 
 @dataclass
@@ -80,8 +81,9 @@ class Journal:
             attempt.end = "finished"
         else:
             attempt.end = "aborted"
-            told = f"{failure.category}: {failure.message}" if failure else "no cause was logged"
-            attempt.message = redact(told)
+            if failure:
+                attempt.category = redact(failure.category)[:100]
+                attempt.message = redact(failure.message)
 
 
 def read_journal(run: Source) -> Journal:

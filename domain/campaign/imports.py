@@ -1,0 +1,152 @@
+"""``import/<campaign id>``: the agentinputlab run directories that an import came from.
+
+The cells' own events hold the results. These say which directories, or shards, they were read
+from, and what was amiss there.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ...ledger.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.errors import InputError
+from ...ledger.model import Count, Frozen
+from ...ledger.rules import Finding, Rulebook, Weight
+from ..arena.plan import Plan
+from ..arena.types import Sha
+from ..common.canonical import digest
+from .aggregates import CELLS, campaign_of, id_in, plan_of
+from .cell_facts import PayloadsLocked, cell_stream
+
+MAX_DOUBTS = 20
+
+RULES = Rulebook("Imported campaigns")
+CAMPAIGN = RULES.add(
+    "import.campaign", "A source cites the registration of a campaign that is open and imported."
+)
+IDENTITY = RULES.add(
+    "import.identity", "A source's digests are those of the campaign's plan, or of a shard of it."
+)
+RESULTS = RULES.add("import.results", "Every result that a source counts is in the ledger.")
+POLICY = RULES.add(
+    "import.policy", "An imported decision fits its binding, on a task that was not trained on."
+)
+DOUBT = RULES.add(
+    "import.doubt", "A source's event log, index and result files agreed.", Weight.WARNS
+)
+PREREQUISITES = RULES.add(
+    "import.prerequisites", "Sources had prerequisites of the same content.", Weight.WARNS
+)
+
+
+def import_stream(campaign_id: str) -> str:
+    return f"import/{campaign_id}"
+
+
+class Shard(Frozen):
+    index: Count
+    count: Count
+
+
+class SourceRead(Fact):
+    """One run directory as it stood. Follows its cells, and cites ``registration``."""
+
+    TYPE = "import.source_read"
+    ROLE = "runner"
+
+    identity_hash: Sha
+    plan_hash: Sha
+    driver_hash: Sha
+    """Of the fingerprint as the source has it, so perhaps with a guard that is not kept."""
+    shard: Shard | None
+    results: Count
+    result_set_hash: Sha
+    """Of its result files. It covers their finishing times, so an audit cannot recompute it."""
+    prerequisites: Sha | None
+    """Of their content. None if the source does not say."""
+    doubts: Annotated[list[str], Field(max_length=MAX_DOUBTS)]
+
+    def summary(self) -> str:
+        part = f"shard {self.shard.index} of {self.shard.count}" if self.shard else "the run"
+        return f"read {self.results:,} results from {part}, {self.identity_hash[:12]}"
+
+    def part_of(self, whole: Plan) -> Plan:
+        return whole.shard(self.shard.index, self.shard.count) if self.shard else whole
+
+
+Sources = tuple[SourceRead, ...]
+
+
+def sources_of(context: Context, campaign_id: str) -> Mapping[str, SourceRead]:
+    """Return each run directory at its fullest, by ``identity_hash``; none for live work."""
+    read = context.state(IMPORTS, import_stream(campaign_id))
+    return {each.identity_hash: each for each in sorted(read, key=lambda each: each.results)}
+
+
+def _admit(event: Event[SourceRead], _: Sources, context: Context) -> Iterator[Finding]:
+    fact, campaign_id = event.fact, id_in(event.stream)
+    campaign = campaign_of(context, campaign_id)
+    if campaign.registration is None or not campaign.imported:
+        yield CAMPAIGN.broken("no imported campaign has this id")
+        return
+    if campaign.status != "open":
+        yield CAMPAIGN.broken(f"its campaign is {campaign.status}")
+    if not event.cites("registration", campaign.registration.id):
+        yield CAMPAIGN.broken("it does not cite its campaign's registration")
+    plan = plan_of(context, campaign_id)
+    try:
+        part = fact.part_of(plan.cells)
+    except InputError as error:
+        yield IDENTITY.broken(str(error))
+        return
+    identity = {
+        "study_id": plan.manifest.study_id,
+        "manifest_hash": plan.manifest.hash,
+        "plan_hash": part.hash,
+        "driver_hash": fact.driver_hash,
+    }
+    if (fact.plan_hash, fact.identity_hash) != (part.hash, digest(identity)):
+        yield IDENTITY.broken("its plan_hash or identity_hash does not recompute")
+    cells = (context.state(CELLS, cell_stream(campaign_id, cell)) for cell in part)
+    if fact.results > (held := sum(cell.scores is not None for cell in cells)):
+        yield RESULTS.broken(f"it counts {fact.results:,} results, and the ledger has {held:,}")
+
+
+def _evolve(sources: Sources, event: Event[SourceRead]) -> Sources:
+    return (*sources, event.fact)
+
+
+def _review(stream: str, sources: Sources, context: Context) -> Iterator[Finding]:
+    # Every reading counts: a log that was tidied later does not take back what it showed.
+    for doubt in dict.fromkeys(doubt for source in sources for doubt in source.doubts):
+        yield DOUBT.broken(f"in its run directory, {doubt}")
+    if len({source.prerequisites for source in sources} - {None}) > 1:
+        yield PREREQUISITES.broken("its run directories differ in a prerequisite's content")
+
+
+def _guard_decisions(event: Event[Any], context: Context) -> Iterator[Finding]:
+    campaign_id = id_in(event.stream)
+    checkpoint = context.state(CELLS, event.stream).checkpoint
+    if checkpoint is None or not campaign_of(context, campaign_id).imported:
+        return
+    plan = plan_of(context, campaign_id)
+    fact: PayloadsLocked = event.fact
+    for payload in fact.payloads:
+        if binding := plan.policy_bindings.get(payload.arm_id):
+            yield from map(POLICY.broken, binding.problems(payload, checkpoint))
+        elif payload.selector_decision is not None:
+            yield POLICY.broken(f"arm {payload.arm_id} decides, but the plan binds it to no policy")
+
+
+IMPORTS = Aggregate[Sources](
+    "imports",
+    "import/[a-z0-9][a-z0-9_.:-]*",
+    (SourceRead,),
+    (),
+    _admit,
+    _evolve,
+    RULES,
+    _review,
+    guards={PayloadsLocked: _guard_decisions},
+)
