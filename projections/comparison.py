@@ -145,7 +145,7 @@ def _differing(a: Side, b: Side, kind: str) -> dict[str, None]:
 def _with_zeros(a: Side, b: Side) -> list[tuple[float, float]]:
     """Pair every task that either side recorded or planned."""
     left, right = a.values(zeros=True), b.values(zeros=True)
-    named = (p + t for s in (a, b) for p, part in s.keyed() for t in (*part.tries, *part.listed))
+    named = (p + t for s in (a, b) for p, part in s.keyed() for t in (*part.tried, *part.listed))
     pairs = [(left.get(task, 0.0), right.get(task, 0.0)) for task in dict.fromkeys(named)]
     planned = max(sum(part.plan.tasks or 0 for _, part in side.keyed()) for side in (a, b))
     if planned - len(pairs) > _MOST_UNLISTED:

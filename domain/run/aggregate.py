@@ -170,10 +170,10 @@ def _admit_trials(tasks: list[str], trials: list[str], part: Part) -> Iterator[F
     if part.listed and (unlisted := [task for task in added if task not in part.listed]):
         yield PLANNED.broken(f"the plan does not list the tasks {some(unlisted)}")
     elif plan.tasks is not None:
-        count = len(part.tries) + sum(task not in part.tries for task in added)
+        count = len(part.tried) + sum(task not in part.tried for task in added)
         if count > plan.tasks:
             yield PLANNED.broken(f"that makes {count:,} tasks, and {plan.tasks:,} were planned")
-    if over := [task for task, n in added.items() if part.tries.get(task, 0) + n > plan.trials]:
+    if over := [task for task, n in added.items() if part.tries(task) + n > plan.trials]:
         yield PLANNED.broken(f"more than the {plan.trials} planned trials of {some(over)}")
 
 

@@ -167,7 +167,7 @@ def _of_parts(
         name = f"{part.plan.name}: " if part.plan.name else ""
         effect = _effect(*first[index]) if index in first else ""
         if part.planned is not None and len(part) < part.planned:
-            absent = [task for task in part.listed if task not in part.tries]
+            absent = [task for task in part.listed if task not in part.tried]
             yield MISSING.broken(
                 f"{name}{part.planned - len(part):,} of {part.planned:,} planned records are absent"
                 + (f" (tasks {some(absent)})" if absent else "")

@@ -1,10 +1,14 @@
 """The records of one part of a run, held by column so that a million of them stay small."""
 
 import math
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 
 from .values import Plan
+
+_FEW = 32
+_MOST_SHARED = 1000
 
 
 class Part:
@@ -21,16 +25,24 @@ class Part:
         """Digests of what was asked."""
         self.graders: dict[int, str] = {}
         """How a row was graded, where that varies within a run."""
-        self.tries: dict[str, int] = {}
-        """The number of rows of each task."""
-        self._scores: dict[str, list[float | None]] = {}
-        self._tasks_of: dict[str, set[str]] = {}
+        self.tried: dict[str, tuple[str, ...] | set[str]] = {}
+        """The trials of each task that has a row. Tasks with the same few share one tuple."""
+        self._shared: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._scores: dict[str, array[float]] = {}
+        """NaN stands for no score."""
 
     def __len__(self) -> int:
         return len(self.tasks)
 
     def holds(self, task: str, trial: str) -> bool:
-        return task in self._tasks_of.get(trial, ())
+        return trial in self.tried.get(task, ())
+
+    def tries(self, task: str) -> int:
+        return len(self.tried.get(task, ()))
+
+    @property
+    def most_tries(self) -> int:
+        return max(map(len, self.tried.values()), default=0)
 
     def add(
         self,
@@ -45,16 +57,21 @@ class Part:
         row = len(self.tasks)
         self.tasks.append(task)
         self.trials.append(trial)
-        self.tries[task] = self.tries.get(task, 0) + 1
-        if trial in self._tasks_of:
-            self._tasks_of[trial].add(task)
+        earlier = self.tried.get(task, ())
+        if isinstance(earlier, set):
+            earlier.add(trial)
+        elif len(trials := (*earlier, trial)) > _FEW:
+            self.tried[task] = set(trials)
         else:
-            self._tasks_of[trial] = {task}
+            if len(self._shared) > _MOST_SHARED:
+                self._shared.clear()
+            self.tried[task] = self._shared.setdefault(trials, trials)
         for name, score in scores.items():
-            column = self._scores.setdefault(name, [])
+            if (column := self._scores.get(name)) is None:
+                column = self._scores[name] = array("d")
             if len(column) < row:
-                column.extend(repeat(None, row - len(column)))
-            column.append(None if score is None or math.isnan(score) else score)
+                column.extend(repeat(math.nan, row - len(column)))
+            column.append(math.nan if score is None else score)
         if error:
             self.errors.add(row)
         if content is not None:
@@ -67,33 +84,30 @@ class Part:
         return list(self._scores)
 
     @property
-    def trial_names(self) -> list[str]:
-        return list(self._tasks_of)
-
-    @property
     def planned(self) -> int | None:
         """The number of records that the plan calls for."""
         return None if self.plan.tasks is None else self.plan.tasks * self.plan.trials
 
     def score(self, name: str, row: int) -> float | None:
         column = self._scores.get(name, ())
-        return column[row] if row < len(column) else None
+        return None if row >= len(column) or math.isnan(column[row]) else column[row]
 
     def column(self, name: str) -> Iterable[float | None]:
         """Return one score of every row."""
         column = self._scores.get(name, ())
-        return chain(column, repeat(None, len(self) - len(column)))
+        scores = (None if math.isnan(score) else score for score in column)
+        return chain(scores, repeat(None, len(self) - len(column)))
 
     def by_task(self, name: str) -> Iterator[tuple[str, list[float], int]]:
         """Yield each task, its scores in order of trial, and how often the scorer abstained."""
-        if len(self.tries) == len(self):
+        if len(self.tried) == len(self):
             for row, (task, score) in enumerate(zip(self.tasks, self.column(name), strict=True)):
                 yield (task, [], row not in self.errors) if score is None else (task, [score], 0)
             return
         # Shorter names go first, so that trial 2 comes before trial 10.
-        names = sorted(self._tasks_of, key=lambda trial: (len(trial), trial))
+        names = sorted(set(self.trials), key=lambda trial: (len(trial), trial))
         rank = {trial: place for place, trial in enumerate(names)}
-        scores: dict[str, list[float]] = {task: [] for task in self.tries}
+        scores: dict[str, list[float]] = {task: [] for task in self.tried}
         abstentions: dict[str, int] = {}
         for row in sorted(range(len(self)), key=lambda row: rank[self.trials[row]]):
             task, score = self.tasks[row], self.score(name, row)

@@ -44,6 +44,8 @@ def figures(checked, *keys):
         "Agent results,\nExported,2027-01-05\n\n" + CLEAN,
         CLEAN + "Total,1.75\n",
         CLEAN + "Total,4\n",
+        f"```csv\n{CLEAN}```\n",
+        "| task | score |\n|:---|---:|\n| a | 1 |\n| b | ０．５ |\n| c | 0 |\n| d | .25 |\n",
         CLEAN + "\nAverage:,43.8%\nSource: the lab,\n",
         CLEAN + ",1.75\n",
         ",task_id,score\n0,t1,1\n1,t2,0.5\n2,t3,0\n3,t4,0.25\n",
@@ -81,6 +83,8 @@ def test_a_table_gives_the_result_of_the_clean_one(check, saved):
         ('{"task": 1, "score": 1}\n{"task": 2, "sco', "line 2"),
         ('{"task": 1, "score": 1}\n{"task": 2, "score": 1, "score": 0}', "given twice"),
         ("", "empty"),
+        (CLEAN.replace("t2", "t\0"), "zero bytes"),
+        ('// made on Monday\n{"task": 1, "score": 1}\n', "before the JSON"),
         (b"PK\x05\x06" + bytes(18), "save this workbook as CSV"),
     ],
 )

@@ -12,6 +12,7 @@ from .interface import Checked, Options, Recorded
 from .registry import recognise
 from .source import Source
 from .tables.columns import UnclearColumnsError
+from .tables.delimited import follows_text
 
 if TYPE_CHECKING:
     from ...ledger.writer import Writer
@@ -76,6 +77,12 @@ def _unknown(source: Source) -> InputError:
             return error
     if source.head.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
         return InputError(f"{source}: unpack this archive, or save this workbook as CSV")
+    if "\0" in source.start:
+        return InputError(
+            f"{source}: holds zero bytes, so it is binary or damaged; save it as text"
+        )
+    if follows_text(source):
+        return InputError(f"{source}: other text stands before the JSON; remove those lines")
     if source.start.startswith("version https://git-lfs"):
         return InputError(f"{source}: only a Git LFS pointer; fetch the file with git lfs pull")
     return InputError(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ....domain.run.assessment import some
@@ -91,6 +91,13 @@ class Header(Foreign):
     status: str = "started"
     eval: _Spec
     results: _Results | None = None
+
+    @property
+    def records(self) -> int | None:
+        """The fewest records that can stand behind the results."""
+        results = self.results or _Results()
+        whole = self.status == "success" and not results.early_stopping
+        return results.total_samples if whole else results.completed_samples
 
 
 class _Score(Foreign):
@@ -204,24 +211,23 @@ def read_log(
     _check_total(draft, header)
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
     blurred = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
-    _add_figures(draft, header, blurred)
+    add_figures(draft, header, blurred)
     return draft
 
 
 def _check_total(draft: Draft, header: Header) -> None:
     part, total = draft.parts[0], header.results and header.results.total_samples
     if part.plan.tasks is None:
-        draft.replan(0, tasks=total // part.plan.trials if total else len(part.tries))
+        draft.replan(0, tasks=total // part.plan.trials if total else len(part.tried))
     elif total and total != part.planned:
         draft.remark("header", f"total_samples is {total:,}; the plan calls for {part.planned:,}")
 
 
-def _add_figures(draft: Draft, header: Header, blurred: set[str]) -> None:
+def add_figures(draft: Draft, header: Header, blurred: Collection[str] = ()) -> None:
+    """Add what the header states, and the mean of each score that it leaves out."""
     part, results = draft.parts[0], header.results or _Results()
     reducers = header.eval.config.epochs_reducer
     default = "each" if reducers == [] else reducers[0] if reducers else "mean"
-    whole = header.status == "success" and not results.early_stopping
-    records = results.total_samples if whole else results.completed_samples
     custom = set(_custom_metrics([header.eval.scorers, header.eval.metrics]))
     for entry in results.scores or ():
         scorer, reducer = entry.scorer or entry.name, entry.reducer or default
@@ -247,7 +253,7 @@ def _add_figures(draft: Draft, header: Header, blurred: set[str]) -> None:
             formula = Formula(
                 score=score, reducer=reducer if known else "mean", statistic=statistic or "mean"
             )
-            draft.figure(name, formula, labels, written(metric.value, records), unknown)
+            draft.figure(name, formula, labels, written(metric.value, header.records), unknown)
     stated = {figure.formula.score for figure in draft.figures if figure.unknown is None}
     reducer = default if re.fullmatch(REDUCER, default) else "mean"
     for score in part.score_names:

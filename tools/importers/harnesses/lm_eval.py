@@ -181,7 +181,7 @@ def _add_samples(
         )
     for index in parts.values():
         if draft.parts[index].plan.tasks is None:
-            draft.replan(index, tasks=len(draft.parts[index].tries))
+            draft.replan(index, tasks=len(draft.parts[index].tried))
     if len(filters) > 1 and seen and min(seen.values()) < len(filters):
         return "the rows name no filter, and not every document has one for each filter"
     if len(filters) > 1 and seen:

@@ -52,6 +52,8 @@ def _read_lists(draft: Draft, report: dict[str, Any]) -> None:
     lists = {name: _ids(draft, report, name) for name in (*_STAGES, *_ERRORS, *_OTHERS)}
     listed = sorted({task for ids in lists.values() for task in ids})
     total = report.get("total_instances")
+    if total is not None and type(total) is not int:
+        raise InputError(f"{draft.place}: total_instances should be a whole number, without quotes")
     split = sorted({*listed, *_ids(draft, report, "incomplete")})
     draft.part(
         ids=split if len(split) == total else (),

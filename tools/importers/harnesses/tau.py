@@ -41,8 +41,8 @@ def _read(source: Source, options: Options) -> Draft:
             transcript={"task": info.get("task"), "messages": trial.traj},
         )
     # The harness takes n from the whole file, so a trial that one task lacks is a failure.
-    trials = max(1, len(draft.parts[part].trial_names))
-    draft.replan(part, tasks=len(draft.parts[part].tries), trials=trials)
+    trials = max(1, len(set(draft.parts[part].trials)))
+    draft.replan(part, tasks=len(draft.parts[part].tried), trials=trials)
     for k in range(1, min(trials, MAX_K) + 1):
         draft.figure(f"pass^{k}", Formula(score="reward", reducer=f"pass_hat_{k}", zeros="trials"))
     draft.figure("average_reward", Formula(score="reward", reducer="each"))

@@ -130,12 +130,12 @@ def _add_simulations(draft: Draft, source: Source, header: _Header) -> None:
             transcript={"messages": simulation.messages},
         )
     draft.fields["terminations"] = dict(endings)
-    most = max(rows.tries.values(), default=0)
+    most = rows.most_tries
     if nameless:
         draft.remark("header", f"{nameless:,} simulations name no task, so each counts as one")
         rows.listed = {}
-    if not tasks or (nameless and len(rows.tries) > len(tasks)):
-        draft.replan(part, tasks=len(rows.tries))
+    if not tasks or (nameless and len(rows.tried) > len(tasks)):
+        draft.replan(part, tasks=len(rows.tried))
     if header.info.num_trials is None:
         draft.replan(part, trials=max(1, most))
     elif 0 < most < header.info.num_trials:

@@ -129,18 +129,18 @@ class Draft:
     def _cover_records(self, index: int) -> None:
         part = self.parts[index]
         name = f"{part.plan.name}: " if part.plan.name else ""
-        if unlisted := [task for task in part.tries if part.listed and task not in part.listed]:
+        if unlisted := [task for task in part.tried if part.listed and task not in part.listed]:
             self.remark("header", f"{name}the header does not list the tasks {some(unlisted)}")
             part.listed.update(dict.fromkeys(unlisted))
             self.replan(index, tasks=len(part.listed))
-        if part.plan.tasks is not None and part.plan.tasks < len(part.tries):
+        if part.plan.tasks is not None and part.plan.tasks < len(part.tried):
             self.remark(
                 "header",
                 f"{name}the header declares {part.plan.tasks:,} tasks; "
-                f"the records are of {len(part.tries):,}",
+                f"the records are of {len(part.tried):,}",
             )
-            self.replan(index, tasks=len(part.tries))
-        if (trials := max(part.tries.values(), default=0)) > part.plan.trials:
+            self.replan(index, tasks=len(part.tried))
+        if (trials := part.most_tries) > part.plan.trials:
             self.remark(
                 "header", f"{name}the header declares {part.plan.trials} trials; {trials} are here"
             )
@@ -152,9 +152,9 @@ class Draft:
             part.listed = dict(self._asked)
             self.replan(index, tasks=len(self._asked))
         elif isinstance(asked, int) and asked != part.plan.tasks:
-            if asked < len(part.tries):
+            if asked < len(part.tried):
                 raise InputError(
-                    f"{self.place}: holds {len(part.tries):,} tasks, more than --tasks {asked}. "
+                    f"{self.place}: holds {len(part.tried):,} tasks, more than --tasks {asked}. "
                     "Give the right number, or a file that lists the tasks to keep"
                 )
             part.listed = {}

@@ -13,7 +13,7 @@ from ....domain.run.values import MAX_NAME, Stated, stored
 from ....ledger.model import Frozen
 
 # The full screen is too slow for a million ids, and each shape that it knows has one of these.
-_WORTH_SCREENING = re.compile(r"[:=\s]|sk-|eyJ")
+_WORTH_SCREENING = re.compile(r"[:=]|\bsk-|eyJ|(?i:bearer)")
 _URL_WITH_USER = re.compile(r"://[^/@\s]+@")
 
 
@@ -38,11 +38,11 @@ def _holds_secret(text: str) -> bool:
 
 
 def settings_of(values: Mapping[str, object]) -> dict[str, str]:
-    """Keep the values that are single and given."""
+    """Keep the values that are single and given, and not named as a credential is."""
     return {
-        key: name_of(value)
+        name_of(key): name_of(value)
         for key, value in values.items()
-        if isinstance(value, str | int | float) and value != ""
+        if isinstance(value, str | int | float) and value != "" and not screen({key: None})
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from unicodedata import normalize
 
 Score = float | Literal["missing", "error"]
 
@@ -32,7 +33,9 @@ class Cells:
         if (score := self._known.get(cell)) is not None:
             return score
         score = _WORDS.get(cell.strip().casefold())
-        if score is None:
+        if score is None and _PLAIN.fullmatch(cell) and not _EITHER.fullmatch(cell):
+            score = float(cell)
+        elif score is None:
             text = self.number(cell)
             score = float(text[:-1]) / 100 if text.endswith("%") else float(text)
         if len(self._known) < _REMEMBERED:
@@ -41,7 +44,8 @@ class Cells:
 
     def number(self, cell: str) -> str:
         """Return a number with a decimal point and no grouping, and with any per cent sign."""
-        text = " ".join(cell.split()).casefold().replace("−", "-").removeprefix("+")
+        text = " ".join(normalize("NFKC", cell).split()).casefold()
+        text = text.replace("−", "-").removeprefix("+")
         unit = "%" if text.endswith("%") else ""
         text = text.removesuffix("%").rstrip()
         if _EITHER.fullmatch(text):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain, groupby, islice
 
@@ -11,15 +12,23 @@ from .rows import Row, Table
 
 # On a tie the earlier wins: commas also occur in titles and numbers.
 _DELIMITERS = "\t;|,"
+_LATE_JSON = re.compile(r'(.*\n){1,3}[\[{]\s*["{]')
+# What a table that was copied from Markdown brings along: a code fence, or the header's rule.
+_MARKDOWN = re.compile(r"```\w*|[ :]*---[ :-]*")
 _MOST_TITLE_ROWS = 50
 _LONGEST_CELL = 2**26
 
 
 def is_delimited(source: Source) -> bool:
     start = source.start
-    if not start or "\0" in start or start.startswith(("{", "[", "<")):
+    if not start or "\0" in start or start.startswith(("{", "[", "<")) or follows_text(source):
         return False
     return _longest_run(start, _delimiter(source)) > 0
+
+
+def follows_text(source: Source) -> bool:
+    """Whether JSON begins after a few lines of something else."""
+    return _LATE_JSON.match(source.start) is not None
 
 
 def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> Table:
@@ -65,7 +74,7 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
         line = 1
         try:
             for cells in reader:
-                if "".join(cells).strip():
+                if (joined := "".join(cells).strip()) and not _MARKDOWN.fullmatch(joined):
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:

@@ -19,7 +19,11 @@ def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
             # Files that were joined keep their byte order marks.
             if line := line.strip().removeprefix("\ufeff"):
                 place = f"{name}, line {number}"
-                yield number, _object(strictjson.loads(line.encode(), place, foreign=True), place)
+                try:
+                    value = strictjson.loads(line.encode(), place, foreign=True)
+                except InputError as error:
+                    raise InputError(str(error).replace(" at line 1, ", " at ")) from None
+                yield number, _object(value, place)
 
 
 def holds_objects(source: Source) -> bool:

@@ -1,6 +1,6 @@
 """A table as a run: each system, and each column of scores, is a part."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from ....domain.run.assessment import some
@@ -45,6 +45,8 @@ def _read(source: Source, options: Options) -> Draft:
     rows = chain(sample, table.rows)
     for row in reading.chosen(footer.body(rows) if table.delimiter else rows):
         reading.add(row)
+    if footer.held and not reading.parts and not options.where:
+        raise reading.no_task(footer.held[0][0])
     reading.plan()
     reading.add_figures(footer)
     reading.describe(sample)
@@ -136,15 +138,15 @@ class _Reading:
         blank: dict[tuple[int, str], int] = {}
         for part, task, _ in sorted(self.blanks):
             blank[part, task] = blank.get((part, task), 0) + 1
-        tasks = parts[0].tries
+        tasks: Collection[str] = parts[0].tried
         if blank or len(parts) > 1:
-            named = chain(*(part.tries for part in parts), (task for _, task in blank))
-            tasks = dict.fromkeys(named, 0)
-        trials = [max(part.tries.values(), default=1) for part in parts]
+            named = chain(*(part.tried for part in parts), (task for _, task in blank))
+            tasks = dict.fromkeys(named)
+        trials = [max(1, part.most_tries) for part in parts]
         for (part, task), count in blank.items():
-            trials[part] = max(trials[part], parts[part].tries.get(task, 0) + count)
+            trials[part] = max(trials[part], parts[part].tries(task) + count)
         for index, part in enumerate(parts):
-            if len(part.tries) < len(tasks):
+            if len(part.tried) < len(tasks):
                 part.listed = dict.fromkeys(tasks)
             self.draft.replan(index, tasks=len(tasks), trials=trials[index])
 
