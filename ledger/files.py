@@ -51,6 +51,21 @@ def write_file(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = Tr
         file.write(data)
 
 
+def write_output(path: Path, data: bytes) -> None:
+    """Write a file that the user named, but never over a database or a private key."""
+    with suppress(OSError):
+        if path.is_file() and _is_precious(path):
+            raise InputError(f"that would overwrite {path}, a ledger or a key; choose another name")
+    write_file(path, data)
+
+
+def _is_precious(path: Path) -> bool:
+    from .store.sqlite_reader import MAGIC, first_bytes
+
+    start = first_bytes(path, 40)
+    return start.startswith(MAGIC) or b"PRIVATE KEY" in start
+
+
 def read_file(path: Path, limit: int) -> bytes:
     """Read a file of at most ``limit`` bytes, or raise InputError."""
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..ledger.errors import InputError
 from ..ledger.source import Source, Store
-from ..ledger.store.sqlite_reader import MAGIC, SqliteReader
+from ..ledger.store.sqlite_reader import MAGIC, SqliteReader, first_bytes
 
 DEFAULT = "evalledger.db"
 
@@ -63,23 +63,9 @@ def _is_archive(path: Path) -> bool:
             raise InputError(
                 f"{path} is empty; get it again, or remove it and run: evalledger init"
             )
-        start = _first_bytes(path) if path.is_file() else b""
+        start = first_bytes(path, len(MAGIC)) if path.is_file() else b""
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     if start == MAGIC or start.startswith(b"PK"):
         return start != MAGIC
     raise InputError(f"{path} is neither a ledger, nor an archive's folder or zip; check the path")
-
-
-def _first_bytes(path: Path) -> bytes:
-    # Closing any descriptor of a file drops this process's POSIX locks on it, SQLite's included.
-    if SqliteReader.is_open(path):
-        return MAGIC
-    with path.open("rb") as file:
-        return file.read(len(MAGIC))
-
-
-def refuse_ledger(output: Path) -> None:
-    """Raise InputError if writing a file there would replace a ledger or an archive."""
-    if output.is_dir() or (output.is_file() and _first_bytes(output).startswith((MAGIC, b"PK"))):
-        raise InputError(f"{output} is a folder, a ledger or an archive; name a file to write")

@@ -24,8 +24,12 @@ _PAGE = 1000
 _LEAF = f"coalesce(substr(CAST(state AS BLOB), 1, {MAX_LEAF + 1}), x'')"
 
 
-def failure(path: Path, error: sqlite3.Error) -> NoReturn:
-    name = getattr(error, "sqlite_errorname", "")
+# SQLite's message may quote a damaged schema, which Python then cannot decode.
+_ERRORS = (sqlite3.Error, UnicodeDecodeError)
+
+
+def failure(path: Path, error: Exception) -> NoReturn:
+    name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
         raise InputError(
             f"{path} is cut short or damaged ({error}); get it again, or restore its newest backup"
@@ -48,10 +52,19 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
     try:
         connection.execute("PRAGMA trusted_schema = OFF")
         connection.execute("SELECT count(*) FROM sqlite_master")
-    except sqlite3.Error:
+    except _ERRORS:
         connection.close()
         raise
     return connection
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """Return the start of any file, to tell what it is."""
+    # Closing any descriptor of a file drops this process's POSIX locks on it, SQLite's included.
+    if SqliteReader.is_open(path):
+        return MAGIC
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 class SqliteReader:
@@ -69,7 +82,7 @@ class SqliteReader:
         self._resolved = path.resolve()
         try:
             self._connection = self._connect()
-        except sqlite3.Error as error:
+        except _ERRORS as error:
             failure(path, error)
         try:
             self._check_format()
@@ -175,7 +188,7 @@ class SqliteReader:
     def _query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
+        except _ERRORS as error:
             failure(self.path, error)
 
     def _value(self, sql: str, parameters: Sequence[object] = ()) -> Any:

@@ -37,7 +37,7 @@ class ArmSection(Frozen):
 
     @property
     def its_family(self) -> Family:
-        return self.family or next((each for each in FAMILIES if each == self.id), "composite")
+        return self.family or (self.id if self.id in FAMILIES else "composite")
 
     @property
     def its_release(self) -> str:

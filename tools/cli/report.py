@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import write_file
+from ...ledger.files import write_output
 from ...projections.document import Heading, Table
 from ...projections.html import render_html
 from ...projections.kinds import all_subjects
@@ -64,7 +64,7 @@ def report(
     blocks = [Heading(built.title), *built.blocks]
     if output is None:
         finish(built.data, blocks, as_json=as_json, verdict=built.verdict)
-    write_file(output, _WRITERS[output.suffix.lower()](built).encode())
+    write_output(output, _WRITERS[output.suffix.lower()](built).encode())
     finish(built.data, [*blocks, "", f"Wrote {output}."], as_json=as_json, verdict=built.verdict)
 
 

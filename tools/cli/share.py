@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import write_file
+from ...ledger.files import write_output
 from ...ledger.rules import verdict_of
 from ...ledger.writer import Writer
 from ...projections.document import counted, finding_lines
@@ -50,7 +50,7 @@ def seal(
         lines.append(f"Recorded an anchor from {', '.join(by)}.")
     # A seal that a witness refused must not take the place of one that was kept.
     if output is not None and verdict != "failed":
-        write_file(output, bytes(sealed))
+        write_output(output, bytes(sealed))
         lines.append(f"Wrote {output}. Check against it with: evalledger audit --since {output}")
     data = {
         "fingerprint": fingerprint,

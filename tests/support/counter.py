@@ -1,0 +1,68 @@
+"""A tiny protocol for testing the ledger alone: counters that count up until they are stopped."""
+
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from evalledger.ledger.aggregate import Aggregate, Catalog, Fact
+from evalledger.ledger.audit import Trust, audit
+from evalledger.ledger.erasures import ERASURES
+from evalledger.ledger.keys import KEYS
+from evalledger.ledger.rules import Rulebook
+from evalledger.ledger.writer import Draft, Writer
+from evalledger.tools.home import Home
+from evalledger.tools.locations import open_source, open_store
+
+RULES = Rulebook("Counters")
+NEXT = RULES.add("counter.next", "A counter goes up by one.")
+STOPPED = RULES.add("counter.stopped", "Nothing counts once `counter/stop` has.")
+
+
+class Counted(Fact):
+    TYPE = "counter.counted"
+    ROLE = "runner"
+
+    value: int
+    note: object = None
+
+
+def admit(event, count, context):
+    if event.fact.value != count + 1:
+        yield NEXT.broken(f"{count + 1} is due")
+    if event.stream != "counter/stop" and context.state(COUNTERS, "counter/stop"):
+        yield STOPPED.broken("stopped")
+    if event.fact.note == "crash":
+        raise KeyError("a rule with a bug")
+    if event.fact.note == "read":
+        context.read(event.attachments.get("file"), bytes)
+
+
+COUNTERS = Aggregate("counters", "counter/.+", (Counted,), 0, admit, lambda n, _: n + 1, RULES)
+CATALOG = Catalog([KEYS, ERASURES, COUNTERS])
+
+
+def count(writer, name):
+    stream = f"counter/{name}"
+    return writer.decide(lambda c: [Draft(stream, Counted(value=c.state(COUNTERS, stream) + 1))])[0]
+
+
+@contextmanager
+def counting(space):
+    with closing(open_store(str(space.ledger))) as store:
+        yield Writer(store, CATALOG, space.home)
+
+
+@contextmanager
+def audited(space, **options):
+    with closing(open_source(str(space.ledger))) as source:
+        yield audit(source, CATALOG, Trust(space.home.trusted()), **options)
+
+
+if __name__ == "__main__":
+    # Counts on its own stream and a shared one, and prints each id once that is acknowledged.
+    with closing(open_store(sys.argv[1])) as store:
+        writer = Writer(store, CATALOG, Home(Path(sys.argv[2])))
+        for step in range(int(sys.argv[4])):
+            print(count(writer, sys.argv[3] if step % 2 else "shared").id, flush=True)
+            if step % 10 == 9:
+                writer.seal()

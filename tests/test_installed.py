@@ -1,0 +1,52 @@
+"""The product as it is installed, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from support.shared import ROOT
+from support.workspace import Workspace
+
+LAYERS = ("domain", "ledger", "projections", "tools")
+
+
+def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for layer in LAYERS:
+        shutil.copytree(ROOT / layer, source / layer, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    tree = {
+        f"evalledger/{path.relative_to(source).as_posix()}"
+        for layer in LAYERS
+        for path in (source / layer).rglob("*")
+        if path.is_file()
+    }
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True, cwd=tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("evalledger/")} == tree
+        wheel.extractall(site)
+
+    space = Workspace(tmp_path / "user")
+    space.env["PYTHONPATH"] = str(site)
+    where = [sys.executable, "-c", "import evalledger.tools as t; print(t.__file__)"]
+    found = subprocess.check_output(where, env=os.environ | space.env, cwd=space.folder, text=True)
+    assert found.startswith(str(site))
+    out, err = space.start("demo", ".", "--units", "6").communicate()
+    assert "Passed" in out and "event.signature" in out, out + err
+
+    again = space.ok("demo", ".", "--units", "3")
+    assert again["edited_copy"]["verdict"] == "failed"
+    assert space.ok("audit", "--strict", "--trust", again["fingerprint"])["verdict"] == "passed"
+    assert space.ok("report", again["id"])["cells"]["completed"] == 3
+    assert "toy" in (space.folder / "report.html").read_text()
+    assert len(list(space.folder.glob("earlier-*.db"))) == 1
+
+
+def test_the_demo_leaves_a_ledger_of_ones_own_alone(space):
+    result = space.run("demo", ".")
+    assert result.code == 2 and "of your own" in result.err
+    assert space.ok("audit")["fingerprint"] == space.fingerprint
