@@ -13,7 +13,12 @@ from ...ledger.errors import InputError
 
 
 def source_files(module: Path, root: Path) -> dict[str, Path]:
-    """Return the module and all that it imports from under ``root``, by relative name."""
+    """Return the module and all that it imports from under ``root``, by relative name.
+
+    Among installed packages only the module's own is followed, not those that it depends on.
+    """
+    installed = root.name in ("site-packages", "dist-packages")
+    own = root / module.relative_to(root).parts[0] if installed else root
     found: dict[str, Path] = {}
     waiting = [module]
     while waiting:
@@ -21,7 +26,7 @@ def source_files(module: Path, root: Path) -> dict[str, Path]:
         name = path.relative_to(root).as_posix()
         if name not in found:
             found[name] = path
-            waiting += _imported(path, root)
+            waiting += (each for each in _imported(path, root) if each.is_relative_to(own))
     return dict(sorted(found.items()))
 
 

@@ -12,6 +12,9 @@ from ...domain.arena.manifest import Manifest
 from ...domain.campaign.plan import Conditions
 from .runtime import Runtime
 
+UNBOUND_NAMES = frozenset({".git", "__pycache__"})
+"""What changes inside a folder merely because it is used."""
+
 
 @dataclass(frozen=True)
 class Bindings:
@@ -33,6 +36,12 @@ class Watch:
 
     def __init__(self, paths: Sequence[Path] = ()) -> None:
         self._seen = {path: (_stamp(path), _digest(path)) for path in paths}
+
+    def add(self, path: Path) -> str | None:
+        """Watch a file, or a folder's list of names. Return its digest, if it can be read."""
+        if path not in self._seen:
+            self._seen[path] = (_stamp(path), _digest(path))
+        return self._seen[path][1]
 
     def changed(self) -> list[Path]:
         changed: list[Path] = []
@@ -65,9 +74,14 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _digest(path: Path) -> bytes | None:
+def _digest(path: Path) -> str | None:
     try:
+        if path.is_dir():
+            names = sorted({each.name for each in path.iterdir()} - UNBOUND_NAMES)
+            return sha256(ascii(names).encode()).hexdigest()
+        if not path.is_file():
+            return None  # Reading a pipe here would leave nothing for whoever parses it.
         with path.open("rb") as file:
-            return file_digest(file, sha256).digest()
+            return file_digest(file, sha256).hexdigest()
     except OSError:
         return None

@@ -19,19 +19,18 @@ from ..ledgers import writing
 from ..locations import locate
 from .options import JsonOption, LedgerOption
 from .output import finish, progress
-from .studies import CampaignArgument, loaded_study
+from .studies import Named, loaded_study, names_a_study
 
 _SHOWN = 5
 
 
-def preflight(
-    file: CampaignArgument = None, ledger: LedgerOption = None, as_json: JsonOption = False
-) -> None:
+@names_a_study
+def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = False) -> None:
     """Check that a campaign is ready, and record a pass or every blocker. No task is run.
 
     Example: evalledger preflight campaign.toml
     """
-    with writing(locate(ledger), Home()) as writer, loaded_study(file) as study:
+    with writing(locate(ledger), Home()) as writer, loaded_study(named) as study:
         prepared = prepare(study)
         recorded = record_preflight(writer, prepared)
     plan, blockers = prepared.plan, recorded.blockers
@@ -51,11 +50,14 @@ def preflight(
     finish(data, [f"{ready} The pass is event {recorded.event.index}."], as_json=as_json)
 
 
+@names_a_study
 def run(
-    file: CampaignArgument = None,
+    named: Named,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Work only on shard I of N, from 0.")
     ] = None,
+    shard_index: Annotated[int | None, typer.Option(metavar="I", help="The I of --shard.")] = None,
+    shard_count: Annotated[int | None, typer.Option(metavar="N", help="The N of --shard.")] = None,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -65,10 +67,10 @@ def run(
 
     Example: evalledger run campaign.toml
     """
-    location, part = locate(ledger), _parse_shard(shard)
+    location, part = locate(ledger), _parse_shard(shard, shard_index, shard_count)
     with (
         writing(location, Home()) as writer,
-        loaded_study(file) as study,
+        loaded_study(named) as study,
         present(location) as presence,
         progress("Cells") as update,
     ):
@@ -105,7 +107,11 @@ def abandon(
     finish(data, [f"Abandoned {campaign_id}. Its cells stay on the record."], as_json=as_json)
 
 
-def _parse_shard(typed: str | None) -> tuple[int, int] | None:
+def _parse_shard(typed: str | None, index: int | None, count: int | None) -> tuple[int, int] | None:
+    if typed is None and index is not None and count is not None:
+        return index, count
+    if index is not None or count is not None:
+        raise InputError("give either --shard I/N, or both --shard-index and --shard-count")
     if typed is None:
         return None
     if not (found := re.fullmatch("([0-9]{1,9})/([0-9]{1,9})", typed)):

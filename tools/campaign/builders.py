@@ -1,0 +1,109 @@
+"""Finding a locked builder, and holding it to its lock."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from ...domain.arena.config import ArenaConfig
+from ...domain.arena.locks import BuilderLock
+from ...domain.arena.manifest import Manifest
+from ...domain.common.canonical import digest
+from ...domain.common.redaction import screen
+from ...ledger.errors import InputError
+from .dialects import UPSTREAM, plain
+from .runtime import ArenaFailure, users_code
+from .sources import import_root, source_files
+
+Kind = Literal["arena_checkpoint", "atomic_bridge", "arm_payload"]
+_IMPORTS_UPSTREAM = re.compile(rf"^[ \t]*(from|import)[ \t]+{UPSTREAM}\b".encode(), re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Builder:
+    kind: Kind
+    lock: BuilderLock
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind} builder: {self.lock.entrypoint}"
+
+    def made(self) -> Any:
+        """Call the factory anew, and return its product if that is the one which is locked.
+
+        Raises:
+            ArenaFailure: It cannot be made, or is of another shape, kind or fingerprint.
+        """
+        with users_code(self.label):
+            builder = self._product()
+            methods = ("fingerprint", "preflight", "build")
+            if lacking := [name for name in methods if not callable(getattr(builder, name, None))]:
+                raise InputError(f"its product is no builder; give it {lacking[0]}()")
+            if (kind := plain(getattr(builder, "builder_kind", None))) != self.kind:
+                raise InputError(f"its builder_kind is {kind}; name a builder of kind {self.kind}")
+            fingerprint = plain(builder.fingerprint())
+            if not isinstance(fingerprint, dict) or not fingerprint:
+                raise InputError("fingerprint() should return a mapping that is not empty")
+            if secret := screen(cast("object", fingerprint)):
+                raise InputError(f"its fingerprint's {secret[0]} looks like a credential; drop it")
+            if (found := digest(cast("object", fingerprint))) != self.lock.fingerprint_sha256:
+                raise InputError(
+                    f"its fingerprint has the digest {found}, not the one in the config; "
+                    "put the builder back, or lock the new fingerprint_sha256"
+                )
+            return builder
+
+    def files(self) -> dict[str, Path]:
+        """Return the source of the factory and of its product's class, as far as they load."""
+        modules = {self.lock.entrypoint.partition(":")[0]}
+        # Preflight makes it again, and reports any failure then.
+        with suppress(ArenaFailure), users_code(self.label):
+            modules.add(type(cast("object", self._product())).__module__)
+        files: dict[str, Path] = {}
+        for name in sorted(modules):
+            file = getattr(sys.modules.get(name), "__file__", None)
+            if file and name.partition(".")[0] not in sys.stdlib_module_names:
+                files |= source_files(Path(file), import_root(name, Path(file)))
+        return files
+
+    def _product(self) -> Any:
+        module, _, attributes = self.lock.entrypoint.partition(":")
+        factory: Any = reduce(getattr, attributes.split("."), import_module(module))
+        return factory()
+
+
+def builders_in_use(manifest: Manifest, config: ArenaConfig) -> list[Builder]:
+    """Return each distinct builder that the manifest's cells need. It must fit the config."""
+    distinct = {(each.kind, digest(each.lock.plain())): each for each in _uses(manifest, config)}
+    return list(distinct.values())
+
+
+def _uses(manifest: Manifest, config: ArenaConfig) -> Iterator[Builder]:
+    for target in manifest.benchmarks:
+        lock = config.benchmark_targets[target.key]
+        yield Builder("arena_checkpoint", lock.checkpoint_builder)
+        yield Builder("atomic_bridge", lock.bridge_builder)
+        for arm in manifest.arms_of(target):
+            yield Builder("arm_payload", config.arms[arm.arm_id].payload_builder)
+
+
+def written_for_upstream(files: Mapping[str, Path]) -> bool:
+    """Whether any of these sources imports agentinputlab.
+
+    Asking whether it is installed would let a stray package change what builders are given.
+    """
+    return any(
+        name.startswith(f"{UPSTREAM}/") or _IMPORTS_UPSTREAM.search(path.read_bytes())
+        for name, path in files.items()
+    )
+
+
+def look_in(folder: Path) -> None:
+    """Let builders be imported from ``folder``, unless a module of that name is installed."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
