@@ -156,7 +156,8 @@ def decide(
     choices = list(answer(read_bundle(bundle_file).selector, sys.stdin.buffer))
     rows = [(c.family, c.release_id or "", number(c.selection_score), c.rationale) for c in choices]
     table = Table(("Family", "Release", "Score", "Why"), rows)
-    finish([asdict(choice) for choice in choices], [table], as_json=as_json)
+    data = [asdict(each) | {"scores": dict(sorted(each.scores.items()))} for each in choices]
+    finish(data, [table], as_json=as_json)
 
 
 @app.command("import")
