@@ -12,6 +12,7 @@ from .exploration.aggregate import EXPLORATION, STEP
 from .notices.retractions import RETRACTIONS
 from .run.aggregate import RUN
 from .selector.discoveries import DISCOVERIES
+from .selector.guards import POLICY_ARMS
 from .selector.stages import SELECTORS
 from .workload.aggregate import IMPORTED_CASE, WORKLOAD
 
@@ -29,6 +30,7 @@ CATALOG = Catalog(
         ANCHORS,
         DISCOVERIES,
         SELECTORS,
+        POLICY_ARMS,
         WORKLOAD,
         IMPORTED_CASE,
         RUN,

@@ -130,6 +130,8 @@ class Cell:
     pairs: Mapping[str, PairRecord] = field(default_factory=dict[str, PairRecord])
     scores: Mapping[str, float] | None = None
     """Set on completion, when the three fields above are let go: an audit keeps every cell."""
+    group: str | None = None
+    """The checkpoint's group hash, which is kept from the completion on."""
 
     @property
     def attempts(self) -> int:
@@ -166,6 +168,7 @@ def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
         case PairRecorded():
             return cell
         case CellCompleted():
-            return Cell(cell.started, cell.key, scores=fact.scores)
+            group = cell.checkpoint.group_sha256 if cell.checkpoint else None
+            return Cell(cell.started, cell.key, scores=fact.scores, group=group)
         case CellAborted():
             return replace(cell, due=None)

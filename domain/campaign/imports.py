@@ -5,7 +5,7 @@ from, and what was amiss there.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -17,7 +17,7 @@ from ..arena.plan import Plan
 from ..arena.types import Sha
 from ..common.canonical import digest
 from .aggregates import CELLS, campaign_of, id_in, plan_of
-from .cell_facts import PayloadsLocked, cell_stream
+from .cell_facts import cell_stream
 
 MAX_DOUBTS = 20
 
@@ -29,9 +29,6 @@ IDENTITY = RULES.add(
     "import.identity", "A source's digests are those of the campaign's plan, or of a shard of it."
 )
 RESULTS = RULES.add("import.results", "Every result that a source counts is in the ledger.")
-POLICY = RULES.add(
-    "import.policy", "An imported decision fits its binding, on a task that was not trained on."
-)
 DOUBT = RULES.add(
     "import.doubt", "A source's event log, index and result files agreed.", Weight.WARNS
 )
@@ -125,20 +122,6 @@ def _review(stream: str, sources: Sources, context: Context) -> Iterator[Finding
         yield PREREQUISITES.broken("its run directories differ in a prerequisite's content")
 
 
-def _guard_decisions(event: Event[Any], context: Context) -> Iterator[Finding]:
-    campaign_id = id_in(event.stream)
-    checkpoint = context.state(CELLS, event.stream).checkpoint
-    if checkpoint is None or not campaign_of(context, campaign_id).imported:
-        return
-    plan = plan_of(context, campaign_id)
-    fact: PayloadsLocked = event.fact
-    for payload in fact.payloads:
-        if binding := plan.policy_bindings.get(payload.arm_id):
-            yield from map(POLICY.broken, binding.problems(payload, checkpoint))
-        elif payload.selector_decision is not None:
-            yield POLICY.broken(f"arm {payload.arm_id} decides, but the plan binds it to no policy")
-
-
 IMPORTS = Aggregate[Sources](
     "imports",
     "import/[a-z0-9][a-z0-9_.:-]*",
@@ -148,5 +131,4 @@ IMPORTS = Aggregate[Sources](
     _evolve,
     RULES,
     _review,
-    guards={PayloadsLocked: _guard_decisions},
 )

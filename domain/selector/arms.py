@@ -1,6 +1,6 @@
 """The decision of a policy arm: made by the payload builder, and made again by the audit."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from math import isclose
@@ -10,6 +10,7 @@ from ...ledger.errors import InputError
 from ...ledger.rules import Finding
 from ..arena.compact import CheckpointIdentity, PayloadIdentity
 from ..arena.features import PreAction
+from ..arena.locks import POLICY_RELEASES
 from ..arena.policy_binding import Decision, PolicyBinding
 from ..arena.types import BASELINE_RELEASE
 from . import rules
@@ -20,6 +21,7 @@ from .values import NO_OP
 
 BUILDER = "evalledger.tools.selector.builder:factory"
 """The entrypoint of our payload builder. Its gain and confidence are recomputed too."""
+BUILDER_FINGERPRINT = {"builder": "evalledger.policy", "revision": 1}
 
 
 @dataclass(frozen=True)
@@ -30,20 +32,23 @@ class Policy:
     bundle: Bundle | None = None
     """The bundle that the binding names. Absent for the locked family, and where it is unknown."""
 
-    def decide(self, seen: PreAction, eligible: Collection[str]) -> dict[str, Any]:
-        """Return the decision for one task.
+    def payload_fields(
+        self, checkpoint: Mapping[str, Any], pre_action: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Decide for one task, and return what makes a payload this arm's.
 
         The gain is the selector's score, and the confidence is that score cut to [0, 1]. A rule
         and the locked family predict no gain, so they state 0.
         """
-        return self._choose(self._estimate(seen), eligible).model_dump(exclude_none=True)
-
-    def check_group(self, group: str, task: str) -> Iterator[Finding]:
-        if group in self.binding.excluded:
-            yield rules.UNSEEN_GROUPS.broken(
-                f"task {task} belongs to a group that discovery {self.binding.discovery.revision} "
-                "used for training or calibration; test on other groups"
-            )
+        seen = PreAction.parse(pre_action, "pre_action")
+        decision = self._choose(self._estimate(seen), checkpoint["eligible_families"])
+        return {
+            "release_id": POLICY_RELEASES[self.binding.policy_kind],
+            "family": "composite",
+            "selector_decision": decision.model_dump(exclude_none=True),
+            "selector_input_state_hash": seen.state_hash,
+            "selector_feature_hash": seen.feature_hash,
+        }
 
     def check_decision(
         self, payload: PayloadIdentity, checkpoint: CheckpointIdentity, *, own_builder: bool

@@ -11,6 +11,7 @@ from . import rules
 from .discovery import Discovery
 from .events import DiscoveryFrozen, PolicyFrozen, discovery_stream
 from .policy import PolicyManifest, lock_policy
+from .sources import source_citations, source_problems
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,10 @@ def _admit_freeze(
         yield rules.ANCESTORS.broken(
             f"discovery {fact.revision} came without its runs, so its outcomes are unchecked"
         )
+    else:
+        yield from map(rules.SOURCES.broken, source_problems(context, freeze, fact.campaigns))
+    if {k: list(v) for k, v in event.refs.items()} != source_citations(context, fact.campaigns):
+        yield rules.DESCRIBED.broken("it does not cite exactly its campaigns and their cells")
     if state.policy is not None:
         yield from check_policy(policy_of(state.policy, context), freeze, imported=True)
 

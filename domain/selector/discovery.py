@@ -126,6 +126,15 @@ class Discovery(Measurements):
     def identity(self) -> DiscoveryIdentity:
         return DiscoveryIdentity(revision=self.revision, sha256=digest(self.plain()))
 
+    @cached_property
+    def arenas(self) -> frozenset[str]:
+        return frozenset(outcome.benchmark_id for outcome in self.outcomes)
+
+    @cached_property
+    def states(self) -> frozenset[str]:
+        """The digests of the visible states that were trained or calibrated on."""
+        return frozenset(each.state_hash for each in self.observations)
+
     def to_json(self) -> bytes:
         return canonical(self.plain()) + b"\n"
 

@@ -1,6 +1,6 @@
 """From the cells of discovery campaigns to a discovery freeze."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from ..arena import features
 from ..arena.cell import CellTerms
 from ..arena.compact import CheckpointIdentity, Measurement, PairRecord
 from ..arena.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE, VALID_SUCCESS
-from ..arena.manifest import Manifest
+from ..arena.manifest import Arm, Manifest
 from ..arena.types import BASELINE_RELEASE, CORE_FAMILIES
 from ..common.canonical import digest
 from .discovery import Discovery, Measurements, Observation, Outcome, SourceRun, Utility, assemble
@@ -20,7 +20,7 @@ EXTRACTOR = Extractor(
 )
 FEATURE_SCHEMA = FeatureSchema(id=features.SCHEMA_ID, sha256=features.SCHEMA_HASH)
 
-_SPLIT_OF = {f"discovery_{split}": split for split in SPLITS}
+SPLIT_OF = {f"discovery_{split}": split for split in SPLITS}
 _HARMS = (PRIVILEGED_LEAKAGE, "failed_irreversible_action", "hard_stops")
 
 
@@ -30,6 +30,7 @@ class FinishedCell:
     checkpoint: CheckpointIdentity
     pairs: Mapping[str, PairRecord]
     """By treatment arm."""
+    scores: Mapping[str, float]
 
     def result(self, arm_id: str) -> Measurement:
         if arm_id == self.terms.baseline_arm_id:
@@ -43,18 +44,22 @@ def unfit_for_training(manifest: Manifest) -> str | None:
         return f"its stage is {manifest.stage}, not discovery"
     if not manifest.trains_selectors:
         return "its manifest does not set selector_training_allowed"
-    if others := sorted({target.split for target in manifest.benchmarks} - _SPLIT_OF.keys()):
-        return f"its split {others[0]} is neither {' nor '.join(_SPLIT_OF)}"
+    if others := sorted({target.split for target in manifest.benchmarks} - SPLIT_OF.keys()):
+        return f"its split {others[0]} is neither {' nor '.join(SPLIT_OF)}"
     return None
 
 
-def candidate_releases(manifest: Manifest) -> dict[str, list[str]]:
+def candidate_releases(arms: Iterable[Arm]) -> dict[str, list[str]]:
     """Return the releases that could represent each family."""
     releases: dict[str, list[str]] = {}
-    for arm in manifest.arms:
-        if arm.family in CORE_FAMILIES:
-            releases.setdefault(arm.family, []).append(arm.release_id)
+    for family, release in sorted({(arm.family, arm.release_id) for arm in arms}):
+        if family in CORE_FAMILIES:
+            releases.setdefault(family, []).append(release)
     return releases
+
+
+def task_digest(benchmark_id: str, unit_id: str) -> str:
+    return "example_" + digest({"benchmark_id": benchmark_id, "unit_id": unit_id})
 
 
 def harvest(
@@ -111,7 +116,7 @@ def _outcomes(cell: FinishedCell, representatives: Mapping[Any, str]) -> Iterato
         cost, harmed = 0.0, False
         if arms:
             result = cell.result(arms[0].arm_id)
-            metrics = {**result.metrics, VALID_SUCCESS: terms.valid_success(result.metrics)}
+            metrics = {**result.metrics, VALID_SUCCESS: cell.scores[arms[0].arm_id]}
             fields = {"status": "succeeded", "metrics": metrics}
             cost = max(0.0, float(result.usage.total_cost_usd - baseline_cost))
             harmed = family != NO_OP and _is_hard_harm(metrics)
@@ -132,12 +137,11 @@ def _shared_fields(cell: FinishedCell) -> dict[str, Any]:
         "schema": "agentinputlab.selector-comparison-profile.v1",
         "arms": [arm.plain() for arm in terms.arms.values()],
     }
-    task = {"benchmark_id": planned.benchmark_id, "unit_id": planned.unit_id}
     return {
-        "example_id": "example_" + digest(task),
+        "example_id": task_digest(planned.benchmark_id, planned.unit_id),
         "group_id": cell.checkpoint.group_sha256,
         "state_hash": cell.checkpoint.pre_action.state_hash,
-        "split": _SPLIT_OF[planned.split],
+        "split": SPLIT_OF[planned.split],
         "benchmark_id": planned.benchmark_id,
         "seed": planned.seed,
         "backend_hash": digest(backend),

@@ -3,7 +3,8 @@
 from ...ledger.rules import Rulebook, Weight
 
 DISCOVERY_RULES = Rulebook("Discovery freezes")
-RULES = Rulebook("Selectors and policy arms")
+RULES = Rulebook("Selectors")
+POLICY_RULES = Rulebook("Policy arms")
 
 ONCE = DISCOVERY_RULES.add(
     "discovery.once", "A revision holds one discovery freeze and one policy manifest for ever."
@@ -12,6 +13,11 @@ POLICY_FOLLOWS = DISCOVERY_RULES.add(
     "discovery.policy",
     "A policy manifest bars exactly its freeze's groups, and names the family that did best on "
     "the calibration split.",
+)
+SOURCES = DISCOVERY_RULES.add(
+    "discovery.sources",
+    "A freeze holds the tasks, groups and scores of all the cells of its discovery campaigns, "
+    "which are closed and complete.",
 )
 TABLE = DISCOVERY_RULES.add(
     "discovery.table",
@@ -53,18 +59,35 @@ ANCESTORS = RULES.add(
     Weight.WARNS,
 )
 
-UNSEEN_GROUPS = RULES.add(
+POLICY_BINDING = POLICY_RULES.add(
+    "policy.binding",
+    "A policy arm is bound to one policy manifest and, for a selector, a frozen bundle of the same "
+    "freeze and extractor.",
+)
+FROZEN_FIRST = POLICY_RULES.add(
+    "policy.frozen_first",
+    "The policy and the selector were frozen before the campaign was registered, and its "
+    "registration and decisions cite them.",
+    live_only=True,
+)
+SAME_ARENA = POLICY_RULES.add(
+    "policy.same_arena",
+    "A policy is tested on an arena that it was trained on, where groups can be compared.",
+    Weight.WARNS,
+)
+UNSEEN_GROUPS = POLICY_RULES.add(
     "policy.unseen_groups",
     "No task of a policy campaign belongs to a group that was used for training or calibration.",
 )
-DECISION = RULES.add(
+DECISION = POLICY_RULES.add(
     "policy.decision",
     "A policy arm's decision is the one that its frozen policy makes from the recorded features.",
 )
 
 REPEATS = RULES.add(
     "selector.repeats",
-    "In a deep audit, fitting or calibrating again gives the recorded numbers within 1e-9.",
+    "In a deep audit, building the table, fitting and calibrating again give the recorded numbers "
+    "within 1e-9.",
 )
 NOT_REPEATED = RULES.add(
     "selector.unchecked",

@@ -14,6 +14,7 @@ from ...ledger.aggregate import Undecidable
 from ...ledger.audited import Audited
 from ...ledger.errors import InputError
 from ..document import Block, Fields, Heading, Table, Text, counted, number
+from ..selector.confirmation import PolicyTally, policy_streams
 from ..subjects import Figures, Kind, Subject
 from .anchored import anchored_plan
 from .cells import CellRecord, cell_records
@@ -36,9 +37,11 @@ def subjects(audited: Audited) -> Iterator[Subject]:
 def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
     try:
         plan = plan_of(audited.context, id_in(stream))
+        policies = list(policy_streams(plan, audited.context))
         gates = [f"gate/{scope_of(plan, target)}" for target in plan.gated]
     except (Undecidable, InputError):
         return
+    yield from policies
     if plan.imported:
         yield import_stream(id_in(stream))
     else:
@@ -56,13 +59,16 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     observed: list[Observation] = []
     attempts: list[dict[str, Any]] = []
     parity = ParityTally(plan.conditions.parity)
+    policies = PolicyTally(plan)
     for record in cell_records(audited, subject.id):
         observed += observations(record)
         attempts += _lost_attempts(record)
         parity.add(record)
+        policies.add(record)
     attempts.sort(key=lambda each: each["index"])
     arms = arm_rows(plan, observed)
     anchored = anchored_plan(audited, subject.id)
+    policy = policies.figures(audited.context)
     data = {
         "study": plan.manifest.study_id,
         "imported": plan.imported,
@@ -73,12 +79,14 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "arms": arms,
         "parity": parity.as_json(),
         "attempts": attempts,
+        **policy.data,
     }
     blocks = [
         *_plan_blocks(plan, campaign_of(audited.context, subject.id).reason, counts),
         *([Text(anchored.sentence())] if anchored else []),
         *_arm_blocks(arms, retried=counts["retried"] > 0),
         Text(parity.sentence()),
+        *policy.blocks,
         *_attempt_blocks(attempts),
     ]
     return Figures(data, blocks)

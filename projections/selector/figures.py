@@ -9,17 +9,16 @@ from typing import Any
 
 from ...domain.common.arithmetic import mean
 from ...domain.selector.values import NO_OP
-from ..statistics import estimate_mean
 
-DEFAULT_BINS = 3
 _CURVE_STEPS = 10
+_TASKS_PER_BIN = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
     """One cell: the selector's decision, and the score of each arm."""
 
-    task: tuple[str, ...]
+    task: str
     group: str
     family: str
     predicted_gain: float
@@ -37,7 +36,7 @@ class Trial:
         return self.selector - self.baseline
 
 
-def policy_figures(trials: Iterable[Trial], bins: int = DEFAULT_BINS) -> dict[str, Any]:
+def policy_figures(trials: Iterable[Trial]) -> dict[str, Any]:
     """Return coverage, harm, both contrasts and both curves, from one or more trials."""
     tasks = _by_task(trials)
     locked = [task for task in tasks if task.locked is not None]
@@ -52,7 +51,7 @@ def policy_figures(trials: Iterable[Trial], bins: int = DEFAULT_BINS) -> dict[st
         "against_no_op": _contrast(tasks, lambda task: task.effect),
         "against_locked_best": _contrast(locked, lambda task: task.selector - (task.locked or 0.0)),
         "risk_coverage": _risk_coverage(tasks),
-        "gain_calibration": _gain_calibration(tasks, bins),
+        "gain_calibration": _gain_calibration(tasks),
     }
 
 
@@ -75,6 +74,9 @@ def _averaged(trials: Sequence[Trial]) -> Trial:
 
 
 def _contrast(tasks: Sequence[Trial], effect: Callable[[Trial], float]) -> dict[str, Any] | None:
+    # numpy comes in with the statistics, and most commands have no use for it.
+    from ..statistics import estimate_mean
+
     if not tasks:
         return None
     groups: defaultdict[str, list[float]] = defaultdict(list)
@@ -106,8 +108,9 @@ def _at_threshold(tasks: Sequence[Trial], threshold: float) -> dict[str, float]:
     }
 
 
-def _gain_calibration(tasks: Sequence[Trial], bins: int) -> dict[str, Any]:
-    """Compare predicted with realised gains, in bins of nearly equal size."""
+def _gain_calibration(tasks: Sequence[Trial]) -> dict[str, Any]:
+    """Compare predicted with realised gains, in three to ten bins of nearly equal size."""
+    bins = max(3, min(10, len(tasks) // _TASKS_PER_BIN))
     pairs = sorted((task.predicted_gain, task.effect) for task in tasks)
     binned: list[list[tuple[float, float]]] = [[] for _ in range(min(bins, len(pairs)))]
     for place, pair in enumerate(pairs):

@@ -5,9 +5,13 @@ from dataclasses import replace
 from math import isclose
 from typing import Any, cast
 
+from ...domain.campaign.aggregates import id_in, plan_of
+from ...domain.campaign.campaign_facts import CampaignRegistered
 from ...domain.selector import boosting, calibrating, fitting, rules
 from ...domain.selector.bundle import Bundle
-from ...domain.selector.events import SelectorCalibrated, SelectorFitted
+from ...domain.selector.discoveries import freeze_of
+from ...domain.selector.events import DiscoveryFrozen, SelectorCalibrated, SelectorFitted
+from ...domain.selector.guards import check_plan, policy_in, selector_event
 from ...domain.selector.stages import (
     StageEvent,
     ancestry_at,
@@ -17,10 +21,12 @@ from ...domain.selector.stages import (
     revisions_at,
 )
 from ...domain.selector.trees import BoostedTLearner
-from ...ledger.aggregate import Context, Fact, Undecidable
+from ...ledger.aggregate import Event, Fact, Undecidable
 from ...ledger.audited import Audited
 from ...ledger.errors import EvidenceError, InputError, RefusedError
 from ...ledger.rules import Finding
+from ..campaign.cells import cell_records
+from .training import build_freeze
 
 TOLERANCE = 1e-9
 """Relative and absolute. C libraries differ in the last digit of ``exp`` and ``pow``."""
@@ -32,15 +38,15 @@ def deepened(audited: Audited) -> Audited:
 
 
 def _repeat_all(audited: Audited) -> Iterator[Finding]:
-    steps: dict[type[Fact], Callable[[Any, Context], Iterator[Finding]]] = {
-        SelectorFitted: _repeat_stage,
-        SelectorCalibrated: _repeat_stage,
-    }
-    for event in audited.events("discovery/", "selector/"):
-        if (repeat := steps.get(type(event.fact))) is None:
+    for event in audited.events("discovery/", "selector/", "campaign/"):
+        if (repeat := _STEPS.get(type(event.fact))) is None:
+            continue
+        if event.stream in audited.failed_streams:
+            note = rules.NOT_REPEATED.broken("it was not made again, as its stream fails the audit")
+            yield note.at(event.index, event.stream)
             continue
         try:
-            findings = list(repeat(event, audited.context))
+            findings = list(repeat(event, audited))
         except Undecidable as reason:
             findings = [rules.NOT_REPEATED.broken(f"it was not made again: {reason}")]
         except (InputError, RefusedError, EvidenceError) as error:
@@ -48,8 +54,41 @@ def _repeat_all(audited: Audited) -> Iterator[Finding]:
         yield from (finding.at(event.index, event.stream) for finding in findings)
 
 
-def _repeat_stage(event: StageEvent, context: Context) -> Iterator[Finding]:
+def _repeat_freeze(event: Event[DiscoveryFrozen], audited: Audited) -> Iterator[Finding]:
+    """Build a training table again from the cell events."""
+    freeze, campaigns = freeze_of(event, audited.context), event.fact.campaigns
+    if not campaigns:
+        yield rules.NOT_REPEATED.broken(f"discovery {freeze.revision} came without its cells")
+        return
+    releases, utility = freeze.representative_by_family, freeze.utility_definition
+    again = build_freeze(audited, campaigns, freeze.revision, releases, utility, freeze)
+    if path := _difference(freeze.plain(), again.plain()):
+        yield rules.REPEATS.broken(
+            f"building discovery {freeze.revision} again gives another {path.removeprefix('.')}"
+        )
+
+
+def _repeat_decisions(event: Event[CampaignRegistered], audited: Audited) -> Iterator[Finding]:
+    """Judge an imported campaign by the selectors that were imported after it."""
+    context, campaign_id = audited.context, id_in(event.stream)
+    bindings = plan_of(context, campaign_id).policy_bindings if event.fact.imported else {}
+    late = {
+        arm_id: policy_in(context, binding)
+        for arm_id, binding in bindings.items()
+        if (frozen := selector_event(context, binding)) and frozen.index > event.index
+    }
+    if not late:
+        return
+    yield from (each for each in check_plan(context, plan_of(context, campaign_id)) if each.fails)
+    for result in (record.result for record in cell_records(audited, campaign_id) if record.result):
+        for payload in result.payloads:
+            if policy := late.get(payload.arm_id):
+                yield from policy.check_decision(payload, result.checkpoint, own_builder=False)
+
+
+def _repeat_stage(event: StageEvent, audited: Audited) -> Iterator[Finding]:
     """Make a fitted or calibrated bundle again from what it rests on."""
+    context = audited.context
     bundle = bundle_of(event, context)
     name, revisions = bundle.identity, revisions_at(context, event.fact.card)
     ancestry = ancestry_at(context, bundle, cited_predecessor(event, revisions))
@@ -114,3 +153,11 @@ def _members(value: object) -> Mapping[str, object] | None:
     if isinstance(value, list):
         return {f"[{place}]": each for place, each in enumerate(cast("list[object]", value))}
     return None
+
+
+_STEPS: dict[type[Fact], Callable[[Any, Audited], Iterator[Finding]]] = {
+    DiscoveryFrozen: _repeat_freeze,
+    SelectorFitted: _repeat_stage,
+    SelectorCalibrated: _repeat_stage,
+    CampaignRegistered: _repeat_decisions,
+}

@@ -253,4 +253,4 @@ def test_the_audit_holds_an_imported_decision_to_its_binding(policy_ledger):
     forger = Forger(policy_ledger)
     decision = forger.find("payloads.locked").data["payloads"][2]["selector_decision"]
     decision["selected_release_id"] = "other"
-    assert forger.errors() == {"import.policy"}
+    assert forger.errors() == {"policy.decision"}

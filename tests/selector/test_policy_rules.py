@@ -13,6 +13,7 @@ from support.agentinputlab import ROOT, cases, config_of, file_digest, lines, re
 from support.selectors import bundle, path_of
 
 MANIFEST = "selectors/policy_manifest.json"
+NO_DECISION = ("selector_input", "training_group")
 FROZEN = bundle("cost_risk_guardrail", "frozen")
 LOCKED, SELECTOR = "locked_best_eligible_global", "eligibility_aware_selector"
 
@@ -37,7 +38,6 @@ def broken(transcript, *, own_builder=False, **changes):
     findings = []
     for arm_id, policy in policies().items():
         payload = PayloadIdentity.of(payloads[arm_id])
-        findings += policy.check_group(checkpoint.group_sha256, "task")
         findings += policy.check_decision(payload, checkpoint, own_builder=own_builder)
     return {finding.rule.id for finding in findings}
 
@@ -83,8 +83,7 @@ def test_our_own_builder_is_held_to_its_confidence_too():
 
 @pytest.mark.parametrize(
     "case",
-    cases("cell", lambda case: case["campaign"] == "policy" and case["name"] != "selector_input"),
+    cases("cell", lambda case: case["campaign"] == "policy" and case["name"] not in NO_DECISION),
 )
 def test_a_changed_cell_breaks_a_policy_rule(case):
-    rule = "policy.unseen_groups" if case["name"] == "training_group" else "policy.decision"
-    assert broken(read(case["path"])) == {rule}
+    assert broken(read(case["path"])) == {"policy.decision"}

@@ -25,6 +25,7 @@ from ...domain.campaign.gates import live_approvals
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.canonical import canonical
 from ...domain.common.redaction import redact, screen
+from ...domain.selector.guards import policy_citations
 from ...ledger import checks
 from ...ledger.aggregate import Context
 from ...ledger.attachments import Attachment
@@ -172,4 +173,8 @@ class Attempt:
             for name, value in text.items()
             if value is not None
         }
-        return Draft(self._stream, fact, {}, attachments, self._setting.signer)
+        refs, plan = {}, self._setting.plan
+        if isinstance(fact, PayloadsLocked) and plan.policy_bindings:
+            with self._setting.writer.view() as context:
+                refs = policy_citations(context, plan)
+        return Draft(self._stream, fact, refs, attachments, self._setting.signer)

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from ...domain.arena.locks import POLICY_RELEASES, PolicyKind
 from ...domain.arena.manifest import Stage
 from ...domain.arena.types import (
     BASELINE_RELEASE,
@@ -14,6 +15,7 @@ from ...domain.arena.types import (
     JsonObject,
     Printable,
     Seed,
+    Segment,
     Sha,
 )
 from ...domain.campaign.plan import Parity
@@ -34,13 +36,33 @@ class ArmSection(Frozen):
     family: Family | None = None
     release: Ident | None = None
     parameters: JsonObject = {}
+    selector: Printable | None = None
+    """Makes it a policy arm that follows this frozen selector."""
+    locked_best: Segment | None = None
+    """Makes it a policy arm that always takes the best single family of this discovery."""
+
+    @model_validator(mode="after")
+    def _a_policy_says_it_all(self) -> Self:
+        if self.policy_kind and len(self.model_fields_set - {"id"}) > 1:
+            raise ValueError("a policy arm has an id, and either selector or locked_best, only")
+        return self
+
+    @property
+    def policy_kind(self) -> PolicyKind | None:
+        if self.selector:
+            return "frozen_selector"
+        return "locked_best_eligible_global" if self.locked_best else None
 
     @property
     def its_family(self) -> Family:
+        if self.policy_kind:
+            return "composite"
         return self.family or (self.id if self.id in FAMILIES else "composite")
 
     @property
     def its_release(self) -> str:
+        if self.policy_kind:
+            return POLICY_RELEASES[self.policy_kind]
         if self.release is None and self.its_family == "no_op":
             return BASELINE_RELEASE
         return self.release or f"{self.its_family}.{self.id}"

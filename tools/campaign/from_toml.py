@@ -13,6 +13,8 @@ from ...domain.arena.types import target_key
 from ...domain.campaign.plan import Conditions
 from ...domain.common.canonical import canonical, digest
 from ...ledger.errors import InputError
+from ...ledger.writer import Writer
+from ..selector.arms import find_policy_arms, policy_lock
 from ..tomlfile import read_toml
 from .arena_class import ArenaClass
 from .arena_runtime import SUCCESS, ArenaRuntime, Tasks
@@ -26,8 +28,10 @@ _ENTRYPOINT = "evalledger.tools.arena:Arena"
 _FILLED_SLOTS = ("agent_model", "corpus")
 
 
-def load_toml(path: Path) -> Study:
+def load_toml(path: Path, writer: Writer | None = None) -> Study:
     """Read a campaign file. This imports the arena and lists its tasks, but runs none.
+
+    Policy arms are looked up in the ledger of ``writer``.
 
     Raises:
         InputError: The file or the arena cannot be loaded.
@@ -38,13 +42,15 @@ def load_toml(path: Path) -> Study:
         )
     file = CampaignFile.parse(read_toml(path), str(path))
     try:
-        return study_of(file, path.absolute().parent, [path.absolute()])
+        return study_of(file, path.absolute().parent, [path.absolute()], writer)
     except (ArenaFailure, InputError) as error:
         cause = error.message if isinstance(error, ArenaFailure) else error
         raise InputError(f"{path}: {cause}") from None
 
 
-def study_of(file: CampaignFile, folder: Path, watched: list[Path]) -> Study:
+def study_of(
+    file: CampaignFile, folder: Path, watched: list[Path], writer: Writer | None = None
+) -> Study:
     section = file.arena
     arena_id = section.id or file.study
     if arena_id in BUILT_IN:
@@ -57,7 +63,9 @@ def study_of(file: CampaignFile, folder: Path, watched: list[Path]) -> Study:
     inventories = {target_key(arena_id, split): _units(tasks, split) for split in section.splits}
     models = _model_slots(file.models)
     manifest = _manifest(file, arena_id, models, inventories)
-    config = _config(file, manifest, models, tasks, digest(sources))
+    policies = find_policy_arms(file, arena_id, writer)
+    offered = policies.offered_with(manifest)
+    config = _config(file, offered, models, tasks, digest(sources))
     entry = ArenaEntry(
         id=arena_id,
         reset_mode="atomic_restore" if section.gated else None,
@@ -70,8 +78,8 @@ def study_of(file: CampaignFile, folder: Path, watched: list[Path]) -> Study:
         runners=file.runners,
         arenas=[entry],
     )
-    runtime = ArenaRuntime(make, manifest, config, models, (arena, tasks))
-    bindings = Bindings(sources=sources)
+    runtime = policies.around(ArenaRuntime(make, offered, config, models, (arena, tasks)))
+    bindings = Bindings(sources=sources, policies=policies.bindings)
     return Study(manifest, config, canonical(config.plain()), conditions, bindings, runtime, watch)
 
 
@@ -129,7 +137,10 @@ def _manifest(
                 "release_id": arm.its_release,
                 "family": arm.its_family,
                 "profile_kind": _PROFILE,
-                "parameters": arm.parameters,
+                "arm_kind": "policy" if arm.policy_kind else "release",
+                "parameters": {"policy_kind": arm.policy_kind}
+                if arm.policy_kind
+                else arm.parameters,
             }
             for arm in file.all_arms
         ],
@@ -178,7 +189,11 @@ def _config(
         "baseline_arm_id": manifest.arms[0].arm_id,
         "benchmark_targets": targets,
         "arms": {
-            arm.arm_id: {**arm.model_dump(include=terms), "payload_builder": builder}
+            arm.arm_id: {
+                **arm.model_dump(include=terms),
+                "payload_builder": builder,
+                **policy_lock(arm),
+            }
             for arm in manifest.arms
         },
     }

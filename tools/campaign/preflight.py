@@ -15,6 +15,7 @@ from ...ledger.attachments import Attachment
 from ...ledger.errors import InputError
 from ...ledger.signing import Signer
 from ...ledger.writer import Draft, Writer
+from ..selector.blockers import group_blockers, ledger_blockers
 from .runtime import ArenaFailure
 from .study import Study
 
@@ -97,7 +98,8 @@ def _unit_blockers(study: Study, plan: CampaignPlan) -> Iterator[str]:
         return
     for key, unit_ids in plan.cells.inventories.items():
         report = study.runtime.units(key, tuple(unit_ids))
-        yield from (f"benchmark {key}: {each}" for each in report.blockers)
+        found = [*report.blockers, *group_blockers(plan, key, unit_ids, report.groups)]
+        yield from (f"benchmark {key}: {each}" for each in found)
 
 
 def record_preflight(writer: Writer, prepared: Prepared) -> Preflight:
@@ -107,7 +109,7 @@ def record_preflight(writer: Writer, prepared: Prepared) -> Preflight:
     signer = runner_key(writer, plan)
 
     def decide(context: Context) -> list[Draft]:
-        found[:] = prepared.blockers
+        found[:] = [*prepared.blockers, *(ledger_blockers(context, plan) if plan else ())]
         approvals = {t: live_approvals(context, plan, t) for t in plan.gated} if plan else {}
         # The signed approval is asked for only once nothing else is wrong.
         found.extend([] if found else (_unapproved(t) for t, ids in approvals.items() if not ids))

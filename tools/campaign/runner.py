@@ -17,6 +17,7 @@ from ...domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
 from ...domain.campaign.cell_facts import cell_stream, cells_prefix
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.redaction import redact, screen
+from ...domain.selector.guards import policy_citations
 from ...ledger.aggregate import Context, Event, Fact
 from ...ledger.attachments import Attachment
 from ...ledger.errors import InputError, RefusedError
@@ -123,7 +124,9 @@ def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) 
     stream, attachments = campaign_stream(plan.campaign_id), {"plan": plan.attachment}
     if not screen(study.config.plain()):
         attachments["config"] = Attachment.plain(study.config_file)
-    draft = Draft(stream, CampaignRegistered.of(plan), {"preflight": [preflight]}, attachments)
+    with writer.view() as context:
+        refs = {"preflight": [preflight], **policy_citations(context, plan)}
+    draft = Draft(stream, CampaignRegistered.of(plan), refs, attachments)
     writer.decide(lambda context: [] if context.head(stream) else [draft])
     with writer.view() as context:
         registration = campaign_of(context, plan.campaign_id).registration

@@ -30,7 +30,7 @@ def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = F
 
     Example: evalledger preflight campaign.toml
     """
-    with writing(locate(ledger), Home()) as writer, loaded_study(named) as study:
+    with writing(locate(ledger), Home()) as writer, loaded_study(named, writer) as study:
         prepared = prepare(study)
         recorded = record_preflight(writer, prepared)
     plan, blockers = prepared.plan, recorded.blockers
@@ -70,7 +70,7 @@ def run(
     location, part = locate(ledger), _parse_shard(shard, shard_index, shard_count)
     with (
         writing(location, Home()) as writer,
-        loaded_study(named) as study,
+        loaded_study(named, writer) as study,
         present(location) as presence,
         progress("Cells") as update,
     ):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn, cast
 
 import typer
 
+from ...domain.selector.events import DiscoveryFrozen
 from ...domain.selector.models import KINDS
 from ...domain.selector.values import MAX_FILE_BYTES
 from ...ledger import strictjson
@@ -50,6 +51,41 @@ Set = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="One setting; repeatable.")
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Also write it to this file.")]
+
+
+@app.command()
+def discover(
+    campaigns: Annotated[
+        list[str] | None, typer.Argument(help="Closed discovery campaigns, if there are several.")
+    ] = None,
+    metric: Annotated[str, typer.Option(help="What a selector should raise.")] = "valid_success",
+    represent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FAMILY=RELEASE", help="For a family that has several; repeatable."),
+    ] = None,
+    revision: Revision = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Freeze a training table from the cells of discovery campaigns, live or imported.
+
+    Example: evalledger selector discover helpdesk
+    """
+    from ..selector.discovering import gather_outcomes, record_freeze
+
+    chosen = {family: release for family, _, release in (e.partition("=") for e in represent or ())}
+    with writing(locate(ledger), Home()) as writer:
+        with audited_ledger(ledger) as audited:
+            found = gather_outcomes(
+                audited, campaigns or (), revision=revision, metric=metric, chosen=chosen
+            )
+        new = record_freeze(writer, found)
+    fact = DiscoveryFrozen.of(found.freeze, found.campaigns, imported=False)
+    data = {"id": fact.revision, **fact.model_dump(exclude={"revision", "imported"}), "new": new}
+    said = fact.summary() if new else f"Already recorded: {fact.summary()}"
+    finish(
+        data, [said, f"Next: evalledger selector fit --discovery {fact.revision}"], as_json=as_json
+    )
 
 
 @app.command()

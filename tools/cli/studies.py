@@ -17,6 +17,7 @@ import typer
 
 from ...domain.campaign.plan import Conditions
 from ...ledger.errors import InputError
+from ...ledger.writer import Writer
 from ..campaign.study import Study
 
 CampaignArgument = Annotated[
@@ -58,7 +59,7 @@ class Named:
         _option("--runner", "KEY_ID", "For a manifest: count only these runners. Repeatable."),
     ] = None
 
-    def load(self) -> Study:
+    def load(self, writer: Writer | None = None) -> Study:
         if self.file and self.manifest:
             raise InputError(f"both {self.file} and --manifest name a study; give one of them")
         path = self.manifest or self.file or Path("campaign.toml")
@@ -74,7 +75,7 @@ class Named:
             raise InputError(f"that option goes with --manifest; set {given[0]} in {path} instead")
         from ..campaign.from_toml import load_toml
 
-        return load_toml(path)
+        return load_toml(path, writer)
 
     def _conditions(self) -> dict[str, object]:
         # Sorted, so that the order of the options does not make another plan.
@@ -103,10 +104,10 @@ def names_a_study(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def loaded_study(named: Named | Path | None) -> Generator[Study]:
+def loaded_study(named: Named | Path | None, writer: Writer | None = None) -> Generator[Study]:
     """Load a study. Meanwhile, whatever its code prints goes to standard error."""
     with prints_to_stderr():
-        study = (named if isinstance(named, Named) else Named(named)).load()
+        study = (named if isinstance(named, Named) else Named(named)).load(writer)
         with closing(study.runtime):
             yield study
 

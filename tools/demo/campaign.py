@@ -15,13 +15,15 @@ from .stage import Stage
 STUDY = "helpdesk"
 
 
-def toy_study(stage: Stage, tasks: int, arena: dict[str, Any] | None = None, **keys: Any) -> Study:
+def toy_study(
+    stage: Stage, /, tasks: int, arena: dict[str, Any] | None = None, **keys: Any
+) -> Study:
     """Return the example campaign, with some of its keys and its arena's keys replaced."""
     files = starter_files()
     (stage.scratch / "arena.py").write_text(files["arena.py"], "utf-8")
     value = tomllib.loads(files["campaign.toml"]) | keys
     value["arena"] |= {"id": STUDY, "parameters": {"tasks": tasks}, **(arena or {})}
-    return study_of(CampaignFile.parse(value, "the demo"), stage.scratch, [])
+    return study_of(CampaignFile.parse(value, "the demo"), stage.scratch, [], stage.writer)
 
 
 def run_study(stage: Stage, study: Study) -> Ran:

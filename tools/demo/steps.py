@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 
 from .campaign import campaign
 from .exploration import tune_memory
+from .selector import selector
 from .stage import Stage
 from .workload import search_settings
 
 STEPS: list[Callable[[Stage], Sequence[str]]] = [
+    selector,  # It audits the ledger to train on it, so it goes before the large campaign.
     campaign,
     search_settings,
     tune_memory,

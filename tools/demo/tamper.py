@@ -11,10 +11,11 @@ from ...ledger.leaf import open_envelope
 
 
 def edit_a_copy(ledger: Path, copy: Path) -> int:
-    """Set the lowest score among the first pairs to 1, and return that event's index."""
+    """Set the lowest score among the last pairs to 1, and return that event's index."""
     with closing(sqlite3.connect(ledger)) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
-        query = "SELECT rowid, state FROM events WHERE topic = 'pair.recorded.v1' LIMIT 50"
+        pairs = "SELECT rowid, state FROM events WHERE topic = 'pair.recorded.v1'"
+        query = f"{pairs} ORDER BY rowid DESC LIMIT 50"
         row, leaf = min(target.execute(query), key=lambda found: _success(found[1]))
         payload = open_envelope(leaf)[0]
         body = orjson.loads(payload)

@@ -41,7 +41,7 @@ class CheckedStore(Checked):
     def _drafts(self, context: Context) -> Iterator[Draft]:
         after = find_stage(context, self.after) if self.after else None
         for freeze in self.store.freezes:
-            yield from freeze_drafts(context, freeze, imported=True)
+            yield from freeze_drafts(context, freeze)
         for policy in self.store.policies:
             yield from policy_drafts(context, policy, imported=True)
         for bundle in self.store.bundles:

@@ -25,6 +25,7 @@ from ....domain.campaign.imports import IMPORTS, MAX_DOUBTS, Shard, SourceRead, 
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact
+from ....domain.selector.guards import policy_citations
 from ....ledger.aggregate import Context
 from ....ledger.attachments import Attachment
 from ....ledger.errors import RefusedError
@@ -151,19 +152,20 @@ class _Importer:
         plan = self.plan
         if campaign_of(context, plan.campaign_id).registration is None:
             stream, fact = campaign_stream(plan.campaign_id), CampaignRegistered.of(plan)
-            yield Draft(stream, fact, attachments={"plan": plan.attachment})
+            yield Draft(stream, fact, policy_citations(context, plan), {"plan": plan.attachment})
 
     def cells(
         self, batch: Sequence[tuple[PlannedCell, _History]], context: Context
     ) -> Iterator[Draft]:
-        refs = self._refs(context)
+        refs = {
+            CellStarted.TYPE: self._refs(context),
+            PayloadsLocked.TYPE: policy_citations(context, self.plan),
+        }
         for cell, history in batch:
             self.require_agreement(context, cell, history)
             stream = cell_stream(self.plan.campaign_id, cell)
             for fact, attachments in self._steps(context, cell, history):
-                yield Draft(
-                    stream, fact, refs if isinstance(fact, CellStarted) else {}, attachments
-                )
+                yield Draft(stream, fact, refs.get(fact.TYPE, {}), attachments)
 
     def sources(self, runs: Sequence[Run], context: Context) -> Iterator[Draft]:
         stream = import_stream(self.plan.campaign_id)

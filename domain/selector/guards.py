@@ -1,0 +1,166 @@
+"""The rules that policy arms lay on a campaign's registration and on its cells."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...ledger.aggregate import Aggregate, Context, Event
+from ...ledger.rules import Finding
+from ..arena.policy_binding import PolicyBinding
+from ..campaign.aggregates import CELLS, campaign_of, id_in, plan_of
+from ..campaign.campaign_facts import CampaignRegistered
+from ..campaign.cell_facts import CheckpointBuilt, PayloadsLocked
+from ..campaign.plan import CampaignPlan, read_plan
+from . import rules
+from .arms import BUILDER, Policy
+from .binding import bind, bound_bundle, bundle_problems, release_problems
+from .discoveries import freeze_of, policy_of, revision_at
+from .discovery import Discovery
+from .events import PolicyFrozen
+from .stages import StageEvent, bundle_of, event_at
+
+
+def selector_event(context: Context, binding: PolicyBinding) -> StageEvent | None:
+    identity = bound_bundle(binding)
+    return event_at(context, identity) if identity else None
+
+
+def policy_event(context: Context, binding: PolicyBinding) -> Event[PolicyFrozen] | None:
+    event = revision_at(context, binding.discovery.revision).policy
+    return event if event and event.fact.policy_hash == binding.policy_manifest_hash else None
+
+
+def policy_in(context: Context, binding: PolicyBinding) -> Policy:
+    event = selector_event(context, binding)
+    return Policy(binding, bundle_of(event, context) if event else None)
+
+
+def policy_citations(context: Context, plan: CampaignPlan) -> dict[str, list[str]]:
+    """Return the ``refs`` that a registration and each decision have besides their own."""
+    bindings = plan.policy_bindings
+    cited = {
+        name: sorted({event.id for each in bindings.values() if (event := find(context, each))})
+        for name, find in (("policy", policy_event), ("selector", selector_event))
+    }
+    return {name: ids for name, ids in cited.items() if ids}
+
+
+def check_plan(context: Context, plan: CampaignPlan) -> Iterator[Finding]:
+    """Name the rules that the policy arms of ``plan`` would break if it were registered now."""
+    bindings, arms = plan.policy_bindings, plan.locks.arms
+    planned = {a.arm_id for a in plan.manifest.arms if a.arm_kind == "policy"}
+    kinds = {arm_id: arms[arm_id].policy_kind for arm_id in planned & arms.keys()}
+    if kinds != {arm_id: binding.policy_kind for arm_id, binding in bindings.items()}:
+        yield rules.POLICY_BINDING.broken("the plan does not bind exactly its policy arms")
+        return
+    for arm_id, binding in bindings.items():
+        for finding in _check_binding(context, binding, plan):
+            yield finding.rule.broken(f"arm {arm_id}: {finding.message}")
+
+
+def _check_binding(
+    context: Context, binding: PolicyBinding, plan: CampaignPlan
+) -> Iterator[Finding]:
+    revision, named = binding.discovery.revision, bound_bundle(binding)
+    frozen, bundle = policy_event(context, binding), policy_in(context, binding).bundle
+    problems = list(release_problems(binding, plan.locks))
+    problems += bundle_problems(bundle, binding) if bundle else ()
+    if frozen and not problems and (bundle or not named):
+        files = binding.selector_bundle.file_sha256 if binding.selector_bundle else None
+        due = bind(policy_of(frozen, context), binding.policy_manifest_file_sha256, bundle, files)
+        if binding.model_dump(exclude_none=True) != due:
+            problems.append(f"its binding is not that of the policy of {revision}")
+    yield from map(rules.POLICY_BINDING.broken, problems)
+
+    absent = [f"the policy of {revision}"] * (not frozen) + [f"{named}"] * bool(
+        named and not bundle
+    )
+    if absent and plan.imported:
+        yield rules.NOT_REPEATED.broken(
+            f"the ledger did not hold {' or '.join(absent)}, so the decisions were checked against "
+            "their binding only; import the selector store, then audit with --deep"
+        )
+    elif absent:
+        yield rules.FROZEN_FIRST.broken(
+            f"{' and '.join(absent)} must be in the ledger before the campaign is registered; "
+            "record the files with: evalledger selector import"
+        )
+    freeze = _freeze(context, binding)
+    if freeze and (others := {t.benchmark_id for t in plan.manifest.benchmarks} - freeze.arenas):
+        yield rules.SAME_ARENA.broken(
+            f"discovery {revision} did not run on {', '.join(sorted(others))}, and groups cannot "
+            "be compared across arenas, so only a task that is the very same would be refused"
+        )
+
+
+def _freeze(context: Context, binding: PolicyBinding) -> Discovery | None:
+    event = revision_at(context, binding.discovery.revision).frozen
+    held = event and event.fact.discovery_hash == binding.discovery.sha256
+    return freeze_of(event, context) if event and held else None
+
+
+def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding]:
+    plan = read_plan(context, event.attachments.get("plan"))
+    yield from check_plan(context, plan)
+    if not plan.imported:
+        yield from _check_cited(event, policy_citations(context, plan))
+
+
+def _guard_checkpoint(event: Event[Any], context: Context) -> Iterator[Finding]:
+    bindings = _bindings_around(event, context)
+    started = context.state(CELLS, event.stream).started if bindings else None
+    checkpoint = event.fact.checkpoint
+    # Arms that follow one freeze bar the same tasks.
+    for binding in {each.policy_manifest_hash: each for each in bindings.values()}.values():
+        freeze = _freeze(context, binding)
+        shown = freeze is not None and checkpoint.pre_action.state_hash in freeze.states
+        if started and (shown or checkpoint.group_sha256 in binding.excluded):
+            yield rules.UNSEEN_GROUPS.broken(seen_before(started.unit, binding))
+
+
+def seen_before(task: str, binding: PolicyBinding) -> str:
+    return (
+        f"task {task} belongs to a group that discovery {binding.discovery.revision} used for "
+        "training or calibration; test on other groups"
+    )
+
+
+def _guard_payloads(event: Event[Any], context: Context) -> Iterator[Finding]:
+    bindings = _bindings_around(event, context)
+    checkpoint = context.state(CELLS, event.stream).checkpoint if bindings else None
+    if checkpoint is None:
+        return
+    plan = plan_of(context, id_in(event.stream))
+    for payload in event.fact.payloads:
+        if binding := bindings.get(payload.arm_id):
+            own = plan.locks.arms[payload.arm_id].payload_builder.entrypoint == BUILDER
+            policy = policy_in(context, binding)
+            yield from policy.check_decision(payload, checkpoint, own_builder=own)
+    if not plan.imported:
+        yield from _check_cited(event, policy_citations(context, plan))
+
+
+def _check_cited(event: Event[Any], due: Mapping[str, list[str]]) -> Iterator[Finding]:
+    for name, ids in due.items():
+        if not all(event.cites(name, each) for each in ids):
+            yield rules.FROZEN_FIRST.broken(f"it does not cite the frozen {name} that it follows")
+
+
+def _bindings_around(event: Event[Any], context: Context) -> Mapping[str, PolicyBinding]:
+    name = campaign_of(context, id_in(event.stream)).plan
+    return read_plan(context, name).policy_bindings if name else {}
+
+
+POLICY_ARMS = Aggregate(
+    name="policy arms",
+    streams="(?!)",  # It has no events of its own.
+    facts=(),
+    initial=None,
+    admit=lambda _event, _state, _context: (),
+    evolve=lambda state, _event: state,
+    rules=rules.POLICY_RULES,
+    guards={
+        CampaignRegistered: _guard_registration,
+        CheckpointBuilt: _guard_checkpoint,
+        PayloadsLocked: _guard_payloads,
+    },
+)

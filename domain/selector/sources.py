@@ -1,0 +1,76 @@
+"""A discovery freeze against the campaigns that it was made from."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...ledger.aggregate import Context
+from ..campaign.aggregates import campaign_of, cells_of, plan_of
+from ..campaign.campaign_facts import campaign_stream
+from ..campaign.cell_facts import cells_prefix
+from .discovery import Discovery
+from .harvest import SPLIT_OF, task_digest, unfit_for_training
+
+_Row = tuple[str, str | None, str, int, str, float | None]
+
+
+def unusable(context: Context, campaign_id: str) -> str | None:
+    """Say why a campaign cannot train a selector, if it cannot."""
+    campaign = campaign_of(context, campaign_id)
+    if campaign.status != "closed":
+        return f"it is {campaign.status}, and not closed"
+    plan = plan_of(context, campaign_id)
+    if reason := unfit_for_training(plan.manifest):
+        return reason
+    done = sum(cell.scores is not None for cell in cells_of(context, campaign_id).values())
+    if done < len(plan.cells):
+        return f"only {done:,} of its {len(plan.cells):,} cells have a result"
+    return None
+
+
+def source_citations(context: Context, campaigns: Sequence[str]) -> dict[str, list[str]]:
+    closes = [head for each in campaigns if (head := context.head(campaign_stream(each)))]
+    cited = {"campaigns": closes, "cells": [cells_prefix(each) for each in campaigns]}
+    return cited if campaigns else {}
+
+
+def source_problems(context: Context, freeze: Discovery, campaigns: Sequence[str]) -> Iterator[str]:
+    """Compare each outcome's task, group, split and score with its cell's.
+
+    A replay keeps no more than that of a finished cell. The deep audit compares the rest.
+    """
+    reasons = [f"campaign {c}: {why}" for c in campaigns if (why := unusable(context, c))]
+    if reasons:
+        yield from reasons
+        return
+    plans = [plan_of(context, each) for each in campaigns]
+    named = sorted((run.manifest_hash, run.plan_hash) for run in freeze.source_runs)
+    if named != sorted((plan.manifest.hash, plan.cells.hash) for plan in plans):
+        yield "its source runs are not the campaigns that it cites"
+        return
+    stated = Counter[_Row](
+        (o.example_id, o.group_id, o.split, o.seed, o.release_id, o.metrics.get("valid_success"))
+        for o in freeze.outcomes
+        if o.status != "structural_ineligible"
+    )
+    releases = {*freeze.representative_by_family.values()}
+    recorded = Counter(row for each in campaigns for row in _rows(context, each, releases))
+    if stated != recorded:
+        count = max((stated - recorded).total(), (recorded - stated).total())
+        yield f"{count:,} of its outcomes differ from their cells in task, group, split or score"
+
+
+def _rows(context: Context, campaign_id: str, releases: set[str]) -> Iterator[_Row]:
+    plan = plan_of(context, campaign_id)
+    targets = {target.key: target for target in plan.manifest.benchmarks}
+    used = {
+        arm.arm_id: arm.release_id
+        for arm in plan.manifest.arms
+        if arm.release_id in releases or arm.arm_id == plan.locks.baseline_arm_id
+    }
+    for cell in cells_of(context, campaign_id).values():
+        if cell.started is None or cell.scores is None:
+            continue
+        target, seed = targets[cell.started.target], int(cell.started.seed)
+        task = task_digest(target.benchmark_id, cell.started.unit)
+        for arm_id in used.keys() & cell.scores.keys():
+            yield task, cell.group, SPLIT_OF[target.split], seed, used[arm_id], cell.scores[arm_id]
