@@ -61,6 +61,12 @@ class Audited:
     def root(self) -> str | None:
         return self.replay.tree.root(self.size).hex() if self.size else None
 
+    def sound(self) -> Replay:
+        """Return every stream's state, or raise EvidenceError if the events are damaged."""
+        if not self.intact:
+            raise EvidenceError("the ledger is damaged; see: evalledger audit", self.findings)
+        return self.replay
+
     def verdict(self, *, strict: bool = False) -> Verdict:
         return verdict_of(self.findings, strict=strict)
 

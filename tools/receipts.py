@@ -44,7 +44,13 @@ class Made:
 
 
 def make_receipt(
-    location: str, home: Home, typed: str, *, plain: bool = False, erasable: bool = False
+    location: str,
+    home: Home,
+    typed: str,
+    *,
+    plain: bool = False,
+    erasable: bool = False,
+    more_streams: Sequence[str] = (),
 ) -> Made:
     """Make the receipt for an event, a stream or a subject, with attachments of those kinds.
 
@@ -63,7 +69,8 @@ def make_receipt(
         chosen = Selection(index, seal)
         target = _find(index, typed)
         _choose(chosen, _look_up(location, home, typed) if target is None else target, seal, typed)
-        chosen.add_stream(STREAM)
+        for stream in (STREAM, *more_streams):
+            chosen.add_stream(stream)
         notices = list(_notices(index, seal))
         _add_notices(chosen, notices)
         erased = {e.fact.attachment for e in notices if isinstance(e.fact, AttachmentErased)}

@@ -18,6 +18,7 @@ COMMANDS = {
     "Record": [
         Command("run", "campaigns:run", "Run a campaign, or resume it"),
         Command("preflight", "campaigns:preflight", "Check that a campaign is ready to run"),
+        Command("gate", "gate:app", "Ask for, give and withdraw approval to run"),
         Command("abandon", "campaigns:abandon", "Give up an open campaign, on the record"),
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("import", "results:import_results", "Record another harness's results"),

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from ...ledger.aggregate import Undecidable
 from ...ledger.errors import EvalledgerError, EvidenceError, RefusedError
 from ...ledger.rules import Finding
 from ...projections.document import finding_lines, printable
@@ -18,7 +19,7 @@ def report_failure(error: BaseException, command: str, *, as_json: bool) -> int:
     show(finding_lines(each for each in findings if each.message not in message), sys.stderr)
     print(f"evalledger: {printable(message)}", file=sys.stderr)
     if as_json:
-        verdict = "failed" if code == 1 else None
+        verdict = {1: "failed", 3: "inconclusive"}.get(code)
         found = [each.as_json() for each in findings]
         print_json({"verdict": verdict, "error": message, "findings": found})
     return code
@@ -29,6 +30,8 @@ def _explain(error: BaseException, command: str) -> tuple[int, str]:
         return INTERRUPTED, "interrupted. What was recorded is kept; run it again to go on"
     if isinstance(error, EvalledgerError):
         return 1 if isinstance(error, EvidenceError | RefusedError) else 2, str(error)
+    if isinstance(error, Undecidable):
+        return 3, f"{error}; see why with: evalledger audit"
     if isinstance(error, typer.TyperException):
         text = " ".join(error.format_message().split())
         unknown = text.startswith("No such command") or command.startswith("-")

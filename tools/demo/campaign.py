@@ -3,13 +3,18 @@
 import tomllib
 from typing import Any
 
+from ...domain.campaign.gates import GateApproved
 from ...ledger.errors import RefusedError
+from ...projections.campaign.gates import gates_in
 from ..campaign.campaign_file import CampaignFile
 from ..campaign.from_toml import study_of
 from ..campaign.presence import present
 from ..campaign.runner import Ran, run_campaign
 from ..campaign.study import Study
 from ..example import starter_files
+from ..gates.answers import draft_answer
+from ..gates.requests import request_gates
+from ..ledgers import grant_new_key
 from .stage import Stage
 
 STUDY = "helpdesk"
@@ -35,7 +40,14 @@ def run_study(stage: Stage, study: Study) -> Ran:
 
 
 def campaign(stage: Stage) -> list[str]:
-    ran = run_study(stage, toy_study(stage, stage.units))
+    study, writer = toy_study(stage, stage.units, {"gated": True}), stage.writer
+    approver = grant_new_key(writer, stage.home, "approver", "demo")
+    request_gates(writer, study)
+    with writer.view() as view:
+        gate = gates_in(view)[-1]
+    writer.append(draft_answer(gate, GateApproved(reason="for the demo"), approver))
+    cells = run_study(stage, study).tally.completed
     return [
-        f"Campaign: sealed its plan, then ran {ran.tally.completed:,} cells of five pairs each."
+        "Gate: checked that the arena resets, and signed its approval with an approver's key.",
+        f"Campaign: sealed its plan, then ran {cells:,} cells of five pairs each.",
     ]
