@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -12,8 +13,10 @@ from evalledger.ledger.errors import StorageError
 from evalledger.ledger.writer import Writer
 from evalledger.projections.campaign.cells import cell_records
 from support.agentinputlab import EXPECTED, cases, read, run_dir
+from support.agentinputlab import ROOT as DATA
 from support.forger import Forger
 from support.past_runs import case_run, copy_run, edit, edit_result, rebind, shard_run
+from support.shared import ROOT
 from support.workspace import Workspace
 
 WHOLE = ["smoke", "gated", "webarena", "policy", "discovery"]
@@ -254,3 +257,13 @@ def test_the_audit_holds_an_imported_decision_to_its_binding(policy_ledger):
     decision = forger.find("payloads.locked").data["payloads"][2]["selector_decision"]
     decision["selected_release_id"] = "other"
     assert forger.errors() == {"policy.decision"}
+
+
+def test_the_guides_commands_run(tmp_path):
+    space = Workspace(tmp_path)
+    shutil.copytree(DATA / "campaigns" / "smoke" / "run", tmp_path / "runs")
+    guide = (ROOT / "docs" / "agentinputlab.md").read_text("utf-8")
+    for line in guide.split("```sh\n")[1].split("```")[0].splitlines():
+        result = space.run(*line.split()[1:])
+        assert result.code == 0, result.out + result.err
+    assert "0.500" in result.out
