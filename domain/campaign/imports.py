@@ -35,6 +35,9 @@ DOUBT = RULES.add(
 PREREQUISITES = RULES.add(
     "import.prerequisites", "Sources had prerequisites of the same content.", Weight.WARNS
 )
+UNCHECKED = RULES.add(
+    "import.unchecked", "What a source states, and the ledger cannot show, is listed.", Weight.NOTES
+)
 
 
 def import_stream(campaign_id: str) -> str:
@@ -120,6 +123,15 @@ def _review(stream: str, sources: Sources, context: Context) -> Iterator[Finding
         yield DOUBT.broken(f"in its run directory, {doubt}")
     if len({source.prerequisites for source in sources} - {None}) > 1:
         yield PREREQUISITES.broken("its run directories differ in a prerequisite's content")
+    if not campaign_of(context, id_in(stream)).imported:
+        return
+    locks = plan_of(context, id_in(stream)).locks
+    unchecked = ["the digest of each source's result files"]
+    if locks.resolved_gate_bindings:
+        unchecked.append("who approved its gate receipt")
+    if locks.resolved_policy_bindings:
+        unchecked.append("whether its policies would have made the decisions that it states")
+    yield UNCHECKED.broken(f"unchecked: {'; '.join(unchecked)}")
 
 
 IMPORTS = Aggregate[Sources](

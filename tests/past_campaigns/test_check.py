@@ -170,6 +170,7 @@ def test_shards_are_inconclusive_alone_and_pass_together(tmp_path):
     first = shard_run("smoke", 0, 2, tmp_path / "a")
     assert "only shard 0 of 2, and 2 cells" in told(first, "inconclusive")
     shard_run("smoke", 1, 2, tmp_path / "b" / "deeper")
+    (tmp_path / "b" / "job.log").write_text("done")
     assert told(tmp_path, "passed") == ""
     assert check(tmp_path).fields["cells"]["completed"] == 4
 
@@ -245,3 +246,10 @@ def test_a_credential_in_a_manifest_is_warned_of(tmp_path):
     path.write_text(json.dumps(read("campaigns/smoke/manifest.json")))
     edit(path, lambda manifest: manifest["metadata"].update(api_key="EXAMPLE"))
     assert "$.metadata.api_key" in told(path, "passed")
+
+
+@pytest.mark.parametrize("name", ["plan.json", "run_identity.json", "results/*"])
+def test_one_file_of_a_run_points_to_its_directory(name):
+    [path] = run_dir("webarena").glob(name)
+    with pytest.raises(InputError, match="name the whole run directory"):
+        check(path)

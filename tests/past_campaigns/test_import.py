@@ -267,3 +267,17 @@ def test_the_guides_commands_run(tmp_path):
         result = space.run(*line.split()[1:])
         assert result.code == 0, result.out + result.err
     assert "0.500" in result.out
+
+
+def test_the_audit_says_that_no_selector_was_run(policy_ledger):
+    notes = {each["rule"]: each["message"] for each in policy_ledger.ok("audit")["findings"]}
+    assert "would have made the decisions" in notes["import.unchecked"]
+
+
+def test_shards_among_other_campaigns_are_whole_once_imported(space, tmp_path):
+    for index in range(2):
+        shard_run("smoke", index, 2, tmp_path / "runs" / str(index))
+    copy_run("webarena", tmp_path / "runs" / "other")
+    assert space.ok("import", tmp_path / "runs")["verdict"] == "passed"
+    copy_run("retail_aborted", tmp_path / "runs" / "unfinished")
+    assert space.ok("import", tmp_path / "runs")["verdict"] == "inconclusive"

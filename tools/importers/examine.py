@@ -38,12 +38,22 @@ class CheckedFolder(Checked):
         ]
         if not recorded:
             return super().record(writer)
+        # Several results may add up to one id, and the last of them says how that stands.
+        ids = {name: each.id for name, each in recorded}
+        resolved = {each.id: each.resolved for _, each in recorded}
+        standing = {
+            finding.rule
+            for name, result in self.results
+            for finding in result.findings
+            if finding.rule not in resolved.get(ids.get(name, ""), ())
+        }
         return Recorded(
             recorded[0][1].id,
             any(each.new for _, each in recorded),
             [_of(name, finding) for name, each in recorded for finding in each.findings],
             {"imports": [{"file": n, "id": r.id, "new": r.new, **r.fields} for n, r in recorded]},
             [f"{name}: {'' if r.new else 'already '}recorded as {r.id}" for name, r in recorded],
+            [rule for rules in resolved.values() for rule in rules if rule not in standing],
         )
 
 

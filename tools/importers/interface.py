@@ -67,7 +67,7 @@ class Checked:
 
     def record(self, writer: "Writer") -> Recorded:
         """Append whatever the ledger does not hold yet. Called only if nothing refuses it."""
-        raise InputError(f"a {self.format} file can be checked, but holds nothing to import")
+        raise InputError(f"this {self.format} file can be checked, but holds nothing to import")
 
 
 @dataclass(frozen=True)

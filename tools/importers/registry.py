@@ -15,6 +15,7 @@ SPECIFIC: list[str] = [
     # Protocols with streams of their own.
     "chainlesschain:FORMAT",
     "agentinputlab.formats:RUN",
+    "agentinputlab.formats:PART",
     "agentinputlab.formats:CONFIG",
     "agentinputlab.formats:MANIFEST",
     "selectors:FORMAT",

@@ -2,12 +2,18 @@
 
 import json
 
+from ....ledger.errors import InputError
 from ..interface import Checked, Format, Options
 from ..source import Source
 from . import layout
 
 _CONFIG_KEYS = {"benchmark_targets", "driver_revision_sha256", "baseline_arm_id", "driver_id"}
 _MANIFEST_KEYS = {"estimand_profile_kind", "benchmarks", "study_id", "arms", "seeds"}
+_PART_KEYS = [
+    {"plan_hash", "unit_inventories"},
+    {"identity_hash", "driver_fingerprint"},
+    {"plan_hash", "finished_at_utc"},
+]
 _LENIENT_LIMIT = 2**25
 
 
@@ -47,6 +53,14 @@ def _is_manifest(source: Source) -> bool:
     return len(_keys(source) & _MANIFEST_KEYS) >= 4
 
 
+def _is_part(source: Source) -> bool:
+    return any(keys <= source.members.keys() for keys in _PART_KEYS)
+
+
+def _refuse_part(source: Source, options: Options) -> Checked:
+    raise InputError(f"{source}: one file of an agentinputlab run; name the whole run directory")
+
+
 def _check_campaign(source: Source, options: Options) -> Checked:
     from .campaign import check_runs
 
@@ -66,5 +80,6 @@ def _check_manifest(source: Source, options: Options) -> Checked:
 
 
 RUN = Format(_is_campaign, _check_campaign)
+PART = Format(_is_part, _refuse_part)
 CONFIG = Format(_is_config, _check_config)
 MANIFEST = Format(_is_manifest, _check_manifest)

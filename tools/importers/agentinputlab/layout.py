@@ -21,6 +21,8 @@ GUARDED = "operator_driver_fingerprint"
 
 # An output root for each shard, gathered in one folder, puts the runs five levels down.
 _DEEPEST = 5
+# Notes, scripts and job logs gather beside shards, and are results of no format.
+_CLUTTER = {".md", ".log", ".out", ".err", ".sh", ".py"}
 
 
 def find_runs(source: Source, depth: int = _DEEPEST) -> list[Source]:
@@ -29,11 +31,11 @@ def find_runs(source: Source, depth: int = _DEEPEST) -> list[Source]:
         return []
     if source.child(IDENTITY) or (source.child(INDEX) and source.child(PLAN)):
         return [source]
-    children = source.children() if depth else []
+    children = _contents(source) if depth else []
     if not all(child.is_folder for child in children):
         return []
     found = [find_runs(child, depth - 1) for child in children]
-    if any(not runs and child.children() for runs, child in zip(found, children, strict=True)):
+    if any(not runs and _contents(child) for runs, child in zip(found, children, strict=True)):
         return []
     return [run for runs in found for run in runs]
 
@@ -75,6 +77,10 @@ def bare(fingerprint: object) -> dict[str, Any]:
     members = cast("dict[str, Any]", fingerprint)
     inner = members.get(GUARDED)
     return cast("dict[str, Any]", inner) if isinstance(inner, dict) else members
+
+
+def _contents(folder: Source) -> list[Source]:
+    return [c for c in folder.children() if c.is_folder or c.path.suffix not in _CLUTTER]
 
 
 def _refuse_link(path: Path) -> None:
