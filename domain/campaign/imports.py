@@ -129,8 +129,6 @@ def _review(stream: str, sources: Sources, context: Context) -> Iterator[Finding
     unchecked = ["the digest of each source's result files"]
     if locks.resolved_gate_bindings:
         unchecked.append("who approved its gate receipt")
-    if locks.resolved_policy_bindings:
-        unchecked.append("whether its policies would have made the decisions that it states")
     yield UNCHECKED.broken(f"unchecked: {'; '.join(unchecked)}")
 
 

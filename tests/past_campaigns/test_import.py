@@ -269,9 +269,10 @@ def test_the_guides_commands_run(tmp_path):
     assert "0.500" in result.out
 
 
-def test_the_audit_says_that_no_selector_was_run(policy_ledger):
-    notes = {each["rule"]: each["message"] for each in policy_ledger.ok("audit")["findings"]}
-    assert "would have made the decisions" in notes["import.unchecked"]
+def test_the_report_says_that_a_gate_receipt_is_unsigned(past):
+    findings = past.ok("report", past.ids["gated"])["findings"]
+    [note] = [each["message"] for each in findings if each["rule"] == "import.unchecked"]
+    assert "who approved its gate receipt" in note
 
 
 def test_shards_among_other_campaigns_are_whole_once_imported(space, tmp_path):
