@@ -19,8 +19,8 @@ from .choice import Gains
 from .linear import RuleSelector
 from .values import NO_OP
 
-BUILDER = "evalledger.tools.selector.builder:factory"
-"""The entrypoint of our payload builder. Its gain and confidence are recomputed too."""
+BUILDER = "evalledger:policy"
+"""Locks our own payload builder, which the runner plays itself. Nothing is imported by it."""
 BUILDER_FINGERPRINT = {"builder": "evalledger.policy", "revision": 1}
 
 

@@ -9,7 +9,7 @@ from typing import Any, cast
 from ...domain.arena.cell import CellTerms
 from ...domain.arena.config import ArenaConfig
 from ...domain.arena.exchange import Usage
-from ...domain.arena.manifest import Manifest
+from ...domain.arena.manifest import Arm, Manifest
 from ...domain.arena.plan import PlannedCell
 from ...ledger.errors import InputError
 from .builders import Builder, builders_in_use, look_in
@@ -21,10 +21,17 @@ class BuilderRuntime:
     """Implements ``Runtime``. Each use of a builder makes it anew and checks it again."""
 
     def __init__(
-        self, manifest: Manifest, config: ArenaConfig, folder: Path, upstream: bool
+        self,
+        manifest: Manifest,
+        config: ArenaConfig,
+        folder: Path,
+        upstream: bool,
+        chosen: Sequence[Arm] = (),
     ) -> None:
+        """``chosen`` are the arms of the config that only a policy calls for."""
         look_in(folder)
-        self._factory = partial(BuilderRuntime, manifest, config, folder, upstream)
+        self._factory = partial(BuilderRuntime, manifest, config, folder, upstream, chosen)
+        self._chosen = {arm.arm_id: arm for arm in chosen}
         self._manifest, self._config, self._upstream = manifest, config, upstream
         # Both belong to the attempt under way.
         self._built: object = None
@@ -40,7 +47,7 @@ class BuilderRuntime:
 
     def blockers(self) -> Sequence[str]:
         found: list[str] = []
-        for builder in builders_in_use(self._manifest, self._config):
+        for builder in builders_in_use(self._manifest, self._config, self._chosen.values()):
             try:
                 made = builder.made()
                 with users_code(builder.label):
@@ -95,7 +102,7 @@ class BuilderRuntime:
     def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
         # A wrong bridge should end the attempt before any payload is paid for.
         self._checked_bridge(cell, checkpoint)
-        arm = self._terms(cell).arms[arm_id]
+        arm = self._chosen.get(arm_id) or self._terms(cell).arms[arm_id]
         builder = Builder("arm_payload", self._config.arms[arm_id].payload_builder)
         fields = {
             **arm.model_dump(exclude={"parameters"}),

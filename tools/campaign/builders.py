@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -12,9 +12,10 @@ from typing import Any, Literal, cast
 
 from ...domain.arena.config import ArenaConfig
 from ...domain.arena.locks import BuilderLock
-from ...domain.arena.manifest import Manifest
+from ...domain.arena.manifest import Arm, Manifest
 from ...domain.common.canonical import digest
 from ...domain.common.redaction import screen
+from ...domain.selector.arms import BUILDER
 from ...ledger.errors import InputError
 from .dialects import UPSTREAM, plain
 from .runtime import ArenaFailure, users_code
@@ -77,10 +78,16 @@ class Builder:
         return factory()
 
 
-def builders_in_use(manifest: Manifest, config: ArenaConfig) -> list[Builder]:
-    """Return each distinct builder that the manifest's cells need. It must fit the config."""
-    distinct = {(each.kind, digest(each.lock.plain())): each for each in _uses(manifest, config)}
-    return list(distinct.values())
+def builders_in_use(
+    manifest: Manifest, config: ArenaConfig, chosen: Iterable[Arm] = ()
+) -> list[Builder]:
+    """Return each distinct builder that the manifest's cells need. It must fit the config.
+
+    Our own builder of policy arms stands for those of the arms in ``chosen``.
+    """
+    extra = (Builder("arm_payload", config.arms[arm.arm_id].payload_builder) for arm in chosen)
+    used = [each for each in (*_uses(manifest, config), *extra) if each.lock.entrypoint != BUILDER]
+    return list({(each.kind, digest(each.lock.plain())): each for each in used}.values())
 
 
 def _uses(manifest: Manifest, config: ArenaConfig) -> Iterator[Builder]:

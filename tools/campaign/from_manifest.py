@@ -20,6 +20,9 @@ from ...domain.campaign.plan import Conditions
 from ...ledger.errors import InputError
 from ...ledger.files import read_file
 from ...ledger.model import Frozen
+from ...ledger.writer import Writer
+from ..selector.arms import PolicyArms
+from ..selector.bound import bind_policy_arms
 from ..tomlfile import read_toml
 from .bound import Surroundings, bound_file
 from .builder_runtime import BuilderRuntime
@@ -51,6 +54,7 @@ def load_manifest(
     config_path: Path | None,
     conditions: Conditions,
     environment: Mapping[str, str] = os.environ,
+    writer: Writer | None = None,
 ) -> Study:
     """Read both files and bind all that they name. This makes the builders, but builds nothing.
 
@@ -75,9 +79,12 @@ def load_manifest(
     files: dict[str, Path] = {}
     gates: dict[str, GateBinding] = {}
     file_blockers: list[str] = []
+    policies = PolicyArms(config.baseline_arm_id)
     if not manifest_blockers(manifest, config, conditions.arenas):
         look_in(config_path.parent)
-        by_entrypoint = {each.lock.entrypoint: each for each in builders_in_use(manifest, config)}
+        policies, unbound = bind_policy_arms(manifest, config, around, writer)
+        used = builders_in_use(manifest, config, policies.treatments.values())
+        by_entrypoint = {each.lock.entrypoint: each for each in used}
         for builder in by_entrypoint.values():
             files |= builder.files()
         for path in files.values():
@@ -86,16 +93,21 @@ def load_manifest(
         gates, file_blockers = _gates(
             manifest, config, config_sha256, conditions, checksums, around
         )
+        file_blockers = [*unbound, *file_blockers]
 
     bindings = Bindings(
         inventories=inventories,
         sources=source_digests(files),
         prerequisites=prerequisites,
         gates=gates,
+        policies=policies.bindings,
         blockers=[*blockers, *unread],
         file_blockers=file_blockers,
     )
-    runtime = BuilderRuntime(manifest, config, config_path.parent, written_for_upstream(files))
+    upstream, chosen = written_for_upstream(files), list(policies.treatments.values())
+    runtime = policies.around(
+        BuilderRuntime(manifest, config, config_path.parent, upstream, chosen)
+    )
     return Study(manifest, config, config_file, conditions, bindings, runtime, watch)
 
 

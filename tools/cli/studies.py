@@ -68,7 +68,7 @@ class Named:
 
             arenas = read_arenas(self.arenas) if self.arenas else []
             conditions = Conditions.parse({**self._conditions(), "arenas": arenas}, "the options")
-            return load_manifest(path, self.config, conditions)
+            return load_manifest(path, self.config, conditions, writer=writer)
         if self.config or self.arenas:
             raise InputError("--config and --arenas go with a manifest; add --manifest FILE")
         if given := list(self._conditions()):

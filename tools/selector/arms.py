@@ -30,9 +30,16 @@ class PolicyArms:
 
     baseline: str
     bindings: dict[str, Json] = field(default_factory=dict[str, Json])
-    bundles: dict[str, bytes] = field(default_factory=dict[str, bytes])
+    played: dict[str, bytes | None] = field(default_factory=dict[str, bytes | None])
+    """The arms that use our payload builder, each with its bundle if it has one."""
     treatments: dict[str, Arm] = field(default_factory=dict[str, Arm])
     """By release, the arms that a policy may choose, as its discovery ran them."""
+
+    def play(self, arm_id: str, bundle: Bundle | None, treatments: Iterable[Arm]) -> None:
+        self.played[arm_id] = bundle.to_json() if bundle else None
+        for arm in treatments:
+            if self.treatments.setdefault(arm.release_id, arm) != arm:
+                raise InputError(f"another arm's discovery ran {arm.release_id} differently")
 
     def offered_with(self, manifest: Manifest) -> Manifest:
         """Return the manifest with the arms that only its policies can choose."""
@@ -45,7 +52,7 @@ class PolicyArms:
         return manifest.model_copy(update={"arms": list(by_id.values())})
 
     def around(self, runtime: Runtime) -> Runtime:
-        return PolicyRuntime(runtime, self) if self.bindings else runtime
+        return PolicyRuntime(runtime, self) if self.played else runtime
 
 
 def find_policy_arms(file: CampaignFile, arena_id: str, writer: Writer | None) -> PolicyArms:
@@ -62,16 +69,10 @@ def find_policy_arms(file: CampaignFile, arena_id: str, writer: Writer | None) -
             with writer.view() as ledger:
                 policy, bundle = _named(section, ledger)
                 _require_arena(policy, arena_id, file, ledger)
-                treatments = list(_treatments(policy, ledger))
-            for arm in treatments:
-                if found.treatments.setdefault(arm.release_id, arm) != arm:
-                    raise InputError(f"another arm's discovery ran {arm.release_id} differently")
+                found.play(section.id, bundle, _treatments(policy, ledger))
         except InputError as error:
             raise InputError(f"arm {section.id}: {error}") from None
-        bundle_file = None
-        if bundle is not None:
-            found.bundles[section.id] = bundle.to_json()
-            bundle_file = sha256(bundle.to_json()).hexdigest()
+        bundle_file = sha256(bundle.to_json()).hexdigest() if bundle else None
         policy_file = sha256(policy.to_json()).hexdigest()
         found.bindings[section.id] = bind(policy, policy_file, bundle, bundle_file)
     return found
@@ -109,10 +110,15 @@ def _require_arena(
         )
 
 
-def _treatments(policy: PolicyManifest, ledger: Context) -> Iterable[Arm]:
+def discovery_arms(policy: PolicyManifest, ledger: Context) -> dict[str, Arm]:
+    """Return the arms of the policy's discovery campaigns by release, if the ledger has those."""
     frozen = revision_at(ledger, policy.discovery.revision).frozen
     plans = [plan_of(ledger, each) for each in (frozen.fact.campaigns if frozen else ())]
-    ran = {arm.release_id: arm for plan in plans for arm in plan.manifest.arms}
+    return {arm.release_id: arm for plan in plans for arm in plan.manifest.arms}
+
+
+def _treatments(policy: PolicyManifest, ledger: Context) -> Iterable[Arm]:
+    ran = discovery_arms(policy, ledger)
     for family, release in policy.representative_by_family.items():
         plain = {"arm_id": family, "release_id": release, "family": family}
         known = ran[release].plain() if release in ran else plain
@@ -134,11 +140,10 @@ class PolicyRuntime:
         self._inner, self._found = inner, found
         self._policies = {
             arm_id: Policy(
-                PolicyBinding.parse(binding, f"arm {arm_id}"),
+                PolicyBinding.parse(found.bindings[arm_id], f"arm {arm_id}"),
                 Bundle.from_json(data, f"arm {arm_id}") if data else None,
             )
-            for arm_id, binding in found.bindings.items()
-            for data in [found.bundles.get(arm_id)]
+            for arm_id, data in found.played.items()
         }
 
     @property
