@@ -55,7 +55,7 @@ def request(
     Example: evalledger gate request -o request.json
     """
     with writing(locate(ledger), Home()) as writer:
-        with loaded_study(named) as study:
+        with loaded_study(named, writer) as study:
             streams = request_gates(writer, study, probes)
         with writer.view() as view:
             gates = [gate for gate in gates_in(view) if gate.stream in streams]
