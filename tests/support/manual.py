@@ -1,0 +1,32 @@
+"""Runs a page of the manual: its `sh` blocks in one shell, after writing the files it shows."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support.shared import ROOT
+
+
+def blocks(page, language):
+    text = (ROOT / page).read_text("utf-8")
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
+
+
+def follow(page, space, commands=None):
+    """Return what the commands printed."""
+    text = (ROOT / page).read_text("utf-8")
+    for name, content in re.findall(r"(?ms)^<!-- file: (\S+) -->\n```\w+\n(.*?)^```$", text):
+        (space.folder / name).write_text(content)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", "\n".join(commands or blocks(page, "sh"))],
+        cwd=space.folder,
+        env={**os.environ, **space.env, "PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
