@@ -87,6 +87,10 @@ class Context(Protocol):
         """Return the id of a stream's newest event."""
         ...
 
+    def first(self, stream: str) -> str | None:
+        """Return the id of a stream's first event."""
+        ...
+
     def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
         """Return an attachment, checked against its name, and parsed.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from .aggregate import Aggregate, Context, Event, Fact
 from .attachments import is_erasable
 from .leaf import AttachmentName
-from .rules import Finding, Rulebook
+from .rules import Finding, Rulebook, Weight
 
 NOTICES = "notices"
 
@@ -13,9 +13,38 @@ RULES = Rulebook("Erasures")
 ERASABLE = RULES.add(
     "erasure.erasable", "Only an erasable attachment is erased; rules need the plain ones."
 )
+DONE = RULES.add(
+    "erasure.done", "An attachment that an event erased is no longer there.", Weight.WARNS
+)
 
-Erasures = Mapping[str, int]
-"""Attachment name → index of the event that erased it."""
+
+class Erasures(Mapping[str, int]):
+    """Attachment name → index of the event that erased it.
+
+    A campaign can have 100,000 attachments, too many to copy for each event. So they lie in
+    layers, and the newest two are merged whenever they reach the same size.
+    """
+
+    def __init__(self, *layers: Mapping[str, int]) -> None:
+        self._layers = layers
+
+    def adding(self, name: str, index: int) -> "Erasures":
+        older, newest = list(self._layers), {name: index}
+        while older and len(older[-1]) <= len(newest):
+            newest = {**older.pop(), **newest}
+        return Erasures(*older, newest)
+
+    def __getitem__(self, name: str) -> int:
+        for layer in self._layers:
+            if name in layer:
+                return layer[name]
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for layer in self._layers for name in layer)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._layers))
 
 
 class AttachmentErased(Fact):
@@ -35,7 +64,18 @@ def admit(event: Event[AttachmentErased], _: Erasures, __: Context) -> Iterator[
 
 
 def evolve(erased: Erasures, event: Event[AttachmentErased]) -> Erasures:
-    return {event.fact.attachment: event.index, **erased}
+    name = event.fact.attachment
+    return erased if name in erased else erased.adding(name, event.index)
 
 
-ERASURES = Aggregate[Erasures]("erasures", NOTICES, (AttachmentErased,), {}, admit, evolve, RULES)
+def review(_: str, erased: Erasures, context: Context) -> Iterator[Finding]:
+    for name, index in erased.items():
+        if is_erasable(name) and context.read_if_kept(name, len) is not None:
+            yield DONE.broken(
+                f"attachment {name} is still present; run: evalledger erase --finish"
+            ).at(index, NOTICES)
+
+
+ERASURES = Aggregate[Erasures](
+    "erasures", NOTICES, (AttachmentErased,), Erasures(), admit, evolve, RULES, review
+)

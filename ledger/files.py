@@ -52,7 +52,7 @@ def write_file(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = Tr
 
 
 def write_output(path: Path, data: bytes) -> None:
-    """Write a file that the user named, but never over a database or a private key."""
+    """Write a file that the user named, but never over a database, an archive or a private key."""
     with suppress(OSError):
         if path.is_file() and _is_precious(path):
             raise InputError(f"that would overwrite {path}, a ledger or a key; choose another name")
@@ -63,7 +63,7 @@ def _is_precious(path: Path) -> bool:
     from .store.sqlite_reader import MAGIC, first_bytes
 
     start = first_bytes(path, 40)
-    return start.startswith(MAGIC) or b"PRIVATE KEY" in start
+    return start.startswith((MAGIC, b"PK\x03\x04")) or b"PRIVATE KEY" in start
 
 
 def read_file(path: Path, limit: int) -> bytes:

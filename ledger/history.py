@@ -28,6 +28,7 @@ class Stream:
     states: Mapping[Aggregate[Any], Any] = field(default_factory=dict[Aggregate[Any], Any])
     opaque: bool = False
     """An event of an unknown type stands in it, so its state is unknown from there on."""
+    first: str | None = None
 
     def state(self, aggregate: Aggregate[S]) -> S:
         return self.states.get(aggregate, aggregate.initial)
@@ -36,11 +37,11 @@ class Stream:
         """Return the stream after an event that takes no effect."""
         # Entries of these two streams stand on their own, and every other stream needs them.
         opaque = self.opaque or (unknown and leaf.body.stream not in (STREAM, NOTICES))
-        return Stream(leaf.body.version, leaf.id, self.states, opaque)
+        return Stream(leaf.body.version, leaf.id, self.states, opaque, self.first or leaf.id)
 
     def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
         states = {**self.states, aggregate: aggregate.evolve(self.state(aggregate), event)}
-        return Stream(event.version, event.id, states, self.opaque)
+        return Stream(event.version, event.id, states, self.opaque, self.first or event.id)
 
 
 EMPTY = Stream()
@@ -77,6 +78,9 @@ class History(ABC):
 
     def head(self, stream: str) -> str | None:
         return self.stream(stream).head
+
+    def first(self, stream: str) -> str | None:
+        return self.stream(stream).first
 
     def state(self, aggregate: Aggregate[S], stream: str) -> S:
         folded = self.stream(stream)

@@ -106,3 +106,11 @@ class Store(Database, Protocol):
         ...
 
     def add_seal(self, seal: Seal) -> None: ...
+
+    def erase(self, names: Sequence[str]) -> None:
+        """Remove erasable attachments, and every trace of them that the store can reach.
+
+        Raises:
+            StorageError: Traces may be left; call it again.
+        """
+        ...

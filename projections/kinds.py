@@ -1,11 +1,13 @@
 """Every kind of subject that ``list`` and ``report`` know."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
 from . import exploration
 from .campaign.report import CAMPAIGN
+from .retracted import Retracted, retractions
 from .runs import RUNS
 from .selector.history import DISCOVERY, SELECTOR
 from .subjects import Kind, Subject, resolve
@@ -22,8 +24,11 @@ KINDS: list[Kind] = [
 
 
 def all_subjects(audited: Audited) -> Iterator[tuple[Kind, Subject]]:
+    retracted = Retracted(retractions(audited)).whole
     for kind in KINDS:
-        yield from ((kind, subject) for subject in kind.subjects(audited))
+        for subject in kind.subjects(audited):
+            gone = f"{subject.kind}/{subject.id}" in retracted
+            yield kind, replace(subject, status="retracted") if gone else subject
 
 
 def find_subject(audited: Audited, typed: str) -> tuple[Kind, Subject]:

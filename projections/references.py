@@ -67,7 +67,7 @@ def _candidates(typed: str, streams: Sequence[str], subjects: Iterable[str]) -> 
     names = {each: (each, each.partition("/")[2], each.rpartition("/")[2]) for each in streams}
     return (
         [stream for stream in streams if typed in names[stream]]
-        or [each for each in subjects if each.startswith(typed)]
+        or [each for each in subjects if each.startswith(typed) or _shortens(typed, each)]
         or [stream for stream in streams if any(_shortens(typed, n) for n in names[stream])]
     )
 

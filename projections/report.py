@@ -9,6 +9,7 @@ from ..ledger.rules import Verdict, Weight, verdict_of
 from . import standing
 from .document import Block, Heading, Text, finding_lines
 from .kinds import find_subject
+from .retracted import Retracted
 from .subjects import Figures, Kind, Subject
 
 
@@ -34,6 +35,7 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     ]
     verdict = verdict_of(findings, strict=strict)
     figures = _figures(kind, subject, audited)
+    retracted = Retracted.of(audited, *subject.streams)
     statements = standing.statements(audited, kept_seal=False)
     data = {
         "id": subject.id,
@@ -41,11 +43,16 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
         "status": subject.status,
         "verdict": verdict,
         **standing.identity(audited),
+        "retractions": retracted.as_json(),
         **figures.data,
         "findings": [each.as_json() for each in findings],
         "standing": statements,
     }
-    blocks: list[Block] = [standing.verdict_line(verdict, findings), *figures.blocks]
+    blocks: list[Block] = [
+        standing.verdict_line(verdict, findings),
+        *retracted.blocks(),
+        *figures.blocks,
+    ]
     if findings:
         blocks += [Heading("Findings"), *finding_lines(findings)]
     blocks += [Heading("What stands behind this"), standing.identity_block(audited)]

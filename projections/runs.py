@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..domain.run.aggregate import PREFIX, RUN, successor
 from ..domain.run.assessment import assess, some
 from ..domain.run.contents import Contents
-from ..domain.run.metrics import means, measure_all
+from ..domain.run.metrics import means, measure, measure_all
 from ..domain.run.part import Part
 from ..domain.run.printed import print_like
 from ..ledger.audited import Audited
 from ..ledger.rules import Verdict, verdict_of
 from .document import Block, Fields, Heading, Table, Text, counted, finding_lines
+from .retracted import Retracted
 from .subjects import Figures, Kind, Subject
 
 _COUNTS = ("planned", "scored", "errored", "missing")
@@ -162,7 +164,26 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
     blocks += [Heading("Figures"), metric_table(assessed.metrics)]
     blocks += [*finding_lines(assessed.findings), results_line(verdict)]
-    return Figures(data, blocks)
+    left = _without(Retracted.of(audited, *subject.streams), contents)
+    return Figures({**data, **left.data}, [*blocks, *left.blocks])
+
+
+def _without(retracted: Retracted, contents: Contents) -> Figures:
+    """Compute each figure again, as if the retracted tasks had never been planned."""
+    if not retracted.events:
+        return Figures({"without_retracted": None}, [])
+    if retracted.whole:
+        text = Text("The whole run was retracted, so none of these figures stands.", "inconclusive")
+        return Figures({"without_retracted": {"metrics": []}}, [text])
+    parts = [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
+    figures = [each.figure.model_copy(update={"stated": None}) for each in contents.measures]
+    metrics = [
+        {**figure.labels, "name": figure.name, "title": figure.title, "stated": None}
+        | measure(figure, parts).plain()
+        for figure in figures
+    ]
+    blocks = [Heading("Figures without what was retracted"), metric_table(metrics)]
+    return Figures({"without_retracted": {"metrics": metrics}}, blocks)
 
 
 RUNS = Kind("run", _subjects, _figures)

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from ..ledger.anchors.review import archive_anchors
 from ..ledger.archive import SEAL, attachment_path, write_archive
+from ..ledger.attachments import is_erasable
 from ..ledger.audited import Audited
+from ..ledger.erasures import ERASURES, NOTICES
 from ..ledger.errors import EvidenceError, InputError
 from ..ledger.leaf import Leaf
 
 
-def export_archive(audited: Audited, destination: Path) -> None:
+def export_archive(audited: Audited, destination: Path, *, withhold: bool = False) -> int:
     """Write the events under the newest seal, with their attachments.
 
-    A ledger that breaks a protocol's rules is exported as it is: that is evidence too.
+    A ledger that breaks a protocol's rules is exported as it is: that is evidence too. With
+    ``withhold`` the erasable attachments stay behind; returns how many did.
 
     Raises:
         EvidenceError: Its bytes are not those that were recorded.
@@ -23,6 +26,10 @@ def export_archive(audited: Audited, destination: Path) -> None:
     if (seal := audited.seal) is None:
         raise InputError("nothing is sealed, so there is nothing to export; run: evalledger seal")
     names: dict[str, None] = {}
+    erased = audited.replay.stream(NOTICES).state(ERASURES)
+
+    def stays(name: str) -> bool:
+        return is_erasable(name) and (withhold or name in erased)
 
     def leaves() -> Iterator[bytes]:
         for _, raw in audited.leaves(range(seal.size)):
@@ -33,7 +40,8 @@ def export_archive(audited: Audited, destination: Path) -> None:
         yield SEAL, bytes(seal)
         yield from archive_anchors(audited).items()
         for name in names:
-            if (stored := audited.source.attachment(name)) is not None:
+            if not stays(name) and (stored := audited.source.attachment(name)) is not None:
                 yield attachment_path(name), stored
 
     write_archive(destination, leaves(), files())
+    return sum(stays(name) and name not in erased for name in names)

@@ -32,7 +32,7 @@ def find_key(keys: Keys, typed: str) -> Grant:
 def stated(text: str, option: str) -> str:
     """Prepare a reason or a name for signing, after which it can never be edited."""
     if not text.strip():
-        raise InputError(f"{option} is empty; it is signed for every reader, so give it")
+        raise InputError(f"{option} is empty or missing; it is signed for every reader, so give it")
     return redact(text.strip())
 
 

@@ -19,27 +19,33 @@ RETRACTABLE = re.compile(r"(?:campaign|run)/[^/]+|cell/[^/]+/[^/]+")
 RULES = Rulebook("Retractions")
 TARGET = RULES.add(
     "retraction.target",
-    "A retraction names a campaign, a cell or a run, and cites its newest event.",
+    "A retraction names a campaign, a cell or a run, and cites its first event.",
 )
 TASKS = RULES.add(
     "retraction.tasks", "Tasks are retracted from a campaign or a run, and each is listed once."
 )
 ONCE = RULES.add("retraction.once", "Nothing is retracted twice from one campaign, cell or run.")
 MADE = RULES.add("retraction.made", "The audit lists each retraction.", Weight.NOTES)
+COMPARED = RULES.add(
+    "retraction.compared", "Nothing in a compared run was retracted.", Weight.WARNS
+)
 SHOWN = RULES.add(
     "retraction.in_receipt", "Nothing that a receipt shows was retracted.", Weight.WARNS
 )
 
 
 class ResultRetracted(Fact):
-    """Cites the newest event of ``stream`` as its ``result``."""
+    """Cites the first event of ``stream`` as its ``result``.
+
+    Citing the last would bring all of the stream into each receipt that holds a later notice.
+    """
 
     TYPE = "result.retracted"
     ROLE = "operator"
 
     stream: str
     tasks: list[str]
-    """Empty for all that the stream records."""
+    """Each an id, or ``<target or part>/<id>``. Empty for all that the stream records."""
     reason: Annotated[str, Field(min_length=1)]
 
     @property
@@ -61,8 +67,8 @@ def admit(event: Event[ResultRetracted], made: Retractions, context: Context) ->
     fact = event.fact
     if not RETRACTABLE.fullmatch(fact.stream):
         yield TARGET.broken(f"{fact.stream} is not a campaign, a cell or a run")
-    elif not event.cites(RESULT, context.head(fact.stream)):
-        yield TARGET.broken(f"it does not cite the newest event of {fact.stream}")
+    elif not event.cites(RESULT, context.first(fact.stream)):
+        yield TARGET.broken(f"it does not cite the first event of {fact.stream}")
     if fact.tasks and fact.stream.startswith("cell/"):
         yield TASKS.broken("a cell has one task; retract the cell")
     elif len(set(fact.tasks)) != len(fact.tasks):

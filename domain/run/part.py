@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, repeat
 
 from .values import Plan
@@ -78,6 +78,24 @@ class Part:
             self.contents[row] = content
         if grader is not None:
             self.graders[row] = grader
+
+    def without(self, dropped: Callable[[str], bool]) -> "Part":
+        """Return the part as it would be if some tasks had been neither planned nor tried."""
+        gone = set(filter(dropped, self.listed | self.tried))
+        planned = self.plan.tasks and max(0, self.plan.tasks - len(gone))
+        rest = Part(self.plan.model_copy(update={"tasks": planned}))
+        rest.listed = {task: None for task in self.listed if task not in gone}
+        for row, (task, trial) in enumerate(zip(self.tasks, self.trials, strict=True)):
+            if task not in gone:
+                rest.add(
+                    task,
+                    trial,
+                    {name: self.score(name, row) for name in self._scores},
+                    error=row in self.errors,
+                    content=self.contents.get(row),
+                    grader=self.graders.get(row),
+                )
+        return rest
 
     @property
     def score_names(self) -> list[str]:

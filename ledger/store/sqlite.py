@@ -109,6 +109,23 @@ class SqliteStore(SqliteReader):
                 (seal.size, bytes(seal)),
             )
 
+    def erase(self, names: Sequence[str]) -> None:
+        with self.transaction() as connection:
+            connection.executemany("DELETE FROM attachments WHERE name = ?", zip(names))
+        # secure_delete clears the row, but not the copies that splitting a page left in its unused
+        # space. VACUUM writes every page afresh, and the checkpoint then empties the log.
+        try:
+            with self._turn():
+                self._connection.execute("VACUUM")
+                busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        except sqlite3.Error as error:
+            failure(self.path, error)
+        if busy:
+            raise StorageError(
+                f"another program is reading {self.path}, so its files may still hold the erased "
+                "text. Close that program"
+            )
+
     @contextmanager
     def transaction(self) -> Generator[sqlite3.Connection]:
         """Hold the write lock. All is committed durably at the end, or nothing is."""

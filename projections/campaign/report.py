@@ -14,6 +14,7 @@ from ...ledger.aggregate import Undecidable
 from ...ledger.audited import Audited
 from ...ledger.errors import InputError
 from ..document import Block, Fields, Heading, Table, Text, counted, number
+from ..retracted import Retracted
 from ..selector.confirmation import PolicyTally, policy_streams
 from ..subjects import Figures, Kind, Subject
 from .anchored import anchored_plan
@@ -69,6 +70,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     arms = arm_rows(plan, observed)
     anchored = anchored_plan(audited, subject.id)
     policy = policies.figures(audited.context)
+    left = _without_retracted(subject, audited)
     data = {
         "study": plan.manifest.study_id,
         "imported": plan.imported,
@@ -80,6 +82,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "parity": parity.as_json(),
         "attempts": attempts,
         **policy.data,
+        **left.data,
     }
     blocks = [
         *_plan_blocks(plan, campaign_of(audited.context, subject.id).reason, counts),
@@ -87,9 +90,39 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         *_arm_blocks(arms, retried=counts["retried"] > 0),
         Text(parity.sentence()),
         *policy.blocks,
+        *left.blocks,
         *_attempt_blocks(attempts),
     ]
     return Figures(data, blocks)
+
+
+def _without_retracted(subject: Subject, audited: Audited) -> Figures:
+    from .effects import Observation, arm_rows, observations
+
+    if not (retracted := Retracted.of(audited, *subject.streams)).events:
+        return Figures({"without_retracted": None}, [])
+    plan = plan_of(audited.context, subject.id)
+    observed: list[Observation] = []
+    policies, completed = PolicyTally(plan), 0
+    for record in cell_records(audited, subject.id):
+        cell = record.terms.cell
+        if record.result and not retracted.has_cell(record.stream, cell.target_key, cell.unit_id):
+            observed += observations(record)
+            policies.add(record)
+            completed += 1
+    arms, policy = arm_rows(plan, observed), policies.figures(audited.context)
+    blocks: list[Block] = [
+        Heading("Without what was retracted"),
+        Text(
+            f"The figures above include it. Those that follow rest on {counted(completed, 'cell')}."
+        ),
+        *_arm_blocks(arms, retried=False),
+        *policy.blocks,
+    ]
+    if not completed:
+        blocks[1:] = [Text("No completed cell is left, so none of the figures above stands.")]
+    data = {"completed": completed, "arms": arms, **policy.data}
+    return Figures({"without_retracted": data}, blocks)
 
 
 def _lost_attempts(record: CellRecord) -> Iterator[dict[str, Any]]:

@@ -111,7 +111,7 @@ def test_a_restored_backup_gives_no_receipt(space):
         (("", "-o", "r"), "no event, stream or id"),
         (("0" * 64, "-o", "r"), "no event"),
         (("cell/", "-o", "r"), "no event, stream or id"),
-        ((0, "-o", "evalledger.db"), "name a file to write"),
+        ((0, "-o", "evalledger.db"), "would overwrite"),
     ],
 )
 def test_wrong_usage_names_its_cause(space, arguments, cause):

@@ -57,6 +57,7 @@ def agree(page, owner, content, fingerprint):
     result = owner.run("verify", "r.json", "--trust", fingerprint, "--json")
     assert (verdict, set(rules)) == (result.json["verdict"] or "unreadable", result.rules), text
     assert "could not check" not in text
+    assert ("read its warnings" in text) == (verdict == "passed" and bool(rules))
     return verdict
 
 

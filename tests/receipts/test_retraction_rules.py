@@ -15,7 +15,7 @@ def retract(forger, stream, tasks=(), **options):
     if not forger.all(stream=stream):
         forger.add(stream, grant()).type = "thing.happened"
     fact = ResultRetracted(stream=stream, tasks=list(tasks), reason="leaked")
-    return forger.add("notices", fact, {"result": [forger.all(stream=stream)[-1].id]}, **options)
+    return forger.add("notices", fact, {"result": [forger.all(stream=stream)[0].id]}, **options)
 
 
 def test_tasks_then_other_tasks_then_the_whole_may_be_retracted(forger):

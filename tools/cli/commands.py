@@ -40,6 +40,7 @@ COMMANDS = {
         Command("compare", "compare:compare", "Pair two runs or systems by task"),
         Command("log", "events:log", "List events"),
         Command("show", "events:show", "Show one event in full"),
+        Command("why", "why:why", "Show what something rests on, or what rests on it"),
     ],
     "Share": [
         Command("seal", "share:seal", "Seal all that is recorded; -o keeps the seal in a file"),
@@ -53,6 +54,8 @@ COMMANDS = {
     "Administer": [
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),
         Command("key", "key:app", "Make, grant, list, rotate and revoke keys"),
+        Command("retract", "retract:retract", "Mark results as not to be relied on, with a reason"),
+        Command("erase", "erase:erase", "Remove users' text for good, under a signed reason"),
         Command("trust", "trust:app", "Remember the fingerprints of other people's ledgers"),
     ],
 }

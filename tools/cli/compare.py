@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ...domain.notices.retractions import COMPARED
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.assessment import some
 from ...domain.run.part import Part
@@ -17,6 +18,7 @@ from ...ledger.rules import Finding, Weight, verdict_of
 from ...projections import comparison
 from ...projections.document import finding_lines
 from ...projections.report import withheld
+from ...projections.retracted import Retracted
 from ...projections.runs import RUNS, contents_of
 from ...projections.subjects import resolve
 from ..importers import Options
@@ -139,7 +141,12 @@ def _load(
     with audited_ledger(ledger, trust) as audited:
         results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
     grave = (Weight.FAILS, Weight.INCONCLUSIVE)
-    return results, [each for each in audited.findings if each.rule.weight in grave]
+    doubts = [each for each in audited.findings if each.rule.weight in grave]
+    for event in Retracted.of(audited, *(PREFIX + each.name for each in results)).events:
+        doubts.append(
+            COMPARED.broken(f"event {event.index} {event.fact.summary()}. It is still counted here")
+        )
+    return results, doubts
 
 
 def _from_file(name: str, options: Options) -> _Result:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.files import write_file
+from ...ledger.files import write_output
 from ...ledger.rules import verdict_of
 from ...projections.document import counted, finding_lines
 from ...projections.receipt import receipt_json, retractions
 from ..home import Home
-from ..locations import locate, refuse_ledger
+from ..locations import locate
 from ..receipts import make_receipt
 from .options import JsonOption, LedgerOption
 from .output import finish
@@ -35,9 +35,8 @@ def receipt(
 
     Example: evalledger receipt helpdesk -o helpdesk.receipt.json
     """
-    refuse_ledger(output)
     made = make_receipt(locate(ledger), Home(), reference, plain=attachments, erasable=erasable)
-    write_file(output, made.data)
+    write_output(output, made.data)
     checked = made.checked
     # The notes on anchors speak to a reviewer who named no policy.
     findings = [each for each in checked.findings if each.severity != "note"]

@@ -76,6 +76,9 @@ def _anchor(writer: Writer) -> "Anchoring":
 
 def export(
     destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new folder, or a .zip.")],
+    withhold: Annotated[
+        bool, typer.Option("--withhold-erasable", help="Leave users' text out.")
+    ] = False,
     trust: TrustOption = None,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
@@ -85,7 +88,7 @@ def export(
     Example: evalledger export results.zip
     """
     with audited_ledger(ledger, trust) as audited:
-        export_archive(audited, destination)
+        withheld = export_archive(audited, destination, withhold=withhold)
     unsealed = audited.count - audited.size
     lines = [
         f"Wrote {counted(audited.size, 'event')} to {destination}. Anyone can check it with:",
@@ -95,5 +98,11 @@ def export(
         lines.append(f"Left out, as not yet sealed: {unsealed:,}. To take them in: evalledger seal")
     if audited.verdict() == "failed":
         lines.append("That audit will fail, as this ledger's does.")
+    elif withheld:
+        lines.append(
+            f"Withheld {counted(withheld, 'erasable attachment')}, so that audit will be "
+            "inconclusive: it cannot apply the checks that need them."
+        )
     data = {"path": str(destination), **identity(audited), "unsealed": unsealed}
+    data["withheld"] = withheld
     finish(data, lines, as_json=as_json)

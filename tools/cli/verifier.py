@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from ...domain.catalog import CATALOG
-from ...ledger.files import write_file
-from ..locations import refuse_ledger
+from ...ledger.files import write_output
 from ..verifier import render_page, type_table
 from .options import JsonOption
 from .output import finish
@@ -24,9 +23,8 @@ def verifier(
 
     Example: evalledger verifier -o verify.html
     """
-    refuse_ledger(output)
     page = render_page(CATALOG).encode()
-    write_file(output, page)
+    write_output(output, page)
     digest = sha256(page).hexdigest()
     lines = [
         f"Wrote {output}. Open it in a browser, drop a receipt on it and paste the fingerprint.",

@@ -30,8 +30,11 @@ function eventItem(event, grants) {
   const { role, holder } = grants.get(event.key);
   const signer = `${role} ${event.key.slice(0, 8)}` + (holder === null ? "" : ` (${holder})`);
   const time = event.time.slice(0, 19).replace("T", " ");
-  const sentence = `Event ${event.index}, ${time} UTC, in ${event.stream}: ${event.type.replace(".", " ")}. Signed by ${signer}.`;
-  return element("details", element("summary", sentence), dataBlock(event.data));
+  const stream = event.stream.replace(/([0-9a-f]{12})[0-9a-f]{52}/g, "$1");
+  const sentence = `Event ${event.index}, ${time} UTC, in ${stream}: ${event.type.replace(".", " ")}. Signed by ${signer}.`;
+  const item = element("details", element("summary", sentence), dataBlock(event.data));
+  item.open = event.type === "campaign.closed"; // Its data is the published figures.
+  return item;
 }
 
 function findingItem({ rule, message, index, weight }) {
@@ -62,7 +65,8 @@ async function judge(file, typed) {
   if (file.size > 2 ** 30) return unreadable("That file is larger than a receipt can be.");
   try {
     const outcome = await verifyReceipt(readReceipt(new Uint8Array(await file.arrayBuffer())), expected);
-    return { verdict: outcome.verdict, parts: shown(outcome) };
+    const warned = outcome.verdict === "passed" && outcome.findings.length > 0;
+    return { verdict: outcome.verdict, warned, parts: shown(outcome) };
   } catch (error) {
     if (error instanceof Malformed) return unreadable(`That is no receipt, or it was cut: ${error.message}. Ask for it again.`);
     return unreadable(`This browser could not check it (${error.message}). Use a current one, or run: evalledger verify`);
@@ -74,9 +78,11 @@ async function refresh() {
   const [run, result, file] = [++newestRun, byId("result"), chosenFile];
   delete result.dataset.verdict;
   result.replaceChildren(element("p", "Checking\u2026"));
-  const { verdict, parts } = await judge(file, byId("fingerprint").value);
+  const { verdict, warned, parts } = await judge(file, byId("fingerprint").value);
   if (run !== newestRun) return; // The reader has changed the file or the fingerprint meanwhile.
-  result.replaceChildren(element("h2", HEADLINES[verdict]), element("p", `File: ${file.name}`), ...parts);
+  const headline = element("h2", HEADLINES[verdict] + (warned ? ", but read its warnings" : ""));
+  result.classList.toggle("warned", Boolean(warned));
+  result.replaceChildren(headline, element("p", `File: ${file.name}`), ...parts);
   result.dataset.verdict = verdict;
 }
 

@@ -1,0 +1,75 @@
+"""``evalledger erase``."""
+
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import InputError
+from ...projections.document import Block, Table, counted
+from .. import erasure
+from ..home import Home
+from ..keys import stated, unsealed_advice
+from ..ledgers import writing
+from ..locations import locate
+from .options import JsonOption, LedgerOption
+from .output import finish
+from .reading import audited_ledger
+
+_LISTED = 20
+
+
+def erase(
+    references: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[REF]...", help="Attachments; or events, cells or subjects, for all of theirs."
+        ),
+    ] = None,
+    reason: Annotated[str, typer.Option(help="Why. It is signed, so do not quote the text.")] = "",
+    name: Annotated[
+        list[str] | None, typer.Option(help="Only what events attach under this name.")
+    ] = None,
+    containing: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Only those with this text; without REF, anywhere."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List them; change nothing.")] = False,
+    complete: Annotated[
+        bool, typer.Option("--finish", help="Only complete an erasure that was interrupted.")
+    ] = False,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Sign an erasure, then remove users' text from the ledger for good. This needs an admin key.
+
+    Example: evalledger erase --containing "ada@example.org" --reason "asked to be forgotten"
+    """
+    if complete:
+        if references or name or containing or dry_run:
+            raise InputError("--finish chooses nothing, and is no dry run; give it alone")
+        with writing(locate(ledger), Home()) as writer:
+            signed = erasure.remove_signed(writer)
+        line = f"Nothing is left of {counted(len(signed), 'erased attachment')}."
+        finish({"attachments": signed, "erased": True, "events": []}, [line], as_json=as_json)
+    reason = stated(reason, "--reason")
+    if containing and containing in reason:
+        raise InputError("the reason quotes the text, and is signed for ever; word it otherwise")
+    with audited_ledger(ledger) as audited:
+        chosen = erasure.choose(audited, references or (), name or (), containing)
+    rows = [(str(index), own, digest) for digest, (index, own) in chosen.items()]
+    blocks: list[Block | str] = [Table(("Event", "Name", "Attachment"), rows[:_LISTED])]
+    if len(rows) > _LISTED:
+        blocks.append(f"  and {len(rows) - _LISTED:,} more")
+    count = counted(len(chosen), "attachment")
+    if dry_run:
+        data = {"attachments": list(chosen), "erased": False, "events": []}
+        finish(data, [*blocks, f"Would erase {count}. Nothing was changed."], as_json=as_json)
+    with writing(locate(ledger), Home()) as writer:
+        events = erasure.erase(writer, list(chosen), reason)
+        sealed = writer.seal_if_possible() is not None
+    blocks += [
+        f"Erased {count}. Backups, archives and receipts made earlier keep what they hold.",
+        *unsealed_advice(sealed),
+    ]
+    data = {"attachments": list(chosen), "erased": True, "events": events, "sealed": sealed}
+    finish(data, blocks, as_json=as_json)

@@ -1,0 +1,64 @@
+"""``evalledger retract``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import InputError
+from ...ledger.files import read_file
+from ..home import Home
+from ..keys import stated, unsealed_advice
+from ..ledgers import writing
+from ..locations import locate
+from ..retraction import drafts, find_stream, find_tasks
+from .options import JsonOption, LedgerOption
+from .output import finish
+from .reading import audited_ledger
+
+_MAX_TASKS_FILE = 32 << 20
+
+
+def retract(
+    reference: Annotated[str, typer.Argument(metavar="REF", help="A campaign, a cell or a run.")],
+    reason: Annotated[str, typer.Option(help="Why; it is signed, and shown in every report.")],
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this task of it; may be repeated.")
+    ] = None,
+    tasks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only these tasks, one id a line.")
+    ] = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Sign that some results should not be relied on. This cannot be undone, and removes nothing.
+
+    Example: evalledger retract helpdesk --task test-0000a --reason "the answer was in the prompt"
+    """
+    reason, typed = stated(reason, "--reason"), [*(task or ()), *(_lines(tasks) if tasks else ())]
+    with audited_ledger(ledger) as audited:
+        stream = find_stream(audited, reference)
+        named = find_tasks(audited, stream, typed)
+    with writing(locate(ledger), Home()) as writer:
+        events = writer.decide(lambda context: drafts(context, stream, named, reason))
+        sealed = writer.seal_if_possible() is not None
+    lines = [
+        *(f"Event {event.index} {event.fact.summary()}" for event in events),
+        f"See what rests on that with: evalledger why --forward {events[0].index}",
+        *unsealed_advice(sealed),
+    ]
+    indexes = [event.index for event in events]
+    data = {"stream": stream, "tasks": named, "events": indexes, "sealed": sealed}
+    finish(data, lines, as_json=as_json)
+
+
+def _lines(path: Path) -> list[str]:
+    data = read_file(path, _MAX_TASKS_FILE)
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8; save it as UTF-8") from None
+    # No task at all would mean the whole campaign or run.
+    if not (lines := [line.strip() for line in text.splitlines() if line.strip()]):
+        raise InputError(f"{path} lists no task; give one id a line")
+    return lines

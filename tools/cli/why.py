@@ -1,0 +1,56 @@
+"""``evalledger why``."""
+
+from typing import Annotated
+
+import typer
+
+from ...ledger.audited import Audited
+from ...projections.lineage import trace
+from ...projections.lineage_views import View
+from ...projections.references import find_reference
+from ...projections.retracted import retractions, streams_of
+from .options import JsonOption, LedgerOption, TrustOption
+from .output import finish
+from .reading import audited_ledger, caution
+
+
+def why(
+    reference: Annotated[
+        str,
+        typer.Argument(
+            metavar="REF", help="An index, an event id, a stream, or a subject, cell or bundle."
+        ),
+    ],
+    forward: Annotated[bool, typer.Option("--forward", help="Show what rests on it.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    trust: TrustOption = None,
+    ledger: LedgerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show all that something rests on, back to its plan, its preflight and its approvals.
+
+    Example: evalledger why helpdesk
+    """
+    with audited_ledger(ledger, trust) as audited:
+        verdict = caution(audited)
+        roots = trace(audited, _start(audited, reference, forward), forward=forward)
+        view = View(audited, roots, forward=forward)
+    lines = list(view.mermaid() if mermaid else view.lines())
+    if not mermaid and not any(root.links for root in roots):
+        lines.append("Nothing rests on it." if forward else "It rests on no other event.")
+    data = view.as_json() | ({"mermaid": "\n".join(lines) + "\n"} if mermaid else {})
+    finish(data, lines, as_json=as_json, verdict=verdict)
+
+
+def _start(audited: Audited, typed: str, forward: bool) -> list[int]:
+    """Return the events to begin with: of whole streams, those from which the rest is reached."""
+    found = find_reference(audited, typed)
+    stream_at, indexes = audited.replay.stream_at, found.indexes
+    if found.streams == ["notices"]:
+        return list(indexes)
+    made = [each for each in retractions(audited) if each.index == found.last]
+    if forward and made and not found.streams:
+        # Nothing cites a retraction. What it affects rests on what it retracts.
+        streams = set(streams_of(made[0], audited))
+        indexes = [i for i in range(audited.count) if stream_at[i] in streams] or indexes
+    return list({stream_at[i]: i for i in (reversed(indexes) if forward else indexes)}.values())
