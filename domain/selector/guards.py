@@ -103,6 +103,11 @@ def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding
     yield from check_plan(context, plan)
     if not plan.imported:
         yield from _check_cited(event, policy_citations(context, plan))
+    elif plan.policy_bindings:
+        yield rules.NOT_REPEATED.broken(
+            f"for an import, {rules.FROZEN_FIRST.id} is unchecked, and a decision need only be "
+            "the policy's for some set of eligible families, which the source does not keep"
+        )
 
 
 def _guard_checkpoint(event: Event[Any], context: Context) -> Iterator[Finding]:

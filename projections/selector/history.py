@@ -1,11 +1,12 @@
 """Reports on selectors and freezes: what changed at each stage, and what else was tried."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
-from ...domain.selector.discoveries import every_freeze, freeze_of, revision_at
-from ...domain.selector.events import discovery_stream, selector_stream
+from ...domain.selector.discoveries import DISCOVERIES, freeze_of, revision_at
+from ...domain.selector.events import DiscoveryFrozen
 from ...domain.selector.stages import (
+    SELECTORS,
     StageEvent,
     bundle_of,
     cited_predecessor,
@@ -16,10 +17,12 @@ from ...domain.selector.stages import (
     stage_of,
 )
 from ...domain.selector.values import NO_OP, SPLITS
-from ...ledger.aggregate import Context
+from ...ledger.aggregate import Aggregate, Context, Event
 from ...ledger.audited import Audited
 from ..document import Block, Fields, Heading, Table, Text, number
 from ..subjects import Figures, Kind, Subject
+
+_State = TypeVar("_State")
 
 
 def history(event: StageEvent, context: Context) -> list[StageEvent]:
@@ -86,15 +89,29 @@ def _table(stages: list[dict[str, Any]]) -> Table:
     return Table(("Event", "What happened"), rows)
 
 
+def _states(audited: Audited, aggregate: Aggregate[_State], prefix: str) -> list[_State]:
+    """Return each stream's state, even if it goes on with events of an unknown type."""
+    replay = audited.replay
+    return [replay.stream(name).state(aggregate) for name in replay.streams_under(prefix)]
+
+
+def _frozen(audited: Audited) -> list[Event[DiscoveryFrozen]]:
+    return [each.frozen for each in _states(audited, DISCOVERIES, "discovery/") if each.frozen]
+
+
+def _status(stage: str, origin: str) -> str:
+    return f"{stage}, {origin.strip(' ()')}" if origin else stage
+
+
 def _selectors(audited: Audited) -> Iterator[Subject]:
-    events = every_stage(audited.context)
-    stream_of = {each.id: each.stream for each in (*events, *every_freeze(audited.context))}
-    rests_on: dict[str, set[str]] = {}
-    for event in events:
-        cited = [each for ids in event.refs.values() for each in ids if each in stream_of]
-        streams = {selector_stream(event.fact.card)}
-        rests_on[event.id] = streams.union(*(rests_on.get(c, {stream_of[c]}) for c in cited))
-        status = stage_of(event) + event.fact.origin
+    rests_on = {each.id: {each.stream, *each.refs.get("cells", ())} for each in _frozen(audited)}
+    events = [
+        e for revisions in _states(audited, SELECTORS, "selector/") for e in revisions.values()
+    ]
+    for event in sorted(events, key=lambda each: each.index):
+        cited = (rests_on.get(each, ()) for ids in event.refs.values() for each in ids)
+        rests_on[event.id] = {event.stream}.union(*cited)
+        status = _status(stage_of(event), event.fact.origin)
         yield Subject(event.fact.name, "selector", status, sorted(rests_on[event.id]))
 
 
@@ -104,10 +121,11 @@ def _selector_figures(subject: Subject, audited: Audited) -> Figures:
 
 
 def _freezes(audited: Audited) -> Iterator[Subject]:
-    for event in every_freeze(audited.context):
-        cells = event.refs.get("cells", ())
-        streams = [discovery_stream(event.fact.revision), *cells]
-        yield Subject(event.fact.revision, "discovery", "frozen" + event.fact.origin, streams)
+    for event in _frozen(audited):
+        streams = [event.stream, *event.refs.get("cells", ())]
+        yield Subject(
+            event.fact.revision, "discovery", _status("frozen", event.fact.origin), streams
+        )
 
 
 def _freeze_figures(subject: Subject, audited: Audited) -> Figures:

@@ -8,8 +8,10 @@ import pytest
 from evalledger.domain.arena.types import group_hash
 from evalledger.domain.campaign.plan import CampaignPlan
 from evalledger.domain.common.canonical import digest
+from evalledger.domain.notices.retractions import ResultRetracted
 from evalledger.domain.selector.discovery import Discovery, Outcome, assemble
 from evalledger.domain.selector.events import DiscoveryFrozen
+from evalledger.ledger.writer import Draft
 from evalledger.projections.selector.repeat import deepened
 from evalledger.tools.arena import Arm
 from evalledger.tools.example.helpdesk import HelpDesk
@@ -215,3 +217,14 @@ def test_the_deep_audit_does_without_the_states(forger):
         del forger.files[event.attachments["state"]]
     found = {each.rule.id for each in deepened(forger.audit()).findings}
     assert not {rule for rule in found if rule.startswith(("selector", "policy", "discovery"))}
+
+
+def test_a_retracted_campaign_trains_nothing(tested):
+    with tested.writing() as writer:
+        with writer.view() as ledger:
+            stream = next(iter(ledger.streams_under("cell/")))
+            cited = {"result": [ledger.head(stream)]}
+        writer.append(
+            Draft("notices", ResultRetracted(stream=stream, tasks=[], reason="bug"), cited)
+        )
+    assert "retracted" in tested.run("selector", "discover", "helpdesk-discovery").err

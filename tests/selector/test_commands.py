@@ -171,7 +171,7 @@ def test_a_transition_gets_its_verdict(stocked, case):
 def test_a_lone_bundle_is_imported_and_shown_without_its_ancestors(tmp_path):
     space = Workspace(tmp_path).init()
     name = space.ok("selector", "import", path_of("rule", "frozen"))["id"]
-    assert space.ok("list")[0]["status"] == "frozen (imported without its calibrated bundle)"
+    assert space.ok("list")[0]["status"] == "frozen, imported without its calibrated bundle"
     report = space.ok("report", name)
     assert report["lacks"] == ["calibrated bundle"]
     assert [each["rule"] for each in report["findings"]] == ["selector.ancestors"]

@@ -189,3 +189,21 @@ def test_imported_bundles_are_listed_as_unchecked(stocked):
         f for f in findings if f["rule"] == "selector.unchecked" and "config" in f["message"]
     ]
     assert len(unchecked) == 14
+
+
+def test_an_unknown_event_on_a_stream_leaves_its_selectors_listed(forger, trained, tmp_path):
+    forger.repeat(forger.find("selector.frozen")).type = "selector.retired"
+    archive = forger.write(tmp_path / "archive")
+    listed = trained.ok("list", "--ledger", archive, code=3)
+    assert "ridge_t_learner.v1/frozen-1" in {each["id"] for each in listed}
+    assert "withheld" in trained.ok(
+        "report", "ridge_t_learner.v1/fit-1", "--ledger", archive, code=3
+    )
+    assert trained.ok("audit", archive, "--deep", code=3)["verdict"] == "inconclusive"
+
+
+def test_a_forged_history_is_not_exported(forger, trained, tmp_path):
+    forger.drop(forger.find("selector.calibrated"))
+    archive = forger.write(tmp_path / "archive")
+    assert trained.run("selector", "export", tmp_path / "store", "--ledger", archive).code == 1
+    assert not (tmp_path / "store").exists()

@@ -23,7 +23,8 @@ def test_an_imported_freeze_cites_its_run_and_is_built_again(space):
     campaign = space.ok("import", run_dir("discovery"))["id"]
     space.ok("import", ROOT / EXPECTED["discovery"]["path"])
     assert space.ok("report", "disc-1")["campaigns"] == [campaign]
-    assert space.run("audit", "--deep", "--json").rules == {"campaign.unchecked"}
+    assert space.run("audit", "--deep", "--json").rules == space.run("audit", "--json").rules
+    assert space.ok("audit", "--deep", "--strict")["verdict"] == "passed"
 
 
 def test_the_imported_policy_run_gives_the_stated_figures(stocked):

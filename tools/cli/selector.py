@@ -12,7 +12,7 @@ from ...domain.selector.events import DiscoveryFrozen
 from ...domain.selector.models import KINDS
 from ...domain.selector.values import MAX_FILE_BYTES
 from ...ledger import strictjson
-from ...ledger.errors import EvidenceError, InputError, RefusedError
+from ...ledger.errors import InputError, RefusedError
 from ...ledger.files import read_file, write_file
 from ...projections.document import Block, Fields, Table, counted, number
 from ..home import Home
@@ -21,7 +21,7 @@ from ..ledgers import writing
 from ..locations import locate
 from ..selector import importing, training
 from ..selector.exporting import gather
-from ..selector.library import kind_named
+from ..selector.library import kind_named, require_sound
 from ..selector.questions import answer
 from ..selector.store import read_bundle, write_store
 from .options import JsonOption, LedgerOption, TrustOption
@@ -30,7 +30,6 @@ from .reading import audited_ledger, caution
 
 app = typer.Typer(
     help="Train a model that picks a treatment per task: discover, fit, calibrate, freeze, policy.",
-    no_args_is_help=True,
     rich_markup_mode=None,
 )
 
@@ -53,7 +52,7 @@ Set = Annotated[
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Also write it to this file.")]
 
 
-@app.command()
+@app.command(short_help="Freeze a training table from discovery campaigns")
 def discover(
     campaigns: Annotated[
         list[str] | None, typer.Argument(help="Closed discovery campaigns, if there are several.")
@@ -88,7 +87,7 @@ def discover(
     )
 
 
-@app.command()
+@app.command(short_help="Fit a selector on the train split")
 def fit(
     kind: Annotated[str, typer.Argument(help=f"One of {', '.join(KINDS)}.")] = "ridge_t_learner",
     discovery: Discovery = None,
@@ -114,7 +113,7 @@ def fit(
     _finish_step(step, output, f"selector calibrate {step.bundle.identity}", as_json)
 
 
-@app.command()
+@app.command(short_help="Choose its thresholds on the calibration split")
 def calibrate(
     selector: Name,
     config: Config = None,
@@ -134,7 +133,7 @@ def calibrate(
     _finish_step(step, output, f"selector freeze {step.bundle.identity}", as_json)
 
 
-@app.command()
+@app.command(short_help="Declare it final")
 def freeze(
     selector: Name,
     revision: Revision = None,
@@ -142,14 +141,17 @@ def freeze(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Declare a calibrated selector final, so that a campaign may test it."""
+    """Declare a calibrated selector final, so that a campaign may test it.
+
+    Example: evalledger selector freeze knn_utility/cal-1
+    """
     with writing(locate(ledger), Home()) as writer:
         step = training.freeze(writer, selector, revision=revision)
     source = step.bundle.discovery
     _finish_step(step, output, f"selector policy {source.revision if source else ''}", as_json)
 
 
-@app.command()
+@app.command(short_help="Freeze the best single family and the barred groups")
 def policy(
     discovery: Annotated[
         str | None, typer.Argument(help="The freeze, if the ledger has several.")
@@ -158,7 +160,10 @@ def policy(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Freeze the policy manifest: the best single family, and the groups that tests must avoid."""
+    """Freeze the policy manifest: the best single family, and the groups that tests must avoid.
+
+    Example: evalledger selector policy disc-1
+    """
     with writing(locate(ledger), Home()) as writer:
         manifest, new = training.freeze_policy(writer, discovery)
     if output:
@@ -179,7 +184,7 @@ def policy(
     finish(data, lines, as_json=as_json)
 
 
-@app.command()
+@app.command(short_help="Run a bundle file on lines of features")
 def decide(
     bundle_file: Path,
     ledger: Annotated[str | None, typer.Option(hidden=True)] = None,
@@ -188,6 +193,8 @@ def decide(
     """Decide for each line of {"features": [five numbers], "eligible": [families] or null}.
 
     The lines come on standard input. No ledger is needed.
+
+    Example: evalledger selector decide bundle.json < tasks.jsonl
     """
     choices = list(answer(read_bundle(bundle_file).selector, sys.stdin.buffer))
     rows = [(c.family, c.release_id or "", number(c.selection_score), c.rationale) for c in choices]
@@ -196,7 +203,7 @@ def decide(
     finish(data, [table], as_json=as_json)
 
 
-@app.command("import")
+@app.command("import", short_help="Record a selector store, or single files")
 def import_files(
     paths: Annotated[list[Path], typer.Argument(help="Stores, bundles, freezes, policies.")],
     after: Annotated[
@@ -206,7 +213,10 @@ def import_files(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Record agentinputlab's selector files, all of them or none."""
+    """Record agentinputlab's selector files, all of them or none.
+
+    Example: evalledger selector import store policy_manifest.json
+    """
     checked = importing.check([Source(path) for path in paths], after)
     if refusals := checked.refusals():
         raise RefusedError(f"nothing was imported: {refusals[0].message}", refusals)
@@ -216,7 +226,7 @@ def import_files(
     finish(data, recorded.lines or ["The ledger holds all of it already."], as_json=as_json)
 
 
-@app.command()
+@app.command(short_help="Write a selector store")
 def export(
     folder: Path,
     selectors: Annotated[
@@ -226,11 +236,12 @@ def export(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write selectors, freezes and policies to a folder, in the layout of agentinputlab's store."""
+    """Write selectors, freezes and policies to a folder, in the layout of agentinputlab's store.
+
+    Example: evalledger selector export store knn_utility/frozen-1
+    """
     with audited_ledger(ledger, trust) as audited:
-        if audited.verdict() == "failed":
-            errors = [each for each in audited.findings if each.fails]
-            raise EvidenceError("the ledger fails its audit, so nothing was exported", errors)
+        require_sound(audited, ["selector/", "discovery/"], "nothing was exported")
         files = write_store(folder, gather(audited.context, selectors or ()))
         verdict = caution(audited)
     data = {"path": str(folder), "files": [str(path) for path in files]}

@@ -20,11 +20,11 @@ from ...ledger.aggregate import Context
 from ...ledger.attachments import Attachment
 from ...ledger.audited import Audited, selects
 from ...ledger.erasures import NOTICES
-from ...ledger.errors import EvidenceError, InputError, RefusedError
+from ...ledger.errors import InputError, RefusedError
 from ...ledger.writer import Draft, Writer
 from ...projections.selector.training import build_freeze
 from ...projections.subjects import resolve
-from .library import free_revision
+from .library import free_revision, require_sound
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,11 @@ def gather_outcomes(
 
     ``chosen`` gives a family's release, where its campaigns ran several.
     """
-    if errors := [each for each in audited.findings if each.fails]:
-        raise EvidenceError("the ledger fails its audit, so nothing may be trained on it", errors)
     context = audited.context
+    require_sound(audited, (), "nothing may be trained on them")
     campaigns = _campaigns(context, names)
+    own = [*map(campaign_stream, campaigns), *map(cells_prefix, campaigns)]
+    require_sound(audited, own, "nothing may be trained on them")
     utility = Utility.make(utility_metric=metric, algorithm_failure_utility=0.0, aggregate="mean")
     releases = _representatives(context, campaigns, chosen or {})
     taken = [stream.split("/")[1] for stream in context.under(DISCOVERIES, "discovery/")]

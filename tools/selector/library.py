@@ -9,7 +9,8 @@ from ...domain.selector.events import DiscoveryFrozen
 from ...domain.selector.models import KINDS, Kind, card_of
 from ...domain.selector.stages import StageEvent, every_stage, stage_of
 from ...ledger.aggregate import Context, Event
-from ...ledger.errors import InputError
+from ...ledger.audited import Audited, selects
+from ...ledger.errors import EvidenceError, InputError
 
 _SHORTEST_HASH = 8
 _NAMES_SHOWN = 8
@@ -62,6 +63,13 @@ def find_freeze(context: Context, revision: str | None) -> Event[DiscoveryFrozen
     cause = f"has no discovery {revision}" if revision else "has several discovery freezes"
     names = ", ".join(each.fact.revision for each in freezes[:_NAMES_SHOWN])
     raise InputError(f"the ledger {cause}; name one of {names}")
+
+
+def require_sound(audited: Audited, streams: Iterable[str], consequence: str) -> None:
+    """Raise EvidenceError if the ledger is damaged, or one of these streams breaks a rule."""
+    if not audited.intact or any(map(selects(streams), audited.failed_streams)):
+        errors = [each for each in audited.findings if each.fails]
+        raise EvidenceError(f"the events fail their audit, so {consequence}", errors)
 
 
 def free_revision(prefix: str, taken: Iterable[str]) -> str:
