@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 
 docs:
 	$(BIN)/python -m evalledger.projections.rule_table > docs/rules.md
+	$(BIN)/python -m evalledger.tools.cli.reference > docs/commands.md
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalledger needs Python 3.11 or newer: make PYTHON=python3.11")'
