@@ -34,6 +34,10 @@ class ArenaClass:
         with users_code(f"making {attribute} from [arena.parameters]"):
             return made(**parameters)
 
+    def terms(self) -> dict[str, Any]:
+        """Return what the plan says of it."""
+        return {"arena_class": self.name.rpartition(":")[2]}
+
     def files(self) -> dict[str, Path]:
         """Return the arena's source files, by names that are the same on any machine."""
         if (path := self._path()) is not None:

@@ -19,6 +19,7 @@ from ...domain.arena.types import CORE_FAMILIES
 from ...domain.common.canonical import canonical, digest
 from ...ledger.errors import InputError
 from ..arena import Arena, Arm, Outcome, Task
+from .resources import SupervisedOutcome
 from .runtime import ArenaFailure, Json, PairOutput, Runtime, UnitReport, users_code
 
 SUCCESS = "success"
@@ -73,6 +74,7 @@ class ArenaRuntime:
     ) -> None:
         self._factory = partial(ArenaRuntime, make, manifest, config, models)
         self._config, self._models = config, models
+        self._closed = False
         self._arms = {arm.arm_id: arm for arm in manifest.arms}
         self._arena, self._tasks = made or (arena := make(), Tasks(arena))
         for target in config.benchmark_targets.values():
@@ -132,6 +134,7 @@ class ArenaRuntime:
         origin = ("origin_state_hash", "replay_identity", "seed", "locked_dependency_hashes")
         receipts: list[Json] = []
         results: list[Json] = []
+        resources: list[Json] = []
         traces: Json = {}
         for arm in request["arms"]:
             named = {"role": arm["role"], "arm_id": arm["arm_id"]}
@@ -140,15 +143,24 @@ class ArenaRuntime:
                 outcome = _outcome(self._arena.run(task, _copy(arm["payload"]), model, cell.seed))
                 traces[arm["role"]] = trace = _copy(outcome.trace)
                 results.append({**named, **_measured(outcome), "trace_hash": digest(trace)})
+            if isinstance(outcome, SupervisedOutcome) and outcome.resources:
+                resources.append(outcome.resources)
             instance = {"runtime_instance_id": secrets.token_hex(32), "completed": True}
             receipts.append({**named, **{name: request[name] for name in origin}, **instance})
         receipt = {**head, **lock.bridge_lock.identity(), "arms": receipts}
         kept = any(trace is not None for trace in traces.values())
-        return PairOutput({"receipt": receipt, "arms": results}, traces if kept else None)
+        answer = {"receipt": receipt, "arms": results, "resource_receipts": resources}
+        return PairOutput(answer, traces if kept else None)
 
     def close(self) -> None:
-        with suppress(ArenaFailure), users_code("close()"):
-            self._arena.close()
+        if not self._closed:
+            self._closed = True
+            close_arena(self._arena)
+
+
+def close_arena(arena: Arena) -> None:
+    with suppress(ArenaFailure), users_code("close()"):
+        arena.close()
 
 
 def _copy(value: object) -> Any:

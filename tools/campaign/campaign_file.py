@@ -21,14 +21,28 @@ from ...domain.arena.types import (
 from ...domain.campaign.plan import Parity
 from ...ledger.model import Frozen
 
+_Seconds = Annotated[float, Field(gt=0)]
+_Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
 
 class ArenaSection(Frozen):
-    class_name: Annotated[str, Field(alias="class", pattern=r"^.+:\w+$")]
+    class_name: Annotated[str | None, Field(alias="class", pattern=r"^.+:\w+$")] = None
+    command: list[_Word] = []
+    timeout: _Seconds = 600.0
+    startup_timeout: _Seconds = 120.0
     id: Ident | None = None
     splits: Annotated[list[Ident], Field(min_length=1), Distinct] = ["test"]
     gated: bool = False
     files: list[str] = []
     parameters: JsonObject = {}
+
+    @model_validator(mode="after")
+    def _is_a_class_or_a_command(self) -> Self:
+        if bool(self.class_name) == bool(self.command):
+            raise ValueError('give either class = "file.py:Class" or command = ["program", ...]')
+        if self.class_name and {"timeout", "startup_timeout"} & self.model_fields_set:
+            raise ValueError("only a command has time limits; drop them, or run it as a command")
+        return self
 
 
 class ArmSection(Frozen):

@@ -17,8 +17,9 @@ from ...ledger.writer import Writer
 from ..selector.arms import find_policy_arms, policy_lock
 from ..tomlfile import read_toml
 from .arena_class import ArenaClass
-from .arena_runtime import SUCCESS, ArenaRuntime, Tasks
-from .campaign_file import CampaignFile
+from .arena_command import ArenaCommand
+from .arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
+from .campaign_file import ArenaSection, CampaignFile
 from .runtime import ArenaFailure
 from .sources import source_digests
 from .study import Bindings, Study, Watch
@@ -55,17 +56,21 @@ def study_of(
     arena_id = section.id or file.study
     if arena_id in BUILT_IN:
         raise InputError(f"{arena_id} is a built-in arena; give yours another arena.id")
-    make = ArenaClass(section.class_name, folder, section.parameters)
+    make = _maker(section, folder)
     files = make.files() | _data_files(section.files, folder)
     watch, sources = Watch([*watched, *files.values()]), source_digests(files)
     arena = make()
-    tasks = Tasks(arena)
-    inventories = {target_key(arena_id, split): _units(tasks, split) for split in section.splits}
-    models = _model_slots(file.models)
-    manifest = _manifest(file, arena_id, models, inventories)
-    policies = find_policy_arms(file, arena_id, writer)
-    offered = policies.offered_with(manifest)
-    config = _config(file, offered, models, tasks, digest(sources))
+    try:
+        tasks = Tasks(arena)
+        inventories = {target_key(arena_id, each): _units(tasks, each) for each in section.splits}
+        models = _model_slots(file.models)
+        manifest = _manifest(file, arena_id, models, inventories, make.terms())
+        policies = find_policy_arms(file, arena_id, writer)
+        offered = policies.offered_with(manifest)
+        config = _config(file, offered, models, tasks, digest(sources))
+    except BaseException:
+        close_arena(arena)
+        raise
     entry = ArenaEntry(
         id=arena_id,
         reset_mode="atomic_restore" if section.gated else None,
@@ -81,6 +86,13 @@ def study_of(
     runtime = policies.around(ArenaRuntime(make, offered, config, models, (arena, tasks)))
     bindings = Bindings(sources=sources, policies=policies.bindings)
     return Study(manifest, config, canonical(config.plain()), conditions, bindings, runtime, watch)
+
+
+def _maker(section: ArenaSection, folder: Path) -> ArenaClass | ArenaCommand:
+    if section.class_name:
+        return ArenaClass(section.class_name, folder, section.parameters)
+    limits = (section.timeout, section.startup_timeout)
+    return ArenaCommand(section.command, folder, section.parameters, *limits)
 
 
 def _data_files(names: list[str], folder: Path) -> dict[str, Path]:
@@ -112,14 +124,18 @@ def _model_slots(names: list[str]) -> dict[str, str]:
 
 
 def _manifest(
-    file: CampaignFile, arena_id: str, models: dict[str, str], inventories: Mapping[str, list[str]]
+    file: CampaignFile,
+    arena_id: str,
+    models: dict[str, str],
+    inventories: Mapping[str, list[str]],
+    arena_terms: Mapping[str, Any],
 ) -> Manifest:
     metadata: dict[str, Any] = {
         "description": file.description,
         "models": models,
         "dependencies": file.dependencies,
         "arena_parameters": file.arena.parameters,
-        "arena_class": file.arena.class_name.rpartition(":")[2],
+        **arena_terms,
         "selector_training_allowed": file.stage == "discovery",
     }
     value = {

@@ -11,6 +11,7 @@ from ...ledger.errors import RefusedError
 from .attempt import Attempt, Setting
 from .runtime import Runtime
 from .study import Watch
+from .workers import close_all
 
 # An arena that fails this many new cells in a row is down, and going on would only use up attempts.
 MOST_FAILURES_IN_A_ROW = 10
@@ -102,8 +103,7 @@ class Lanes:
             except KeyboardInterrupt:
                 # Each lane's call then fails, and the lane records that attempt's abort.
                 self._stop.set()
-                for runtime in runtimes:
-                    runtime.close()
+                close_all(runtimes)
                 raise
         for lane in lanes:
             lane.result()

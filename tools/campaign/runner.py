@@ -84,6 +84,8 @@ def run_campaign(
         refs["anchor"] = list(anchored.ids)
     setting = Setting(writer, plan, runner_key(writer, plan), presence, refs)
     cells = part or plan.cells
+    if runtimes and study.runtime not in runtimes:
+        study.runtime.close()  # It has served preflight, and may hold what the others need.
     tally = Lanes(setting, cells, study.watch, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:

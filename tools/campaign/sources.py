@@ -60,16 +60,17 @@ def _imported(path: Path, root: Path) -> Iterator[Path]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from _modules(root, alias.name.split("."))
+                yield from module_files(root, alias.name.split("."))
         elif isinstance(node, ast.ImportFrom) and node.level <= len(path.parents):
             base = path.parents[node.level - 1] if node.level else root
             parts = node.module.split(".") if node.module else []
             if base.is_relative_to(root):
                 for alias in node.names:
-                    yield from _modules(base, [*parts, alias.name])
+                    yield from module_files(base, [*parts, alias.name])
 
 
-def _modules(folder: Path, parts: list[str]) -> Iterator[Path]:
+def module_files(folder: Path, parts: list[str]) -> Iterator[Path]:
+    """Yield the files in ``folder`` that importing a dotted name would run."""
     for part in parts:
         candidates = (folder / part / "__init__.py", folder / f"{part}.py")
         yield from (path for path in candidates if path.is_file())

@@ -14,6 +14,7 @@ from ..campaign.lanes import MOST_FAILURES_IN_A_ROW
 from ..campaign.preflight import prepare, record_preflight
 from ..campaign.presence import present
 from ..campaign.runner import Ran, abandon_campaign, run_campaign
+from ..campaign.workers import workers
 from ..home import Home
 from ..ledgers import writing
 from ..locations import locate
@@ -53,6 +54,9 @@ def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = F
 @names_a_study
 def run(
     named: Named,
+    jobs: Annotated[
+        int, typer.Option(min=1, max=128, metavar="N", help="Work on N cells at once.")
+    ] = 1,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Work only on shard I of N, from 0.")
     ] = None,
@@ -72,10 +76,13 @@ def run(
         writing(location, Home()) as writer,
         loaded_study(named, writer) as study,
         present(location) as presence,
+        workers(study.runtime, jobs) as runtimes,
         progress("Cells") as update,
     ):
         anchors = load_settings(Home(), writer.fingerprint)
-        ran = run_campaign(writer, study, presence, shard=part, anchors=anchors, progress=update)
+        ran = run_campaign(
+            writer, study, presence, shard=part, anchors=anchors, runtimes=runtimes, progress=update
+        )
     verdict: Verdict = "failed" if ran.blockers else "inconclusive" if ran.lacking else "passed"
     data = {
         "verdict": verdict,

@@ -4,6 +4,8 @@ import json
 import sys
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
 from typing import NoReturn, TextIO
 
 import typer
@@ -84,6 +86,24 @@ def _folded(rows: list[list[str]], widths: list[int], header: bool, file: TextIO
     return True
 
 
+class Pace:
+    """Estimates the time left from all the work since the first report.
+
+    rich's own estimate looks back 30 seconds, less than one cell may take, and would count the
+    cells of an earlier run as done in an instant.
+    """
+
+    def __init__(self) -> None:
+        self._first: tuple[int, float] | None = None
+
+    def left(self, done: int, total: int | None, now: float) -> str:
+        before, began = self._first = self._first or (done, now)
+        if total is None or not before < done < total:
+            return ""
+        seconds = (now - began) / (done - before) * (total - done)
+        return f"about {timedelta(seconds=round(seconds))} left"
+
+
 @contextmanager
 def progress(label: str) -> Generator[Callable[..., None]]:
     """Yield ``update(done, total=None)``, which draws a bar if standard error is a terminal."""
@@ -96,15 +116,16 @@ def progress(label: str) -> Generator[Callable[..., None]]:
         return
 
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "{task.fields[left]}")
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        task = bar.add_task(label, total=None)
+        task = bar.add_task(label, total=None, left="")
+        pace = Pace()
 
         def update(done: int, total: int | None = None) -> None:
-            bar.update(task, completed=done, total=total)
+            bar.update(task, completed=done, total=total, left=pace.left(done, total, monotonic()))
 
         yield update
