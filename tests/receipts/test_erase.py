@@ -7,11 +7,12 @@ from unittest import mock
 import pytest
 
 from evalledger.ledger.attachments import Attachment
-from evalledger.ledger.erasures import Erasures
+from evalledger.ledger.erasures import AttachmentErased, Erasures
 from evalledger.ledger.errors import StorageError
 from evalledger.ledger.store import sqlite_reader
 from evalledger.ledger.store.sqlite import SqliteStore
 from evalledger.ledger.writer import Draft
+from support.forger import Forger
 from support.receipts import grant
 
 
@@ -136,3 +137,10 @@ def test_adding_an_erasure_leaves_earlier_states_as_they_were():
         states.append(states[-1].adding(str(number), number))
     for size, state in enumerate(states):
         assert list(state.items()) == [(str(number), number) for number in range(size)]
+
+
+def test_the_forger_cannot_sign_an_erasure_and_keep_the_text_unremarked(space):
+    (file,) = attach(space, b"secret")
+    forger = Forger(space)
+    forger.add("notices", AttachmentErased(attachment=file.name, reason="asked"))
+    assert forger.rules() == {"erasure.done"}

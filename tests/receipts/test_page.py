@@ -100,3 +100,11 @@ def test_the_browser_reads_every_pattern_of_streams_as_python_does(page, owner):
         assert page.evaluate(test, [pattern, names]) == [
             n for n in names if re.fullmatch(pattern, n)
         ]
+
+
+def test_they_agree_on_a_real_campaigns_cells_and_attachments(page, owner, studied):
+    studied.ok("retract", "helpdesk", "--task", "test-0000a", "--reason", "leaked")
+    for reference in ("helpdesk", studied.cells["test-0000a"]):
+        studied.ok("receipt", reference, "-o", "r.json", "--attachments", "--erasable")
+        content = (studied.folder / "r.json").read_bytes()
+        assert agree(page, owner, content, studied.fingerprint) == "passed"
