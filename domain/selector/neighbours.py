@@ -1,7 +1,10 @@
 """The nearest-neighbours selector, which keeps its training rows."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice, takewhile
 from math import fsum, sqrt
+from operator import itemgetter
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -27,9 +30,6 @@ class Row(Frozen):
     def row_hash(self) -> str:
         return digest(self.plain())
 
-    def distance(self, features: Features) -> float:
-        return sqrt(fsum((x - r) ** 2 for x, r in zip(features, self.feature_vector, strict=True)))
-
 
 class Neighbours(Gated):
     """Weighs the gains of the ``k`` nearest training tasks by inverse distance."""
@@ -46,23 +46,30 @@ class Neighbours(Gated):
         return self
 
     def gains(self, features: Features) -> Gains:
-        nearest = sorted(
-            ((row.distance(features), row) for row in self.training_rows),
-            key=lambda each: (each[0], each[1].row_hash),
-        )
+        rows = [
+            (_distance(features, row.feature_vector), row.row_hash, row.gains)
+            for row in self.training_rows
+        ]
+        rows.sort(key=itemgetter(0, 1))
         return {
-            family: self._gain(
-                [(d, row.gains[family]) for d, row in nearest if family in row.gains]
-            )
+            family: self._gain((d, gains[family]) for d, _, gains in rows if family in gains)
             for family in self.release_by_family
         }
 
-    def _gain(self, nearest: list[tuple[float, float]]) -> float:
-        if nearest[0][0] <= _SAME_POINT:
-            return mean([gain for distance, gain in nearest if distance <= _SAME_POINT])
-        weighted = [(1.0 / d**self.distance_power, gain) for d, gain in nearest[: self.k]]
+    def _gain(self, nearest: Iterator[tuple[float, float]]) -> float:
+        first = next(nearest)
+        if first[0] <= _SAME_POINT:
+            same = first, *takewhile(lambda each: each[0] <= _SAME_POINT, nearest)
+            return mean([gain for _, gain in same])
+        chosen = first, *islice(nearest, min(self.k, len(self.training_rows)) - 1)
+        weighted = [(1.0 / distance**self.distance_power, gain) for distance, gain in chosen]
         return fsum(w * gain for w, gain in weighted) / fsum(w for w, _ in weighted)
 
     def hashed(self) -> dict[str, Any]:
         rows = [{**row.plain(), "row_hash": row.row_hash} for row in self.training_rows]
         return {**self.plain(), "selector": "knn_utility", "training_rows": rows}
+
+
+def _distance(one: Features, other: Features) -> float:
+    # Not math.dist, which rounds differently and so could order near ties differently.
+    return sqrt(fsum([(a - b) ** 2 for a, b in zip(one, other, strict=True)]))
