@@ -8,10 +8,8 @@ import pytest
 from evalledger.domain.arena.types import group_hash
 from evalledger.domain.campaign.plan import CampaignPlan
 from evalledger.domain.common.canonical import digest
-from evalledger.domain.notices.retractions import ResultRetracted
 from evalledger.domain.selector.discovery import Discovery, Outcome, assemble
 from evalledger.domain.selector.events import DiscoveryFrozen
-from evalledger.ledger.writer import Draft
 from evalledger.projections.selector.repeat import deepened
 from evalledger.tools.arena import Arm
 from evalledger.tools.example.helpdesk import HelpDesk
@@ -219,12 +217,14 @@ def test_the_deep_audit_does_without_the_states(forger):
     assert not {rule for rule in found if rule.startswith(("selector", "policy", "discovery"))}
 
 
-def test_a_retracted_campaign_trains_nothing(tested):
-    with tested.writing() as writer:
-        with writer.view() as ledger:
-            stream = next(iter(ledger.streams_under("cell/")))
-            cited = {"result": [ledger.head(stream)]}
-        writer.append(
-            Draft("notices", ResultRetracted(stream=stream, tasks=[], reason="bug"), cited)
-        )
+def test_a_retracted_campaign_trains_nothing(tested, forger):
+    tested.ok("retract", forger.find("cell.completed").stream, "--reason", "a bug")
     assert "retracted" in tested.run("selector", "discover", "helpdesk-discovery").err
+
+
+def test_policy_arms_run_in_worker_processes(tested):
+    ran = tested.ok("run", variant(tested, "helpdesk-selector", "again"), "--jobs", 2)
+    first, again = (
+        tested.ok("report", each)["policy"] for each in ("helpdesk-selector", ran["id"])
+    )
+    assert again == first

@@ -44,7 +44,7 @@ def selector(stage: Stage) -> list[str]:
             "list[dict[str, Any]]", build_report(audited, "selector-test").data["policy"]
         )
     return [
-        f"Selector: fitted, calibrated and frozen, then tested on {result['tasks']} unseen toy tasks.",
+        f"Selector: trained and frozen, then tested on {result['tasks']} unseen toy tasks.",
         f"  Against no treatment: {contrast_text(result['against_no_op'])}.",
         f"  Against the best single treatment: {contrast_text(result['against_locked_best'])}.",
     ]
