@@ -1,6 +1,7 @@
 """A figure from its records. ``check``, the writer and the audit all call :func:`measure`."""
 
 import math
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 from .part import Part
@@ -60,6 +61,10 @@ def task_values(formula: Formula, part: Part) -> Iterator[tuple[str, float]]:
         rows = zip(part.tasks, part.column(formula.score), strict=True)
         yield from ((task, score) for task, score in rows if score is not None)
         return
+    if formula.reducer == "mean" and formula.zeros == "none" and len(part.tried) == len(part):
+        # The mean of one trial is that trial, and large tables are mostly of this kind.
+        yield from task_values(formula.model_copy(update={"reducer": "each"}), part)
+        return
     reduce = reducer(formula.reducer)
     for task, scores, abstentions in part.by_task(formula.score):
         if formula.zeros != "none":
@@ -73,7 +78,7 @@ def task_values(formula: Formula, part: Part) -> Iterator[tuple[str, float]]:
 
 
 def _pooled(formula: Formula, pool: Sequence[Part]) -> tuple[float, int]:
-    values = [value for part in pool for _, value in task_values(formula, part)]
+    values = array("d", (value for part in pool for _, value in task_values(formula, part)))
     if formula.zeros == "planned":
         if any(part.plan.tasks is None for part in pool):
             return math.nan, len(values)

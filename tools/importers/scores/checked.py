@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from .foreign import digest_of, name_of
 
 if TYPE_CHECKING:
     from ....ledger.writer import Writer
+    from .recording import Import
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +33,14 @@ class CheckedRun(Checked):
         return []
 
     def record(self, writer: "Writer") -> Recorded:
-        from .recording import record_run
+        return self._import.record(writer)
+
+    @cached_property
+    def _import(self) -> "Import":
+        from .recording import Import
 
         identity = self.draft.identity or str(self.path.resolve())
-        return record_run(writer, self.draft, self.measures, self.file, identity)
+        return Import(self.draft, self.measures, self.file, identity)
 
 
 def run_format(

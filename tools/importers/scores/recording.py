@@ -1,10 +1,12 @@
 """Putting a checked run on the ledger, whole or not at all."""
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import Literal, cast
+
+import orjson
 
 from ....domain.catalog import CATALOG
 from ....domain.run.aggregate import PREFIX, RUN, Run
@@ -12,10 +14,12 @@ from ....domain.run.assessment import SAME_FILE
 from ....domain.run.facts import RunClosed, RunOpened
 from ....domain.run.values import Measure, SourceFile
 from ....ledger import writer as writing
-from ....ledger.aggregate import Context
+from ....ledger.aggregate import Context, Fact
+from ....ledger.attachments import Attachment
 from ....ledger.audit import Trust, audit
 from ....ledger.errors import EvidenceError
 from ....ledger.history import History
+from ....ledger.rules import Finding
 from ....projections.runs import changes, contents_of, supersession
 from ..interface import Recorded
 from . import batches
@@ -57,93 +61,100 @@ def stream_for(name: str, lineage: str, content: str, context: Context) -> str:
     return next(stream for stream in names if context.head(stream) is None)
 
 
-@dataclass
-class _Import:
-    draft: Draft
-    measures: Sequence[Measure]
-    file: SourceFile
-    opened: RunOpened
+class Import:
+    """A run that is ready to be recorded. It takes the draft's records for its own."""
 
-    def is_held_by(self, run: Run) -> bool:
+    def __init__(
+        self, draft: Draft, measures: Sequence[Measure], file: SourceFile, identity: str
+    ) -> None:
+        self._file = file
+        self._opened = opening(draft, "imported", identity)
+        # Packed, the records leave their room to the writer, which is about to need it.
+        self._packed = [
+            (type(fact), zlib.compress(orjson.dumps(fact.plain()), 1), attachments)
+            for fact, attachments in _facts(draft, measures, file)
+        ]
+        draft.parts.clear()
+        draft.transcripts.clear()
+
+    def record(self, writer: writing.Writer) -> Recorded:
+        """Record the run, unless the ledger holds it. It supersedes the last of its lineage."""
+        related: dict[str, Run] = {}
+        events = writer.decide(lambda context: self._decide(cast("History", context), related))
+        findings = list(self._namesakes(related))
+        if not events:
+            stream = [name for name, run in related.items() if self._is_held_by(run)][-1]
+            return Recorded(stream.removeprefix(PREFIX), False, findings)
+        run_id, opened = events[0].stream.removeprefix(PREFIX), events[0].fact
+        del events
+        if not isinstance(opened, RunOpened) or opened.supersedes is None:
+            return Recorded(run_id, True, findings)
+        # The earlier records are about to be quoted, so they are read through an audit.
+        audited = audit(writer.store, CATALOG, Trust([writer.fingerprint]))
+        if not audited.intact:
+            message = f"{run_id} was recorded, but the ledger is damaged"
+            raise EvidenceError(message, audited.findings)
+        before, after = (contents_of(each, audited).parts for each in (opened.supersedes, run_id))
+        fields, sentence = supersession(opened.supersedes, list(changes(before, after)))
+        return Recorded(run_id, True, findings, fields, [sentence])
+
+    def _decide(self, ledger: History, related: dict[str, Run]) -> Iterator[writing.Draft]:
+        """Yield the run's events, and leave in ``related`` the runs that were looked at."""
+        opened, lineage, content = self._opened, self._opened.lineage, self._file.content
+        related.clear()
+        for name in filter(RUN.owns, ledger.streams_under(PREFIX)):
+            if lineage[:_MARK] in name or content[:_MARK] in name:
+                related[name] = ledger.state(RUN, name)
+        if any(map(self._is_held_by, related.values())):
+            return
+        refs: dict[str, list[str]] = {}
+        for name, run in related.items():
+            if run.opened and run.opened_id and run.opened.lineage == lineage:
+                opened = opened.model_copy(update={"supersedes": name.removeprefix(PREFIX)})
+                refs = {"supersedes": [run.opened_id]}
+        stream = stream_for(self._file.name, lineage, content, ledger)
+        yield writing.Draft(stream, opened, refs)
+        for kind, packed, attachments in self._packed:
+            fact = kind.parse(orjson.loads(zlib.decompress(packed)), kind.TYPE)
+            yield writing.Draft(stream, fact, attachments=attachments)
+
+    def _is_held_by(self, run: Run) -> bool:
         opened, closed = run.opened, run.closed
         if opened is None or closed is None or closed.file is None or closed.unrecorded:
             return False
         return (
-            closed.file.content == self.file.content
-            and opened.selection == self.opened.selection
-            and set(opened.requests) >= set(self.opened.requests)
+            closed.file.content == self._file.content
+            and opened.selection == self._opened.selection
+            and set(opened.requests) >= set(self._opened.requests)
         )
 
-    def drafts(self, stream: str, earlier: tuple[str, Run] | None) -> Iterator[writing.Draft]:
-        draft, opened, refs = self.draft, self.opened, {}
-        if earlier:
-            opened = opened.model_copy(update={"supersedes": earlier[0].removeprefix(PREFIX)})
-            refs = {"supersedes": [earlier[1].opened_id or ""]}
-        yield writing.Draft(stream, opened, refs)
-        yield from (writing.Draft(stream, fact) for fact in batches.plan_facts(draft.parts))
-        for index, part in enumerate(draft.parts):
-            yield from (writing.Draft(stream, fact) for fact in batches.results_facts(index, part))
-            texts = draft.transcripts.get(index, [])
-            for fact, attachments in batches.transcript_facts(index, part, texts):
-                yield writing.Draft(stream, fact, attachments=attachments)
-        yield from (writing.Draft(stream, fact) for fact in batches.figure_facts(self.measures))
-        closed = RunClosed(
-            ending=draft.ending,
-            records=sum(map(len, draft.parts)),
-            figures=len(self.measures),
-            file=self.file,
-            unrecorded=0,
-            remarks=draft.remarks,
-        )
-        yield writing.Draft(stream, closed)
+    def _namesakes(self, related: dict[str, Run]) -> Iterator[Finding]:
+        own = self._file
+        for stream, run in related.items():
+            file = run.closed and run.closed.file
+            renamed = file and file.name.removesuffix(".gz") != own.name.removesuffix(".gz")
+            if file and renamed and file.content == own.content:
+                yield SAME_FILE.broken(
+                    f"{own.name} has the same content as {file.name}, "
+                    f"recorded as {stream.removeprefix(PREFIX)}"
+                )
 
 
-def record_run(
-    writer: writing.Writer,
-    draft: Draft,
-    measures: Sequence[Measure],
-    file: SourceFile,
-    identity: str,
-) -> Recorded:
-    """Record a run, unless the ledger holds it. It supersedes the last run of its lineage."""
-    job = _Import(draft, measures, file, opening(draft, "imported", identity))
-    held: dict[str, Run] = {}
-
-    def decision(context: History) -> Iterator[writing.Draft]:
-        lineage, content = job.opened.lineage, file.content
-        streams = filter(RUN.owns, context.streams_under(PREFIX))
-        related = [name for name in streams if lineage[:_MARK] in name or content[:_MARK] in name]
-        held.clear()
-        held.update((name, context.state(RUN, name)) for name in related)
-        if any(map(job.is_held_by, held.values())):
-            return
-        kin = [
-            each for each in held.items() if each[1].opened and each[1].opened.lineage == lineage
-        ]
-        stream = stream_for(file.name, lineage, content, context)
-        yield from job.drafts(stream, kin[-1] if kin else None)
-
-    events = writer.decide(lambda context: decision(cast("History", context)))
-    names = {
-        run.closed.file.name: stream.removeprefix(PREFIX)
-        for stream, run in held.items()
-        if run.closed and run.closed.file and run.closed.file.content == file.content
-    }
-    findings = [
-        SAME_FILE.broken(f"{file.name} has the same content as {name}, recorded as {run_id}")
-        for name, run_id in names.items()
-        if name.removesuffix(".gz") != file.name.removesuffix(".gz")
-    ]
-    if not events:
-        stream = [name for name, run in held.items() if job.is_held_by(run)][-1]
-        return Recorded(stream.removeprefix(PREFIX), False, findings)
-    run_id, opened = events[0].stream.removeprefix(PREFIX), events[0].fact
-    if not isinstance(opened, RunOpened) or opened.supersedes is None:
-        return Recorded(run_id, True, findings)
-    # The earlier records are about to be quoted, so they are read through an audit.
-    audited = audit(writer.store, CATALOG, Trust([writer.fingerprint]))
-    if not audited.intact:
-        raise EvidenceError(f"{run_id} was recorded, but the ledger is damaged", audited.findings)
-    before = contents_of(opened.supersedes, audited).parts
-    fields, sentence = supersession(opened.supersedes, list(changes(before, draft.parts)))
-    return Recorded(run_id, True, findings, fields, [sentence])
+def _facts(
+    draft: Draft, measures: Sequence[Measure], file: SourceFile
+) -> Iterator[tuple[Fact, dict[str, Attachment]]]:
+    """Yield all that follows the opening."""
+    yield from ((fact, {}) for fact in batches.plan_facts(draft.parts))
+    for index, part in enumerate(draft.parts):
+        yield from ((fact, {}) for fact in batches.results_facts(index, part))
+        yield from batches.transcript_facts(index, part, draft.transcripts.get(index, []))
+    yield from ((fact, {}) for fact in batches.figure_facts(measures))
+    closed = RunClosed(
+        ending=draft.ending,
+        records=sum(map(len, draft.parts)),
+        figures=len(measures),
+        file=file,
+        unrecorded=0,
+        remarks=draft.remarks,
+    )
+    yield closed, {}
