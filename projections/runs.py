@@ -11,7 +11,7 @@ from ..domain.run.metrics import means, measure, measure_all
 from ..domain.run.part import Part
 from ..domain.run.printed import print_like
 from ..ledger.audited import Audited
-from ..ledger.rules import Verdict, verdict_of
+from ..ledger.rules import verdict_of
 from .document import Block, Fields, Heading, Table, Text, counted, finding_lines
 from .retracted import Retracted
 from .subjects import Figures, Kind, Subject
@@ -86,15 +86,6 @@ def metric_table(metrics: Iterable[Mapping[str, object]]) -> Table:
     return Table(["Metric", "Stated", "Recomputed", "Status", *map(str.capitalize, _COUNTS)], rows)
 
 
-def results_line(verdict: Verdict) -> Text:
-    words = {
-        "passed": "Passed: nothing stated differs from the records.",
-        "failed": "Failed: see the findings above.",
-        "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked.",
-    }
-    return Text(words[verdict], verdict)
-
-
 def _stated_and_recomputed(metric: Mapping[str, object]) -> list[str]:
     printed = metric.get("stated_as")
     # What a program wrote with all its digits is shown as briefly as what we computed.
@@ -163,7 +154,8 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         attempts = counted(len(contents.retried), "failed attempt")
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
     blocks += [Heading("Figures"), metric_table(assessed.metrics)]
-    blocks += [*finding_lines(assessed.findings), results_line(verdict)]
+    blocks += finding_lines(assessed.findings)
+    blocks.append(Text(f"The verdict above is the ledger's. These results: {verdict}.", verdict))
     left = _without(Retracted.of(audited, *subject.streams), contents)
     return Figures({**data, **left.data}, [*blocks, *left.blocks])
 

@@ -57,13 +57,11 @@ def compute(formula: Formula, parts: Sequence[Part]) -> tuple[float | None, int]
 
 def task_values(formula: Formula, part: Part) -> Iterator[tuple[str, float]]:
     """Yield each recorded task that has a value, with that value; with ``each``, every score."""
-    if formula.reducer == "each":
+    # The mean of one trial is that trial, and large tables are mostly of this kind.
+    single = (formula.reducer, formula.zeros) == ("mean", "none") and len(part.tried) == len(part)
+    if single or formula.reducer == "each":
         rows = zip(part.tasks, part.column(formula.score), strict=True)
         yield from ((task, score) for task, score in rows if score is not None)
-        return
-    if formula.reducer == "mean" and formula.zeros == "none" and len(part.tried) == len(part):
-        # The mean of one trial is that trial, and large tables are mostly of this kind.
-        yield from task_values(formula.model_copy(update={"reducer": "each"}), part)
         return
     reduce = reducer(formula.reducer)
     for task, scores, abstentions in part.by_task(formula.score):

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 
 from .values import Plan
 
@@ -118,20 +118,15 @@ class Part:
 
     def by_task(self, name: str) -> Iterator[tuple[str, list[float], int]]:
         """Yield each task, its scores in order of trial, and how often the scorer abstained."""
-        if len(self.tried) == len(self):
-            for row, (task, score) in enumerate(zip(self.tasks, self.column(name), strict=True)):
-                yield (task, [], row not in self.errors) if score is None else (task, [score], 0)
-            return
-        # Shorter names go first, so that trial 2 comes before trial 10.
-        names = sorted(set(self.trials), key=lambda trial: (len(trial), trial))
-        rank = {trial: place for place, trial in enumerate(names)}
-        scores: dict[str, list[float]] = {task: [] for task in self.tried}
-        abstentions: dict[str, int] = {}
-        for row in sorted(range(len(self)), key=lambda row: rank[self.trials[row]]):
-            task, score = self.tasks[row], self.score(name, row)
-            if score is not None:
-                scores[task].append(score)
-            elif row not in self.errors:
-                abstentions[task] = abstentions.get(task, 0) + 1
-        for task, values in scores.items():
-            yield task, values, abstentions.get(task, 0)
+        column, task_of, trials = self._scores.get(name, ()), self.tasks.__getitem__, self.trials
+        # Sorting takes less room than a list for each task would.
+        for task, group in groupby(sorted(range(len(self)), key=task_of), task_of):
+            # Shorter names go first, so that trial 2 comes before trial 10.
+            rows = sorted(group, key=lambda row: (len(trials[row]), trials[row]))
+            values = [column[row] if row < len(column) else math.nan for row in rows]
+            scores = [value for value in values if not math.isnan(value)]
+            abstentions = 0
+            if len(scores) < len(rows):
+                gaps = (row for row, value in zip(rows, values, strict=True) if math.isnan(value))
+                abstentions = sum(row not in self.errors for row in gaps)
+            yield task, scores, abstentions

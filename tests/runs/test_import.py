@@ -105,11 +105,12 @@ def test_a_folder_names_what_it_could_not_read_and_is_not_imported_in_part(space
     for name in ("a.csv", "old/b.csv"):
         (folder / name).write_text("task,score\nt1,1\n")
     (folder / "people.csv").write_text("name,city\nA,B\n")
-    (folder / "notes.txt").write_text("nothing\n")
+    (folder / "notes.txt").write_text('Prose, with "quotes".\n"Odd" ones, too.\n')
     (folder / "cut.json").write_text('[{"task_id": 0, "rew')
     checked = space.run("check", "results", "--json")
     assert checked.code == 3
     assert checked.rules >= {"folder.unreadable", "folder.unclear", "results.same_file"}
+    assert "passed over: notes.txt" in checked.out
     assert [each["file"] for each in checked.json["results"]] == ["a.csv", "old/b.csv"]
     assert "cut.json" in space.ok("import", "results", code=2)["error"]
     assert space.ok("list") == []

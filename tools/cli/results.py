@@ -9,8 +9,8 @@ import typer
 
 from ...ledger.errors import InputError, RefusedError
 from ...ledger.rules import Finding, Verdict, verdict_of
-from ...projections.document import Block, Heading, finding_lines
-from ...projections.runs import metric_table, results_line
+from ...projections.document import Block, Heading, Text, finding_lines
+from ...projections.runs import metric_table
 from ..importers import Checked, Options
 from ..importers.examine import examine
 from ..importers.tasklist import tasks_from
@@ -67,7 +67,7 @@ def check(
     )
     checked = examine(path, options)
     verdict = verdict_of(checked.findings, strict=strict)
-    blocks = [*_blocks(path, checked, checked.findings), results_line(verdict)]
+    blocks = [*_blocks(path, checked, checked.findings), _verdict_line(verdict)]
     finish(_data(checked, checked.findings, verdict), blocks, as_json=as_json, verdict=verdict)
 
 
@@ -159,3 +159,12 @@ def _data(checked: Checked, findings: Sequence[Finding], verdict: Verdict) -> di
 def _blocks(path: Path, checked: Checked, findings: Sequence[Finding]) -> list[Block | str]:
     table = [metric_table(checked.metrics)] if checked.metrics else []
     return [Heading(f"{path}: {checked.format}"), *checked.lines, *table, *finding_lines(findings)]
+
+
+def _verdict_line(verdict: Verdict) -> Text:
+    words = {
+        "passed": "Passed: nothing that was checked is wrong.",
+        "failed": "Failed: see the findings above.",
+        "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked.",
+    }
+    return Text(words[verdict], verdict)

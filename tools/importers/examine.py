@@ -17,7 +17,8 @@ from .tables.delimited import follows_text
 if TYPE_CHECKING:
     from ...ledger.writer import Writer
 
-_JSON_SUFFIXES = {".json", ".jsonl", ".eval"}
+# In a folder, a name decides only whether a file that cannot be read is worth a finding.
+_DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +146,7 @@ def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | In
     for path in [child.path for child in folder.children()]:
         if path.resolve() in taken:
             continue
+        is_data = not _DATA_SUFFIXES.isdisjoint(suffix.lower() for suffix in path.suffixes)
         try:
             source = Source(path)
             if format := recognise(source):
@@ -154,11 +156,9 @@ def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | In
             elif source.is_folder:
                 yield from _walk(source, options)
             else:
-                # A name decides nothing but whether a file that does not parse is worth a word.
-                broken = source.document is None and _JSON_SUFFIXES.intersection(path.suffixes)
-                yield path, _unknown(source) if broken else None
+                yield path, _unknown(source) if source.document is None and is_data else None
         except InputError as error:
-            yield path, error
+            yield path, error if is_data or path.is_dir() else None
 
 
 def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....domain.run.assessment import assess
-from ....domain.run.metrics import measure_all
+from ....domain.run.metrics import means, measure_all
 from ....domain.run.values import Measure, SourceFile
 from ....ledger.rules import Finding
 from ..interface import Checked, Format, Options, Recorded
@@ -52,6 +52,7 @@ def run_format(
 
 def finish(draft: Draft, source: Source) -> CheckedRun:
     draft.settle()
+    draft.figures = draft.figures or means(draft.parts)
     for name, text in draft.options.claims:
         draft.figures = with_claim(draft.figures, draft.parts, name, text)
     measures = measure_all(draft.figures, draft.parts)

@@ -22,7 +22,7 @@ from .json_rows import holds_objects, json_table
 from .rows import SAMPLE, Row, Table, folded
 
 _MOST_COUNTED = 2_000_000
-"""The number of trials to which rows of counts may add up."""
+"""The number of trials to which rows of counts may add up, and of ids that plans may list."""
 _SPLITS = ("split", "subset", "dataset", "benchmark", "domain")
 
 
@@ -146,7 +146,7 @@ class _Reading:
         for (part, task), count in blank.items():
             trials[part] = max(trials[part], parts[part].tries(task) + count)
         for index, part in enumerate(parts):
-            if len(part.tried) < len(tasks):
+            if len(part.tried) < len(tasks) <= _MOST_COUNTED // len(parts):
                 part.listed = dict.fromkeys(tasks)
             self.draft.replan(index, tasks=len(tasks), trials=trials[index])
 
