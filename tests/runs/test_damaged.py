@@ -115,6 +115,6 @@ def test_no_damage_ends_in_a_traceback(space, tmp_path, file):
                 # A new lineage each time, so that no import has to audit the earlier ones.
                 checked.draft.identity = str(round)
                 checked.record(writer)
-            outcomes.add("read")
-    assert outcomes
+            outcomes.add("refused" if getattr(checked, "unreadable", None) else "read")
+    assert outcomes == {"read", "refused"}
     assert space.ok("audit")["verdict"] == "passed"
