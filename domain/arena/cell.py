@@ -97,12 +97,21 @@ class CellTerms:
         self, checkpoint: CheckpointIdentity, baseline: Payload, treatment: Payload
     ) -> PairRequest:
         """Return what the bridge is asked to run. It shares no value with the payloads."""
-        arms = [
-            {"role": role, "arm_id": each.arm_id, "payload": each.payload}
-            for role, each in (("baseline", baseline), ("treatment", treatment))
-        ]
-        value = {**self._place(), **self._origin(checkpoint), "arms": arms}
+        value = {**self._place(), **self._origin(checkpoint), "arms": _arms(baseline, treatment)}
         return PairRequest.parse(value, f"the request for arm {treatment.arm_id}")
+
+    def request_digests(
+        self, checkpoint: CheckpointIdentity, payloads: Mapping[str, Payload]
+    ) -> dict[str, str]:
+        """Return the ``hash`` of each treatment's request."""
+        if not (treatments := self.treatments):
+            return {}
+        # They differ only in the arms, whose fields each ``Payload`` has validated.
+        baseline = payloads[self.baseline_arm_id]
+        shared = self.request(checkpoint, baseline, payloads[treatments[0]]).plain()
+        return {
+            arm: digest({**shared, "arms": _arms(baseline, payloads[arm])}) for arm in treatments
+        }
 
     def answer_problems(
         self, checkpoint: CheckpointIdentity, treatment_arm_id: str, answer: BridgeAnswer
@@ -242,3 +251,10 @@ class CellTerms:
         self, checkpoint: CheckpointIdentity, role: str, arm_id: str
     ) -> dict[str, Any]:
         return {"role": role, "arm_id": arm_id, **self._origin(checkpoint), "completed": True}
+
+
+def _arms(baseline: Payload, treatment: Payload) -> list[dict[str, Any]]:
+    return [
+        {"role": role, "arm_id": each.arm_id, "payload": each.payload}
+        for role, each in (("baseline", baseline), ("treatment", treatment))
+    ]

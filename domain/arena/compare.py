@@ -10,6 +10,9 @@ def differences(stated: object, expected: object, *, allow_extra: bool = False) 
     ``1``, ``1.0`` and ``true`` all differ. With ``allow_extra``, keys that only ``stated`` has are
     passed over.
     """
+    # The usual case. The text tells apart the numbers that ``==`` does not.
+    if stated == expected and repr(stated) == repr(expected):
+        return []
     return [path.removeprefix(".") for path in _walk(stated, expected, "", allow_extra)]
 
 

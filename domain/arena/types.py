@@ -38,7 +38,7 @@ def _unicode(value: str) -> str:
 def _text(value: str) -> str:
     if not value or value != value.strip():
         raise ValueError("should not be empty, or begin or end with white space")
-    return _unicode(value)
+    return value if value.isascii() else _unicode(value)
 
 
 def _printable(value: str) -> str:
@@ -54,6 +54,8 @@ def _no_dots(value: str) -> str:
 
 
 def _number(value: object) -> object:
+    if type(value) is float and math.isfinite(value):
+        return value
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("should be a number")
     try:
@@ -77,22 +79,24 @@ def _true(value: bool) -> bool:
 
 
 def _json_copy(value: object, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else _unicode(value)
     if value is None or isinstance(value, int):
         return value
-    if isinstance(value, str):
-        return _unicode(value)
     if isinstance(value, float):
         return _number(value)
     if depth >= MAX_DEPTH:
         raise ValueError(f"is nested deeper than {MAX_DEPTH} levels")
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_json_copy(item, depth + 1) for item in cast("Sequence[object]", value)]
-    if not isinstance(value, Mapping):
+    if not isinstance(value, (dict, Mapping)):
         raise ValueError(f"should be JSON data, but holds a {type(value).__name__}")
-    members = cast("Mapping[Any, object]", value)
-    if not all(isinstance(key, str) for key in members):
-        raise ValueError("should be JSON data, but has a key that is not a string")
-    return {_unicode(key): _json_copy(item, depth + 1) for key, item in members.items()}
+    members: dict[str, Any] = {}
+    for key, item in cast("Mapping[Any, object]", value).items():
+        if not isinstance(key, str):
+            raise ValueError("should be JSON data, but has a key that is not a string")
+        members[key if key.isascii() else _unicode(key)] = _json_copy(item, depth + 1)
+    return members
 
 
 def _json(value: object) -> Any:

@@ -58,6 +58,10 @@ def planned_cell(plan: CampaignPlan, started: CellStarted) -> PlannedCell | None
     return plan.cells.find(started.target, started.unit, started.model_slot, int(started.seed))
 
 
+def _terms(plan: CampaignPlan, started: CellStarted) -> CellTerms | None:
+    return plan.terms_at(started.target, started.unit, started.model_slot, int(started.seed))
+
+
 def scores_of(
     plan: CampaignPlan, terms: CellTerms, pairs: Mapping[str, PairRecord]
 ) -> dict[str, float]:
@@ -92,12 +96,11 @@ def admit_step(
         yield ORDER.broken("the cell was never started")
     elif not cell.runs(fact.attempt):
         yield _stray(fact, cell)
-    elif (planned := planned_cell(plan, cell.started)) and not isinstance(fact, CellAborted):
+    elif not isinstance(fact, CellAborted) and (terms := _terms(plan, cell.started)):
         due = PairRecorded if isinstance(fact, CellCompleted) else type(fact)
         if cell.due is not due:
             yield ORDER.broken(f"{cell.due.TYPE if cell.due else 'nothing'} is due")
             return
-        terms = plan.terms(planned)
         yield from _admit_work(fact, cell, plan, terms)
         yield from map(TEXT.broken, cell_text.problems(event, cell, plan, terms, context))
 

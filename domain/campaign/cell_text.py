@@ -75,17 +75,27 @@ def _payload_problems(
     if not inputs.keys() == locked.keys() == terms.arms.keys():
         yield "the payloads that are kept are not one for each arm"
         return
+    payloads = payloads_of(inputs, fact, terms)
+    for arm_id, payload in payloads.items():
+        if payload.hash != locked[arm_id].payload_sha256:
+            yield f"the digest of arm {arm_id}'s payload does not recompute"
+    for arm_id, due in terms.request_digests(checkpoint, payloads).items():
+        if due != fact.requests.get(arm_id):
+            yield f"the digest of arm {arm_id}'s request does not recompute"
+
+
+def payloads_of(
+    inputs: dict[str, Any], fact: PayloadsLocked, terms: CellTerms
+) -> dict[str, Payload]:
+    """Rebuild each arm's payload from its kept input, or raise InputError."""
+    locked = {each.arm_id: each for each in fact.payloads}
     payloads: dict[str, Payload] = {}
     for arm_id, arm in terms.arms.items():
         fields = {name: getattr(arm, name) for name in ("release_id", "family", "profile_kind")}
-        fields |= locked[arm_id].model_dump(exclude={"payload_sha256"})
+        fields |= vars(locked[arm_id])
+        del fields["payload_sha256"]
         payloads[arm_id] = Payload.parse({**fields, "payload": inputs[arm_id]}, f"arm {arm_id}")
-        if payloads[arm_id].hash != locked[arm_id].payload_sha256:
-            yield f"the digest of arm {arm_id}'s payload does not recompute"
-    for arm_id in terms.treatments:
-        request = terms.request(checkpoint, payloads[terms.baseline_arm_id], payloads[arm_id])
-        if request.hash != fact.requests.get(arm_id):
-            yield f"the digest of arm {arm_id}'s request does not recompute"
+    return payloads
 
 
 def _trace_problems(traces: dict[str, Any], pair: PairRecord) -> Iterator[str]:

@@ -23,6 +23,8 @@ from ..common.canonical import canonical
 
 Parity = Literal["exact", "measured"]
 
+_TERMS_KEPT = 256
+
 
 class Conditions(Frozen):
     """What a plan says beyond the arena protocol's manifest and locks."""
@@ -78,6 +80,19 @@ class CampaignPlan(Frozen):
 
     def terms(self, cell: PlannedCell) -> CellTerms:
         return CellTerms.of(self.manifest, self.locks, cell)
+
+    def terms_at(self, target: str, unit: str, model_slot: str, seed: int) -> CellTerms | None:
+        """Return the terms of that cell, if it is planned. Each of its events asks for them."""
+        recent, place = self._recent_terms, (target, unit, model_slot, seed)
+        if (terms := recent.get(place)) is None and (cell := self.cells.find(*place)):
+            if len(recent) >= _TERMS_KEPT:
+                recent.clear()
+            terms = recent[place] = self.terms(cell)
+        return terms
+
+    @cached_property
+    def _recent_terms(self) -> dict[tuple[str, str, str, int], CellTerms]:
+        return {}
 
     def counts_runner(self, key_id: str) -> bool:
         return not self.conditions.runners or key_id in self.conditions.runners
