@@ -94,6 +94,9 @@ class Context(Protocol):
     def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
         """Return an attachment, checked against its name, and parsed.
 
+        The name must be in the ``attachments`` of this event or an earlier one: those are what a
+        resumed audit hashes again.
+
         Plain ones are cached by name and function, so pass a module-level ``parse`` and do not
         change its result. It may raise InputError, as ``None`` for a name does.
         """

@@ -8,6 +8,7 @@ The salt is 32 random bytes. It goes with the content, after which the name conf
 
 import hmac
 import secrets
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -34,6 +35,26 @@ class Attachment:
         """For users' text."""
         stored = secrets.token_bytes(SALT_SIZE) + _limited(content)
         return cls(_name(stored, erasable=True), stored)
+
+
+class Names:
+    """Many names in little memory. Plain attachments are shared by events, and others are not."""
+
+    def __init__(self) -> None:
+        self._plain: set[str] = set()
+        self._erasable = bytearray()
+
+    def extend(self, names: Iterable[str]) -> None:
+        for name in names:
+            if is_erasable(name):
+                self._erasable += bytes.fromhex(name.removeprefix(_ERASABLE))
+            else:
+                self._plain.add(name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._plain
+        for start in range(0, len(self._erasable), 32):
+            yield _ERASABLE + self._erasable[start : start + 32].hex()
 
 
 def is_erasable(name: str) -> bool:

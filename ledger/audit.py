@@ -1,30 +1,31 @@
 """The audit: bytes, signatures, chains, attachments, every rule, then seals and trust.
 
-It reads each event once, holds none, and keeps going after a finding.
+It reads each event once, holds one page, and keeps going after a finding.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
-from . import checks, signatures
+from . import cache as caching
+from . import checks
 from .aggregate import Catalog, Undecidable
-from .attachments import content_of, is_erasable
 from .audited import Audited
+from .cache import Cache
 from .erasures import ERASURES, NOTICES
 from .errors import InputError
-from .judge import authenticate, check_place, judge
-from .keys import KEYS, STREAM, SUSPECT, Keys
-from .leaf import Leaf
-from .merkle import leaf_hash
+from .keys import STREAM, SUSPECT, Keys
 from .replay import Replay
-from .rules import Finding, Rule
+from .resume import keep, resumed
+from .rules import Finding
 from .seal import Seal
 from .sealing import check_extends, open_seal
-from .signing import PublicKey
-from .source import Columns, Row, Source
+from .source import Source
+from .walk import PAGE, Walk, pages
+from .workers import Diverged, Workers, share
 
-LISTED_PER_RULE = 50
+# Starting a process costs about as much as checking this many events.
+_WORTH_WORKERS = 2048
 
 
 @dataclass(frozen=True)
@@ -43,136 +44,72 @@ def audit(
     trust: Trust,
     *,
     until: int | None = None,
-    jobs: int = 1,
+    workers: Workers | None = None,
+    cache: Cache | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Audited:
     """Audit a ledger. With ``until``, later events are authenticated but not replayed.
+
+    Neither ``workers`` nor ``cache`` changes the outcome.
 
     Raises:
         InputError: The source cannot be read, or has fewer events than ``until``.
     """
     # Seals come first: the events that a writer adds meanwhile are then merely unsealed.
     seals = source.seals()
-    run = _Run(source, catalog, until)
-    for row, signature_checked in signatures.ahead(source.rows(), run.public_keys, jobs):
-        run.take(row, signature_checked)
-        if progress and run.replay.size % 1000 == 0:
-            progress(run.replay.size)
-    if until is not None and until > run.replay.size:
-        raise InputError(f"the ledger has {run.replay.size} events, so it never had {until}")
-    return run.finish(seals, trust)
+
+    def walked(workers: Workers | None) -> Walk:
+        walk = (cache and resumed(source, catalog, until, cache)) or Walk(source, catalog, until)
+        known = walk.replay.size
+        with closing(_steps(walk, workers)) as steps:
+            for _ in steps:
+                if progress:
+                    progress(walk.replay.size)
+        # Writing the states out costs as much as checking some 1% of the events.
+        if cache and walk.replay.size >= max(caching.SMALLEST, known + known // 50):
+            keep(walk, cache)
+        return walk
+
+    try:
+        walk = walked(workers)
+    except Diverged:
+        walk = None
+    # Outside the handler, whose traceback would keep the first walk in memory.
+    walk = walk or walked(None)
+    size = walk.replay.size
+    if until is not None and until > size:
+        raise InputError(f"the ledger has {size} events, so it never had {until}")
+    return _Ending(walk).finish(seals, trust, cache if size >= caching.SMALLEST else None)
 
 
-class _Findings:
-    """Lists the first findings of each rule, and counts the rest."""
-
-    def __init__(self) -> None:
-        self.listed: list[Finding] = []
-        self.counts: Counter[Rule] = Counter()
-        self.failed_streams: set[str] = set()
-
-    def add(self, found: Iterable[Finding], index: int | None, stream: str | None) -> None:
-        for finding in found:
-            self.counts[finding.rule] += 1
-            if finding.fails and stream is not None:
-                self.failed_streams.add(stream)
-            if self.counts[finding.rule] <= LISTED_PER_RULE:
-                self.listed.append(
-                    finding.at(index if finding.index is None else finding.index, stream)
-                )
-
-    def all(self) -> list[Finding]:
-        return self.listed + [
-            rule.broken(f"and {count - LISTED_PER_RULE:,} more findings of this rule")
-            for rule, count in self.counts.items()
-            if count > LISTED_PER_RULE
-        ]
+def _steps(walk: Walk, workers: Workers | None) -> Generator[None]:
+    """Walk to the end, and yield after each page."""
+    known = walk.replay.size
+    # A worker begins at event 0, and would not catch up during a short tail.
+    alone_until = known + max(_WORTH_WORKERS, known // 4)
+    rest = pages(walk.source.rows(known), PAGE)
+    for page in rest:
+        walk.found.extend(walk.check(page))
+        yield
+        due = walk.replay.size >= alone_until and len(page) == PAGE
+        if workers and due and checks.SIGNATURE not in walk.found.counts:
+            yield from share(walk, rest, workers, PAGE)
 
 
-class _Run:
-    def __init__(self, source: Source, catalog: Catalog, until: int | None) -> None:
-        self.replay = Replay(source)
-        self._source = source
-        self._catalog = catalog
-        self._until = until
-        self._found = _Findings()
-        self._sound: set[str] = set()
-        self._absent: dict[str, tuple[int, str]] = {}
-        self._keys_then: Keys | None = None
-        self._heads_later: dict[str, tuple[int, str | None]] = {}
+class _Ending:
+    """What can be said only once every event is known, or only to this reader."""
 
-    def public_keys(self) -> dict[str, PublicKey]:
-        return {key_id: grant.key for key_id, grant in self.replay.keys.grants.items()}
+    def __init__(self, walk: Walk) -> None:
+        self.replay = walk.replay
+        self._walk = walk
+        self._found = walk.found
 
-    def take(self, row: Row, signature_checked: bool) -> None:
-        replay, index = self.replay, self.replay.size
-        if index == self._until:
-            self._keys_then = replay.keys
-        try:
-            leaf = Leaf.parse(row.leaf)
-        except InputError as error:
-            self._found.add([checks.FORM.broken(str(error))], index, None)
-            replay.add_hash(leaf_hash(row.leaf), None)
-            return
-        if index == 0:
-            replay.origin = leaf.body.origin
-        if self._until is None or index < self._until:
-            findings = self._check_attachments(leaf, index)
-            judgement = judge(
-                leaf, index, replay, self._catalog, signature_checked=signature_checked
-            )
-            findings += judgement.findings
-            replay.put(leaf.body.stream, judgement.stream)
-            effective = judgement.event is not None
-        else:
-            findings, effective = self._authenticate(leaf, index, signature_checked), False
-        completed = replay.add_hash(leaf.hash, leaf if effective else None)
-        if row.columns is not None and row.columns != (due := Columns.of(leaf, index, completed)):
-            wrong = [n for n, a, b in zip(due._fields, due, row.columns, strict=True) if a != b]
-            findings.append(checks.INDEX.broken(f"the stored {', '.join(wrong)} differs from it"))
-        if findings:
-            self._found.add(findings, index, leaf.body.stream)
-
-    def _authenticate(self, leaf: Leaf, index: int, signature_checked: bool) -> list[Finding]:
-        """Take an event after ``until``. Keys and erasures still count, for the seal and files."""
-        replay, body = self.replay, leaf.body
-        stream = replay.stream(body.stream)
-        version, head = self._heads_later.get(body.stream, (stream.version, stream.head))
-        self._heads_later[body.stream] = (body.version, leaf.id)
-        findings = list(check_place(body, index, version, head, replay.root))
-        outcome = authenticate(
-            leaf,
-            index,
-            replay.origin,
-            replay.keys,
-            self._catalog,
-            signature_checked=signature_checked,
-        )
-        if isinstance(outcome, Finding):
-            findings += [outcome] if outcome.rule in checks.INTEGRITY else []
-        elif outcome.aggregate in (KEYS, ERASURES):
-            replay.put(body.stream, stream.evolved(outcome.aggregate, outcome.event))
-        return findings
-
-    def _check_attachments(self, leaf: Leaf, index: int) -> list[Finding]:
-        findings: list[Finding] = []
-        for name in leaf.body.attachments.values():
-            if name in self._sound:
-                continue
-            if (stored := self.replay.stored(name)) is None:
-                self._absent.setdefault(name, (index, leaf.body.stream))
-            elif content_of(name, stored) is None:
-                findings.append(checks.BYTES.broken(f"attachment {name} has other bytes"))
-            elif not is_erasable(name):
-                self._sound.add(name)
-        return findings
-
-    def finish(self, seals: Iterable[bytes], trust: Trust) -> Audited:
-        replay, found = self.replay, self._found
-        count = replay.size if self._until is None else self._until
+    def finish(self, seals: Iterable[bytes], trust: Trust, cache: Cache | None) -> Audited:
+        walk, replay, found = self._walk, self.replay, self._found
+        count = replay.size if walk.until is None else walk.until
         self._settle_absent()
         self._review()
-        keys = self._keys_then or replay.keys
+        keys = walk.keys_then or replay.keys
         for finding in _suspects(replay, keys):
             found.add([finding], finding.index, finding.stream)
         seal = self._newest(seals, count)
@@ -180,8 +117,8 @@ class _Run:
         fingerprint = replay.id_at(0) if replay.size else None
         found.add([*([behind] if behind else []), *check_trust(fingerprint, trust)], None, None)
         return Audited(
-            source=self._source,
-            catalog=self._catalog,
+            source=walk.source,
+            catalog=walk.catalog,
             replay=replay,
             findings=found.all(),
             fingerprint=fingerprint,
@@ -192,11 +129,12 @@ class _Run:
             keys=keys,
             intact=checks.INTEGRITY.isdisjoint(found.counts) and STREAM not in found.failed_streams,
             failed_streams=found.failed_streams,
+            cache=cache,
         )
 
     def _settle_absent(self) -> None:
         erased = self.replay.state(ERASURES, NOTICES)
-        for name, (index, stream) in self._absent.items():
+        for name, (index, stream) in self._found.absent.items():
             if name in erased:
                 finding = checks.ERASED.broken(
                     f"attachment {name} was erased at event {erased[name]}, so it was not checked"

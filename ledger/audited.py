@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .aggregate import Catalog, Context, Event, Fact
 from .anchors.check import AnchorReport
+from .cache import Cache
 from .errors import EvidenceError
 from .judge import event_of
 from .keys import Keys
@@ -44,6 +45,8 @@ class Audited:
     intact: bool
     """No finding suggests that the events differ from those that were recorded."""
     failed_streams: Set[str]
+    cache: Cache | None = None
+    """Where views of this ledger may be kept."""
     anchors: AnchorReport = field(default_factory=AnchorReport)
     """What outside parties vouch for, of those that the reader named."""
 

@@ -72,6 +72,11 @@ class History(ABC):
     def stored(self, name: str) -> bytes | None:
         """Return the unchecked bytes that are kept under an attachment's name."""
 
+    def content(self, name: str) -> bytes | None:
+        """Return an attachment's content, or None if it is absent or has other bytes."""
+        stored = self.stored(name)
+        return None if stored is None else content_of(name, stored)
+
     @property
     def keys(self) -> Keys:
         return self.stream(STREAM).state(KEYS)
@@ -99,10 +104,10 @@ class History(ABC):
         if key in self._parsed:
             value = self._parsed[key] = self._parsed.pop(key)
             return value
-        stored = self.stored(name)
-        content = None if stored is None else content_of(name, stored)
+        content = self.content(name)
         if content is None:
-            raise _Unreadable(f"attachment {name} is {'absent' if stored is None else 'damaged'}")
+            absent = self.stored(name) is None
+            raise _Unreadable(f"attachment {name} is {'absent' if absent else 'damaged'}")
         value = parse(content)
         if not is_erasable(name):
             self._parsed[key] = value

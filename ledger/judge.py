@@ -43,7 +43,7 @@ def judge(
         leaf, index, history.origin, history.keys, catalog, signature_checked=signature_checked
     )
     if isinstance(outcome, Finding):
-        return Judgement([*findings, outcome], before.past(leaf, unknown=not outcome.fails), None)
+        return _after(leaf, before, outcome, findings)
 
     aggregate, event = outcome.aggregate, outcome.event
     try:
@@ -56,8 +56,24 @@ def judge(
         findings.append(checks.DECIDABLE.broken(f"its rules were not all applied: {reason}"))
     except Exception as error:
         findings.append(_unreplayable(error))
+    return _after(leaf, before, outcome, findings)
+
+
+def follow(leaf: Leaf, index: int, history: History, catalog: Catalog) -> Judgement:
+    """Give an event its effect, for one that another process judges. Ignore the findings."""
+    outcome = authenticate(
+        leaf, index, history.origin, history.keys, catalog, signature_checked=True
+    )
+    return _after(leaf, history.stream(leaf.body.stream), outcome, [])
+
+
+def _after(
+    leaf: Leaf, before: Stream, outcome: Accepted | Finding, findings: list[Finding]
+) -> Judgement:
+    if isinstance(outcome, Finding):
+        return Judgement([*findings, outcome], before.past(leaf, unknown=not outcome.fails), None)
     try:
-        return Judgement(findings, before.evolved(aggregate, event), event)
+        return Judgement(findings, before.evolved(outcome.aggregate, outcome.event), outcome.event)
     except Exception as error:
         return Judgement([*findings, _unreplayable(error)], before.past(leaf), None)
 

@@ -2,12 +2,19 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from typing import Any
 
+from .attachments import content_of
 from .history import EMPTY, History, Stream
 from .leaf import Leaf
 from .merkle import Tree
-from .source import Source
+from .source import Bulk, Source
+
+_FLAT = ("origin", "tree", "stream_at", "_signer_at", "_names", "_under", "_buckets")
 
 
 class Replay(History):
@@ -22,9 +29,10 @@ class Replay(History):
         self._names: dict[str, str] = {}
         self._under: defaultdict[str, list[str]] = defaultdict(list)
         # Indexes by the first two bytes of their ids. The ids themselves are in the tree.
-        self._buckets: defaultdict[bytes, array[int]] = defaultdict(lambda: array("I"))
+        self._buckets: defaultdict[bytes, array[int]] = defaultdict(partial(array, "I"))
         self._last_root = (-1, b"")
-        self._last_stored: tuple[str, bytes | None] = ("", None)
+        self._last_content: tuple[str, bytes | None] = ("", None)
+        self._fetched: dict[str, bytes | None] = {}
 
     @property
     def size(self) -> int:
@@ -75,7 +83,36 @@ class Replay(History):
         return next((index for index in bucket if self.tree.node(0, index + 1) == hashed), None)
 
     def stored(self, name: str) -> bytes | None:
+        return self._source.attachment(name)
+
+    def content(self, name: str) -> bytes | None:
+        if name in self._fetched:
+            return self._fetched[name]
         # An event's attachment is read to check its bytes, and at once again by its rules.
-        if name != self._last_stored[0]:
-            self._last_stored = (name, self._source.attachment(name))
-        return self._last_stored[1]
+        if name != self._last_content[0]:
+            self._last_content = (name, super().content(name))
+        return self._last_content[1]
+
+    @contextmanager
+    def fetching(self, names: Iterable[str]) -> Generator[None]:
+        """Hold the small ones among these attachments, if the source can read many at once."""
+        if isinstance(self._source, Bulk):
+            found = self._source.small_attachments(list(names))
+            self._fetched = {name: content_of(name, stored) for name, stored in found}
+        try:
+            yield
+        finally:
+            self._fetched = {}
+
+    def pieces(self) -> Iterator[object]:
+        """Yield all that :meth:`restore` needs, in parts that are small or flat."""
+        yield {name: getattr(self, name) for name in _FLAT}, list(self.streams)
+        streams = iter(self.streams.values())
+        while piece := list(islice(streams, 1000)):
+            yield piece
+
+    def restore(self, pieces: Iterator[Any]) -> None:
+        flat, names = next(pieces)
+        for name in _FLAT:
+            setattr(self, name, flat[name])
+        self.streams = dict(zip(names, chain.from_iterable(pieces), strict=False))

@@ -5,7 +5,7 @@ Nothing that comes from here is trusted.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from .attachments import Attachment
 from .leaf import Leaf
@@ -48,6 +48,18 @@ class Source(Protocol):
     def attachment(self, name: str) -> bytes | None: ...
 
     def close(self) -> None: ...
+
+
+SMALL_ATTACHMENT = 16_384
+
+
+@runtime_checkable
+class Bulk(Protocol):
+    """A source for which one request costs much less than many."""
+
+    def small_attachments(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        """Return some of these attachments, none of more than ``SMALL_ATTACHMENT`` bytes."""
+        ...
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ keys/<key id>.pem        private keys, PKCS#8, mode 0600
 trusted/<fingerprint>    the ledgers that this user opened or chose to trust
 seals/<fingerprint>      the newest seal of each ledger that this user wrote to
 cache/                   whatever can be rebuilt
+cache.secret             random bytes that tell this user's cache from any other
 """
 
 import os

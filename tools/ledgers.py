@@ -5,10 +5,11 @@ import re
 import secrets
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ..domain.catalog import CATALOG
-from ..ledger.aggregate import Role
+from ..ledger.aggregate import Catalog, Role
 from ..ledger.anchors.check import AnchorTrust
 from ..ledger.anchors.review import with_anchors
 from ..ledger.audit import Trust, audit
@@ -21,7 +22,9 @@ from ..ledger.note import is_name
 from ..ledger.seal import Seal
 from ..ledger.signing import Signer
 from ..ledger.source import Source
+from ..ledger.workers import Workers
 from ..ledger.writer import Draft, Writer
+from .caches import cache_for
 from .home import Home, read_seal
 from .locations import file_at, open_source, open_store
 
@@ -105,6 +108,7 @@ def auditing(
     anchors: AnchorTrust | None = None,
     until: int | None = None,
     jobs: int = 1,
+    cached: bool = True,
     progress: Callable[[int], None] | None = None,
 ) -> Generator[Audited]:
     """Audit a database or an archive, and keep it open so that its events can be read."""
@@ -113,8 +117,20 @@ def auditing(
     with closing(open_source(location)) as source:
         kept = kept or _remembered(source, location, home)
         expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
-        audited = audit(source, CATALOG, expected, until=until, jobs=jobs, progress=progress)
+        audited = audit(
+            source,
+            CATALOG,
+            expected,
+            until=until,
+            workers=Workers(jobs - 1, partial(_reopen, location)) if jobs > 1 else None,
+            cache=cache_for(home, location) if cached else None,
+            progress=progress,
+        )
         yield with_anchors(audited, anchors or AnchorTrust())
+
+
+def _reopen(location: str) -> tuple[Source, Catalog]:
+    return open_source(location), CATALOG
 
 
 def parse_fingerprint(text: str) -> str:

@@ -11,7 +11,7 @@ from ..attachments import MAX_STORED
 from ..errors import EvidenceError, InputError, StorageError
 from ..leaf import MAX_LEAF
 from ..merkle import HASH_SIZE
-from ..source import Columns, Row
+from ..source import SMALL_ATTACHMENT, Columns, Row
 
 APPLICATION_ID = int.from_bytes(b"evld")
 FORMAT = 1
@@ -141,6 +141,15 @@ class SqliteReader:
         query = "SELECT CAST(content AS BLOB) FROM attachments WHERE name = ?"
         content: bytes | None = self._value(query, (name,))
         return content and content[: MAX_STORED + 1]
+
+    def small_attachments(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
+        # Old versions of SQLite take 999 parameters.
+        some = names[:900]
+        return self._query(
+            f"SELECT name, content FROM attachments WHERE name IN ({', '.join('?' * len(some))}) "
+            f"AND typeof(content) = 'blob' AND length(content) <= {SMALL_ATTACHMENT}",
+            some,
+        )
 
     def node(self, height: int, end: int) -> bytes:
         query = "SELECT CAST(event_id AS BLOB), CAST(nodes AS BLOB) FROM events WHERE rowid = ?"

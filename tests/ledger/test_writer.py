@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from evalledger.ledger import signatures
 from evalledger.ledger.attachments import Attachment
 from evalledger.ledger.errors import EvidenceError, InputError, RefusedError
 from evalledger.ledger.keys import KeyRevoked
@@ -14,7 +13,6 @@ from evalledger.ledger.leaf import sign_leaf
 from evalledger.ledger.writer import Draft, Signed, body_for
 from support import counter
 from support.counter import COUNTERS, Counted, audited, count, counting
-from support.tamper import edit_body
 
 
 def refused(writer, draft):
@@ -138,18 +136,6 @@ def test_writers_that_race_and_are_killed_lose_and_repeat_nothing(space):
         assert (result.verdict(), result.findings) == ("passed", [])
         assert len(acknowledged) >= 30
         assert acknowledged <= {event.id for event in result.events("counter/")}
-
-
-def test_workers_check_signatures_and_change_no_finding(space, monkeypatch):
-    with counting(space) as writer:
-        writer.decide(lambda _: [Draft("counter/a", Counted(value=n)) for n in range(1, 41)])
-        writer.seal()
-    edit_body(space.ledger, 30, lambda body: body["data"].update(note="edited"))
-    monkeypatch.setattr(signatures, "_WORTH_WORKERS", 5)
-    monkeypatch.setattr(signatures, "_PAGE", 8)
-    with audited(space) as alone, audited(space, jobs=2) as together:
-        assert alone.findings == together.findings
-        assert ("event.signature", 30) in [(f.rule.id, f.index) for f in together.findings]
 
 
 def test_securesystemslib_verifies_our_leaves(space):

@@ -58,6 +58,10 @@ def audited(space, **options):
         yield audit(source, CATALOG, Trust(space.home.trusted()), **options)
 
 
+def reopen(path):
+    return open_source(str(path)), CATALOG
+
+
 if __name__ == "__main__":
     # Counts on its own stream and a shared one, and prints each id once that is acknowledged.
     with closing(open_store(sys.argv[1])) as store:

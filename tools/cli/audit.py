@@ -12,6 +12,7 @@ from ..anchors.settings import read_trust
 from .options import (
     JsonOption,
     LedgerOption,
+    NoCacheOption,
     PolicyOption,
     StrictOption,
     TrustOption,
@@ -36,6 +37,7 @@ def audit(
     deep: Annotated[
         bool, typer.Option("--deep", help="Also rebuild training tables, refit and recalibrate.")
     ] = False,
+    no_cache: NoCacheOption = False,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
     strict: StrictOption = False,
@@ -48,7 +50,7 @@ def audit(
     """
     anchors = read_trust(policy, tsa_root)
     with audited_ledger(
-        source or ledger, trust, since=since, anchors=anchors, jobs=jobs
+        source or ledger, trust, since=since, anchors=anchors, jobs=jobs, cached=not no_cache
     ) as audited:
         if deep:
             from ...projections.selector.repeat import deepened

@@ -15,6 +15,9 @@ LedgerOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a warning.")]
+NoCacheOption = Annotated[
+    bool, typer.Option("--no-cache", help="Neither use nor keep what an earlier audit found.")
+]
 TrustOption = Annotated[
     list[str] | None,
     typer.Option(

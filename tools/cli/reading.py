@@ -16,7 +16,7 @@ from ..ledgers import auditing
 from ..locations import locate
 from .output import progress, show
 
-# Replay is one process, and cannot keep more workers than this busy.
+# Each process holds every state and follows every event, so more would gain little.
 _MOST_JOBS = 4
 
 
@@ -29,6 +29,7 @@ def audited_ledger(
     anchors: AnchorTrust | None = None,
     until: int | None = None,
     jobs: int | None = None,
+    cached: bool = True,
 ) -> Generator[Audited]:
     with ExitStack() as stack:
         with progress("Auditing") as update:
@@ -41,6 +42,7 @@ def audited_ledger(
                     anchors=anchors,
                     until=until,
                     jobs=jobs or min(os.cpu_count() or 1, _MOST_JOBS),
+                    cached=cached,
                     progress=update,
                 )
             )
