@@ -1,6 +1,7 @@
 """Writing a file or a folder whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Generator
@@ -18,6 +19,9 @@ def staged(destination: Path, *, replace: bool = True) -> Generator[Path]:
         InputError: The destination exists, and ``replace`` is false.
         StorageError: It could not be written; nothing is left behind.
     """
+    if re.match(r"postgres[a-z0-9+]*:/", destination.as_posix(), re.IGNORECASE):
+        # Otherwise folders would be made, and named after the password.
+        raise InputError("a file is needed here, not a database's URL; see: evalledger copy --help")
     destination = Path(os.path.abspath(destination))  # noqa: PTH100
     staging = destination.parent / f".{destination.name[:100]}.{secrets.token_hex(4)}.partial"
     try:

@@ -101,6 +101,10 @@ class Database(Source, Protocol):
 
     def streams_between(self, start: int, stop: int) -> set[str]: ...
 
+    def takes_events(self) -> bool:
+        """Say whether this is the live ledger, and neither a copy nor one that has moved."""
+        ...
+
     def newest_seal(self) -> bytes | None: ...
 
 
@@ -114,6 +118,14 @@ class Store(Database, Protocol):
 
         Raises:
             Conflict: ``basis`` no longer stands, as checked under the write lock.
+        """
+        ...
+
+    def close_to_events(self, size: int) -> None:
+        """Refuse every later append, also of writers that are open now.
+
+        Raises:
+            Conflict: It does not hold exactly ``size`` events, or is closed already.
         """
         ...
 

@@ -1,6 +1,10 @@
 import pytest
 
+from support.postgres import Server
+from support.stores import Postgres, Sqlite
 from support.workspace import Workspace
+
+pytest.register_assert_rewrite("support.store_contract")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -15,3 +19,24 @@ def _away_from_the_real_home(tmp_path_factory):
 def space(tmp_path):
     """A folder with a new ledger and its keys."""
     return Workspace(tmp_path / "space").init()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A throw-away server, shared by the tests that do it no harm."""
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def team(tmp_path, postgres):
+    """Like ``space``, but the ledger is in a new schema of that server."""
+    return Workspace(tmp_path / "team", postgres.new_url()).init()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """Each store in turn, with a new ledger in ``store.space``."""
+    if request.param == "sqlite":
+        return Sqlite(tmp_path)
+    return Postgres(tmp_path, request.getfixturevalue("postgres"))

@@ -15,7 +15,6 @@ from ..ledger.anchors.review import with_anchors
 from ..ledger.audit import Trust, audit
 from ..ledger.audited import Audited
 from ..ledger.errors import EvalledgerError, InputError
-from ..ledger.files import staged
 from ..ledger.keys import STREAM, KeyGranted
 from ..ledger.merkle import leaf_hash
 from ..ledger.note import is_name
@@ -26,7 +25,7 @@ from ..ledger.workers import Workers
 from ..ledger.writer import Draft, Writer
 from .caches import cache_for
 from .home import Home, read_seal
-from .locations import file_at, open_source, open_store
+from .locations import creating, open_source, open_store, shown
 
 _MAX_ORIGIN = 200
 
@@ -36,31 +35,20 @@ def create_ledger(
 ) -> str:
     """Open a new ledger with an admin, a log, an operator and a runner key, and trust it.
 
-    Returns its fingerprint. The file appears whole or not at all.
+    Returns its fingerprint. It appears whole or not at all.
     """
-    from ..ledger.store.sqlite import SqliteStore, create, lock_path
-
     origin = f"evalledger/{secrets.token_hex(8)}" if origin is None else origin
     if not is_name(origin) or not origin.isprintable() or len(origin) > _MAX_ORIGIN:
         raise InputError(
             f"the origin {origin[:_MAX_ORIGIN]!r} must have 1 to {_MAX_ORIGIN} characters, and no "
             "white space or +; for example evals.example.org/2027"
         )
-    path = file_at(location)
-    for taken in (path, Path(f"{path}-wal")):
-        if taken.exists() and (taken == path or taken.stat().st_size):
-            raise InputError(f"{taken} exists already; use it, or name another with --ledger")
-    with staged(path, replace=False) as staging:
-        try:
-            create(staging)
-            with closing(SqliteStore(staging)) as store:
-                writer = Writer(store, CATALOG, home)
-                fingerprint = writer.open_ledger(origin, home.new_key(), home.new_key())
-                for role in ("operator", "runner"):
-                    grant_new_key(writer, home, role, holder or user_name())
-                writer.seal()
-        finally:
-            lock_path(staging).unlink(missing_ok=True)
+    with creating(location) as store:
+        writer = Writer(store, CATALOG, home)
+        fingerprint = writer.open_ledger(origin, home.new_key(), home.new_key())
+        for role in ("operator", "runner"):
+            grant_new_key(writer, home, role, holder or user_name())
+        writer.seal()
         home.trust(fingerprint, origin)
     return fingerprint
 
@@ -86,7 +74,7 @@ def writing(location: str, home: Home) -> Generator[Writer]:
     """Yield a writer, and seal what it wrote however the block ends."""
     with closing(open_store(location)) as store:
         if store.size() == 0:
-            raise InputError(f"{location} holds no event; restore its newest backup")
+            raise InputError(f"{shown(location)} holds no event; restore its newest backup")
         writer = Writer(store, CATALOG, home)
         try:
             yield writer
@@ -143,7 +131,7 @@ def parse_fingerprint(text: str) -> str:
 def _remembered(source: Source, location: str, home: Home) -> Seal | None:
     first = next(source.rows(), None)
     if first is None and not source.seals():
-        raise InputError(f"{location} holds no event; restore its newest backup")
+        raise InputError(f"{shown(location)} holds no event; restore its newest backup")
     # An archive has no index columns. It is a copy from some time, and may well be older.
     if first is None or first.columns is None:
         return None

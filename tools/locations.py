@@ -1,11 +1,18 @@
 """From what the user typed to the database or archive that is there."""
 
 import os
+import re
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..ledger.errors import InputError
 from ..ledger.source import Source, Store
+from ..ledger.store.postgres_url import Address, is_url
 from ..ledger.store.sqlite_reader import MAGIC, SqliteReader, first_bytes
+
+if TYPE_CHECKING:
+    from ..ledger.store.postgres_session import Session
 
 DEFAULT = "evalledger.db"
 
@@ -14,19 +21,47 @@ def locate(typed: str | os.PathLike[str] | None) -> str:
     return os.fspath(typed or os.environ.get("EVALLEDGER_LEDGER") or DEFAULT)
 
 
+def shown(location: str) -> str:
+    """Return the only form of a location that may be printed or stored: it has no password."""
+    return Address.parse(location).shown if is_url(location) else location
+
+
 def file_at(location: str) -> Path:
-    if "://" in location:
-        # The rest of a URL may hold a password.
-        raise InputError(f"{location.partition('://')[0]}:// is not supported; name a file")
+    # None of this is quoted, since it may hold a password.
+    if re.search(r"://|^postgres(ql)?:|(^|\s)(password|dbname)\s*=", location, re.IGNORECASE):
+        raise InputError(
+            "that kind of address is not supported; name a file, "
+            "or a URL such as postgresql://USER@HOST/DATABASE?schema=NAME"
+        )
     return Path(location).expanduser()
 
 
 def exists(location: str) -> bool:
+    if is_url(location):
+        from ..ledger.store.postgres_reader import is_in_use
+
+        with closing(_session(location, read_only=True)) as session:
+            return is_in_use(session)
     return file_at(location).exists()
+
+
+def creating(location: str) -> AbstractContextManager[Store]:
+    """Make an empty database, which appears whole when the block ends, or not at all."""
+    if is_url(location):
+        from ..ledger.store import postgres
+
+        return postgres.created(Address.parse(location))
+    from ..ledger.store import sqlite
+
+    return sqlite.created(file_at(location))
 
 
 def open_source(location: str) -> Source:
     """Open a database or an archive for reading, or raise InputError."""
+    if is_url(location):
+        from ..ledger.store.postgres_reader import PostgresReader
+
+        return PostgresReader(_session(location, read_only=True))
     path = file_at(location)
     if _is_archive(path):
         from ..ledger.archive import Archive
@@ -37,6 +72,10 @@ def open_source(location: str) -> Source:
 
 def open_store(location: str) -> Store:
     """Open a database for writing, or raise InputError."""
+    if is_url(location):
+        from ..ledger.store.postgres import PostgresStore
+
+        return PostgresStore(_session(location, read_only=False))
     path = file_at(location)
     if _is_archive(path):
         raise InputError(
@@ -47,6 +86,12 @@ def open_store(location: str) -> Store:
     from ..ledger.store.sqlite import SqliteStore
 
     return SqliteStore(path)
+
+
+def _session(url: str, *, read_only: bool) -> "Session":
+    from ..ledger.store.postgres_session import Session
+
+    return Session(Address.parse(url), read_only=read_only)
 
 
 def _is_archive(path: Path) -> bool:

@@ -28,6 +28,8 @@ _NAMED = re.compile(
     r"""['"]?(?:bearer\s++)?[^\s,;'"]{4,}""",
     re.IGNORECASE,
 )
+# A ledger's own address may be in the environment of the code whose error is recorded.
+_DATABASE_PASSWORD = re.compile(r"(\bpostgres(?:ql)?://[^\s:@/]*+:)[^\s@/]++@")
 _SECRET_KEYS = frozenset(
     {"api_key", "apikey", "authorization", "access_token", "refresh_token", "token"}
     | {"password", "passwd", "client_secret", "secret", "secret_key"}
@@ -37,7 +39,7 @@ _SECRET_KEYS = frozenset(
 def redact(text: str) -> str:
     """Blank out what looks like a credential, then cut the text to 2,048 characters."""
     # Cutting first would leave the start of a key that is too short to be recognised.
-    return _blank(text)[:MAX_MESSAGE]
+    return _blank(_DATABASE_PASSWORD.sub(rf"\1{REDACTED}@", text))[:MAX_MESSAGE]
 
 
 def screen(value: object) -> list[str]:

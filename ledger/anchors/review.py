@@ -23,9 +23,7 @@ def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
     """Return the audit with what its anchors show under ``trust``, and their findings."""
     if audited.seal is None:
         return audited
-    files = recorded_files(audited.context, recorded_anchors(audited))
-    known = set(files.values())
-    files |= {name: data for name, data in _folder(audited).items() if data not in known}
+    files = recorded_files(audited.context, recorded_anchors(audited)) | loose_anchors(audited)
     # No anchor can cover the event that records it, so those at the end are not waited for.
     own = {event.index for event in recorded_anchors(audited)}
     needed = next((size for size in range(audited.count, 0, -1) if size - 1 not in own), 0)
@@ -39,6 +37,14 @@ def recorded_anchors(audited: Audited) -> list[Event[AnchorRecorded]]:
     sealed = audited.seal.size if audited.seal else 0
     events = audited.replay.stream(NOTICES).state(ANCHORS)
     return [event for event in events if event.fact.size <= sealed]
+
+
+def loose_anchors(audited: Audited) -> dict[str, bytes]:
+    """Return the files of an archive's ``anchors/`` folder that no event records."""
+    if not (files := _folder(audited)):
+        return {}
+    known = set(recorded_files(audited.context, recorded_anchors(audited)).values())
+    return {name: data for name, data in files.items() if data not in known}
 
 
 def archive_anchors(audited: Audited) -> dict[str, bytes]:

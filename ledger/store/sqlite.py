@@ -9,20 +9,19 @@ import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from .mapper import LeafEvent, LeafMapper
+from .appending import EventRow, LeafStore, TreeRecorder
 
 # isort: split
-from eventsourcing.persistence import EventStore, StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
 from ..attachments import Attachment
-from ..errors import StorageError
+from ..errors import InputError, StorageError
+from ..files import staged
 from ..leaf import Leaf
-from ..merkle import Edge, leaf_hash
 from ..seal import Seal
 from ..source import Basis, Conflict
+from .rows import CLOSED
 from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure
 
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
@@ -73,6 +72,26 @@ def create(path: Path) -> None:
         failure(path, error)
 
 
+@contextmanager
+def created(path: Path) -> Generator["SqliteStore"]:
+    """Yield an empty ledger, which appears at ``path`` only once the block has ended well."""
+    for taken in (path, Path(f"{path}-wal")):
+        if taken.exists() and (taken == path or taken.stat().st_size):
+            raise InputError(f"{taken} exists already; use it, or name another")
+    with staged(path, replace=False) as staging:
+        log = Path(f"{staging}-wal")
+        try:
+            create(staging)
+            with closing(SqliteStore(staging)) as store:
+                yield store
+            # Closing is silent if the disk fills while the log is folded into the file.
+            if log.exists() and log.stat().st_size:
+                raise StorageError(f"cannot write all of {path}; check the free space")
+        finally:
+            for side in (lock_path(staging), log, Path(f"{staging}-shm")):
+                side.unlink(missing_ok=True)
+
+
 def lock_path(path: Path) -> Path:
     return Path(f"{path.resolve()}-lock")
 
@@ -82,7 +101,7 @@ class SqliteStore(SqliteReader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.events = EventStore(LeafMapper(), _Recorder(self))
+        self.events = LeafStore(_Recorder(self))
         try:
             self._queue = lock_path(path).open("ab")
         except OSError as error:
@@ -98,8 +117,7 @@ class SqliteStore(SqliteReader):
     def append(
         self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
     ) -> int:
-        events = [LeafEvent.of(leaf) for leaf in leaves]
-        return self.events.put(events, attachments=attachments, basis=basis)[0].notification.id - 1
+        return self.events.append(leaves, attachments, basis)
 
     def add_seal(self, seal: Seal) -> None:
         with self.transaction() as connection:
@@ -125,6 +143,23 @@ class SqliteStore(SqliteReader):
                 f"another program is reading {self.path}, so its files may still hold the erased "
                 "text. Close that program"
             )
+
+    def close_to_events(self, size: int) -> None:
+        with self.transaction() as connection:
+            if self.size() != size or not self.takes_events():
+                raise Conflict
+            connection.execute(
+                f"CREATE TRIGGER {CLOSED} BEFORE INSERT ON events "
+                f"BEGIN SELECT RAISE(ABORT, '{CLOSED}'); END"
+            )
+
+    def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
+        self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._connection.executemany(
+            "INSERT INTO attachments SELECT ?1, ?2 "
+            "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
+            [(each.name, each.stored) for each in attachments],
+        )
 
     @contextmanager
     def transaction(self) -> Generator[sqlite3.Connection]:
@@ -165,39 +200,10 @@ class SqliteStore(SqliteReader):
             fcntl.flock(self._queue, fcntl.LOCK_UN)
 
 
-class _Recorder(SQLiteApplicationRecorder):
-    """The library's readers, over our table, with an append that keeps the tree and the basis."""
-
+class _Recorder(TreeRecorder, SQLiteApplicationRecorder):
     def __init__(self, store: SqliteStore) -> None:
-        # The pool connects only if one of those readers is called.
+        TreeRecorder.__init__(self, store)
+        # The pool connects only if one of the library's readers is called.
         uri = f"{store.path.absolute().as_uri()}?mode=rw"
-        super().__init__(SQLiteDatastore(uri, originator_id_type="text"), "events")
-        self._store = store
-        self._edge = Edge()
-
-    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
-        basis: Basis = kwargs["basis"]
-        attachments: Sequence[Attachment] = kwargs["attachments"]
-        store = self._store
-        hashes = [leaf_hash(each.state) for each in stored_events]
-        with store.transaction() as connection:
-            size = store.size()
-            if size != basis.size and (
-                size < basis.size
-                or any(map(basis.touched_by, store.streams_between(basis.size, size)))
-            ):
-                raise Conflict
-            edge = self._edge.copy() if self._edge.size == size else Edge.of(store.node, size)
-            rows: list[tuple[object, ...]] = []
-            for each, hashed in zip(stored_events, hashes, strict=True):
-                nodes = b"".join(edge.append(hashed)[1:])
-                place = (edge.size, each.originator_id, each.originator_version)
-                rows.append((*place, each.topic, hashed, nodes, each.state))
-            connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            connection.executemany(
-                "INSERT INTO attachments SELECT ?1, ?2 "
-                "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
-                [(each.name, each.stored) for each in attachments],
-            )
-        self._edge = edge
-        return range(size + 1, edge.size + 1)
+        datastore = SQLiteDatastore(uri, originator_id_type="text")
+        SQLiteApplicationRecorder.__init__(self, datastore, "events")

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NoReturn
 from weakref import WeakSet
 
 from ..attachments import MAX_STORED
-from ..errors import EvidenceError, InputError, StorageError
+from ..errors import InputError, StorageError
 from ..leaf import MAX_LEAF
-from ..merkle import HASH_SIZE
-from ..source import SMALL_ATTACHMENT, Columns, Row
+from ..source import SMALL_ATTACHMENT, Row
+from .rows import CLOSED, PAGE, closed_copy, node_in, paged
 
 APPLICATION_ID = int.from_bytes(b"evld")
 FORMAT = 1
@@ -19,7 +19,6 @@ TABLES = {"events", "attachments", "seals"}
 MAGIC = b"SQLite format 3\x00"
 LOCK_SECONDS = 60.0
 
-_PAGE = 1000
 # Casts, because SQLite lets anyone put any type in any column.
 _LEAF = f"coalesce(substr(CAST(state AS BLOB), 1, {MAX_LEAF + 1}), x'')"
 
@@ -30,6 +29,8 @@ _ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
 def failure(path: Path, error: Exception) -> NoReturn:
     name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+    if str(error) == CLOSED:
+        raise closed_copy(path) from None
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
         raise InputError(
             f"{path} is cut short or damaged ({error}); get it again, or restore its newest backup"
@@ -119,16 +120,11 @@ class SqliteReader:
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         stop = self.size()
-        # A row that someone numbered below 1 must be seen by the audit too.
-        after = start or -(2**63)
-        while page := self._query(
+        query = (
             f"SELECT {_LEAF}, rowid - 1, originator_id, originator_version, topic, event_id, nodes "
-            "FROM events WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT ?",
-            (after, stop, _PAGE),
-        ):
-            for leaf, *columns in page:
-                yield Row(leaf, Columns(*columns))
-            after = page[-1][1] + 1
+            "FROM events WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT ?"
+        )
+        yield from paged(start, lambda after: self._query(query, (after, stop, PAGE)))
 
     def seals(self) -> list[bytes]:
         query = "SELECT coalesce(CAST(note AS BLOB), x'') FROM seals ORDER BY size"
@@ -153,11 +149,7 @@ class SqliteReader:
 
     def node(self, height: int, end: int) -> bytes:
         query = "SELECT CAST(event_id AS BLOB), CAST(nodes AS BLOB) FROM events WHERE rowid = ?"
-        stored = b"".join(part or b"" for row in self._query(query, (end,)) for part in row)
-        node = stored[height * HASH_SIZE : (height + 1) * HASH_SIZE]
-        if len(node) != HASH_SIZE:
-            raise EvidenceError(f"event {end - 1} is missing or damaged; see: evalledger audit")
-        return node
+        return node_in(self._query(query, (end,)), height, end)
 
     def index_of(self, event_id: str) -> int | None:
         query = "SELECT rowid - 1 FROM events WHERE event_id = ?"
@@ -189,6 +181,9 @@ class SqliteReader:
     def streams_between(self, start: int, stop: int) -> set[str]:
         query = "SELECT originator_id FROM events WHERE rowid > ? AND rowid <= ?"
         return {name for (name,) in self._query(query, (start, stop))}
+
+    def takes_events(self) -> bool:
+        return not self._query("SELECT 1 FROM sqlite_master WHERE name = ?", (CLOSED,))
 
     def close(self) -> None:
         self._open.discard(self)

@@ -1,15 +1,21 @@
 import os
 import sqlite3
-import sys
 from contextlib import closing
 
 import pytest
 
 from evalledger.ledger.attachments import Attachment
-from evalledger.ledger.errors import EvidenceError
 from evalledger.ledger.writer import Draft
 from support.counter import Counted, audited, count, counting
-from support.tamper import edit_body, execute
+from support.store_contract import StoreContract
+from support.stores import Sqlite
+from support.tamper import execute
+
+
+class TestSqlite(StoreContract):
+    @pytest.fixture
+    def store(self, tmp_path):
+        return Sqlite(tmp_path)
 
 
 @pytest.fixture
@@ -24,19 +30,14 @@ def counted(space):
 @pytest.mark.parametrize(
     "accident",
     [
-        "UPDATE events SET topic = 'x'",
-        "DELETE FROM events",
         "INSERT OR REPLACE INTO events SELECT * FROM events WHERE rowid = 2",
         "INSERT OR REPLACE INTO events VALUES (6, 'keys', 1, 't', x'00', x'', x'')",
         "INSERT INTO events VALUES (9, 'gap', 1, 't', x'00', x'', x'')",
-        "DELETE FROM seals",
         "INSERT OR REPLACE INTO seals VALUES (3, x'')",
-        "UPDATE attachments SET content = x''",
-        "DELETE FROM attachments",
         "INSERT OR REPLACE INTO attachments SELECT name, x'' FROM attachments",
     ],
 )
-def test_triggers_stop_an_accident(counted, accident):
+def test_triggers_stop_a_replacement_and_a_gap(counted, accident):
     with (
         closing(sqlite3.connect(counted.ledger)) as connection,
         pytest.raises(sqlite3.IntegrityError, match="append-only"),
@@ -47,19 +48,15 @@ def test_triggers_stop_an_accident(counted, accident):
 @pytest.mark.parametrize(
     "column",
     [
-        "originator_id = 'other'",
-        "originator_version = 7",
-        "topic = 'this:s'",
         "event_id = 'text'",
         "nodes = x'00'",
         "rowid = 9",
     ],
 )
-def test_an_edited_index_column_is_found_and_never_imported(counted, column):
+def test_an_edited_index_column_is_found(counted, column):
     execute(counted.ledger, f"UPDATE events SET {column} WHERE rowid = 5")
     with audited(counted) as result:
         assert [(each.rule.id, each.index) for each in result.findings] == [("store.index", 4)]
-    assert "this" not in sys.modules
 
 
 @pytest.mark.parametrize("state", ["'text'", "5", "x''", "zeroblob(100000)"])
@@ -73,23 +70,6 @@ def test_a_row_hidden_before_the_first_is_seen(counted):
     execute(counted.ledger, "INSERT INTO events VALUES (-1, 'x', 1, 't', x'00', x'', x'')")
     with audited(counted) as result:
         assert result.verdict() == "failed"
-
-
-def test_an_edited_event_is_neither_built_on_nor_sealed(space):
-    with counting(space) as writer:
-        count(writer, "a")
-    edit_body(space.ledger, 3, lambda body: body["data"].update(note="edited"))
-    with counting(space) as writer:
-        for action in (writer.seal, lambda: count(writer, "a")):
-            with pytest.raises(EvidenceError, match="event 3: the signature"):
-                action()
-
-
-def test_the_librarys_own_readers_work_on_our_table(counted):
-    with counting(counted) as writer:
-        events = writer.store.events
-        assert [each.leaf.body.data["value"] for each in events.get("counter/a")] == [1, 2]
-        assert [each.id for each in events.recorder.select_notifications(1, 10)] == [1, 2, 3, 4, 5]
 
 
 def test_the_librarys_settings_are_not_taken_from_the_environment(space):

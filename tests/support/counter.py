@@ -4,9 +4,12 @@ import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import pytest
+
 from evalledger.ledger.aggregate import Aggregate, Catalog, Fact
 from evalledger.ledger.audit import Trust, audit
 from evalledger.ledger.erasures import ERASURES
+from evalledger.ledger.errors import RefusedError
 from evalledger.ledger.keys import KEYS
 from evalledger.ledger.rules import Rulebook
 from evalledger.ledger.writer import Draft, Writer
@@ -44,6 +47,12 @@ CATALOG = Catalog([KEYS, ERASURES, COUNTERS])
 def count(writer, name):
     stream = f"counter/{name}"
     return writer.decide(lambda c: [Draft(stream, Counted(value=c.state(COUNTERS, stream) + 1))])[0]
+
+
+def refused(writer, draft):
+    with pytest.raises(RefusedError) as refusal:
+        writer.append(draft)
+    return {each.rule.id for each in refusal.value.findings}
 
 
 @contextmanager

@@ -15,10 +15,13 @@ def execute(path, sql, parameters=()):
         return connection.execute(sql, parameters).fetchall()
 
 
-def edit_body(path, index, edit):
-    [(leaf,)] = execute(path, "SELECT state FROM events WHERE rowid = ?", (index + 1,))
+def edited(leaf, edit):
     old = json.loads(leaf)["payload"].encode()
     body = json.loads(b64decode(old))
     edit(body)
-    edited = leaf.replace(old, b64encode(json.dumps(body).encode()))
-    execute(path, "UPDATE events SET state = ? WHERE rowid = ?", (edited, index + 1))
+    return leaf.replace(old, b64encode(json.dumps(body).encode()))
+
+
+def edit_body(path, index, edit):
+    [(leaf,)] = execute(path, "SELECT state FROM events WHERE rowid = ?", (index + 1,))
+    execute(path, "UPDATE events SET state = ? WHERE rowid = ?", (edited(leaf, edit), index + 1))

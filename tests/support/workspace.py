@@ -34,11 +34,14 @@ class Result:
 
 
 class Workspace:
-    def __init__(self, folder):
+    def __init__(self, folder, url=None):
+        """With ``url``, the ledger is there instead of in the folder."""
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.ledger = self.folder / "evalledger.db"
+        self.ledger = url or self.folder / "evalledger.db"
         self.env = {"EVALLEDGER_HOME": str(self.folder / "home"), "EVALLEDGER_DEBUG": "1"}
+        if url:
+            self.env["EVALLEDGER_LEDGER"] = url
 
     @property
     def home(self):

@@ -52,6 +52,7 @@ COMMANDS = {
         Command("verifier", "verifier:verifier", "Write a web page that verifies receipts offline"),
     ],
     "Administer": [
+        Command("copy", "copy:copy", "Back up a ledger, or move it to or from PostgreSQL"),
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),
         Command("key", "key:app", "Make, grant, list, rotate and revoke keys"),
         Command("retract", "retract:retract", "Mark results as not to be relied on, with a reason"),

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
+from ...ledger.store.postgres_url import is_url
 from ...projections.document import Block, Table, counted
 from .. import erasure
 from ..home import Home
@@ -16,6 +17,7 @@ from .output import finish
 from .reading import audited_ledger
 
 _LISTED = 20
+_SERVER_LOG = "The server's write-ahead log may hold the text until PostgreSQL overwrites it."
 
 
 def erase(
@@ -44,13 +46,15 @@ def erase(
 
     Example: evalledger erase --containing "ada@example.org" --reason "asked to be forgotten"
     """
+    beyond = [_SERVER_LOG] if is_url(locate(ledger)) else []
     if complete:
         if references or name or containing or dry_run:
             raise InputError("--finish chooses nothing, and is no dry run; give it alone")
         with writing(locate(ledger), Home()) as writer:
             signed = erasure.remove_signed(writer)
         line = f"Nothing is left of {counted(len(signed), 'erased attachment')}."
-        finish({"attachments": signed, "erased": True, "events": []}, [line], as_json=as_json)
+        data = {"attachments": signed, "erased": True, "events": list[int]()}
+        finish(data, [line, *beyond], as_json=as_json)
     reason = stated(reason, "--reason")
     if containing and containing in reason:
         raise InputError("the reason quotes the text, and is signed for ever; word it otherwise")
@@ -69,6 +73,7 @@ def erase(
         sealed = writer.seal_if_possible() is not None
     blocks += [
         f"Erased {count}. Backups, archives and receipts made earlier keep what they hold.",
+        *beyond,
         *unsealed_advice(sealed),
     ]
     data = {"attachments": list(chosen), "erased": True, "events": events, "sealed": sealed}

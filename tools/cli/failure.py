@@ -2,23 +2,26 @@
 
 import os
 import sys
+from collections.abc import Sequence
 
 import typer
 
 from ...ledger.aggregate import Undecidable
 from ...ledger.errors import EvalledgerError, EvidenceError, RefusedError
 from ...ledger.rules import Finding
+from ...ledger.store.postgres_url import without_urls
 from ...projections.document import finding_lines, printable
 from .main import INTERRUPTED
 from .output import print_json, show
 
 
-def report_failure(error: BaseException, command: str, *, as_json: bool) -> int:
-    code, message = _explain(error, command)
+def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
+    code, message = _explain(error, arguments[0] if arguments else "--help")
+    message = without_urls(message, arguments)
     findings: tuple[Finding, ...] = error.findings if isinstance(error, EvalledgerError) else ()
     show(finding_lines(each for each in findings if each.message not in message), sys.stderr)
     print(f"evalledger: {printable(message)}", file=sys.stderr)
-    if as_json:
+    if "--json" in arguments:
         verdict = {1: "failed", 3: "inconclusive"}.get(code)
         found = [each.as_json() for each in findings]
         print_json({"verdict": verdict, "error": message, "findings": found})

@@ -10,7 +10,7 @@ from ...ledger.files import write_file
 from ..example import starter_files
 from ..home import Home
 from ..ledgers import create_ledger, writing
-from ..locations import exists, locate
+from ..locations import exists, locate, shown
 from .options import JsonOption, LedgerOption
 from .output import finish
 
@@ -39,11 +39,11 @@ def init(
     if example and origin is None and exists(location):
         with writing(location, home) as writer:
             fingerprint = writer.fingerprint
-        lines = [f"The ledger {location} is open already."]
+        lines = [f"The ledger {shown(location)} is open already."]
     else:
         fingerprint = create_ledger(location, home, origin, holder)
         lines = [
-            f"Opened the ledger {location}. Give its fingerprint to whoever will audit it:",
+            f"Opened the ledger {shown(location)}. Give its fingerprint to whoever will audit it:",
             f"  {fingerprint}",
             f"Its private keys are in {home.folder / 'keys'}; back them up.",
         ]
@@ -51,5 +51,5 @@ def init(
         write_file(Path(name), text.encode(), replace=False)
     if files:
         lines.append(f"Wrote {' and '.join(files)}. Edit them or not, then: evalledger run")
-    data = {"fingerprint": fingerprint, "ledger": location, "files": list(files)}
+    data = {"fingerprint": fingerprint, "ledger": shown(location), "files": list(files)}
     finish(data, lines, as_json=as_json)

@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
         from .failure import report_failure
 
         with suppress(BrokenPipeError):
-            return report_failure(error, first, as_json="--json" in arguments)
+            return report_failure(error, arguments)
         return 2
 
 

@@ -9,7 +9,7 @@ LedgerOption = Annotated[
     str | None,
     typer.Option(
         "--ledger",
-        metavar="PATH",
+        metavar="PATH|URL",
         help="The ledger. By default $EVALLEDGER_LEDGER, or else evalledger.db.",
     ),
 ]

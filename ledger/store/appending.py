@@ -1,0 +1,78 @@
+"""The append that both databases share: check the basis under the lock, then extend the tree."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from .mapper import LeafEvent, LeafMapper
+
+# isort: split
+from eventsourcing.persistence import AggregateRecorder, EventStore, StoredEvent
+
+from ..attachments import Attachment
+from ..leaf import Leaf
+from ..merkle import Edge, leaf_hash
+from ..source import Basis, Conflict, Database
+
+
+class EventRow(NamedTuple):
+    """A row of ``events``. ``number`` is the event's index plus one."""
+
+    number: int
+    stream: str
+    version: int
+    topic: str
+    event_id: bytes
+    nodes: bytes
+    state: bytes
+
+
+class Tables(Database, Protocol):
+    def transaction(self) -> AbstractContextManager[object]:
+        """Hold the write lock. All is committed durably at the end, or nothing is."""
+        ...
+
+    def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
+        """Add these inside a transaction, but for attachments that are there already."""
+        ...
+
+
+class TreeRecorder:
+    """Takes the place of a stock recorder's ``insert_events``; its readers stay as they are."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._edge = Edge()
+
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
+        basis: Basis = kwargs["basis"]
+        tables = self._tables
+        hashes = [leaf_hash(each.state) for each in stored_events]
+        with tables.transaction():
+            size = tables.size()
+            if size != basis.size and (
+                size < basis.size
+                or any(map(basis.touched_by, tables.streams_between(basis.size, size)))
+            ):
+                raise Conflict
+            edge = self._edge.copy() if self._edge.size == size else Edge.of(tables.node, size)
+            rows: list[EventRow] = []
+            for each, hashed in zip(stored_events, hashes, strict=True):
+                nodes = b"".join(edge.append(hashed)[1:])
+                place = (edge.size, str(each.originator_id), each.originator_version)
+                rows.append(EventRow(*place, each.topic, hashed, nodes, each.state))
+            tables.insert(rows, kwargs["attachments"])
+        self._edge = edge
+        return range(size + 1, edge.size + 1)
+
+
+class LeafStore(EventStore[str]):
+    def __init__(self, recorder: AggregateRecorder) -> None:
+        super().__init__(LeafMapper(), recorder)
+
+    def append(
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+    ) -> int:
+        """See ``Store.append``."""
+        events = [LeafEvent.of(leaf) for leaf in leaves]
+        return self.put(events, attachments=attachments, basis=basis)[0].notification.id - 1

@@ -1,0 +1,86 @@
+"""The URL of a ledger in PostgreSQL, and how to name that ledger without its password.
+
+    postgresql://[USER[:PASSWORD]@][HOST][:PORT][/DATABASE][?schema=NAME&…]
+
+``schema`` is ours; every other parameter is libpq's. No message here quotes the URL, since a
+password with an unescaped character in it spills into the parts that follow.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NoReturn
+from urllib.parse import unquote
+
+from ..errors import InputError
+
+DEFAULT_SCHEMA = "evalledger"
+
+_SCHEMES = ("postgresql://", "postgres://")
+_HOST = r"(?:\[[^\]@/?]*\]|[^\[\]:,@/?]*)(?::[0-9]*)?"
+_URL = re.compile(
+    rf"(?P<scheme>[a-z]+://)(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?(?P<hosts>{_HOST}(?:,{_HOST})*)"
+    r"(?P<database>/[^@/?]*)?(?:\?(?P<query>[^@]*))?"
+)
+_WITH_SECRET = re.compile(r"postgres[a-z0-9+]*:/(?=.*:.*@|.*password=).*", re.I | re.S)
+_SHOWN = ("host", "port", "dbname", "user", "service")
+
+
+def is_url(location: str) -> bool:
+    return location.startswith(_SCHEMES)
+
+
+def without_urls(message: str, arguments: Iterable[str]) -> str:
+    """Take URLs out of a message about arguments, one of which was put where no ledger belongs."""
+    for argument in arguments:
+        if found := _WITH_SECRET.search(argument):
+            url = found[0]
+            try:
+                safe = Address.parse(url).shown
+            except InputError:
+                safe = "postgresql://…"
+            # A path folds "//" into one, a usage error folds white space, and some quote it.
+            forms = (url, PurePosixPath(url).as_posix(), " ".join(url.split()), repr(url)[1:-1])
+            message = re.sub("|".join(map(re.escape, forms)), lambda _, s=safe: s, message)
+    return message
+
+
+def malformed() -> NoReturn:
+    raise InputError(
+        "the PostgreSQL URL cannot be read, and is not shown in case it holds a password. Write "
+        "it as postgresql://USER@HOST:PORT/DATABASE?schema=NAME, percent-encode any @ / ? % & or "
+        "space inside a part, and put the password in PGPASSWORD or ~/.pgpass"
+    ) from None
+
+
+@dataclass(frozen=True)
+class Address:
+    conninfo: str = field(repr=False)
+    """For libpq alone."""
+    schema: str
+    shown: str
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        parts = _URL.fullmatch(url)
+        if parts is None or not url.isprintable():
+            malformed()
+        pairs = [each.partition("=") for each in (parts["query"] or "").split("&") if each]
+        schemas = [unquote(value) for name, _, value in pairs if name == "schema"]
+        schema, *others = schemas or [DEFAULT_SCHEMA]
+        if others or not re.fullmatch("(?!pg_)[a-z_][a-z0-9_]{0,62}", schema):
+            raise InputError(
+                "give the URL one schema, of up to 63 lower-case letters, digits and underscores, "
+                "that starts with neither a digit nor pg_; for example ?schema=evals"
+            )
+        query = "&".join("".join(pair) for pair in pairs if pair[0] != "schema")
+        before = url if parts["query"] is None else url[: parts.start("query") - 1]
+        harmless = ["".join(pair) for pair in pairs if pair[0] in _SHOWN]
+        user = f"{parts['user']}@" if parts["user"] else ""
+        shown = f"{parts['scheme']}{user}{parts['hosts']}{parts['database'] or ''}"
+        shown += "?" + "&".join([*harmless, f"schema={schema}"])
+        return cls(f"{before}?{query}" if query else before, schema, shown)
+
+    def __str__(self) -> str:
+        return self.shown

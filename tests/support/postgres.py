@@ -1,0 +1,124 @@
+"""A throw-away PostgreSQL server, which listens only on a socket in its own folder."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+PASSWORD = "hunter2-s3cret"
+
+
+def unavailable(reason):
+    """Skip; in CI, fail."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def _programs():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (debian[-1] if debian else None)
+    if initdb is None or find_spec("psycopg") is None:
+        unavailable("PostgreSQL's initdb, or psycopg, is not installed")
+    return Path(initdb).resolve().parent
+
+
+class Server:
+    """Its superuser is ``owner``. Every role has the password ``PASSWORD``, and needs it."""
+
+    def __init__(self):
+        self._programs = _programs()
+        self._schemas = itertools.count()
+        self._process = None
+
+    def __enter__(self):
+        # Not pytest's folder: a socket's path must be short, and the server's user must reach it.
+        self.folder = Path(tempfile.mkdtemp(prefix="evalledger-pg-"))
+        self.data = self.folder / "data"
+        self._as = {"cwd": self.folder}
+        try:
+            if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+                import pwd
+
+                user = pwd.getpwnam("nobody")
+                os.chown(self.folder, user.pw_uid, user.pw_gid)
+                self._as |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+            (secret := self.folder / "password").write_text(PASSWORD)
+            secret.chmod(0o644)
+            options = ["-U", "owner", "--pwfile", secret, "-A", "scram-sha-256", "-E", "UTF8"]
+            command = [self._programs / "initdb", *options, "--no-locale", "--no-sync", self.data]
+            subprocess.run(command, check=True, capture_output=True, **self._as)
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self.folder)
+
+    def start(self, *settings, **options):
+        import psycopg
+
+        command = [self._programs / "postgres", "-D", self.data, "-k", self.folder, "-p", "5432"]
+        for setting in ("listen_addresses=", "shared_buffers=16MB", *settings):
+            command += ["-c", setting]
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._as, **options)
+        deadline = time.monotonic() + 120
+        while True:
+            try:
+                return self.connect().close()
+            except psycopg.OperationalError:
+                alive = self._process.poll() is None and time.monotonic() < deadline
+                assert alive, (self.folder / "log").read_text()
+                time.sleep(0.05)
+
+    def crash(self):
+        """Stop at once, with no checkpoint, so that the next start must recover from the log."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait(60)
+            self._process = None
+
+    def url(self, schema=None, user="owner", password=PASSWORD, database="postgres"):
+        host = quote(str(self.folder), safe="")
+        url = f"postgresql://{user}:{password}@/{database}?host={host}&port=5432"
+        return f"{url}&schema={schema}" if schema else url
+
+    def new_url(self):
+        return self.url(f"ledger_{next(self._schemas)}")
+
+    def connect(self, schema="public"):
+        import psycopg
+
+        return psycopg.connect(self.url(), autocommit=True, options=f"-c search_path={schema}")
+
+    def execute(self, url, sql, parameters=None):
+        """Run SQL as the owner, in the schema of ``url``."""
+        with self.connect(schema_of(url)) as connection:
+            cursor = connection.execute(sql, parameters)
+            return cursor.fetchall() if cursor.description else []
+
+    def as_role(self, url, rights):
+        """Return the URL of the same ledger for a new role that has only these rights."""
+        schema = schema_of(url)
+        role = f"role_{next(self._schemas)}"
+        self.execute(
+            url,
+            f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';"
+            f"GRANT USAGE ON SCHEMA {schema} TO {role};"
+            f"GRANT {rights} ON ALL TABLES IN SCHEMA {schema} TO {role}",
+        )
+        return self.url(schema, role)
+
+
+def schema_of(url):
+    return url.rpartition("schema=")[2]
