@@ -1,12 +1,16 @@
 """Granting, rotating and revoking the keys of a ledger."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ..domain.common.redaction import redact
 from ..ledger.aggregate import ROLES, Event, Fact
 from ..ledger.errors import InputError
 from ..ledger.keys import STREAM, Grant, KeyGranted, KeyRevoked, Keys
-from ..ledger.signing import PublicKey
+from ..ledger.signing import PublicKey, Signer
 from ..ledger.writer import Draft, Writer
 from ..projections.subjects import resolve
+from .home import Home
 
 _SHORTEST_ID = 6
 
@@ -49,9 +53,29 @@ def revoking(grant: Grant, reason: str, suspect_from: int | None, size: int) -> 
     return Draft(STREAM, KeyRevoked(key=grant.key.id, reason=reason, suspect_from=suspect_from))
 
 
-def record(writer: Writer, *drafts: Draft) -> tuple[list[Event[Fact]], bool]:
+def doubted(keys: Keys, grant: Grant, suspect_from: int | None) -> list[Grant]:
+    """Return the other valid keys that are suspect once ``grant`` is revoked so."""
+    after = Keys({**keys.grants, grant.key.id: replace(grant, suspect_from=suspect_from)})
+    suspects = (keys.grants[key_id] for key_id in after.suspects() if key_id != grant.key.id)
+    return [each for each in suspects if each.revoked_at is None]
+
+
+def doubt_advice(suspects: Sequence[Grant]) -> list[str]:
+    listed = ", ".join(f"{each.key.id[:8]} ({each.role}, {each.holder})" for each in suspects)
+    advice = f"A suspect key granted these, which can still sign: {listed}. Revoke or rotate each."
+    return [advice] if suspects else []
+
+
+def sound_admin(keys: Keys, home: Home, suspects: Sequence[Grant] = ()) -> Signer | None:
+    """Return an admin key at hand that is in no doubt, since doubt passes to what a key grants."""
+    doubt = {*keys.suspects(), *(each.key.id for each in suspects)}
+    admins = (g for g in keys.grants.values() if g.role == "admin" and g.revoked_at is None)
+    return home.signer([each for each in admins if each.key.id not in doubt])
+
+
+def record(writer: Writer, admin: Signer, *drafts: Draft) -> tuple[list[Event[Fact]], bool]:
     """Record all or none of the drafts. Also say whether a log key was at hand to seal them."""
-    events = writer.decide(lambda _: drafts)
+    events = writer.decide(lambda _: [replace(each, signer=admin) for each in drafts])
     return events, writer.seal_if_possible() is not None
 
 

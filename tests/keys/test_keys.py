@@ -152,3 +152,35 @@ def test_a_trusted_fingerprint_is_remembered_until_it_is_removed(space, tmp_path
     stranger.ok("audit")
     stranger.ok("trust", "remove", space.fingerprint[:8])
     stranger.ok("audit", code=3)
+
+
+def test_a_leaked_admin_key_is_replaced_by_one_that_is_in_no_doubt(space):
+    leaked = space.ok("key", "grant", "admin")
+    planted = space.ok("key", "grant", "admin", "--holder", "thief")
+    rotated = space.ok("key", "rotate", leaked["key"], "--suspect-from", planted["index"])
+    assert rotated["still_valid_suspects"] == [planted["key"]]
+    space.home.key_path(rotated["key"]).unlink()
+    space.ok("key", "grant", "grader")  # The newest admin key at hand is the planted one.
+    suspects = {each["key"] for each in space.ok("key", "list") if each["suspect_from"]}
+    assert suspects == {leaked["key"], planted["key"]}
+    assert [each["index"] for each in space.ok("audit")["findings"]] == [planted["index"]]
+
+
+def test_a_key_that_a_leaked_admin_granted_cannot_clear_it(space):
+    (first,) = ids(space, "admin")
+    space.ok("key", "grant", "admin")
+    space.home.key_path(first).unlink()
+    assert "suspect too" in space.ok("key", "rotate", first, "--suspect-from", 3, code=2)["error"]
+
+
+def test_a_sole_admin_recovers_from_a_leak_as_the_manual_says(space, colleague):
+    (leaked,) = ids(space, "admin")
+    colleague.ok("key", "add", space.home.key_path(leaked))
+    planted = colleague.ok("key", "grant", "admin", "--holder", "thief")
+    child = colleague.ok("key", "grant", "runner", "--holder", "thief")
+    rotated = space.ok("key", "rotate", leaked, "--reason", "leaked; in doubt from event 3")
+    assert planted["index"] in [e["index"] for e in space.ok("log", "--key", leaked, "--from", 3)]
+    told = space.run("key", "revoke", planted["key"], "--reason", "planted", "--suspect-from", 3)
+    assert f"can still sign: {child['key'][:8]} (runner, thief)" in told.out
+    assert ids(space, "admin") == [rotated["key"]]
+    assert [each["index"] for each in space.ok("audit")["findings"]] == [child["index"]]
