@@ -56,7 +56,11 @@ def verify_receipt(
     if any(each.fails for each in findings):
         return Checked(findings)
     anchors = check_anchors(  # 5. Others saw it.
-        receipt.anchors, seal, anchor_trust or AnchorTrust(), needed=max(tree.leaves) + 1
+        receipt.anchors,
+        seal,
+        anchor_trust or AnchorTrust(),
+        root_at=tree.roots.get,
+        needed=max(tree.leaves) + 1,
     )
     findings += anchors.findings
     if any(each.fails for each in findings):

@@ -50,7 +50,7 @@ ANSWERED = RULES.add(
 )
 UNCHECKED = RULES.add(
     "anchor.unchecked",
-    "An anchor counts only under a policy or a root that the reader names.",
+    "An anchor counts only if shown to be of this history, under a policy or root that is named.",
     Weight.NOTES,
 )
 
@@ -113,7 +113,7 @@ def check_anchors(
     seal: Seal,
     trust: AnchorTrust,
     *,
-    root_at: Callable[[int], bytes] | None = None,
+    root_at: Callable[[int], bytes | None] | None = None,
     needed: int = 0,
 ) -> AnchorReport:
     """Say which outside parties vouch for how much of the history that ``seal`` covers.
@@ -122,8 +122,8 @@ def check_anchors(
         anchors: Untrusted files by name. Bad ones give findings; nothing is raised.
         seal: The newest seal, already verified. Cosignatures on it count too.
         trust: The reader's own policy and roots.
-        root_at: The verified root at each size up to the seal's. Without it, each earlier
-            seal needs a consistency proof among the anchors.
+        root_at: The verified root at a size up to the seal's, if it is known. Where it is not,
+            an earlier seal counts only with a consistency proof among the anchors.
         needed: How many events the reader wants covered. Fewer gives a warning.
     """
     check = _Check(seal, trust, root_at)
@@ -157,7 +157,7 @@ class _Check:
     """What has been shown so far. Each ``add_`` method raises EvidenceError on a bad file."""
 
     def __init__(
-        self, seal: Seal, trust: AnchorTrust, root_at: Callable[[int], bytes] | None
+        self, seal: Seal, trust: AnchorTrust, root_at: Callable[[int], bytes | None] | None
     ) -> None:
         self.attestations: list[Attestation] = []
         self.findings: dict[Finding, None] = {}
@@ -165,8 +165,8 @@ class _Check:
         self._trust = trust
         self._root_at = root_at
         self._proofs: dict[int, ConsistencyProof] = {}
-        # The seals found to be of this history, by each digest that a timestamp could name.
-        self._seals: dict[bytes, Seal] = {}
+        # Seals by each digest that a timestamp could name; None if not shown to be ours.
+        self._seals: dict[bytes, Seal | None] = {}
 
     def attempt(self, place: str, step: Callable[[bytes], None], data: bytes) -> None:
         try:
@@ -185,8 +185,11 @@ class _Check:
 
     def add_seal(self, data: bytes) -> None:
         seal = Seal.parse(data)
-        self._require_ancestor(seal)
-        self._seals |= {each(seal.note.text).digest(): seal for each in (sha256, sha384, sha512)}
+        placed = seal if self._is_ancestor(seal) else None
+        self._seals |= {each(seal.note.text).digest(): placed for each in (sha256, sha384, sha512)}
+        if placed is None:
+            self.skip(f"the seal of {seal.size} events, since no proof leads from it to the newest")
+            return
         policy = self._trust.policy
         if policy is None:
             if any(line.name != seal.origin for line in seal.note.lines):
@@ -213,6 +216,8 @@ class _Check:
 
         token = parse_reply(data)
         seal = self._seals.get(token.imprint.value, self._newest)
+        if seal is None:
+            return
         try:
             stamp = verify_timestamp(token, seal.note.text, self._trust.roots)
         except UnknownAuthorityError as error:
@@ -227,7 +232,8 @@ class _Check:
             digest = f"sha256:{sha256(data).hexdigest()}"
             self.attestations.append(Attestation(kind, size, by, time, digest))
 
-    def _require_ancestor(self, seal: Seal) -> None:
+    def _is_ancestor(self, seal: Seal) -> bool:
+        """Return False if nothing shows it either way, and raise if it is shown not to be."""
         newest = self._newest
         if seal.origin != newest.origin:
             raise _ForeignSealError(f"it seals the ledger {seal.origin}, not {newest.origin}")
@@ -235,17 +241,19 @@ class _Check:
             raise _ForeignSealError(
                 f"it seals {seal.size} events, and only {newest.size} are sealed: the end was cut"
             )
-        if seal.size < newest.size and self._root_at is None:
+        known = self._root_at(seal.size) if self._root_at else None
+        if (root := newest.root if seal.size == newest.size else known) is None:
             if seal.size not in self._proofs:
-                raise _ForeignSealError(f"no proof leads from its {seal.size} events to the newest")
+                return False
             try:
                 self._proofs[seal.size].verify(seal.size, seal.root)
             except EvidenceError as error:
                 raise _ForeignSealError(str(error)) from None
-        elif seal.root != (self._root_at(seal.size) if self._root_at else newest.root):
+        elif seal.root != root:
             raise _ForeignSealError(
                 f"the first {seal.size} events here are not those that it seals"
             )
+        return True
 
 
 def _shortfalls(found: list[Attestation], trust: AnchorTrust, needed: int) -> Iterator[Finding]:

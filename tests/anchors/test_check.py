@@ -126,11 +126,18 @@ def test_without_the_tree_an_earlier_seal_needs_its_proof():
     for seal, proof in [
         (LOG.seal(5), LOG.proof(4)),
         (LOG.seal(5), LOG.proof(5, 6)),
-        (FORK.seal(5), LOG.proof(5)),
         (FORK.seal(5), FORK.proof(5)),
-        (FORK.seal(7), FORK.proof(7)),
     ]:
+        assert with_proof(seal, proof) == ["anchor.unchecked", "anchor.required"]
+    for seal, proof in [(FORK.seal(5), LOG.proof(5)), (FORK.seal(7), FORK.proof(7))]:
         assert with_proof(seal, proof) == ["anchor.history", "anchor.required"]
+
+
+def test_the_timestamp_of_a_seal_without_a_proof_neither_counts_nor_fails(tmp_path):
+    authority = Authority(tmp_path)
+    anchors = {"5.seal": bytes(LOG.seal(5)), "5.tsr": authority.stamp(LOG.seal(5).note.text)}
+    report = check(anchors, AnchorTrust(roots=[authority.root[1]]), root_at=None)
+    assert (rules(report), report.attestations) == (["anchor.unchecked", "anchor.required"], ())
 
 
 def test_a_timestamp_counts_under_the_readers_root_and_for_this_history_only(tmp_path):

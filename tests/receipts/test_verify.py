@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from evalledger.ledger.merkle import Edge, Tree, leaf_hash, prove_inclusion
-from support.receipts import CASES, Maker
+from support.receipts import CASES, Maker, b64
 from support.workspace import Workspace
 
 EXIT = {"passed": 0, "failed": 1, None: 2, "inconclusive": 3}
@@ -79,6 +79,20 @@ def test_receipts_that_pass_alone_fail_together_if_they_show_two_histories(owner
     reviewer.ok("verify", "fork")
     result = reviewer.run("verify", "early", "fork", "--json")
     assert (result.code, result.rules) == (1, {"receipt.fork"})
+
+
+def test_an_earlier_seal_is_judged_by_the_roots_that_the_proofs_give(owner, reviewer):
+    def rules(receipt, seal):
+        (reviewer.folder / "r").write_text(json.dumps(receipt | {"anchors": {"kept": b64(seal)}}))
+        return reviewer.run("verify", "r", "--trust", owner.fingerprint, "--json").rules
+
+    maker = Maker(owner)
+    earlier = maker.forge().seal
+    maker.repeat(maker.notice)
+    assert rules(maker.receipt(), earlier) == set()
+    assert rules(maker.receipt(without=(4, 5)), earlier) == {"anchor.unchecked"}
+    maker.notice.data["reason"] = "another"
+    assert rules(maker.receipt(), earlier) == {"anchor.history"}
 
 
 def test_a_proof_gives_the_tree_before_its_leaf():
