@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 
+from ..domain.run.assessment import some
 from ..ledger.attachments import is_erasable
 from ..ledger.audited import Audited
 from ..ledger.erasures import ERASURES, NOTICES, AttachmentErased
@@ -14,6 +17,19 @@ from ..projections.references import find_reference
 from ..projections.subjects import resolve
 
 _BATCH = 1000
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_MOST_NESTED = 4
+
+
+@dataclass(frozen=True)
+class Remnant:
+    index: int
+    attachment: str | None
+    """The event's name for it; None for the event itself."""
+    erasable: bool
+
+    def __str__(self) -> str:
+        return f"event {self.index}" + (f"'s {self.attachment}" if self.attachment else "")
 
 
 def choose(
@@ -30,15 +46,39 @@ def choose(
     if names:
         found = {digest: place for digest, place in found.items() if place[1] in names}
     if containing:
-        spellings = _spellings(containing)
-        contents = ((digest, audited.context.read_if_kept(digest, bytes)) for digest in found)
-        found = {d: found[d] for d, text in contents if text and any(s in text for s in spellings)}
+        found = {d: place for d, place in found.items() if _attached(audited, containing, d)}
+    if not found and containing and (kept := remaining(audited, containing, ())):
+        raise InputError(f"no erasable attachment matches. {remains_sentence(kept)}")
     if not found:
         raise InputError(
             "no erasable attachment matches; plans, configs and events are kept for ever. "
             "See an event's attachments with: evalledger show INDEX"
         )
     return found
+
+
+def remaining(audited: Audited, text: str, chosen: Collection[str]) -> list[Remnant]:
+    """Return the places that will still hold ``text`` once ``chosen`` are erased."""
+    attached = cache(partial(_attached, audited, text))
+    found: list[Remnant] = []
+    for event in audited.events():
+        if _holds(f"{event.stream}\n{json.dumps(event.fact.plain(), ensure_ascii=False)}", text):
+            found.append(Remnant(event.index, None, erasable=False))
+        found += [
+            Remnant(event.index, name, is_erasable(digest))
+            for name, digest in event.attachments.items()
+            if digest not in chosen and attached(digest)
+        ]
+    return found
+
+
+def remains_sentence(remnants: Sequence[Remnant]) -> str:
+    advice = {False: "which cannot be erased", True: "which --containing alone would erase"}
+    return " ".join(
+        f"The text stays in {some(places)}, {words}."
+        for erasable, words in advice.items()
+        if (places := [str(each) for each in remnants if each.erasable == erasable])
+    )
 
 
 def erase(writer: Writer, attachments: Sequence[str], reason: str) -> list[int]:
@@ -97,8 +137,15 @@ def _erasable(audited: Audited, indexes: Sequence[int]) -> Iterator[tuple[str, t
                 yield digest, (event.index, name)
 
 
-def _spellings(text: str) -> set[bytes]:
-    """Most attachments are JSON, where quotes and line ends, and maybe more, are escaped."""
-    escaped = [json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False)]
-    twice = [json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped]
-    return {each.encode(errors="surrogateescape") for each in (text, *escaped, *twice)}
+def _attached(audited: Audited, text: str, digest: str) -> bool:
+    content = audited.context.read_if_kept(digest, bytes)
+    return content is not None and _holds(content.decode(errors="surrogateescape"), text)
+
+
+def _holds(content: str, text: str) -> bool:
+    """Most content is JSON, which may escape any character, and may hold JSON in its strings."""
+    for _ in range(_MOST_NESTED):
+        if text in content or "\\" not in content:
+            break
+        content = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), content)
+    return text in content

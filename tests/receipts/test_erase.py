@@ -63,11 +63,29 @@ def test_no_copy_stays_in_split_pages_overflow_pages_or_the_log(space):
 
 def test_text_is_found_in_the_spellings_of_json(space):
     text = 'Zoë said "no"'
-    spelled = [text, json.dumps(text), json.dumps(text, ensure_ascii=False), "Zoe said no"]
+    spelled = [text, json.dumps(text), json.dumps(text, ensure_ascii=False)]
+    spelled += [json.dumps(json.dumps(json.dumps(text))), r"\u005Ao\u00EB said \u0022no\u0022"]
+    spelled += ["Zoe said no \\ \\u12"]
     files = attach(space, *(each.encode() for each in spelled))
     found = space.ok("erase", "--containing", text, "--reason", "x", "--dry-run")
-    assert found["attachments"] == [each.name for each in files[:3]]
+    assert found["attachments"] == [each.name for each in files[:-1]]
     assert space.ok("audit")["findings"] == []
+
+
+def test_it_says_where_the_text_stays(space):
+    attach(space, b"to ada@example.org", b"from ada@example.org")
+    with space.writing() as writer:
+        config = {"config": Attachment.plain(b"owner: ada@example.org")}
+        writer.append(Draft("keys", grant(holder="ada@example.org"), attachments=config))
+    arguments = ("--containing", "ada@example.org", "--reason", "asked")
+    assert [tuple(each.values()) for each in space.ok("erase", 3, *arguments)["remains"]] == [
+        (4, "text", True),
+        (5, None, False),
+        (5, "config", False),
+    ]
+    stays = "stays in event 5, event 5's config, which cannot be erased"
+    assert stays in space.run("erase", *arguments).out
+    assert stays in space.ok("erase", *arguments, code=2)["error"]
 
 
 def test_an_interrupted_erasure_is_reported_not_exported_and_finished_by_repeating_it(space):

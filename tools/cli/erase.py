@@ -6,7 +6,7 @@ import typer
 
 from ...ledger.errors import InputError
 from ...ledger.store.postgres_url import is_url
-from ...projections.document import Block, Table, counted
+from ...projections.document import Block, Table, Text, counted
 from .. import erasure
 from ..home import Home
 from ..keys import stated, unsealed_advice
@@ -60,13 +60,17 @@ def erase(
         raise InputError("the reason quotes the text, and is signed for ever; word it otherwise")
     with audited_ledger(ledger) as audited:
         chosen = erasure.choose(audited, references or (), name or (), containing)
+        remnants = erasure.remaining(audited, containing, chosen) if containing else []
     rows = [(str(index), own, digest) for digest, (index, own) in chosen.items()]
     blocks: list[Block | str] = [Table(("Event", "Name", "Attachment"), rows[:_LISTED])]
     if len(rows) > _LISTED:
         blocks.append(f"  and {len(rows) - _LISTED:,} more")
+    if remnants:
+        blocks.append(Text(erasure.remains_sentence(remnants), "inconclusive"))
+    listed = {"attachments": list(chosen), "remains": [vars(each) for each in remnants]}
     count = counted(len(chosen), "attachment")
     if dry_run:
-        data = {"attachments": list(chosen), "erased": False, "events": []}
+        data = {**listed, "erased": False, "events": []}
         finish(data, [*blocks, f"Would erase {count}. Nothing was changed."], as_json=as_json)
     with writing(locate(ledger), Home()) as writer:
         events = erasure.erase(writer, list(chosen), reason)
@@ -76,5 +80,5 @@ def erase(
         *beyond,
         *unsealed_advice(sealed),
     ]
-    data = {"attachments": list(chosen), "erased": True, "events": events, "sealed": sealed}
+    data = {**listed, "erased": True, "events": events, "sealed": sealed}
     finish(data, blocks, as_json=as_json)
