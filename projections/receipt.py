@@ -68,7 +68,7 @@ def receipt_blocks(checked: Checked, *, trusted: bool) -> list[Block]:
         *(Text(_sentence(each, checked)) for each in checked.events),
         Heading("What stands behind this"),
         Text("Each event was signed by a key that had its role, and stands in the sealed ledger."),
-        *map(Text, holders_statement(checked)),
+        *map(Text, holders_statement(checked, {each.key for each in checked.events}.__contains__)),
         *map(Text, checked.anchors.sentences() or [unanchored]),
         Heading("What a receipt cannot show"),
         *(Text(f"- {limit}") for limit in LIMITS),

@@ -36,7 +36,7 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     verdict = verdict_of(findings, strict=strict)
     figures = _figures(kind, subject, audited)
     retracted = Retracted.of(audited, *subject.streams)
-    statements = standing.statements(audited, kept_seal=False)
+    statements = standing.statements(audited, kept_seal=False, streams=subject.streams)
     data = {
         "id": subject.id,
         "kind": subject.kind,

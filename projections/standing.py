@@ -1,9 +1,9 @@
 """What stands behind an audit, and what does not, in plain words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from ..ledger.audited import Audited
+from ..ledger.audited import Audited, selects
 from ..ledger.keys import Keyed
 from ..ledger.rules import Finding, Verdict
 from .document import Block, Fields, Text, counted
@@ -55,8 +55,11 @@ def identity_block(audited: Audited) -> Block:
     )
 
 
-def statements(audited: Audited, *, kept_seal: bool) -> list[str]:
-    """Say what was shown and its limits. ``kept_seal`` is whether to speak of ``since``."""
+def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()) -> list[str]:
+    """Say what was shown and its limits, of some ``streams`` or of all.
+
+    ``kept_seal`` is whether to speak of ``since``.
+    """
     if audited.verdict() == "failed":
         return []
     lines = [
@@ -80,15 +83,29 @@ def statements(audited: Audited, *, kept_seal: bool) -> list[str]:
             "elsewhere excludes that: evalledger audit --since SEAL_FILE."
         )
     lines += audited.anchors.sentences()
-    return lines + holders_statement(audited)
+    own, replay = selects(streams), audited.replay
+
+    def signed(key_id: str) -> bool:
+        return any(not streams or own(replay.stream_at[i] or "") for i in replay.signed_by(key_id))
+
+    return lines + holders_statement(audited, signed)
 
 
-def holders_statement(evidence: Keyed) -> list[str]:
+def holders_statement(evidence: Keyed, signed: Callable[[str], bool]) -> list[str]:
+    """Count the holders, and those whose keys ``signed``: a grant alone checks nothing."""
     lines: list[str] = []
     named = holders(evidence)
     if len(named) > 1:
         listed = "; ".join(f"{holder}: {', '.join(roles)}" for holder, roles in named.items())
-        lines.append(f"On the admin's word, {len(named)} holders have the keys ({listed}).")
+        lines.append(f"On the admin's word, {len(named)} holders were granted keys ({listed}).")
+        grants = evidence.keys.grants.items()
+        signers = sorted({g.holder for key, g in grants if g.holder is not None and signed(key)})
+        if len(signers) > 1:
+            lines.append(f"{len(signers)} of them signed these events: {', '.join(signers)}.")
+        elif signers:
+            lines.append(f"Of them only {signers[0]} signed these events; no other checked them.")
+        else:
+            lines.append("None of them signed these events.")
     elif named:
         lines.append(f"One holder, {next(iter(named))}, has every role, so no one checked another.")
     return lines

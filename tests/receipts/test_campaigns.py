@@ -71,3 +71,15 @@ def test_the_examples_of_a_page_run(studied, page):
     for line in "".join(blocks).replace("FINGERPRINT", studied.fingerprint).splitlines():
         result = studied.run(*shlex.split(line)[1:])
         assert result.code == 0, line + result.err
+
+
+def test_a_holder_who_signed_nothing_does_not_stand_behind_a_campaign(studied):
+    (owner,) = studied.ok("audit")["holders"]
+    studied.ok("key", "grant", "operator", "--holder", "compliance")
+    studied.ok("receipt", "helpdesk", "-o", "r")
+    alone = f"only {owner} signed these events"
+    for command in (("audit",), ("report", "helpdesk"), ("verify", "r")):
+        assert alone in " ".join(studied.run(*command).out.split())
+    studied.ok("retract", "helpdesk", "--task", "test-0000a", "--reason", "leaked")
+    assert "2 of them signed" in studied.run("audit").out
+    assert alone in " ".join(studied.ok("report", "helpdesk")["standing"])

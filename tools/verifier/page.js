@@ -46,13 +46,13 @@ function findingItem({ rule, message, index, weight }) {
 function shown({ findings, seal, events, grants }) {
   const parts = [element("ul", ...findings.slice(0, 200).map(findingItem))];
   if (!seal) return parts;
-  const holders = new Set([...grants.values()].map((each) => each.holder).filter(isString));
+  const holders = new Set(events.map((each) => grants.get(each.key).holder).filter(isString));
   const story = element("div");
   for (const event of events) story.append(eventItem(event, grants));
   return [
     ...parts,
     element("p", `The ledger calls itself ${seal.origin}. Its seal covers ${seal.size} events, under the root ${seal.root}.`),
-    element("p", `On the admin's word, the number of different key holders is ${holders.size}.`),
+    element("p", `On the admin's word, the number of different named holders who signed these events is ${holders.size}.`),
     element("h2", "What happened (each time is its signer's claim)"),
     story,
   ];
