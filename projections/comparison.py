@@ -1,12 +1,14 @@
 """Two runs paired by task. A task's trials are reduced first, since they are not independent."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 from ..domain.common.arithmetic import mean
+from ..domain.notices.retractions import COMPARED, WHOLE_RUN
 from ..domain.run import assessment
 from ..domain.run.assessment import some
 from ..domain.run.metrics import task_values
@@ -16,6 +18,7 @@ from ..domain.run.values import Figure
 from ..ledger.errors import InputError, RefusedError
 from ..ledger.rules import Finding
 from .document import Block, Fields, Table, Text, counted, finding_lines, number
+from .retracted import Retracted
 from .statistics import MCNEMAR, MIN_GROUPS, estimate_mean, mcnemar
 
 Policy = Literal["same", "common", "missing-as-zero"]
@@ -32,6 +35,7 @@ class Side:
     conditions: Mapping[str, str]
     content: str | None
     """The digest of the file that it came from."""
+    retracted: Retracted
 
     def keyed(self) -> Iterator[tuple[str, Part]]:
         """Yield each part of the figure, with the prefix that keeps its tasks from the others'."""
@@ -39,13 +43,21 @@ class Side:
         for part in (self.parts[index] for index in indexes):
             yield f"{part.plan.name}/" if len(indexes) > 1 else "", part
 
-    def values(self, *, zeros: bool) -> dict[str, float]:
+    def named(self) -> Iterator[tuple[str, bool]]:
+        """Yield each task that was recorded or planned, and whether it was retracted."""
+        for prefix, part in self.keyed():
+            for task in (*part.tried, *part.listed):
+                yield prefix + task, self.retracted.has_task(part.plan.name, task)
+
+    def values(self, dropped: Collection[str], *, zeros: bool) -> dict[str, float]:
         formula = self.figure.formula
         changes = {"reducer": "mean" if formula.reducer == "each" else formula.reducer}
         if zeros and COUNTING.match(changes["reducer"]):
             changes["zeros"] = "trials"
         formula = formula.model_copy(update=changes)
         values = {p + task: v for p, part in self.keyed() for task, v in task_values(formula, part)}
+        for task in dropped:
+            values.pop(task, None)
         if wild := [task for task, value in values.items() if not abs(value) < _LARGEST]:
             raise InputError(f"{self.name}: the tasks {some(wild)} have no finite score to compare")
         return values
@@ -69,15 +81,42 @@ class Comparison:
 
 
 def compare(a: Side, b: Side, policy: Policy) -> Comparison:
-    """Pair two sides by task.
+    """Pair two sides by task. A task that was retracted from either is left out of both.
 
     Raises:
-        RefusedError: They did not take the same test and the policy is "same", or share no task.
+        RefusedError: They did not take the same test and the policy is "same", they share no
+            task, or one was retracted whole.
     """
-    left, right = a.values(zeros=False), b.values(zeros=False)
+    retractions = {each.index: each for side in (a, b) for each in side.retracted.events}.values()
+    if whole := [each for each in retractions if not each.fact.tasks]:
+        raise RefusedError(
+            f"{whole[0].fact.stream} was retracted; its report still has the recorded figures",
+            [WHOLE_RUN.broken(each.fact.summary()).at(each.index, each.stream) for each in whole],
+        )
+    affected = (side for side in (a, b) if side.retracted.events)
+    dropped = {task: None for side in affected for task, gone in side.named() if gone}
+    left = _compare(a, b, policy, dropped)
+    if not dropped:
+        return Comparison({**left.data, "with_retracted": None}, left.blocks, left.findings)
+    events = some(str(each.index) for each in retractions)
+    warning = COMPARED.broken(
+        f"left out of both sides: {counted(len(dropped), 'retracted task')} ({some(dropped)}). "
+        f"For the reason, see event {events}"
+    )
+    # Dropping tasks after seeing their scores can bias a figure, so the recorded one is given too.
+    recorded, blocks = None, [*left.blocks, *finding_lines([warning])]
+    with suppress(RefusedError, InputError):  # The retracted tasks may be what cannot be paired.
+        recorded = _compare(a, b, policy, ()).data
+        difference = number(cast("float", recorded["difference"]), signed=True)
+        blocks.append(Text(f"With the retracted tasks, B − A is {difference}."))
+    return Comparison({**left.data, "with_retracted": recorded}, blocks, [*left.findings, warning])
+
+
+def _compare(a: Side, b: Side, policy: Policy, dropped: Collection[str]) -> Comparison:
+    left, right = a.values(dropped, zeros=False), b.values(dropped, zeros=False)
     lacking = {"missing_in_a": len(right.keys() - left), "missing_in_b": len(left.keys() - right)}
-    altered = _differing(a, b, "content")
-    findings = list(_differences(a, b, left, right, altered))
+    altered = _differing(a, b, "content", dropped)
+    findings = [*_differences(left, right, altered), *_other_settings(a, b, dropped)]
     if findings and policy == "same":
         raise RefusedError(
             "the two did not take the same test. Pair the tasks that they share with --common, "
@@ -85,7 +124,7 @@ def compare(a: Side, b: Side, policy: Policy) -> Comparison:
             findings,
         )
     if policy == "missing-as-zero":
-        pairs = _with_zeros(a, b)
+        pairs = _with_zeros(a, b, dropped)
     else:
         pairs = [
             (left[task], right[task]) for task in left if task in right and task not in altered
@@ -106,11 +145,7 @@ def compare(a: Side, b: Side, policy: Policy) -> Comparison:
 
 
 def _differences(
-    a: Side,
-    b: Side,
-    left: Mapping[str, float],
-    right: Mapping[str, float],
-    altered: Mapping[str, None],
+    left: Mapping[str, float], right: Mapping[str, float], altered: Mapping[str, None]
 ) -> Iterator[Finding]:
     for name, own, other in (("A", left, right), ("B", right, left)):
         if alone := [task for task in own if task not in other]:
@@ -121,6 +156,9 @@ def _differences(
     if altered:
         tasks = counted(len(altered), "task")
         yield assessment.SAME_CONTENT.broken(f"the content differs in {tasks}: {some(altered)}")
+
+
+def _other_settings(a: Side, b: Side, dropped: Collection[str]) -> Iterator[Finding]:
     settings = [dict(a.conditions), dict(b.conditions)]
     if "harness" in a.conditions and a.conditions["harness"] == b.conditions.get("harness"):
         for own, side in zip(settings, (a, b), strict=True):
@@ -128,29 +166,31 @@ def _differences(
     for name, value in settings[0].items():
         if (other := settings[1].get(name, value)) != value:
             yield assessment.SAME_SETTING.broken(f"{name}: {value} in A, and {other} in B")
-    if regraded := list(_differing(a, b, "grader")):
+    if regraded := list(_differing(a, b, "grader", dropped)):
         first, second = (some(sorted(side.marks["grader"][regraded[0]])) for side in (a, b))
         yield assessment.SAME_SETTING.broken(
             f"the grader differs in the tasks {some(regraded)}: {first} in A, and {second} in B"
         )
 
 
-def _differing(a: Side, b: Side, kind: str) -> dict[str, None]:
+def _differing(a: Side, b: Side, kind: str, dropped: Collection[str]) -> dict[str, None]:
     theirs = b.marks[kind]
     return {
-        task: None for task, own in a.marks[kind].items() if own.isdisjoint(theirs.get(task, own))
+        task: None
+        for task, own in a.marks[kind].items()
+        if task not in dropped and own.isdisjoint(theirs.get(task, own))
     }
 
 
-def _with_zeros(a: Side, b: Side) -> list[tuple[float, float]]:
+def _with_zeros(a: Side, b: Side, dropped: Collection[str]) -> list[tuple[float, float]]:
     """Pair every task that either side recorded or planned."""
-    left, right = a.values(zeros=True), b.values(zeros=True)
-    named = (p + t for s in (a, b) for p, part in s.keyed() for t in (*part.tried, *part.listed))
-    pairs = [(left.get(task, 0.0), right.get(task, 0.0)) for task in dict.fromkeys(named)]
+    left, right = a.values(dropped, zeros=True), b.values(dropped, zeros=True)
+    named = {task: None for side in (a, b) for task, _ in side.named()}
+    pairs = [(left.get(task, 0.0), right.get(task, 0.0)) for task in named if task not in dropped]
     planned = max(sum(part.plan.tasks or 0 for _, part in side.keyed()) for side in (a, b))
-    if planned - len(pairs) > _MOST_UNLISTED:
-        raise InputError(f"{planned:,} tasks are planned, and {len(pairs):,} named; check --tasks")
-    return pairs + [(0.0, 0.0)] * (planned - len(pairs))
+    if planned - len(named) > _MOST_UNLISTED:
+        raise InputError(f"{planned:,} tasks are planned, and {len(named):,} named; check --tasks")
+    return pairs + [(0.0, 0.0)] * (planned - len(named))
 
 
 def _paired(pairs: Sequence[tuple[float, float]]) -> tuple[dict[str, object], list[Block]]:

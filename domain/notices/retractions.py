@@ -26,8 +26,11 @@ TASKS = RULES.add(
 )
 ONCE = RULES.add("retraction.once", "Nothing is retracted twice from one campaign, cell or run.")
 MADE = RULES.add("retraction.made", "The audit lists each retraction.", Weight.NOTES)
+WHOLE_RUN = RULES.add("retraction.whole_run", "A run that was retracted whole is not compared.")
 COMPARED = RULES.add(
-    "retraction.compared", "Nothing in a compared run was retracted.", Weight.WARNS
+    "retraction.compared",
+    "No compared task was retracted; one that was is left out of both sides.",
+    Weight.WARNS,
 )
 SHOWN = RULES.add(
     "retraction.in_receipt", "Nothing that a receipt shows was retracted.", Weight.WARNS

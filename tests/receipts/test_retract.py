@@ -59,13 +59,11 @@ def left(space, run):
 
 
 def test_a_runs_report_gives_both_figures(space):
-    other = imported(space, ["a,0", "b,0", "c,0", "d,0"])
     run = imported(space, ["a,1", "b,1", "c,0", "d,1"])
     (space.folder / "bad").write_bytes("a\r\n\r\n b \r\n".encode("utf-16"))
     assert space.ok("retract", run, "--tasks", "bad", "--reason", "leaked")["tasks"] == ["a", "b"]
     assert space.ok("report", run)["metrics"][0]["recomputed"] == 0.75
     assert left(space, run) == [(0.5, 2)]
-    assert "retraction.compared" in space.run("compare", other, run, "--json").rules
     space.ok("retract", run, "--reason", "all of it")
     assert left(space, run) == []
 
@@ -94,3 +92,37 @@ def test_more_tasks_than_one_event_holds(tmp_path):
     (space.folder / "bad").write_text("\n".join(names))
     assert len(space.ok("retract", run, "--tasks", "bad", "--reason", "\x01" * 3000)["events"]) > 1
     assert left(space, run) == [(1.0, 1)]
+
+
+@pytest.mark.parametrize("policy", [(), ("--common",), ("--missing-as-zero",)])
+def test_compare_leaves_what_either_side_retracted_out_of_both(space, policy):
+    first = imported(space, ["a,0", "b,0", "c,1", "d,0"])
+    second = imported(space, ["a,1", "b,1", "c,0", "d,1"])
+    recorded = space.ok("compare", first, second, *policy)
+    assert (recorded["n"], recorded["difference"], recorded["with_retracted"]) == (4, 0.5, None)
+    space.ok("retract", first, "--task", "a", "--reason", "leaked")
+    space.ok("retract", second, "--task", "b", "--reason", "leaked")
+    result = space.run("compare", first, second, *policy, "--json")
+    assert (result.code, result.rules) == (0, {"retraction.compared"})
+    assert [result.json[key] for key in ("n", "only_a", "only_b", "difference")] == [2, 1, 1, 0]
+    assert result.json["with_retracted"]["difference"] == 0.5
+    assert space.ok("compare", first, "scores.csv", *policy)["n"] == 3
+    space.ok("retract", second, "--reason", "wrong model")
+    refused = space.run("compare", first, second, *policy, "--json")
+    assert (refused.code, refused.rules) == (1, {"retraction.whole_run"})
+
+
+def test_a_retracted_task_that_one_side_lacks_does_not_keep_two_runs_apart(space):
+    first, second = imported(space, ["a,0", "b,0"]), imported(space, ["a,1", "b,0", "c,1"])
+    space.ok("compare", first, second, code=1)
+    space.ok("retract", second, "--task", "c", "--reason", "not in the test")
+    compared = space.ok("compare", first, second)
+    assert (compared["n"], compared["with_retracted"]) == (2, None)
+
+
+def test_compare_minds_only_the_retractions_of_the_compared_systems(space):
+    rows = [f"{system},{task},1" for system in "xyz" for task in "abc"]
+    run = imported(space, rows, "model,task,score")
+    space.ok("retract", run, "--task", "z/a", "--reason", "x")
+    assert space.ok("compare", run, "--a", "x", "--b", "y", "--strict")["n"] == 3
+    assert space.ok("compare", run, "--a", "x", "--b", "z")["n"] == 2

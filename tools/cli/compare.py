@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from ...domain.notices.retractions import COMPARED
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.assessment import some
 from ...domain.run.part import Part
@@ -47,6 +46,7 @@ class _Result:
     figures: Sequence[Figure]
     conditions: Mapping[str, str]
     content: str | None
+    retracted: Retracted
 
     def scores(self, metric: str | None, labels: str | None) -> list[Figure]:
         """Return one figure for each set of scores that fits what the user named."""
@@ -63,7 +63,9 @@ class _Result:
 
     def side(self, fitting: Sequence[Figure], flag: str) -> comparison.Side:
         if len(fitting) == 1:
-            return comparison.Side(self.name, self.parts, fitting[0], self.conditions, self.content)
+            return comparison.Side(
+                self.name, self.parts, fitting[0], self.conditions, self.content, self.retracted
+            )
         choices = some((repr(selector(each)) for each in fitting or self.scores(None, None)), 8)
         if not choices:
             raise InputError(f"{self.name}: holds no scores of single tasks to compare")
@@ -141,12 +143,7 @@ def _load(
     with audited_ledger(ledger, trust) as audited:
         results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
     grave = (Weight.FAILS, Weight.INCONCLUSIVE)
-    doubts = [each for each in audited.findings if each.rule.weight in grave]
-    for event in Retracted.of(audited, *(PREFIX + each.name for each in results)).events:
-        doubts.append(
-            COMPARED.broken(f"event {event.index} {event.fact.summary()}. It is still counted here")
-        )
-    return results, doubts
+    return results, [each for each in audited.findings if each.rule.weight in grave]
 
 
 def _from_file(name: str, options: Options) -> _Result:
@@ -154,7 +151,9 @@ def _from_file(name: str, options: Options) -> _Result:
     if not isinstance(checked, CheckedRun):
         raise InputError(f"{name}: is a {checked.format}; name one file of scores")
     draft = checked.draft
-    return _Result(name, draft.parts, draft.figures, draft.conditions, checked.file.content)
+    return _Result(
+        name, draft.parts, draft.figures, draft.conditions, checked.file.content, Retracted(())
+    )
 
 
 def _from_ledger(typed: str, audited: Audited) -> _Result:
@@ -166,4 +165,5 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     contents = contents_of(subject.id, audited)
     figures = [each.figure for each in contents.measures]
     content = run.closed.file.content if run.closed and run.closed.file else None
-    return _Result(subject.id, contents.parts, figures, run.opened.conditions, content)
+    retracted = Retracted.of(audited, *subject.streams)
+    return _Result(subject.id, contents.parts, figures, run.opened.conditions, content, retracted)
