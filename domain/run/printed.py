@@ -22,7 +22,7 @@ class Printed:
         number = Decimal(text.removesuffix("%")).scaleb(-2 if text.endswith("%") else 0)
         exponent = number.as_tuple().exponent
         step = float(f"1e{exponent}") if rounded and isinstance(exponent, int) else 0.0
-        return cls(float(number), step)
+        return cls(float(number), step if math.isfinite(step) else 0.0)
 
     @property
     def tolerance(self) -> float:

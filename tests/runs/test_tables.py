@@ -110,6 +110,12 @@ def test_a_task_named_like_a_total_stays_a_task_above_others(check):
     assert "counts as a task" in checked.findings[0].message
 
 
+@pytest.mark.parametrize(("last", "doubts"), [("0.75", 1), ("3", 1), ("0.5", 0), ("1", 0)])
+def test_a_total_under_an_unknown_label_is_pointed_out(check, last, doubts):
+    checked = check(f"task,score\n1,1\n2,0\n3,1\n4,1\nYhteensä,{last}\n")
+    assert sum("label it Total" in each.message for each in checked.findings) == doubts
+
+
 def test_named_columns_and_filters_are_taken_whatever_their_case(check):
     table = (
         "Who,Q,Try,Points,Part\nx,1,a,4,dev\nx,1,b,2,dev\nx,2,a,1,dev\nx,2,b,1,dev\nx,3,a,9,test\n"
@@ -148,6 +154,7 @@ def test_rows_of_counts_give_the_pass_rates_that_are_claimed(check):
         ("0.4370", "mismatch"),
         ("44", "match"),
         ("43%", "mismatch"),
+        ("0e999", "mismatch"),
     ],
 )
 def test_a_claim_is_compared_at_the_precision_printed(check, text, status):

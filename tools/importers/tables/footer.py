@@ -1,10 +1,13 @@
 """The rows under a table's last task: totals, which state figures, and footnotes."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ....domain.run.reducers import total
 from .rows import Row
 
+_FEWEST_SUMMED = 4
 _SUMS = r"(sub|grand )?totals?|sum|summe|gesamt|somme|totale"
 _MEANS = (
     r"mean|average|avg\.?|overall|all|accuracy|pass@1|mittelwert|moyenne|"
@@ -46,6 +49,17 @@ class Footer:
 def says_sum(label: str) -> bool:
     found = _LABEL.fullmatch(label)
     return bool(found and found["sum"])
+
+
+def ends_like_a_total(scores: Iterable[float | None]) -> bool:
+    """Whether the last score is unlike all others, and is their sum or their mean."""
+    *others, last = [score for score in scores if score is not None] or [0.0]
+    if len(others) < _FEWEST_SUMMED or last in others:
+        return False
+    # Among many different scores, one near the mean is no surprise.
+    graded = all(score in (0, 0.5, 1) for score in others)
+    summed = total(others)
+    return math.isclose(last, summed) or (graded and abs(last - summed / len(others)) <= 0.005)
 
 
 def _is_footnote(cells: list[str]) -> bool:

@@ -17,7 +17,7 @@ from ..source import Source
 from .cells import Cells, Score, decimal_mark
 from .columns import Columns, choose, names_a_task, position
 from .delimited import delimited_table, is_delimited
-from .footer import Footer, says_sum
+from .footer import Footer, ends_like_a_total, says_sum
 from .json_rows import holds_objects, json_table
 from .rows import SAMPLE, Row, Table, folded
 
@@ -168,6 +168,12 @@ class _Reading:
             formula = Formula(score="score", pools=[[part]])
             if all(score in (None, 0.0, 1.0) for score in rows.column("score")):
                 self.draft.figure("pass@1", formula, labels)
+            if self.table.delimiter and not footer.held and ends_like_a_total(rows.column("score")):
+                self.draft.remark(
+                    "header",
+                    f"the last row, {rows.tasks[-1]!r}, counts as a task, but has the sum or the "
+                    "mean of the others. If it is a total, label it Total or Mean",
+                )
             totals = [self.total(footer, row, system, column) for row in footer.held]
             if not any(total and total[0] == "mean" for total in totals):
                 self.draft.figure("mean", formula, labels)
