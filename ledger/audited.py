@@ -67,7 +67,8 @@ class Audited:
     def sound(self) -> Replay:
         """Return every stream's state, or raise EvidenceError if the events are damaged."""
         if not self.intact:
-            raise EvidenceError("the ledger is damaged; see: evalledger audit", self.findings)
+            message = "the ledger is damaged, or is not the one expected, so nothing was done"
+            raise EvidenceError(message, [each for each in self.findings if each.fails])
         return self.replay
 
     def verdict(self, *, strict: bool = False) -> Verdict:

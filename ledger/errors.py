@@ -29,5 +29,9 @@ class EvidenceError(EvalledgerError):
     """The evidence is bad. Trying again will not help."""
 
 
+class InconclusiveError(EvalledgerError):
+    """Nothing is known to be wrong, but the command needs evidence that could not be verified."""
+
+
 class RefusedError(EvalledgerError):
     """A rule refused the command, and nothing of it was written."""

@@ -26,13 +26,19 @@ def find_event(audited: Audited, typed: str) -> int | None:
         matches = [each for each in ids if each.startswith(start)]
         return audited.replay.index_of(resolve(start, matches, "event", "evalledger log"))
     if re.fullmatch("[0-9]+", typed):
-        raise InputError(f"there is no event {typed}; the last is {audited.count - 1}")
+        raise InputError(f"there is no event {typed}; there are {audited.count}, from 0")
     return None
 
 
 def signer_of(event: Event[Fact], evidence: Keyed) -> str:
     grant = evidence.keys.grants[event.key]
     return f"{grant.role} {event.key[:8]}" + (f" ({grant.holder})" if grant.holder else "")
+
+
+def summary_of(event: Event[Fact], audited: Audited) -> str:
+    """Say what an event states, with a warning if its stream broke a rule."""
+    failed = event.stream in audited.failed_streams
+    return ("FAILED THE AUDIT; it claims: " if failed else "") + event.fact.summary()
 
 
 def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
@@ -55,6 +61,12 @@ def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
         "attachments": event.attachments,
         "data": event.fact.plain(),
     }
+
+
+def audited_json(event: Event[Fact], audited: Audited) -> dict[str, object]:
+    failed = event.stream in audited.failed_streams
+    marks = {"summary": summary_of(event, audited), "stream_failed": failed}
+    return event_json(event, audited) | marks
 
 
 def short_stream(stream: str) -> str:

@@ -13,7 +13,7 @@ def verdict_line(
     verdict: Verdict, findings: Sequence[Finding], passed: str = "no rule is broken"
 ) -> Text:
     counts = Counter(each.severity for each in findings)
-    tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+    tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')} listed"
     words = {
         "passed": f"Passed: {passed}",
         "failed": "Failed: do not rely on this evidence",

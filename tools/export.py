@@ -8,7 +8,7 @@ from ..ledger.archive import SEAL, attachment_path, write_archive
 from ..ledger.attachments import is_erasable
 from ..ledger.audited import Audited
 from ..ledger.erasures import ERASURES, NOTICES
-from ..ledger.errors import EvidenceError, InputError
+from ..ledger.errors import InputError
 from ..ledger.leaf import Leaf
 
 
@@ -21,8 +21,7 @@ def export_archive(audited: Audited, destination: Path, *, withhold: bool = Fals
     Raises:
         EvidenceError: Its bytes are not those that were recorded.
     """
-    if not audited.intact:
-        raise EvidenceError("the ledger is damaged, so nothing was exported", audited.findings)
+    audited.sound()
     if (seal := audited.seal) is None:
         raise InputError("nothing is sealed, so there is nothing to export; run: evalledger seal")
     names: dict[str, None] = {}

@@ -68,11 +68,12 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
     plan = read_plan(context, campaign.plan)
     counts = CellCounts.of(plan, cells_of(context, id_in(stream)).values())
     progress = f"{counts.completed:,} of {counts.planned:,} cells have a result"
+    ran = counts.missing < counts.planned
     if campaign.status == "open":
         yield campaign_rules.UNFINISHED.broken(f"it is still open; {progress}")
     elif campaign.status == "abandoned":
         yield campaign_rules.ABANDONED.broken(f"it was abandoned ({campaign.reason}); {progress}")
-    elif counts.completed < counts.planned:
+    if campaign.status != "open" and ran and counts.completed < counts.planned:
         yield campaign_rules.LOST_CELLS.broken(f"only {progress}; its means leave out the rest")
     if campaign.imported:
         books = (preflight.RULES, campaign_rules.RULES, cell_rules.RULES)

@@ -28,7 +28,9 @@ FIGURES = RULES.add(
 UNFINISHED = RULES.add("campaign.unfinished", "A campaign is not left open.", Weight.WARNS)
 ABANDONED = RULES.add("campaign.abandoned", "A campaign was not given up.", Weight.NOTES)
 LOST_CELLS = RULES.add(
-    "campaign.lost_cells", "Every cell of a closed campaign has a result.", Weight.WARNS
+    "campaign.lost_cells",
+    "A campaign that ran and has ended has every cell's result.",
+    Weight.WARNS,
 )
 UNCHECKED = RULES.add(
     "campaign.unchecked", "A campaign was recorded as it ran, so every rule applies.", Weight.NOTES

@@ -43,6 +43,7 @@ ORDER = _add(
     "cell.order", "An attempt builds its checkpoint, locks every payload, then runs pairs."
 )
 RETRY = _add("cell.retry", "A retry repeats the first attempt's checkpoint and payload digests.")
+GROUP = _add("cell.group", "A checkpoint is in the task group that the plan gives its task.")
 PAYLOADS = _add("cell.payloads", "Each planned arm has one payload, which its checkpoint allows.")
 TEXT = _add("cell.text", "Digests and features recompute from the text that is kept with them.")
 PAIR = _add("cell.pair", "A pair ran the locked request in two instances, with sound metrics.")
@@ -151,6 +152,9 @@ def _admit_work(
         case CheckpointBuilt():
             if cell.checkpoint not in (None, fact.checkpoint):
                 yield RETRY.broken("the checkpoint differs from that of an earlier attempt")
+            groups = plan.groups.get(terms.cell.target_key)
+            if groups and groups.get(terms.cell.unit_id) != fact.checkpoint.group_sha256:
+                yield GROUP.broken(f"the plan puts task {terms.cell.unit_id} in another group")
             if fact.checkpoint.eligible_families is None and not plan.imported:
                 yield PAYLOADS.broken("the checkpoint does not say which families it allows")
         case PayloadsLocked():

@@ -18,7 +18,7 @@ from ..arena.manifest import Manifest
 from ..arena.plan import Plan, PlannedCell
 from ..arena.policy_binding import PolicyBinding, policy_bindings
 from ..arena.preflight import manifest_blockers
-from ..arena.types import Distinct, Sha, Text
+from ..arena.types import Distinct, GroupHash, Sha, Text
 from ..common.canonical import canonical
 
 Parity = Literal["exact", "measured"]
@@ -44,6 +44,8 @@ class CampaignPlan(Frozen):
     locks: DriverFingerprint
     inventories: dict[str, list[Text]] = {}
     """By target key, the units that the manifest does not list itself."""
+    groups: dict[str, dict[str, GroupHash]] = {}
+    """By target key, each unit's group, if the arena could say. Intervals rest on these."""
     conditions: Conditions = Field(default_factory=Conditions)
     sources: dict[str, Sha] = {}
     """Digests of the code that runs, by name. A builder's fingerprint is only its own word."""

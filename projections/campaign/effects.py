@@ -75,7 +75,7 @@ def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str
         "p": estimate.p if estimate else None,
         "p_holm": None,
         "method": estimate.method if estimate else None,
-        "groups": len({each.group for each in own}),
+        "groups": len(set(_group_of_units(own).values())),
         **_rates([effect for group in groups for effect in group]),
         "cost_usd": _mean([each.cost for each in own]),
         "first_attempts": _means([each for each in own if not each.retried]),
@@ -97,11 +97,20 @@ def _over_groups(groups: Iterable[Sequence[float]]) -> dict[str, float | None]:
     }
 
 
-def _effects_by_group(own: Iterable[Observation]) -> list[list[float]]:
+def _group_of_units(own: Iterable[Observation]) -> dict[str, str]:
+    """Keep a task's cells together, even where no plan fixed its group and they name several."""
+    groups: dict[str, str] = {}
+    for each in own:
+        groups[each.unit] = min(each.group, groups.get(each.unit, each.group))
+    return groups
+
+
+def _effects_by_group(own: Sequence[Observation]) -> list[list[float]]:
     groups: defaultdict[str, list[float]] = defaultdict(list)
+    group_of = _group_of_units(own)
     for each in own:
         if each.effect is not None:
-            groups[each.group].append(each.effect)
+            groups[group_of[each.unit]].append(each.effect)
     return [groups[name] for name in sorted(groups)]
 
 

@@ -54,6 +54,8 @@ def gates_in(history: History) -> list[Gate]:
         if requests.by_id:
             request_id, request = list(requests.by_id.items())[-1]
             plan = read_plan(history, requests.plan)
+            if request.target not in plan.gated or plan.problems():
+                continue  # The audit names the rule that this request broke.
             answers = [each for each in history.under(ANSWERS, f"{stream}/").values() if each]
             status = _status(history, plan, request, answers)
             index = history.index_of(request_id) or 0

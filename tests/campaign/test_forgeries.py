@@ -4,9 +4,12 @@ import copy
 
 import pytest
 
+from evalledger.domain.campaign.aggregates import plan_of
 from evalledger.domain.campaign.campaign_facts import CampaignAbandoned
 from evalledger.domain.campaign.preflight import PreflightBlocked
 from evalledger.domain.common.canonical import canonical
+from evalledger.projections.campaign.cells import cell_records
+from evalledger.projections.campaign.effects import arm_rows, observations
 from evalledger.tools.ledgers import grant_new_key
 from support.campaigns import small_campaign
 from support.forger import Forger
@@ -210,6 +213,33 @@ def test_other_text_than_was_digested(forger, kind, name, edit):
     edit(text)
     forger.attach(event, name, text)
     assert forger.errors() == {"cell.text"}
+
+
+def test_a_task_moved_to_a_group_of_its_own_to_narrow_the_interval(forger):
+    forger.find("checkpoint.built").data["checkpoint"]["group_sha256"] = "group_" + "0" * 64
+    assert "cell.group" in forger.errors()
+
+
+def test_a_tasks_cells_count_as_one_group_whatever_they_say(space):
+    with space.auditing() as audited:
+        campaign_id = space.ok("list")[0]["id"]
+        plan = plan_of(audited.context, campaign_id)
+        seen = [o for record in cell_records(audited, campaign_id) for o in observations(record)]
+    rows = arm_rows(plan, [o._replace(group=f"{o.group}{n}") for o in seen for n in range(6)])
+    assert (rows[1]["n"], rows[1]["groups"], rows[1]["interval"]) == (24, 4, None)
+
+
+def test_a_bad_cell_dropped_and_the_campaign_abandoned(forger):
+    closed = forger.find("campaign.closed")
+    forger.drop(closed, *cell(forger, "t00"))
+    forger.add(closed.stream, CampaignAbandoned(reason="x"))
+    assert forger.audit().verdict(strict=True) == "failed"
+
+
+def test_the_log_marks_what_failed(forger, space, tmp_path):
+    forger.find("campaign.closed").data["arms"][2]["mean"] = 0.9
+    last = space.ok("log", "-n", "1", "--ledger", forger.write(tmp_path / "a"), code=1)[0]
+    assert last["stream_failed"] and last["summary"].startswith("FAILED")
 
 
 def test_text_left_off(forger):

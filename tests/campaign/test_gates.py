@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import time
 
 import pytest
@@ -133,6 +134,8 @@ def test_an_approver_works_from_files_and_can_revoke_from_the_same_one(space, ap
     assert space.ok("run", "--shard", "0/2")["completed_now"] == 1
     assert answer(approver, space, "revoke")["gates"][0]["status"] == "revoked"
     assert space.run("run").code == 1
+    assert answer(approver, space, "reject")["gates"][0]["status"] == "rejected"
+    shutil.rmtree(approver.folder / "home" / "answers")
     assert answer(approver, space, "approve", code=1)["findings"][0]["rule"] == "event.chain"
     space.ok("gate", "export", "-o", approver.folder / "request.json")
     answer(approver, space, "approve")
@@ -145,7 +148,7 @@ def test_nothing_is_signed_from_a_request_file_that_does_not_verify(space, appro
         assert not (approver.folder / "a.json").exists()
         return result.code, result.rules
 
-    assert refusal() == (2, {"trust.missing"})
+    assert refusal() == (3, {"trust.missing"})
     assert refusal("--trust", "0" * 64) == (1, {"trust.fingerprint"})
     path = approver.folder / "request.json"
     request = json.loads(path.read_text())

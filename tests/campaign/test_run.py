@@ -130,6 +130,35 @@ def test_an_arena_that_is_down_does_not_use_up_the_attempts(space):
     assert (report["cells"]["retried"], report["arms"][0]["first_attempts"]["n"]) == (10, 2)
 
 
+@pytest.mark.parametrize(("tasks", "first_down", "completed"), [(2, "t00", 0), (8, "t04", 4)])
+def test_a_short_outage_does_not_close_the_campaign(space, tasks, first_down, completed):
+    hook = f"import os\nif os.path.exists('down') and task.id >= '{first_down}': raise OSError"
+    (write_campaign(space, tasks, hook).folder / "down").touch()
+    ran = space.ok("run", code=3)
+    assert (ran["status"], ran["completed_now"], ran["aborted_now"]) == (
+        "open",
+        completed,
+        tasks - completed,
+    )
+    (space.folder / "down").unlink()
+    assert space.ok("run")["cells"]["completed"] == tasks
+
+
+def test_code_that_is_found_through_sys_path_is_part_of_the_plan(space):
+    arena = write_campaign(space).folder / "arena.py"
+    arena.write_text("import sys; sys.path.insert(0, 'src'); import agent\n" + arena.read_text())
+    (space.folder / "src").mkdir()
+    (space.folder / "src" / "agent.py").write_text("A = 1\n")
+    assert space.start("run", "--shard", "0/2").wait() == 0
+    (space.folder / "src" / "agent.py").write_text("A = 22\n")
+    assert "the file src/agent.py" in space.start("run").communicate()[1]
+
+
+def test_costs_whose_sum_overflows_still_have_a_mean(space):
+    write_campaign(space, hook="return Outcome(1, usage={'cost_usd': 1.7e308})").ok("run")
+    assert space.ok("report", "sums")["arms"][0]["cost_usd"] == 1.7e308
+
+
 def test_measured_parity_pairs_each_treatment_with_its_own_baseline(space):
     hook = """\
 if (step, arm) == ("run", "no_op"):
@@ -172,7 +201,10 @@ def test_changed_code_is_named_and_needs_the_open_campaign_abandoned(space):
     assert space.ok("abandon", "sums", "--reason", "a bug")["id"] == first
     assert space.ok("run")["id"] != first
     assert [each["status"] for each in space.ok("list")] == ["abandoned", "closed"]
-    assert space.run("audit", "--strict", "--json").rules == {"campaign.abandoned"}
+    assert space.run("audit", "--strict", "--json").rules == {
+        "campaign.abandoned",
+        "campaign.lost_cells",
+    }
     (space.folder / "sums_helper.py").write_text("A = 1\n")
     assert "was abandoned" in space.run("run").err
     assert space.run("abandon", first).code == 1

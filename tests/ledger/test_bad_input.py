@@ -113,7 +113,7 @@ def test_a_zip_with_a_path_that_escapes_is_refused(space, entry):
         (["seal", "-o", "evalledger.db"], "would overwrite"),
         (["report", "x", "-o", "evalledger.db"], "must end in"),
         (["report", "x", "--at", "99"], "never had 99"),
-        (["show", "99"], "the last is 2"),
+        (["show", "99"], "there are 3, from 0"),
         (["audt"], "Did you mean 'audit'"),
         (["audit", "--jobs", "0"], "--help"),
     ],

@@ -21,7 +21,7 @@ from .arena_command import ArenaCommand
 from .arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
 from .campaign_file import ArenaSection, CampaignFile
 from .runtime import ArenaFailure
-from .sources import source_digests
+from .sources import loaded_files, source_digests
 from .study import Bindings, Study, Watch
 
 _PROFILE = "controlled_adapter"
@@ -62,6 +62,12 @@ def study_of(
     arena = make()
     try:
         tasks = Tasks(arena)
+        # An arena may extend sys.path, which reading its imports cannot follow.
+        known = {path.resolve() for path in files.values()}
+        loaded = {name: path for name, path in loaded_files(folder).items() if path not in known}
+        sources |= source_digests(loaded)
+        for path in loaded.values():
+            watch.add(path)
         inventories = {target_key(arena_id, each): _units(tasks, each) for each in section.splits}
         models = _model_slots(file.models)
         manifest = _manifest(file, arena_id, models, inventories, make.terms())

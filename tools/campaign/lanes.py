@@ -14,7 +14,9 @@ from .study import Watch
 from .workers import close_all
 
 # An arena that fails this many new cells in a row is down, and going on would only use up attempts.
-MOST_FAILURES_IN_A_ROW = 10
+_STOP_AFTER = 10
+# Fewer are enough to put off the retries, which would meet the same outage at once.
+_NO_RETRIES_AFTER = 3
 
 Progress = Callable[[int, int], None]
 
@@ -28,6 +30,7 @@ class Tally:
         default_factory=list[tuple[PlannedCell, CellAborted]]
     )
     gave_up: bool = False
+    """The arena seemed to be down, so attempts were left unused."""
 
 
 class Lanes:
@@ -50,6 +53,11 @@ class Lanes:
             else:
                 self._in_parallel(runtimes, queue)
             if before == (self.tally.completed, len(self.tally.aborts)):
+                break
+            if self.tally.aborts and (
+                self._in_a_row >= _NO_RETRIES_AFTER or not self.tally.completed
+            ):
+                self.tally.gave_up = bool(self._waiting())
                 break
         return self.tally
 
@@ -87,7 +95,7 @@ class Lanes:
                     self.tally.completed += 1
                     self._in_a_row, self._done = 0, self._done + 1
                     self._progress(self._done, len(self._cells))
-                if self._in_a_row >= MOST_FAILURES_IN_A_ROW:
+                if self._in_a_row >= _STOP_AFTER:
                     self.tally.gave_up = True
                     self._stop.set()
 

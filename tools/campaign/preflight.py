@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from ...domain.arena.preflight import manifest_blockers
+from ...domain.arena.types import group_hash
 from ...domain.campaign.gates import live_approvals
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight import PreflightBlocked, PreflightPassed, stream_of
@@ -22,6 +23,8 @@ from .study import Study
 # `payloads.locked` and `campaign.closed` list every arm, and a body holds 32 KiB.
 _BODY_ROOM = 28_000
 _BLOCKERS_IN_BODY = 10
+
+_Groups = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,10 @@ def prepare(study: Study) -> Prepared:
         blockers = unfit or [*study.runtime.blockers(), *bound.file_blockers]
         if blockers := [*blockers, *bound.blockers]:
             return Prepared(study, None, [redact(each) for each in blockers])
-        plan = _plan_of(study)
+        plan = _plan_of(study, {})
         blockers = [*plan.problems(), *_size_blockers(plan), *_secrets(plan)]
-        blockers += _unit_blockers(study, plan)
+        unit_blockers, groups = _check_units(study, plan)
+        plan, blockers = _plan_of(study, groups), blockers + unit_blockers
     except ArenaFailure as failure:
         return Prepared(study, None, [redact(failure.message)])
     except InputError as error:
@@ -56,7 +60,7 @@ def prepare(study: Study) -> Prepared:
     return Prepared(study, plan, [redact(each) for each in blockers])
 
 
-def _plan_of(study: Study) -> CampaignPlan:
+def _plan_of(study: Study, groups: _Groups) -> CampaignPlan:
     bound = study.bindings
     locks = study.config.fingerprint(
         sha256(study.config_file).hexdigest(),
@@ -67,6 +71,7 @@ def _plan_of(study: Study) -> CampaignPlan:
         manifest=study.manifest,
         locks=locks,
         inventories={key: sorted(units) for key, units in bound.inventories.items()},
+        groups=groups,
         conditions=study.conditions,
         sources=dict(bound.sources),
         prerequisites=dict(bound.prerequisites),
@@ -92,14 +97,21 @@ def _secrets(plan: CampaignPlan) -> Iterator[str]:
         )
 
 
-def _unit_blockers(study: Study, plan: CampaignPlan) -> Iterator[str]:
+def _check_units(study: Study, plan: CampaignPlan) -> tuple[list[str], _Groups]:
+    """Return the blockers, and the group digests that the arena gives."""
     if not isinstance(plan.manifest.metadata.get("require_driver_unit_preflight", False), bool):
-        yield "metadata.require_driver_unit_preflight should be true or false"
-        return
-    for key, unit_ids in plan.cells.inventories.items():
+        return ["metadata.require_driver_unit_preflight should be true or false"], {}
+    blockers: list[str] = []
+    groups: _Groups = {}
+    for target in plan.manifest.benchmarks:
+        key, unit_ids = target.key, plan.cells.inventories[target.key]
         report = study.runtime.units(key, tuple(unit_ids))
         found = [*report.blockers, *group_blockers(plan, key, unit_ids, report.groups)]
-        yield from (f"benchmark {key}: {each}" for each in found)
+        blockers += (f"benchmark {key}: {each}" for each in found)
+        if report.groups is not None:
+            named = report.groups.items()
+            groups[key] = {unit: group_hash(target.benchmark_id, name) for unit, name in named}
+    return blockers, groups
 
 
 def record_preflight(writer: Writer, prepared: Prepared) -> Preflight:

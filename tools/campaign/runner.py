@@ -117,7 +117,7 @@ def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
     names = old.sources.keys() | new.sources.keys()
     code = [f"the file {n}" for n in sorted(names) if old.sources.get(n) != new.sources.get(n)]
     rest = differences(new.model_dump(exclude={"sources"}), old.model_dump(exclude={"sources"}))
-    causes = code + [path for path in rest if not path.startswith("locks")]
+    causes = code + [path for path in rest if not path.startswith(("locks", "groups"))]
     return causes or sorted(rest, key=lambda path: path == "locks.config_sha256")
 
 

@@ -5,6 +5,7 @@ Line ends and a byte order mark are ignored, so a checkout on Windows has the sa
 """
 
 import ast
+import sys
 from collections.abc import Iterator, Mapping
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -28,6 +29,21 @@ def source_files(module: Path, root: Path) -> dict[str, Path]:
             found[name] = path
             waiting += (each for each in _imported(path, root) if each.is_relative_to(own))
     return dict(sorted(found.items()))
+
+
+def loaded_files(folder: Path) -> dict[str, Path]:
+    """Return the modules under ``folder`` that this process has loaded, however it found them."""
+    root = folder.resolve()
+    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix)]
+    found: dict[str, Path] = {}
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and name.partition(".")[0] not in ("evalledger", "__main__"):
+            path = Path(file).resolve()
+            theirs = "site-packages" in path.parts or any(map(path.is_relative_to, installed))
+            if path.is_relative_to(root) and not theirs and path.is_file():
+                found[path.relative_to(root).as_posix()] = path
+    return found
 
 
 def import_root(module_name: str, path: Path) -> Path:

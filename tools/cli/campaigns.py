@@ -10,7 +10,6 @@ from ...ledger.errors import InputError
 from ...ledger.rules import Verdict
 from ...projections.document import counted
 from ..anchors.settings import load_settings
-from ..campaign.lanes import MOST_FAILURES_IN_A_ROW
 from ..campaign.preflight import prepare, record_preflight
 from ..campaign.presence import present
 from ..campaign.runner import Ran, abandon_campaign, run_campaign
@@ -145,7 +144,7 @@ def _ran(ran: Ran) -> Iterator[str]:
     for message, cell in list(causes.items())[-_SHOWN:]:
         yield f"aborted: task {cell.unit_id} ({cell.model_slot}, seed {cell.seed}): {message}"
     if tally.gave_up:
-        yield f"Stopped, since {MOST_FAILURES_IN_A_ROW} cells in a row failed."
+        yield "Stopped to save the remaining attempts, since the arena seems to be down."
     yield (
         f"This run completed {counted(tally.completed, 'cell')} "
         f"and aborted {counted(len(tally.aborts), 'attempt')}."
@@ -154,6 +153,8 @@ def _ran(ran: Ran) -> Iterator[str]:
         f"{campaign_id} is {ran.status}: {counts.planned:,} planned, {counts.completed:,} "
         f"completed, {counts.aborted:,} aborted, {counts.missing:,} missing."
     )
+    if ran.status == "closed" and counts.aborted:
+        yield "Aborted cells have used their attempts. A changed plan starts a new campaign."
     if ran.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."
     yield f"See its results with: evalledger report {campaign_id}"

@@ -12,7 +12,7 @@ from ...ledger.aggregate import Undecidable
 from ...ledger.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
 from ...projections.document import Fields, Table
-from ...projections.events import event_json, find_event, short_stream, signer_of
+from ...projections.events import audited_json, find_event, short_stream, signer_of, summary_of
 from ...projections.subjects import resolve
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
@@ -48,9 +48,9 @@ def log(
         )
         verdict = caution(audited)
     if as_json:
-        finish([event_json(each, audited) for each in events], [], as_json=True, verdict=verdict)
+        finish([audited_json(each, audited) for each in events], [], as_json=True, verdict=verdict)
     rows = [
-        (str(e.index), e.time[:19], e.fact.TYPE, short_stream(e.stream), e.fact.summary())
+        (str(e.index), e.time[:19], e.fact.TYPE, short_stream(e.stream), summary_of(e, audited))
         for e in events
     ]
     table = Table(("Index", "Time (claimed)", "Type", "Stream", "What"), rows)
@@ -91,14 +91,14 @@ def show(
             finish(data, text.splitlines(), as_json=as_json, verdict=verdict)
     fields = [
         ("Event", f"{found.index}  {found.id}"),
-        ("Type", f"{found.fact.TYPE}: {found.fact.summary()}"),
+        ("Type", f"{found.fact.TYPE}: {summary_of(found, audited)}"),
         ("Stream", f"{found.stream}, version {found.version}"),
         ("Signed by", f"{signer_of(found, audited)}, who gave the time {found.time}"),
         *((f"Cites {name}", each) for name, cited in found.refs.items() for each in cited),
         *((f"Attachment {name}", digest) for name, digest in found.attachments.items()),
     ]
     lines = json.dumps(found.fact.plain(), indent=2, ensure_ascii=False).split("\n")
-    finish(event_json(found, audited), [Fields(fields), *lines], as_json=as_json, verdict=verdict)
+    finish(audited_json(found, audited), [Fields(fields), *lines], as_json=as_json, verdict=verdict)
 
 
 def _content(audited: Audited, name: str) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from ...ledger.aggregate import Undecidable
-from ...ledger.errors import EvalledgerError, EvidenceError, RefusedError
+from ...ledger.errors import EvalledgerError, EvidenceError, InconclusiveError, RefusedError
 from ...ledger.rules import Finding
 from ...ledger.store.postgres_url import without_urls
 from ...projections.document import finding_lines, printable
@@ -31,6 +31,8 @@ def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
 def _explain(error: BaseException, command: str) -> tuple[int, str]:
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return INTERRUPTED, "interrupted. What was recorded is kept; run it again to go on"
+    if isinstance(error, InconclusiveError):
+        return 3, str(error)
     if isinstance(error, EvalledgerError):
         return 1 if isinstance(error, EvidenceError | RefusedError) else 2, str(error)
     if isinstance(error, Undecidable):

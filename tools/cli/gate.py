@@ -62,6 +62,8 @@ def request(
     failed = any(gate.request.shortcomings(gate.plan) for gate in gates)
     if failed:
         last = "Recorded the request, which cannot be approved. Mend the arena, and ask again."
+        if any(gate.status == "approved" for gate in gates):
+            last += " An earlier approval still stands; its approver can revoke it."
     elif output is None:
         last = "Recorded the request. An approver answers it with: evalledger gate approve"
     else:

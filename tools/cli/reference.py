@@ -14,14 +14,14 @@ _INTRODUCTION = """\
 
 <!-- Generated from the code by `make docs`. -->
 
-Ids may be abbreviated. [Concepts](concepts.md) has the exit codes. `evalledger --install-completion`
-sets up your shell. These options mean the same wherever they appear, and are not described again.
+Ids may be abbreviated. [Concepts](concepts.md) has the exit codes, and
+`evalledger --install-completion` sets up your shell. These options mean the same everywhere.
 
 | Option | Meaning |
 |---|---|
 | `--json` | Print one JSON value and nothing else. Every command takes it. |
 | `--ledger PATH` | The ledger. By default `$EVALLEDGER_LEDGER`, or else `evalledger.db`. |
-| `--trust FINGERPRINT` | The ledger that you expect. By default, those that you opened or chose to trust. |
+| `--trust FINGERPRINT` | The ledger that you expect. By default, any that you trust. |
 | `--strict` | Exit with 1 if there is a warning. |
 """
 _COMMON = ("--ledger", "--trust", "--strict", "--json")

@@ -46,6 +46,7 @@ def seal(
     by, findings = (anchoring.by, anchoring.findings) if anchoring else ((), ())
     verdict = verdict_of(findings)
     lines = [f"Sealed {counted(sealed.size, 'event')} under the root {sealed.root.hex()}."]
+    lines.append("That verified only what was new; `evalledger audit` checks everything.")
     if by:
         lines.append(f"Recorded an anchor from {', '.join(by)}.")
     # A seal that a witness refused must not take the place of one that was kept.

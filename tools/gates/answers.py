@@ -58,8 +58,8 @@ def answer_file(leaves: Sequence[Leaf]) -> bytes:
 
 
 def read_answers(path: Path) -> list[Leaf]:
+    data = read_file(path, _MAX_FILE).removeprefix(b"\xef\xbb\xbf")
     try:
-        data = read_file(path, _MAX_FILE).removeprefix(b"\xef\xbb\xbf")
         leaves = [Leaf.parse(each.encode()) for each in _AnswerFile.from_json(data, "it").leaves]
     except InputError as error:
         raise InputError(f"{path} is not an answer to a gate ({error}); ask for it again") from None

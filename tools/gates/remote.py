@@ -7,11 +7,11 @@ against that excerpt by the ledger's own rules before it is handed out.
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...domain.campaign.gates import REQUESTS, GateAnswer, GateApproved, GateRevoked
+from ...domain.campaign.gates import REQUESTS, GateAnswer
 from ...domain.catalog import CATALOG
 from ...ledger.aggregate import Event, Fact, Undecidable
 from ...ledger.audit import Trust
-from ...ledger.errors import EvidenceError, InputError, RefusedError
+from ...ledger.errors import EvidenceError, InconclusiveError, InputError, RefusedError
 from ...ledger.files import read_file, write_file
 from ...ledger.history import EMPTY, History, Stream
 from ...ledger.judge import judge
@@ -38,9 +38,10 @@ class RequestFile(History):
         if checked.seal is None:
             raise EvidenceError(f"{path} does not verify; ask for it again", checked.findings)
         if verdict_of(checked.findings) != "passed":
-            raise InputError(f"{path} could not be verified, so it is not used", checked.findings)
+            raise InconclusiveError(f"{path} is not verified, so it is not used", checked.findings)
         self.origin, self.size = checked.seal.origin, checked.seal.size
-        self._home, self._roots, self._files = home, checked.roots, receipt.attachments
+        self._home, self._roots, self._files = home, dict(checked.roots), receipt.attachments
+        self._fingerprint = checked.fingerprint
         self._indexes = {event.id: event.index for event in checked.events}
         self._streams: dict[str, Stream] = {}
         for event in checked.events:
@@ -58,20 +59,22 @@ class RequestFile(History):
             raise EvidenceError(f"the request in {path} is not sound", broken)
 
     def answer(self, gate: Gate, fact: GateAnswer, signer: Signer) -> list[Leaf]:
-        """Sign an answer. A revocation comes with its approval, if this file is older than that."""
+        """Sign an answer. It comes with the approver's earlier ones that this file lacks."""
         draft = draft_answer(gate, fact, signer)
-        memory = self._home.folder / "answers" / f"{gate.request_id}-{signer.id}.json"
-        given = read_answers(memory) if isinstance(fact, GateRevoked) and memory.exists() else []
-        place = (GateApproved.TYPE, self.head(draft.stream))
-        leaves = [leaf for leaf in given if (leaf.body.type, leaf.body.prev) == place]
-        for earlier in leaves:
-            self._take(earlier)
-        leaves.append(self._take(sign_leaf(body_for(draft, self, self.size), signer)))
+        memory = self._home.folder / "answers" / f"{self._fingerprint}-{gate.scope}-{signer.id}"
+        leaves: list[Leaf] = []
+        for leaf in read_answers(memory) if memory.exists() else ():
+            if leaf.body.prev == self.head(draft.stream):
+                # The approver verified that root when they signed.
+                self._roots.setdefault(leaf.body.seen.size, bytes.fromhex(leaf.body.seen.root))
+                leaves.append(self._take(leaf))
+        if not leaves or leaves[-1].body.type != fact.TYPE:
+            leaves.append(self._take(sign_leaf(body_for(draft, self, self.size), signer)))
         write_file(memory, answer_file(leaves))
         return leaves
 
     def _take(self, leaf: Leaf) -> Leaf:
-        judgement = judge(leaf, self.size, self, CATALOG)
+        judgement = judge(leaf, max(self.size, leaf.body.seen.size), self, CATALOG)
         if broken := [each for each in judgement.findings if each.fails]:
             raise RefusedError(f"{leaf.body.type} was refused: {broken[0].message}", broken)
         self._streams[leaf.body.stream] = judgement.stream
