@@ -1,6 +1,7 @@
 """What a report or a command has to say, apart from how it is shown.
 
-Every string here is plain text. Each renderer escapes it for its own medium.
+Every string here is plain text. Each renderer escapes it for its own medium, and leaves out what
+that cannot show: a terminal has no pictures or links.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..ledger.rules import Finding
+from .pictures import Picture
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,16 @@ class Heading:
 class Text:
     text: str
     tone: Literal["plain", "passed", "failed", "inconclusive"] = "plain"
+
+
+@dataclass(frozen=True)
+class Lead(Text):
+    """The sentence to read if only one is read."""
+
+
+@dataclass(frozen=True)
+class Note(Text):
+    """Small print: a method, or a limit."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
-Block = Heading | Text | Fields | Table
+Block = Heading | Text | Fields | Table | Picture
 
 
 def printable(text: str) -> str:
@@ -48,17 +60,25 @@ def number(value: float | None, *, signed: bool = False) -> str:
     return "n/a" if value is None else f"{value:{'+' if signed else ''}.3f}"
 
 
+def span(interval: Sequence[float] | None, *, signed: bool = True) -> str:
+    return " to ".join(number(end, signed=signed) for end in interval or ()) or "n/a"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def finding_lines(findings: Iterable[Finding]) -> list[Block]:
     """One line a finding, errors first."""
-    order = {"error": 0, "warning": 1, "note": 2}
     return [
         Text(f"{each.severity} [{each.rule.id}]{_place(each)}: {each.message}")
-        for each in sorted(findings, key=lambda each: order[each.severity])
+        for each in gravest_first(findings)
     ]
+
+
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    order = {"error": 0, "warning": 1, "note": 2}
+    return sorted(findings, key=lambda each: order[each.severity])
 
 
 def _place(finding: Finding) -> str:

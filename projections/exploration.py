@@ -1,7 +1,8 @@
 """An exploration's report: its rounds, its budgets, every attempt, and the memory's lineage."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from ..domain.exploration.aggregate import EXPLORATION, case_of, standing_of
 from ..domain.exploration.case import Case
@@ -24,7 +25,24 @@ from ..domain.exploration.values import ROLES, Metrics
 from ..ledger.audited import Audited
 from ..ledger.errors import EvidenceError
 from .document import Block, Fields, Heading, Table, Text, counted
+from .links import Behind, all_linked, behind_streams, linked
+from .pictures import Graph, Grid, Node, Plot, Point, Series, Square, State
 from .subjects import Figures, Kind, Subject
+
+Trail = Callable[[str | None], Behind | None]
+"""Returns the events of a step, or of the whole exploration."""
+
+_STATES: dict[str, State] = {
+    "accept": "completed",
+    "merged": "completed",
+    "failed": "errored",
+    "abandoned": "aborted",
+    "running": "running",
+}
+
+
+def _nowhere(step: str | None) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -130,7 +148,11 @@ def case_attempts(case: Case) -> Iterator[Attempt]:
 
 
 def progress(
-    journal: Journal, attempts: Sequence[Attempt], spent: Metrics, stop: str | None
+    journal: Journal,
+    attempts: Sequence[Attempt],
+    spent: Metrics,
+    stop: str | None,
+    trail: Trail = _nowhere,
 ) -> Figures:
     """Return what live and imported explorations both show."""
     plan, lineage = journal.plan, list(_lineage(journal))
@@ -152,31 +174,98 @@ def progress(
         ("Stop", stop or "none"),
         ("Frozen memory", frozen or "none"),
     ]
-    blocks: list[Block] = [Fields(facts), Heading("Budgets")]
-    blocks.append(Table(("Budget", "Used", "Limit", "Left"), [_budget(*row) for row in budgets]))
+    blocks: list[Block] = [Fields(facts), *_score_plot(attempts, trail), Heading("Budgets")]
+    spending = [_budget(*row) for row in budgets]
+    rows = [[name, *all_linked(cells, trail(None))] for name, *cells in spending]
+    blocks.append(Table(("Budget", "Used", "Limit", "Left"), rows))
     for branch in (*plan.broad_branch_ids, None):
         if line := [each for each in rounds if each.branch == branch]:
-            blocks += [Heading(f"Branch {branch}" if branch else "Deep rounds"), _table(line)]
+            blocks += [
+                Heading(f"Branch {branch}" if branch else "Deep rounds"),
+                _table(line, trail),
+            ]
     if others := [each for each in attempts if not each.task]:
-        blocks += [Heading("Merges and evaluations"), _table(others)]
+        blocks += [Heading("Merges and evaluations"), _table(others, trail)]
     if problems := [Text(f"{a.step}, {problem}") for a in attempts for problem in a.problems]:
         blocks += [Heading("What went wrong"), *problems]
     links = [
         (link["step"], ", ".join(map(short, link["from"])), short(link["memory"]))
         for link in lineage
     ]
-    return Figures(data, [*blocks, Heading("Lineage"), Table(("Step", "From", "Memory"), links)])
+    outcomes = Counter(each.outcome for each in attempts)
+    tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "none"
+    judged = [each.score for each in attempts if each.kind == "evaluation"]
+    score = (
+        f"; the last evaluation scored {judged[-1] / 100:.2f}%"
+        if judged and judged[-1] is not None
+        else ""
+    )
+    return Figures(
+        data,
+        blocks,
+        [Fields([("Steps", linked(tally, trail(None)))]), *_grid(attempts, trail)],
+        [_graph(lineage, trail), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
+        f"It ran {counted(len(rounds), 'round')}{score}.",
+        {"attempts": lambda: map(asdict, attempts)},
+    )
 
 
-def live_progress(standing: Standing) -> Figures:
+def _score_plot(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Plot]:
+    points: dict[str, list[Point]] = {
+        "round not accepted": [],
+        "round accepted": [],
+        "evaluation": [],
+    }
+    for place, each in enumerate(attempts, 1):
+        if each.score is not None:
+            name = "round accepted" if each.outcome == "accept" else "round not accepted"
+            point = Point(place, each.score / 100, f"{each.step}: {each.outcome}", trail(each.step))
+            points[name if each.task else "evaluation"].append(point)
+    if any(points.values()):
+        yield Plot("Scores", "step", "score (%)", [Series(*each) for each in points.items()])
+
+
+def _grid(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Grid]:
+    squares = [
+        Square(f"{a.step} ({a.outcome})", _STATES.get(a.outcome, "rejected"), behind.indexes)
+        for a in attempts
+        if (behind := trail(a.step))
+    ]
+    if squares:
+        yield Grid("Every step that was begun", "step", squares)
+
+
+def _graph(lineage: Sequence[Json], trail: Trail) -> Graph:
+    made_by: dict[str, str] = {}
+    nodes: list[Node] = []
+    for link in lineage:
+        step, parents = link["step"], [made_by.get(memory, "") for memory in link["from"]]
+        nodes.append(Node(step, step, short(link["memory"]), parents, trail(step)))
+        made_by[link["memory"]] = step
+    return Graph("Lineage of the memory", nodes, "Only the steps that were accepted are drawn.")
+
+
+def _trail(subject: Subject, audited: Audited) -> Trail:
+    """An import has one event for all its steps, so whatever names no step leads to all events."""
+    everything = behind_streams(audited, subject.id, subject.streams)
+    indexes: defaultdict[str, list[int]] = defaultdict(list)
+    for event in audited.events_at(everything.indexes):
+        # The host names the step in its fact, and a role in its stream.
+        in_stream = event.stream.removeprefix(f"{PREFIX}{subject.id}/")
+        indexes[getattr(event.fact, "step", in_stream)].append(event.index)
+    steps = {step: Behind(f"Step {step}", own) for step, own in indexes.items()}
+    return lambda step: steps.get(step or "", everything)
+
+
+def live_progress(standing: Standing, trail: Trail = _nowhere) -> Figures:
     live = standing.live
     attempts = [attempt_of(standing, step) for step in live.steps.values()]
     spent = sum(map(standing.used, live.steps.values()), Metrics.of())
-    return progress(live.journal, attempts, spent, live.stop)
+    return progress(live.journal, attempts, spent, live.stop, trail)
 
 
-def case_progress(case: Case) -> Figures:
-    return progress(case.journal, list(case_attempts(case)), case.spent, case.journal.stop)
+def case_progress(case: Case, trail: Trail) -> Figures:
+    return progress(case.journal, list(case_attempts(case)), case.spent, case.journal.stop, trail)
 
 
 def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
@@ -184,7 +273,7 @@ def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
     return name.replace("_", " "), f"{used:,}", f"{limit:,}", left
 
 
-def _table(attempts: Sequence[Attempt]) -> Table:
+def _table(attempts: Sequence[Attempt], trail: Trail) -> Table:
     columns = {
         "Step": [each.step for each in attempts],
         "Task": [each.task or "" for each in attempts],
@@ -197,7 +286,8 @@ def _table(attempts: Sequence[Attempt]) -> Table:
         "USD": ["" if each.cost_usd is None else f"{each.cost_usd:.6f}" for each in attempts],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(list(shown), list(zip(*shown.values(), strict=True)))
+    rows = zip(*shown.values(), strict=True)
+    return Table(list(shown), [[step, *all_linked(cells, trail(step))] for step, *cells in rows])
 
 
 def _lineage(journal: Journal) -> Iterator[Json]:
@@ -245,13 +335,13 @@ def case_for(subject: Subject, audited: Audited) -> Case:
 def _figures(subject: Subject, audited: Audited) -> Figures:
     standing = standing_of(audited.context, PREFIX + subject.id)
     if standing is None:
-        shown = case_progress(case_for(subject, audited))
+        shown = case_progress(case_for(subject, audited), _trail(subject, audited))
         caveat = Text(
             "Imported from a case file, which leaves out failed merges, evaluations that did not "
             "accept, and whatever they spent. Nothing shows who held its four keys."
         )
-        return Figures({**shown.data, "imported": True}, [caveat, *shown.blocks])
-    shown = live_progress(standing)
+        return replace(shown, data={**shown.data, "imported": True}, blocks=[caveat, *shown.blocks])
+    shown = live_progress(standing, _trail(subject, audited))
     grants = [audited.keys.grants[standing.keys[role].id] for role in ROLES]
     roles = [(grant.role, grant.key.id, grant.holder or "") for grant in grants]
     holders = len({grant.holder for grant in grants})
@@ -263,8 +353,8 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         "imported": False,
         "roles": [{"role": role, "key": key, "holder": holder} for role, key, holder in roles],
     }
-    table = Table(("Role", "Key", "Holder"), [(role, key[:12], who) for role, key, who in roles])
-    return Figures(data, [*shown.blocks, Heading("Roles"), table, Text(independence)])
+    provenance = [*shown.provenance, Text(independence)]
+    return replace(shown, data=data, provenance=provenance)
 
 
 KIND = Kind("exploration", _subjects, _figures)

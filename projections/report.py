@@ -3,22 +3,67 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..ledger.aggregate import Undecidable
 from ..ledger.audited import Audited, selects
-from ..ledger.rules import Verdict, Weight, verdict_of
+from ..ledger.rules import Finding, Verdict, Weight, verdict_of
 from . import standing
-from .document import Block, Heading, Text, finding_lines
+from .document import Block, Heading, Lead, Text, finding_lines
 from .kinds import find_subject
+from .provenance import Provenance, provenance_of
+from .related import related_to
 from .retracted import Retracted
-from .subjects import Figures, Kind, Subject
+from .subjects import Figures, Rows
+from .withholding import figures_of
+
+FORMAT = "evalledger.report/1"
 
 
 @dataclass(frozen=True)
 class Report:
-    title: str
-    verdict: Verdict
+    kind: str
+    name: str
+    status: str
+    strict: bool
+    findings: Sequence[Finding]
+    identity: Block
+    statements: Sequence[str]
+    figures: Figures
+    provenance: Provenance
     data: Mapping[str, object]
-    blocks: Sequence[Block]
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.capitalize()} {self.name} ({self.status})"
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.findings, strict=self.strict)
+
+    @property
+    def verdict_line(self) -> Text:
+        return standing.verdict_line(self.verdict, self.findings)
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The report for a terminal, which leaves the timeline and the keys to other commands."""
+        figures = self.figures
+        blocks = [self.verdict_line, *figures.blocks]
+        if figures.completeness:
+            blocks += [Heading("Completeness"), *figures.completeness]
+        blocks += figures.provenance
+        if self.findings:
+            blocks += [Heading("Findings"), *finding_lines(self.findings)]
+        blocks += [Heading("What stands behind this"), self.identity]
+        return [*blocks, *map(Text, self.statements)]
+
+    @property
+    def sheets(self) -> dict[str, Rows]:
+        return {
+            **(self.figures.sheets or {"status": lambda: [self._status()]}),
+            "findings": lambda: [each.as_json() for each in self.findings],
+        }
+
+    def _status(self) -> dict[str, object]:
+        return {name: self.data.get(name) for name in ("id", "kind", "status", "withheld")}
 
 
 def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Report:
@@ -33,44 +78,55 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
         or each.rule.id.startswith("keys.")
         or own(each.stream or "")
     ]
-    verdict = verdict_of(findings, strict=strict)
-    figures = _figures(kind, subject, audited)
+    found = figures_of(kind, subject, audited)
+    sound = "withheld" not in found.data
     retracted = Retracted.of(audited, *subject.streams)
-    statements = standing.statements(audited, kept_seal=False, streams=subject.streams)
+    related = related_to(kind, subject, audited) if sound else Figures({}, [])
+    figures = Figures(
+        {"retractions": retracted.as_json(), **found.data, **related.data},
+        [*retracted.blocks(), *_lead(found), *found.blocks],
+        [*found.completeness, *related.blocks],
+        found.provenance,
+        found.headline,
+        found.sheets,
+    )
+    provenance = provenance_of(audited, subject.streams if sound else ())
+    named = (subject.kind, subject.id, subject.status)
+    return assemble(audited, named, figures, provenance, findings, subject.streams, strict=strict)
+
+
+def _lead(figures: Figures) -> list[Block]:
+    """Open with the headline, unless the kind says it in its own way."""
+    said = (b for b in figures.blocks if isinstance(b, Text) and b.text == figures.headline)
+    if not figures.headline or any(said) or any(isinstance(b, Lead) for b in figures.blocks):
+        return []
+    return [Lead(figures.headline)]
+
+
+def assemble(
+    audited: Audited,
+    named: tuple[str, str, str],
+    figures: Figures,
+    provenance: Provenance,
+    findings: Sequence[Finding],
+    streams: Sequence[str] = (),
+    *,
+    strict: bool,
+) -> Report:
+    """Add what every report says. ``named`` is its kind, id and status."""
+    verdict = verdict_of(findings, strict=strict)
+    statements = standing.statements(audited, kept_seal=False, streams=streams)
     data = {
-        "id": subject.id,
-        "kind": subject.kind,
-        "status": subject.status,
+        "schema": FORMAT,
+        "id": named[1],
+        "kind": named[0],
+        "status": named[2],
         "verdict": verdict,
         **standing.identity(audited),
-        "retractions": retracted.as_json(),
         **figures.data,
+        **provenance.as_json(),
         "findings": [each.as_json() for each in findings],
         "standing": statements,
     }
-    blocks: list[Block] = [
-        standing.verdict_line(verdict, findings),
-        *retracted.blocks(),
-        *figures.blocks,
-    ]
-    if findings:
-        blocks += [Heading("Findings"), *finding_lines(findings)]
-    blocks += [Heading("What stands behind this"), standing.identity_block(audited)]
-    blocks += map(Text, statements)
-    title = f"{subject.kind.capitalize()} {subject.id} ({subject.status})"
-    return Report(title, verdict, data, blocks)
-
-
-def withheld(subject: Subject, audited: Audited) -> bool:
-    """Say whether the subject's events failed the audit, so that no figure may be stated."""
-    return not audited.intact or any(map(selects(subject.streams), audited.failed_streams))
-
-
-def _figures(kind: Kind, subject: Subject, audited: Audited) -> Figures:
-    reason = "the events behind them did not pass the audit"
-    if not withheld(subject, audited):
-        try:
-            return kind.figures(subject, audited)
-        except Undecidable as missing:
-            reason = str(missing)
-    return Figures({"withheld": reason}, [Text(f"No figures are given: {reason}.")])
+    identity = standing.identity_block(audited)
+    return Report(*named, strict, findings, identity, statements, figures, provenance, data)

@@ -12,6 +12,7 @@ from ..ledger.aggregate import Event
 from ..ledger.audited import Audited, selects
 from ..ledger.erasures import NOTICES
 from .document import Text
+from .links import linked
 
 _SHOWN = 20
 
@@ -44,12 +45,16 @@ class Retracted:
         campaign = campaign_stream(id_in(stream))
         return stream in self.whole or campaign in self.whole or self.has_task(target, unit)
 
+    def qualified(self, headline: str) -> str:
+        return f"{headline} (this includes retracted results)" if self.events else headline
+
     def as_json(self) -> list[dict[str, object]]:
         return [{"index": each.index, **each.fact.plain()} for each in self.events]
 
     def blocks(self) -> Iterator[Text]:
         for each in self.events[:_SHOWN]:
-            yield Text(f"Event {each.index} {each.fact.summary()}", "inconclusive")
+            said = linked(f"Event {each.index} {each.fact.summary()}", each.index)
+            yield Text(said, "inconclusive")
         if len(self.events) > _SHOWN:
             yield Text(f"And {len(self.events) - _SHOWN:,} more retractions; the JSON lists all.")
 

@@ -13,7 +13,9 @@ from ..domain.run.printed import print_like
 from ..ledger.audited import Audited
 from ..ledger.rules import verdict_of
 from .document import Block, Fields, Heading, Table, Text, counted, finding_lines
+from .links import all_linked
 from .retracted import Retracted
+from .run_pictures import RunEvents, pictured, records
 from .subjects import Figures, Kind, Subject
 
 _COUNTS = ("planned", "scored", "errored", "missing")
@@ -153,11 +155,35 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         tasks = some(dict.fromkeys(each.task for each in contents.retried))
         attempts = counted(len(contents.retried), "failed attempt")
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
-    blocks += [Heading("Figures"), metric_table(assessed.metrics)]
+    events, retracted = (
+        RunEvents(PREFIX + subject.id, audited),
+        Retracted.of(audited, *subject.streams),
+    )
+    table, shown = metric_table(assessed.metrics), pictured(contents, events, retracted)
+    rows = [
+        [row[0], *all_linked(row[1:], events.behind(each))]
+        for row, each in zip(table.rows, contents.measures, strict=True)
+    ]
+    blocks += [Heading("Figures"), Table(table.columns, rows), *shown.blocks]
     blocks += finding_lines(assessed.findings)
     blocks.append(Text(f"The verdict above is the ledger's. These results: {verdict}.", verdict))
-    left = _without(Retracted.of(audited, *subject.streams), contents)
-    return Figures({**data, **left.data}, [*blocks, *left.blocks])
+    left = _without(retracted, contents)
+    first = some((f"{row[0]} {row[2]}" for row in rows), 2) or "no scores"
+    return Figures(
+        {**data, **shown.data, **left.data},
+        [*blocks, *left.blocks],
+        shown.completeness,
+        headline=retracted.qualified(f"{opened.system}: {first}" if opened.system else first),
+        sheets={
+            "metrics": lambda: assessed.metrics,
+            "records": lambda: records(contents.parts, events),
+        },
+    )
+
+
+def _tasks(subject: Subject, audited: Audited) -> set[str]:
+    parts = contents_of(subject.id, audited).parts
+    return {task for part in parts for task in (*part.listed, *part.tried)}
 
 
 def _without(retracted: Retracted, contents: Contents) -> Figures:
@@ -178,4 +204,4 @@ def _without(retracted: Retracted, contents: Contents) -> Figures:
     return Figures({"without_retracted": {"metrics": metrics}}, blocks)
 
 
-RUNS = Kind("run", _subjects, _figures)
+RUNS = Kind("run", _subjects, _figures, _tasks)

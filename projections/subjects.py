@@ -1,12 +1,14 @@
 """The things that can be reported on, and what each protocol supplies to report on them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from ..ledger.audited import Audited
 from ..ledger.errors import InputError
 from .document import Block
+
+Rows = Callable[[], Iterable[Mapping[str, object]]]
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,24 @@ class Figures:
     data: Mapping[str, object]
     """Fields for the report's JSON."""
     blocks: Sequence[Block]
+    """The result. The next two are what the kind adds to the sections of those names."""
+    completeness: Sequence[Block] = ()
+    provenance: Sequence[Block] = ()
+    headline: str = ""
+    """The result in a line, for where the subject is one among many."""
+    sheets: Mapping[str, Rows] = field(default_factory=dict[str, Rows])
+    """Tables for CSV, by name. The first is the default."""
 
 
 @dataclass(frozen=True)
 class Kind:
-    """Both functions must give the same answer from the same events: no clock, no I/O."""
+    """Its functions must give the same answer from the same events: no clock, no I/O."""
 
     name: str
     subjects: Callable[[Audited], Iterable[Subject]]
     figures: Callable[[Subject, Audited], Figures]
+    tasks: Callable[[Subject, Audited], Set[str]] | None = None
+    """The ids of its tasks, by which other attempts at them are found."""
 
 
 def resolve(typed: str, ids: Iterable[str], what: str, listing: str = "evalledger list") -> str:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from ..domain.workload.aggregate import IMPORTED_CASE, PREFIX, WORKLOAD
@@ -13,20 +13,9 @@ from ..domain.workload.upstream import CaseFile
 from ..ledger.aggregate import Context
 from ..ledger.audited import Audited
 from .document import Block, Fields, Heading, Table, Text, counted
+from .links import all_linked, event_number
 from .subjects import Figures, Kind, Subject
-
-
-@dataclass(frozen=True)
-class _Member:
-    id: str
-    generation: int
-    parents: Sequence[str]
-    choice: str | None
-    configuration: Any
-    scores: Mapping[str, float]
-    tried_before: int
-    """Other phenotypes that were started earlier, failed ones included."""
-    event: int
+from .workload_pictures import Member, attempt_grid, family_graph, score_plot
 
 
 def pareto_front(scores: Sequence[Mapping[str, float]], goals: Sequence[Objective]) -> list[int]:
@@ -66,7 +55,7 @@ def case_figures(case: CaseFile) -> Figures:
             for number, receipt in enumerate(receipts, 1)
         ),
     ]
-    return Figures(data, [Text(line) for line in lines])
+    return Figures(data, [Text(line) for line in lines], headline=lines[0])
 
 
 def _subjects(audited: Audited) -> Iterator[Subject]:
@@ -112,19 +101,34 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         "refusals": [{"event": each.index, "rules": each.fact.rules} for each in state.refusals],
     }
     blocks = [
-        _spending(state),
         *_winners(front, members, objectives, state.closed),
-        *_family(members, objectives),
-        *_left_out(data),
+        *score_plot(members, front, objectives),
     ]
-    return Figures(data, blocks)
+    return Figures(
+        data,
+        blocks or [Text("No candidate has a score.")],
+        [_spending(state), *attempt_grid(state), *_left_out(data)],
+        [*family_graph(members, front, objectives), *_family(members, objectives)],
+        _headline(front, members, objectives),
+        {"candidates": lambda: map(asdict, members)},
+    )
+
+
+def _headline(front: list[Member], members: list[Member], goals: Sequence[Objective]) -> str:
+    if not front:
+        return "No candidate has a score."
+    scores = ", ".join(f"{goal.name} {front[0].scores[goal.name]:.4g}" for goal in goals)
+    tried = counted(len(members), "candidate")
+    if len(goals) == 1:
+        return f"The best of {tried} has {scores}."
+    return f"The Pareto front holds {len(front)} of {tried}. The first has {scores}."
 
 
 def _case(data: bytes) -> CaseFile:
     return CaseFile.from_json(data, "case file")
 
 
-def _members(state: State, context: Context) -> list[_Member]:
+def _members(state: State, context: Context) -> list[Member]:
     evaluations = sorted(state.candidates.values(), key=lambda each: each.started.index)
     starts = [each.started for each in evaluations]
     starts += [*state.running.values(), *(started for started, _ in state.aborted)]
@@ -134,7 +138,7 @@ def _members(state: State, context: Context) -> list[_Member]:
         tried.add(started.fact.phenotype)
         before[started.index] = len(tried) - 1
     return [
-        _Member(
+        Member(
             id=each.started.fact.candidate,
             generation=each.started.fact.generation,
             parents=each.started.fact.parents,
@@ -177,8 +181,8 @@ def _spending(state: State) -> Block:
     )
 
 
-def _scores(member: _Member, objectives: Sequence[Objective]) -> list[str]:
-    return [f"{member.scores[objective.name]:.4g}" for objective in objectives]
+def _scores(member: Member, objectives: Sequence[Objective]) -> list[str]:
+    return all_linked((f"{member.scores[each.name]:.4g}" for each in objectives), member.event)
 
 
 def _columns(objectives: Sequence[Objective]) -> list[str]:
@@ -186,7 +190,7 @@ def _columns(objectives: Sequence[Objective]) -> list[str]:
 
 
 def _winners(
-    front: list[_Member], members: list[_Member], objectives: Sequence[Objective], closed: bool
+    front: list[Member], members: list[Member], objectives: Sequence[Objective], closed: bool
 ) -> Iterator[Block]:
     if not front:
         return
@@ -209,8 +213,8 @@ def _brief(configuration: object) -> str:
     return text if len(text) <= 200 else f"{text[:199]}…"
 
 
-def _family(members: list[_Member], objectives: Sequence[Objective]) -> Iterator[Block]:
-    children: dict[str | None, list[_Member]] = defaultdict(list)
+def _family(members: list[Member], objectives: Sequence[Objective]) -> Iterator[Block]:
+    children: dict[str | None, list[Member]] = defaultdict(list)
     for member in members:
         children[member.parents[0] if member.parents else None].append(member)
 
@@ -241,7 +245,7 @@ def _left_out(data: Mapping[str, Any]) -> Iterator[Block]:
         yield Table(["Attempt", "Candidate", "Reason"], rows)
     if data["refusals"]:
         yield Heading("Refused plans")
-        rows = [[str(row["event"]), ", ".join(row["rules"])] for row in data["refusals"]]
+        rows = [[event_number(row["event"]), ", ".join(row["rules"])] for row in data["refusals"]]
         yield Table(["Event", "Rules"], rows)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
+from ...domain.campaign.cell_facts import PairRecorded
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.arithmetic import mean
 from ..statistics import estimate_mean, holm
@@ -24,6 +25,11 @@ class Observation(NamedTuple):
     effect: float | None
     """The score minus that of the baseline in the same pair. None for the baseline."""
     cost: float
+    tokens: int
+    unpriced_calls: int
+    seed: int
+    event: int
+    """The index of the pair."""
 
 
 def observations(record: CellRecord) -> Iterator[Observation]:
@@ -32,13 +38,19 @@ def observations(record: CellRecord) -> Iterator[Observation]:
         return
     cell = terms.cell
     where = (cell.unit_id, result.checkpoint.group_sha256, cell.model_slot, record.attempts > 1)
+    recorded = {id(e.fact.pair): e.index for e in record.events if isinstance(e.fact, PairRecorded)}
     for arm_id, score in result.scores.items():
         if arm_id == terms.baseline_arm_id:
-            effect, usage = None, result.pairs[terms.treatments[0]].baseline.usage
+            pair = result.pairs[terms.treatments[0]]
+            effect, usage = None, pair.baseline.usage
         else:
             pair = result.pairs[arm_id]
             effect, usage = score - terms.valid_success(pair.baseline.metrics), pair.treatment.usage
-        yield Observation(cell.target_key, arm_id, *where, score, effect, usage.total_cost_usd)
+        tokens = usage.input_tokens + usage.output_tokens
+        spent = (usage.total_cost_usd, tokens, usage.unpriced_model_calls)
+        yield Observation(
+            cell.target_key, arm_id, *where, score, effect, *spent, cell.seed, recorded[id(pair)]
+        )
 
 
 def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[str, Any]]:
@@ -78,13 +90,19 @@ def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str
         "groups": len(set(_group_of_units(own).values())),
         **_rates([effect for group in groups for effect in group]),
         "cost_usd": _mean([each.cost for each in own]),
+        "tokens": _mean([each.tokens for each in own]),
+        "unpriced_calls": sum(each.unpriced_calls for each in own),
         "first_attempts": _means([each for each in own if not each.retried]),
-        "by_model": [
-            {"model": slot, **_means(part), "by_group": _over_groups(_effects_by_group(part))}
-            for slot, part in by_slot.items()
-        ],
+        "by_model": [{"model": slot, **_of_model(part)} for slot, part in by_slot.items()],
         "by_group": _over_groups(groups),
     }
+
+
+def _of_model(own: Sequence[Observation]) -> dict[str, Any]:
+    groups = _effects_by_group(own)
+    estimate = estimate_mean(groups)
+    interval = estimate.interval if estimate else None
+    return {**_means(own), "interval": interval, "by_group": _over_groups(groups)}
 
 
 def _over_groups(groups: Iterable[Sequence[float]]) -> dict[str, float | None]:

@@ -1,7 +1,6 @@
 """A campaign's figures: its cells, its arms, and every attempt that came to nothing."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
 from ...domain.campaign.campaign_facts import CellCounts
@@ -13,15 +12,14 @@ from ...domain.campaign.preflight import stream_of
 from ...ledger.aggregate import Undecidable
 from ...ledger.audited import Audited
 from ...ledger.errors import InputError
-from ..document import Block, Fields, Heading, Table, Text, counted, number
+from ..document import Block, Fields, Heading, Note, Text, counted
+from ..links import linked
 from ..retracted import Retracted
 from ..selector.confirmation import PolicyTally, policy_streams
-from ..subjects import Figures, Kind, Subject
+from ..subjects import Figures, Kind, Rows, Subject
 from .anchored import anchored_plan
-from .cells import CellRecord, cell_records
+from .cells import cell_records
 from .parity import ParityTally
-
-_ATTEMPTS_SHOWN = 50
 
 
 def subjects(audited: Audited) -> Iterator[Subject]:
@@ -51,23 +49,26 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 
 def figures(subject: Subject, audited: Audited) -> Figures:
     # numpy comes in with the statistics, and `list` has no use for it.
+    from .completeness import Account, with_bounds
     from .effects import Observation, arm_rows, observations
+    from .results import Pairs, headline, result_blocks
 
     plan = plan_of(audited.context, subject.id)
     states = cells_of(audited.context, subject.id).values()
     counts = CellCounts.of(plan, states).plain()
     counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in states)
+    retracted = Retracted.of(audited, *subject.streams)
     observed: list[Observation] = []
-    attempts: list[dict[str, Any]] = []
+    account, policies = Account(plan), PolicyTally(plan)
     parity = ParityTally(plan.conditions.parity)
-    policies = PolicyTally(plan)
     for record in cell_records(audited, subject.id):
+        cell = record.terms.cell
         observed += observations(record)
-        attempts += _lost_attempts(record)
+        gone = retracted.has_cell(record.stream, cell.target_key, cell.unit_id)
+        account.add(record, retracted=gone)
         parity.add(record)
         policies.add(record)
-    attempts.sort(key=lambda each: each["index"])
-    arms = arm_rows(plan, observed)
+    arms, pairs = with_bounds(plan, arm_rows(plan, observed)), Pairs(observed)
     anchored = anchored_plan(audited, subject.id)
     policy = policies.figures(audited.context)
     left = _without_retracted(subject, audited)
@@ -80,24 +81,36 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "cells": counts,
         "arms": arms,
         "parity": parity.as_json(),
-        "attempts": attempts,
+        "attempts": account.attempts,
         **policy.data,
         **left.data,
     }
+    campaign = campaign_of(audited.context, subject.id)
     blocks = [
-        *_plan_blocks(plan, campaign_of(audited.context, subject.id).reason, counts),
-        *([Text(anchored.sentence())] if anchored else []),
-        *_arm_blocks(arms, retried=counts["retried"] > 0),
-        Text(parity.sentence()),
+        *_cautions(plan, campaign.reason, counts),
+        *result_blocks(arms, pairs),
+        Note(parity.sentence()),
         *policy.blocks,
         *left.blocks,
-        *_attempt_blocks(attempts),
     ]
-    return Figures(data, blocks)
+    provenance = [
+        *_plan_blocks(plan, campaign.registration and campaign.registration.index),
+        *([Text(anchored.sentence())] if anchored else []),
+        *policy.provenance,
+    ]
+    sheets: dict[str, Rows] = {
+        "arms": lambda: ({k: v for k, v in row.items() if k != "by_model"} for row in arms),
+        "cells": lambda: account.rows(observed),
+        "attempts": lambda: account.attempts,
+    }
+    completeness = account.blocks(arms, pairs, counts)
+    said = retracted.qualified(headline(arms))
+    return Figures(data, blocks, completeness, provenance, said, sheets)
 
 
 def _without_retracted(subject: Subject, audited: Audited) -> Figures:
     from .effects import Observation, arm_rows, observations
+    from .results import Pairs, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
         return Figures({"without_retracted": None}, [])
@@ -116,7 +129,7 @@ def _without_retracted(subject: Subject, audited: Audited) -> Figures:
         Text(
             f"The figures above include it. Those that follow rest on {counted(completed, 'cell')}."
         ),
-        *_arm_blocks(arms, retried=False),
+        *result_blocks(arms, Pairs(observed), ", without what was retracted"),
         *policy.blocks,
     ]
     if not completed:
@@ -125,86 +138,36 @@ def _without_retracted(subject: Subject, audited: Audited) -> Figures:
     return Figures({"without_retracted": data}, blocks)
 
 
-def _lost_attempts(record: CellRecord) -> Iterator[dict[str, Any]]:
-    cell = record.terms.cell
-    ended = [(index, fact.attempt, fact.category, fact.message) for index, fact in record.aborts]
-    if record.running:
-        ended.append((record.events[-1].index, record.attempts, "unfinished", "it has not ended"))
-    for index, attempt, category, message in ended:
-        yield {
-            "index": index,
-            "cell": cell.cell_id,
-            "target": cell.target_key,
-            "unit": cell.unit_id,
-            "model": cell.model_slot,
-            "seed": cell.seed,
-            "attempt": attempt,
-            "category": category,
-            "message": message,
-            "completed_later": record.result is not None,
-        }
-
-
-def _plan_blocks(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Block]:
-    manifest = plan.manifest
-    fields = [
-        ("Cells", ", ".join(f"{count:,} {name}" for name, count in counts.items())),
-        ("Models", ", ".join(manifest.model_slots)),
-        ("Seeds", ", ".join(map(str, manifest.seeds))),
-    ]
-    if isinstance(note := manifest.metadata.get("description"), str) and note:
-        fields.insert(0, ("About", note))
-    if plan.imported:
-        fields.append(("Imported", "nothing shows that its plan came before its results"))
+def _cautions(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Block]:
+    """Yield what a reader must know before the first figure."""
+    if isinstance(about := plan.manifest.metadata.get("description"), str) and about:
+        yield Text(about)
     if reason:
-        fields.append(("Abandoned", reason))
+        yield Text(f"Abandoned: {reason}", "inconclusive")
+    if plan.imported:
+        yield Text("Imported: nothing shows that its plan came before its results.", "inconclusive")
+    if lost := counts["planned"] - counts["completed"]:
+        share = f"{lost:,} of {counted(counts['planned'], 'planned cell')}"
+        yield Text(f"These figures leave out the {share} without a result.", "inconclusive")
+
+
+def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Block]:
+    manifest = plan.manifest
     yield Heading("Plan")
-    yield Fields(fields)
+    yield Fields(
+        [
+            ("Digest", linked(plan.sha256, registered_at)),
+            ("Stage", manifest.stage),
+            ("Models", ", ".join(manifest.model_slots)),
+            ("Seeds", ", ".join(map(str, manifest.seeds))),
+            ("Attempts", f"up to {plan.conditions.max_attempts} for a cell"),
+        ]
+    )
 
 
-def _arm_blocks(arms: Sequence[dict[str, Any]], *, retried: bool) -> Iterator[Block]:
-    from ..statistics import HOLM, MIN_GROUPS
-
-    columns = ["Arm", "n", "Mean", "Effect", "95% interval", "p", "Win/tie/harm"]
-    for target in dict.fromkeys(row["target"] for row in arms):
-        rows = [row for row in arms if row["target"] == target]
-        cells = [_arm_cells(row) for row in rows]
-        if retried:
-            for line, row in zip(cells, rows, strict=True):
-                first = row["first_attempts"]
-                line.append(f"{number(first['mean'])} (n {first['n']:,})")
-        yield Heading(f"Valid success on {target}")
-        yield Table([*columns, "Mean without retried cells"] if retried else columns, cells)
-        groups = counted(max(row["groups"] for row in rows), "task group")
-        if methods := sorted({row["method"] for row in rows if row["method"]}):
-            yield Text(
-                "An effect is the arm's score minus the baseline's in the same pair. Intervals "
-                f"from {groups}: {'; '.join(methods)}. p is after {HOLM}."
-            )
-        else:
-            yield Text(f"With {groups} there is no interval; that takes {MIN_GROUPS}.")
+def tasks(subject: Subject, audited: Audited) -> set[str]:
+    inventories = plan_of(audited.context, subject.id).cells.inventories
+    return {unit for units in inventories.values() for unit in units}
 
 
-def _arm_cells(row: dict[str, Any]) -> list[str]:
-    start = [row["arm"], f"{row['n']:,}", number(row["mean"])]
-    if row["effect"] is None:
-        return [*start, "baseline" if row["baseline"] else "n/a", "", "", ""]
-    interval = " to ".join(number(end, signed=True) for end in row["interval"] or ()) or "n/a"
-    rates = "/".join(f"{row[name]:.0%}" for name in ("win_rate", "tie_rate", "harm_rate"))
-    p = row["p_holm"]
-    shown = "<0.001" if p is not None and p < 0.001 else number(p)
-    return [*start, number(row["effect"], signed=True), interval, shown, rates]
-
-
-def _attempt_blocks(attempts: Sequence[dict[str, Any]]) -> Iterator[Block]:
-    if not attempts:
-        return
-    yield Heading(f"Attempts without a result ({len(attempts):,})")
-    names = ("index", "unit", "model", "seed", "attempt", "category", "message")
-    rows = [[str(each[name])[:200] for name in names] for each in attempts[:_ATTEMPTS_SHOWN]]
-    yield Table(("Event", "Task", "Model", "Seed", "Attempt", "Cause", "Message"), rows)
-    if len(attempts) > _ATTEMPTS_SHOWN:
-        yield Text(f"The first {_ATTEMPTS_SHOWN} are shown; the report's JSON lists them all.")
-
-
-CAMPAIGN = Kind("campaign", subjects, figures)
+CAMPAIGN = Kind("campaign", subjects, figures, tasks)

@@ -1,7 +1,7 @@
 """The part of a campaign's report that is about its policy arms."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...domain.campaign.plan import CampaignPlan
@@ -11,6 +11,8 @@ from ...domain.selector.guards import selector_event
 from ...ledger.aggregate import Context
 from ..campaign.cells import CellRecord
 from ..document import Block, Fields, Heading, Table, Text, counted, number
+from ..links import Behind, all_linked, linked
+from ..pictures import Plot, Point, Series
 from ..subjects import Figures
 from .figures import Trial, policy_figures
 from .history import history, history_figures
@@ -30,6 +32,7 @@ class PolicyTally:
     def __init__(self, plan: CampaignPlan) -> None:
         self._plan, self._bindings = plan, plan.policy_bindings
         self._trials: defaultdict[tuple[str, str], list[Trial]] = defaultdict(list)
+        self._events: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
     def add(self, record: CellRecord) -> None:
         result, terms = record.result, record.terms
@@ -55,25 +58,28 @@ class PolicyTally:
                 locked=next(rivals, None),
             )
             self._trials[terms.cell.target_key, payload.arm_id].append(trial)
+            self._events[terms.cell.target_key, payload.arm_id].append(record.events[-1].index)
 
     def figures(self, context: Context) -> Figures:
         rows: list[dict[str, Any]] = []
         blocks: list[Block] = []
+        histories: dict[str, Sequence[Block]] = {}
         for (target, arm_id), trials in sorted(self._trials.items()):
             binding = self._bindings[arm_id]
             row = {"target": target, "arm": arm_id, "selector": str(bound_bundle(binding))}
             row = row | policy_figures(trials)
-            blocks += _blocks(row)
+            blocks += _blocks(row, Behind(f"The cells of {target}", self._events[target, arm_id]))
             if event := selector_event(context, binding):
-                past = history_figures(event, context)
+                past = history_figures(event, context, self._plan.campaign_id)
             else:
                 past = Figures({"history": []}, [Text("The ledger does not hold this selector.")])
             rows.append({**row, **past.data})
-            blocks += past.blocks
-        return Figures({"policy": rows} if self._bindings else {}, blocks)
+            histories[row["selector"]] = past.blocks
+        provenance = [block for each in histories.values() for block in each]
+        return Figures({"policy": rows} if self._bindings else {}, blocks, provenance=provenance)
 
 
-def _blocks(row: dict[str, Any]) -> Iterator[Block]:
+def _blocks(row: dict[str, Any], behind: Behind) -> Iterator[Block]:
     yield Heading(f"Selector {row['selector']} on {row['target']}")
     pairs = [
         ("Treated", f"{row['coverage']:.0%} of {counted(row['tasks'], 'task')}"),
@@ -82,9 +88,20 @@ def _blocks(row: dict[str, Any]) -> Iterator[Block]:
         ("Against no-op", contrast_text(row["against_no_op"])),
         ("Against locked-best", contrast_text(row["against_locked_best"])),
     ]
-    yield Fields(pairs)
+    yield Fields([(label, linked(text, behind)) for label, text in pairs])
+    curve = [
+        Point(each["coverage"], each["effect"], f"confidence {each['confidence']:.3f}", behind)
+        for each in row["risk_coverage"]
+    ]
+    yield Plot(
+        "Effect as the selector treats less certain tasks",
+        "share of tasks treated",
+        "effect",
+        [Series("at each level of confidence", curve, joined=True)],
+    )
     yield Heading("Risk and coverage, treating only tasks at or above a confidence")
-    yield Table(
+    yield _table(
+        behind,
         ("Confidence", "Treated", "Mean", "Effect", "Harmed"),
         [
             (
@@ -98,13 +115,18 @@ def _blocks(row: dict[str, Any]) -> Iterator[Block]:
         ],
     )
     yield Heading("Predicted and realised gain")
-    yield Table(
+    yield _table(
+        behind,
         ("Tasks", "Predicted", "Realised", "Gap"),
         [
             (f"{each['tasks']:,}", *(number(each[key]) for key in ("predicted", "realised", "gap")))
             for each in row["gain_calibration"]["bins"]
         ],
     )
+
+
+def _table(behind: Behind, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    return Table(columns, [all_linked(row, behind) for row in rows])
 
 
 def contrast_text(contrast: dict[str, Any] | None) -> str:

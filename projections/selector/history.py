@@ -20,7 +20,9 @@ from ...domain.selector.values import NO_OP, SPLITS
 from ...ledger.aggregate import Aggregate, Context, Event
 from ...ledger.audited import Audited
 from ..document import Block, Fields, Heading, Table, Text, number
+from ..links import all_linked, event_number
 from ..subjects import Figures, Kind, Subject
+from .graph import lineage_graph
 
 _State = TypeVar("_State")
 
@@ -48,21 +50,23 @@ def siblings(stages: list[StageEvent], context: Context) -> list[StageEvent]:
     ]
 
 
-def history_figures(event: StageEvent, context: Context) -> Figures:
+def history_figures(event: StageEvent, context: Context, tested: str | None = None) -> Figures:
+    """``tested`` is the id of a campaign that uses this selector."""
     stages = history(event, context)
     frozen = {cited for each in every_stage(context) for cited in each.refs.get("calibrated", ())}
-    others = [
-        _stage(each, context) | {"frozen": each.id in frozen} for each in siblings(stages, context)
-    ]
+    tried = siblings(stages, context)
+    others = [_stage(each, context) | {"frozen": each.id in frozen} for each in tried]
     own = [_stage(each, context) for each in stages]
     lacks = [name for each in stages for name in each.fact.lacks]
-    blocks: list[Block] = [Heading("History of the selector"), _table(own)]
+    blocks: list[Block] = [lineage_graph(stages, tried, context, tested)]
+    blocks += [Heading("History of the selector"), _table(own)]
     if lacks:
         note = f"It was imported without its {' and '.join(lacks)}: how it was made is unchecked."
         blocks.append(Text(note, "inconclusive"))
     if others:
         blocks += [Heading("Other calibrations that were tried"), _table(others)]
-    return Figures({"history": own, "other_calibrations": others, "lacks": lacks}, blocks)
+    data = {"history": own, "other_calibrations": others, "lacks": lacks}
+    return Figures(data, blocks, headline=event.fact.summary(), sheets={"history": lambda: own})
 
 
 def _stage(event: StageEvent, context: Context) -> dict[str, Any]:
@@ -83,7 +87,10 @@ def _stage(event: StageEvent, context: Context) -> dict[str, Any]:
 
 def _table(stages: list[dict[str, Any]]) -> Table:
     rows = [
-        (str(each["index"]), each["summary"] + (", and frozen" if each.get("frozen") else ""))
+        (
+            event_number(each["index"]),
+            each["summary"] + (", and frozen" if each.get("frozen") else ""),
+        )
         for each in stages
     ]
     return Table(("Event", "What happened"), rows)
@@ -138,7 +145,10 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
     }
     best = held.policy.fact.best_family if held.policy else None
     metric = freeze.utility_definition.utility_metric
-    rows = [(f, *(number(means[split]) for split in SPLITS)) for f, means in utilities.items()]
+    rows = [
+        (family, *all_linked((number(means[split]) for split in SPLITS), held.frozen.index))
+        for family, means in utilities.items()
+    ]
     pairs = [
         ("Training table", fact.table_hash),
         ("Groups", f"{fact.train_groups} train, {fact.calibration_groups} calibration"),
@@ -146,7 +156,12 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
         ("Best single family", best or "no policy is frozen"),
     ]
     data = fact.plain() | {"metric": metric, "mean_utility": utilities, "best_family": best}
-    return Figures(data, [Fields(pairs), Table((f"Mean {metric}", "Train", "Calibration"), rows)])
+    return Figures(
+        data,
+        [Fields(pairs), Table((f"Mean {metric}", "Train", "Calibration"), rows)],
+        headline=fact.summary(),
+        sheets={"utilities": lambda: [{"family": f, **means} for f, means in utilities.items()]},
+    )
 
 
 SELECTOR = Kind("selector", _selectors, _selector_figures)

@@ -1,13 +1,11 @@
 """The page, in a real browser, against the cases that the command is held to."""
 
 import json
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
+from support.browser import offline_page
 from support.receipts import CASES, receipt_of
 from support.shared import data
 from support.workspace import Workspace
@@ -20,22 +18,11 @@ def owner(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(owner):
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("set CHROMIUM, or install chromium")
     owner.ok("verifier")
     address = (owner.folder / "verify.html").as_uri()
-    requests, complaints = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        page = browser.new_context(offline=True).new_page()
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("console", lambda message: complaints.append(message.text))
+    with offline_page() as (page, requests, complaints):
         page.goto(address)
         yield page
-        browser.close()
     assert (requests, complaints) == ([address], [])
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...ledger.files import write_output
 from ...projections import standing
 from ...projections.campaign.anchored import anchored_plans
 from ...projections.document import finding_lines
@@ -38,6 +39,9 @@ def audit(
         bool, typer.Option("--deep", help="Also rebuild training tables, refit and recalibrate.")
     ] = False,
     no_cache: NoCacheOption = False,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the findings as JUnit XML.")
+    ] = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
     strict: StrictOption = False,
@@ -74,4 +78,10 @@ def audit(
             *finding_lines(findings),
             standing.verdict_line(verdict, findings),
         ]
+    if junit is not None:
+        from ...projections.render.junit import render_junit
+
+        name = audited.replay.origin or "unknown"
+        write_output(junit, render_junit(name, findings, strict=strict).encode())
+        blocks.append(f"Wrote {junit}.")
     finish(data, blocks, as_json=as_json, verdict=verdict)

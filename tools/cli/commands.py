@@ -38,6 +38,7 @@ COMMANDS = {
         Command("list", "report:list_subjects", "List what can be reported on"),
         Command("report", "report:report", "Give the figures, computed from audited events"),
         Command("compare", "compare:compare", "Pair two runs or systems by task"),
+        Command("diff", "diff:diff", "Show what changed between two plans, or two ledger sizes"),
         Command("log", "events:log", "List events"),
         Command("show", "events:show", "Show one event in full"),
         Command("why", "why:why", "Show what something rests on, or what rests on it"),

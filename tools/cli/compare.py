@@ -16,10 +16,10 @@ from ...ledger.errors import EvidenceError, InputError
 from ...ledger.rules import Finding, Weight, verdict_of
 from ...projections import comparison
 from ...projections.document import finding_lines
-from ...projections.report import withheld
 from ...projections.retracted import Retracted
 from ...projections.runs import RUNS, contents_of
 from ...projections.subjects import resolve
+from ...projections.withholding import withheld
 from ..importers import Options
 from ..importers.examine import examine
 from ..importers.scores import CheckedRun

@@ -13,8 +13,8 @@ from ...ledger.errors import EvidenceError, InputError
 from ...ledger.files import write_file
 from ...ledger.leaf import Leaf
 from ...projections.document import Block, Heading, Table, finding_lines
-from ...projections.html import render_html
 from ...projections.kinds import all_subjects
+from ...projections.render.html import render_html
 from ...projections.report import build_report
 from ...projections.standing import verdict_line
 from ..demo.campaign import STUDY
@@ -54,7 +54,7 @@ def demo(
             ids = [subject.id for _, subject in all_subjects(audited)]
             main = next(each for each in ids if each.rpartition("-")[0] == STUDY)
             report = build_report(audited, main)
-        write_file(page, render_html(report).encode())
+            write_file(page, render_html(report, audited).encode())
         edited = edit_a_copy(path, Path(scratch) / "edited.db")
         with audited_ledger(str(Path(scratch) / "edited.db")) as copy:
             caught = [each for each in copy.findings if each.fails]

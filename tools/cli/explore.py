@@ -15,7 +15,7 @@ from ...ledger.files import write_file
 from ...projections.document import Heading, counted
 from ...projections.exploration import KIND, case_for, live_progress
 from ...projections.kinds import find_subject
-from ...projections.report import withheld
+from ...projections.withholding import withheld
 from ..exploration.case_files import case_text
 from ..exploration.config import function_named, importing_from, read_exploration
 from ..exploration.remote import serve as serve_role
@@ -55,7 +55,11 @@ def explore(
         *([_OPEN] if status == "open" else []),
         f"For the audited figures: evalledger report {host.id}",
     ]
-    finish(data, [Heading(f"Exploration {host.id}"), *shown.blocks, *ending], as_json=as_json)
+    finish(
+        data,
+        [Heading(f"Exploration {host.id}"), *shown.blocks, *shown.provenance, *ending],
+        as_json=as_json,
+    )
 
 
 _OPEN = "Run it again to retry a merge or evaluation that failed, or raise deep_rounds to go on."

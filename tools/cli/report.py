@@ -1,6 +1,5 @@
 """``evalledger list`` and ``report``."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +8,10 @@ import typer
 from ...ledger.errors import InputError
 from ...ledger.files import write_output
 from ...projections.document import Heading, Table
-from ...projections.html import render_html
 from ...projections.kinds import all_subjects
-from ...projections.report import Report, build_report
+from ...projections.overview import build_overview
+from ...projections.render.forms import Form, form_of, render, report_schema
+from ...projections.report import build_report
 from ..anchors.settings import read_trust
 from .options import (
     JsonOption,
@@ -39,13 +39,28 @@ def list_subjects(
 
 
 def report(
-    subject: Annotated[str, typer.Argument(metavar="ID", help="An id from `list`, or its start.")],
+    subject: Annotated[
+        str | None,
+        typer.Argument(metavar="ID", help="An id from `list`, or its start; by default, all."),
+    ] = None,
     at: Annotated[
         int | None, typer.Option(min=1, metavar="SIZE", help="As it stood at this many events.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Also write it to a .html or .json file.")
+        list[Path] | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Also write it as .html, .md, .csv, .json or .xml (JUnit). May be repeated.",
+        ),
     ] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which table a .csv holds, such as cells.")
+    ] = None,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of reports, and nothing else.")
+    ] = False,
     trust: TrustOption = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
@@ -53,23 +68,23 @@ def report(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Audit the ledger, then compute one subject's figures from its events.
+    """Audit the ledger, then compute the figures of one subject, or of all, from its events.
 
-    Example: evalledger report helpdesk -o report.html
+    Example: evalledger report helpdesk -o report.html -o summary.md
     """
-    if output is not None and output.suffix.lower() not in _WRITERS:
-        raise InputError(f"{output}: a report's name must end in {' or '.join(_WRITERS)}")
+    if schema:
+        finish(report_schema(), [], as_json=True)
+    forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
+    if table is not None and "csv" not in forms.values():
+        raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")
     with audited_ledger(ledger, trust, until=at, anchors=read_trust(policy, tsa_root)) as audited:
-        built = build_report(audited, subject, strict=strict)
-    blocks = [Heading(built.title), *built.blocks]
-    if output is None:
-        finish(built.data, blocks, as_json=as_json, verdict=built.verdict)
-    write_output(output, _WRITERS[output.suffix.lower()](built).encode())
-    finish(built.data, [*blocks, "", f"Wrote {output}."], as_json=as_json, verdict=built.verdict)
-
-
-def _render_json(built: Report) -> str:
-    return json.dumps(built.data, indent=2, allow_nan=False) + "\n"
-
-
-_WRITERS = {".html": render_html, ".htm": render_html, ".json": _render_json}
+        if subject is None:
+            built = build_overview(audited, strict=strict)
+        else:
+            built = build_report(audited, subject, strict=strict)
+        texts = {path: render(built, form, audited, table) for path, form in forms.items()}
+    for path, text in texts.items():
+        write_output(path, text.encode())
+    wrote = ["", f"Wrote {', '.join(map(str, texts))}."] if texts else []
+    blocks = [Heading(built.title), *built.blocks, *wrote]
+    finish(built.data, blocks, as_json=as_json, verdict=built.verdict)

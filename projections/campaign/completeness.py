@@ -1,0 +1,155 @@
+"""What became of every planned cell, and what the figures could be if the rest were known."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...domain.arena.plan import PlannedCell
+from ...domain.campaign.plan import CampaignPlan
+from ..document import Block, Fields, Heading, Note, Table, Text, counted, number
+from ..links import Behind, all_linked, event_number, linked
+from ..pictures import Grid, Square, State
+from .cells import CellRecord
+from .effects import Observation
+from .results import Pairs, Row, by_target
+
+_ATTEMPTS_SHOWN = 50
+
+
+class Account:
+    """Keeps a few words and numbers for each cell, since there may be a million."""
+
+    def __init__(self, plan: CampaignPlan) -> None:
+        self._plan = plan
+        self._squares: dict[int | None, Square] = {}
+        self._attempts: list[dict[str, Any]] = []
+
+    def add(self, record: CellRecord, *, retracted: bool) -> None:
+        cell = record.terms.cell
+        state: State = "running" if record.running else "aborted"
+        if record.result is not None:
+            state = "retracted" if retracted else "retried" if record.attempts > 1 else "completed"
+        place = self._plan.cells.position(cell.target_key, cell.unit_id, cell.model_slot, cell.seed)
+        self._squares[place] = Square(_label(cell), state, [each.index for each in record.events])
+        self._attempts += _lost_attempts(record)
+
+    @property
+    def attempts(self) -> list[dict[str, Any]]:
+        return sorted(self._attempts, key=lambda each: each["index"])
+
+    def _cells(self) -> Iterator[tuple[PlannedCell, Square]]:
+        for place, cell in enumerate(self._plan.cells):
+            yield cell, self._squares.get(place) or Square(_label(cell), "missing", ())
+
+    def blocks(self, arms: Sequence[Row], pairs: Pairs, counts: Mapping[str, int]) -> list[Block]:
+        squares: defaultdict[str, list[Square]] = defaultdict(list)
+        for cell, square in self._cells():
+            squares[cell.target_key].append(square)
+        ends = [each.events[-1] for each in self._squares.values()]
+        tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        return [
+            Fields([("Cells", linked(tally, Behind("The last event of each cell", ends)))]),
+            *(Grid(f"Planned cells of {target}", "cell", own) for target, own in squares.items()),
+            *_bounds_blocks(arms, pairs),
+            *_attempt_blocks(self.attempts),
+        ]
+
+    def rows(self, observed: Sequence[Observation]) -> Iterator[dict[str, object]]:
+        """Yield a row for each arm of each planned cell, whether or not it has a result."""
+        found = {(o.target, o.unit, o.model_slot, o.seed, o.arm): o for o in observed}
+        for cell, square in self._cells():
+            place = (cell.target_key, cell.unit_id, cell.model_slot, cell.seed)
+            for arm in cell.arm_ids:
+                seen = found.get((*place, arm))
+                yield {
+                    **dict(zip(("target", "task", "model", "seed"), place, strict=True)),
+                    "arm": arm,
+                    "state": square.state,
+                    "group": seen and seen.group,
+                    "score": seen and seen.score,
+                    "effect": seen and seen.effect,
+                    "cost_usd": seen and seen.cost,
+                    "event": seen.event if seen else max(square.events, default=None),
+                }
+
+
+def with_bounds(plan: CampaignPlan, arms: Sequence[Row]) -> list[Row]:
+    """Add what each figure would be if every cell without a result had gone worst, or best.
+
+    Scores lie between 0 and 1, so at worst the arm scores 0 and its baseline 1.
+    """
+    each_task = len(plan.manifest.model_slots) * len(plan.manifest.seeds)
+    planned = {key: len(units) * each_task for key, units in plan.cells.inventories.items()}
+
+    def case(row: Row, score: int, effect: int) -> dict[str, float | None]:
+        cells, n = planned[row["target"]], row["n"]
+        return {
+            "mean": ((row["mean"] or 0) * n + score * (cells - n)) / cells,
+            "effect": None
+            if row["baseline"]
+            else ((row["effect"] or 0) * n + effect * (cells - n)) / cells,
+        }
+
+    return [
+        {**row, "planned": planned[row["target"]]}
+        | {"worst_case": case(row, 0, -1), "best_case": case(row, 1, 1)}
+        for row in arms
+    ]
+
+
+def _bounds_blocks(arms: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
+    short = {t: rows for t, rows in by_target(arms).items() if rows[0]["n"] < rows[0]["planned"]}
+    if not short:
+        yield Text("Every planned cell has a result, so the worst case is the result itself.")
+    for target, rows in short.items():
+        lost = counted(rows[0]["planned"] - rows[0]["n"], "cell")
+        yield Heading(f"If the {lost} of {target} without a result had gone the worst way")
+        yield Table(
+            ("Arm", "Mean", "At worst", "Effect", "At worst", "At best"),
+            [[row["arm"], *all_linked(_bounds_cells(row), pairs.behind(row))] for row in rows],
+        )
+        yield Note("At worst, the arm scores 0 and the baseline 1 in each such cell.")
+
+
+def _bounds_cells(row: Row) -> list[str]:
+    cases = (row, row["worst_case"], row["best_case"])
+    effects = ["" if row["baseline"] else number(each["effect"], signed=True) for each in cases]
+    return [number(row["mean"]), number(row["worst_case"]["mean"]), *effects]
+
+
+def _label(cell: PlannedCell) -> str:
+    return f"{cell.unit_id} ({cell.model_slot}, seed {cell.seed})"
+
+
+def _lost_attempts(record: CellRecord) -> Iterator[dict[str, Any]]:
+    cell = record.terms.cell
+    ended = [(index, fact.attempt, fact.category, fact.message) for index, fact in record.aborts]
+    if record.running:
+        ended.append((record.events[-1].index, record.attempts, "unfinished", "it has not ended"))
+    for index, attempt, category, message in ended:
+        yield {
+            "index": index,
+            "cell": cell.cell_id,
+            "target": cell.target_key,
+            "unit": cell.unit_id,
+            "model": cell.model_slot,
+            "seed": cell.seed,
+            "attempt": attempt,
+            "category": category,
+            "message": message,
+            "completed_later": record.result is not None,
+        }
+
+
+def _attempt_blocks(attempts: Sequence[dict[str, Any]]) -> Iterator[Block]:
+    if not attempts:
+        return
+    yield Heading(f"Attempts without a result ({len(attempts):,})")
+    names = ("unit", "model", "seed", "attempt", "category", "message")
+    rows = [
+        [event_number(each["index"]), *(str(each[name])[:200] for name in names)]
+        for each in attempts[:_ATTEMPTS_SHOWN]
+    ]
+    yield Table(("Event", "Task", "Model", "Seed", "Attempt", "Cause", "Message"), rows)
+    if len(attempts) > _ATTEMPTS_SHOWN:
+        yield Text(f"The first {_ATTEMPTS_SHOWN} are shown; the report's JSON lists them all.")

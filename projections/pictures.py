@@ -1,0 +1,116 @@
+"""Charts, grids and graphs, as what they show and not how they are drawn.
+
+Only a page draws them, so the figures in a picture must also stand in a table or a sentence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .links import Behind
+
+State = Literal[
+    "aborted", "errored", "missing", "running", "retracted", "retried", "rejected", "completed"
+]
+"""From the one that a reviewer most needs to see."""
+
+
+@dataclass(frozen=True)
+class Whisker:
+    label: str
+    value: float
+    interval: Sequence[float] | None
+    behind: Behind
+    firm: bool = True
+    """Drawn solid. The caption says what that means."""
+
+
+@dataclass(frozen=True)
+class Forest:
+    title: str
+    axis: str
+    rows: Sequence[Whisker]
+    caption: str
+    signed: bool = True
+    """The values are differences, so which side of 0 they lie on matters."""
+
+
+@dataclass(frozen=True)
+class Split:
+    label: str
+    wins: float
+    ties: float
+    harms: float
+    behind: Behind
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Bars of the shares of wins, ties and harms."""
+
+    title: str
+    rows: Sequence[Split]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    label: str
+    behind: Behind | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Point]
+    joined: bool = False
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_axis: str
+    y_axis: str
+    series: Sequence[Series]
+    caption: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Square:
+    label: str
+    state: State
+    events: Sequence[int]
+    """In order; the last one settled its state."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every planned piece of work, in the plan's order."""
+
+    title: str
+    noun: str
+    squares: Sequence[Square]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    label: str
+    detail: str
+    parents: Sequence[str]
+    """The names of earlier nodes. Any other name is ignored."""
+    behind: Behind | None
+    chosen: bool = True
+    """False for what was tried and passed over."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    title: str
+    nodes: Sequence[Node]
+    caption: str = ""
+
+
+Picture = Forest | Splits | Plot | Grid | Graph

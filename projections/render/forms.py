@@ -1,0 +1,51 @@
+"""The forms that a report can be written in, chosen by a file's name."""
+
+import json
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Literal
+
+from ...ledger.audited import Audited
+from ...ledger.errors import InputError
+from ..report import Report
+from .html import render_html
+from .junit import render_junit
+from .markdown import render_markdown
+from .sheet import render_csv
+
+Form = Literal["html", "markdown", "csv", "json", "junit"]
+
+_FORMS: dict[str, Form] = {
+    ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+    ".xml": "junit",
+}
+
+
+def form_of(path: PurePath) -> Form:
+    if (form := _FORMS.get(path.suffix.lower())) is None:
+        raise InputError(f"{path}: a report's name must end in .html, .md, .csv, .json or .xml")
+    return form
+
+
+def render(report: Report, form: Form, audited: Audited, table: str | None = None) -> str:
+    match form:
+        case "html":
+            return render_html(report, audited)
+        case "markdown":
+            return render_markdown(report)
+        case "csv":
+            return render_csv(report, table)
+        case "json":
+            return (
+                json.dumps(report.data, indent=2, allow_nan=False).replace("\x7f", "\\u007f") + "\n"
+            )
+        case "junit":
+            return render_junit(report.name, report.findings, strict=report.strict)
+
+
+def report_schema() -> object:
+    return json.loads(files(__package__ or __name__).joinpath("report.schema.json").read_bytes())

@@ -1,0 +1,52 @@
+"""A grid of any size as a bounded number of tiles."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from ..links import Behind
+from ..pictures import Grid, Square, State
+
+MOST_TILES = 1000
+_RANK: dict[State, int] = {state: rank for rank, state in enumerate(get_args(State))}
+
+
+@dataclass(frozen=True)
+class Tile:
+    state: State
+    behind: Behind
+
+
+@dataclass(frozen=True)
+class Tiling:
+    tiles: Sequence[Tile]
+    each: int
+    """How many squares a tile stands for. It shows the worst, so one lost cell still shows."""
+    counts: Sequence[tuple[State, int]]
+
+
+def tiling_of(grid: Grid) -> Tiling:
+    squares = grid.squares
+    each = max(1, -(-len(squares) // MOST_TILES))
+    tiles = [_tile(squares[start : start + each]) for start in range(0, len(squares), each)]
+    return Tiling(tiles, each, _counts(squares))
+
+
+def _tile(squares: Sequence[Square]) -> Tile:
+    first, last = squares[0], squares[-1]
+    if len(squares) == 1:
+        return Tile(first.state, Behind(f"{first.label}: {first.state}", first.events))
+    tally = ", ".join(f"{count:,} {state}" for state, count in _counts(squares))
+    worst = sorted(squares, key=lambda square: _RANK[square.state])
+    notes: dict[int, str] = {}
+    for square in worst:
+        if square.events:
+            notes.setdefault(square.events[-1], f"{square.label}: {square.state}")
+    about = f"{first.label} to {last.label}: {tally}"
+    return Tile(worst[0].state, Behind(about, list(notes), list(notes.values())))
+
+
+def _counts(squares: Sequence[Square]) -> list[tuple[State, int]]:
+    counts = Counter(square.state for square in squares)
+    return [(state, counts[state]) for state in reversed(_RANK) if counts[state]]

@@ -1,0 +1,59 @@
+import pytest
+
+from evalledger.projections.differences import changes
+
+
+def found(result):
+    return [(each["path"], each["change"], each["before"], each["after"]) for each in result]
+
+
+def test_two_plans(studied):
+    listed = found(studied.ok("diff", studied.first, studied.second)["changes"])
+    assert ("conditions.max_attempts", "changed", 2, 3) in listed
+    assert ("manifest.model_slots", "added", None, "b") in listed
+    assert [each[2] for each in listed if each[1] == "removed" and "t1" in str(each[2])] == [
+        "t10",
+        "t11",
+    ]
+    assert any(path.startswith("locks.") for path, *_ in listed)
+    assert "Found 0 differences." in studied.run("diff", studied.first, studied.first).out
+
+
+def test_one_report_at_two_sizes(studied):
+    listed = found(studied.ok("diff", studied.first, "--from", 5, "--to", studied.then)["changes"])
+    assert ("status", "changed", "open", "closed") in listed
+    assert ("cells.completed", "changed", 0, 11) in listed
+    assert ("arms[sums:test clarify].mean", "changed", None, 1.0) in listed
+
+
+def test_what_was_not_there_before_is_added(studied):
+    listed = found(studied.ok("diff", studied.second, "--from", studied.then)["changes"])
+    assert {change for _, change, *_ in listed} == {"added"}
+    shown = studied.run("diff", "--from", studied.then).out
+    assert f"subjects[{studied.second}]" in shown and "\x1b" not in shown
+
+
+def test_wrong_usage(studied):
+    for arguments, said in [
+        ([studied.first], "name two campaigns"),
+        ([studied.first, studied.second, "--from", 3], "name two campaigns"),
+        ([studied.first, studied.imported], "evalledger compare"),
+        (["--from", 9, "--to", 8], "--from 9"),
+    ]:
+        result = studied.run("diff", *arguments)
+        assert result.code == 2 and said in result.err
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"a": None}, {}, [("a", "removed")]),
+        ({"a": 1}, {"a": True}, [("a", "changed")]),
+        ([1, 2], [2, 1], [("", "reordered")]),
+        ([{"n": 1}], [{"n": 2}], [("[0].n", "changed")]),
+        ([1, 1], [1], [("", "changed")]),
+        ([{"id": "b", "n": 1}], [{"id": "a"}, {"id": "b", "n": 1}], [("[a]", "added")]),
+    ],
+)
+def test_no_difference_is_missed(before, after, expected):
+    assert [(each.path, each.change) for each in changes(before, after)] == expected
