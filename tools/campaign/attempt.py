@@ -33,7 +33,7 @@ from ...ledger.errors import EvalledgerError, InputError, RefusedError
 from ...ledger.signing import Signer
 from ...ledger.writer import Draft, Writer
 from .presence import Presence
-from .runtime import ArenaFailure, Runtime
+from .runtime import ArenaFailure, Runtime, RuntimeLost
 from .steps import Steps
 
 # These refuse every cell alike, so they end the run. Any other refusal ends one attempt.
@@ -64,6 +64,7 @@ class Attempt:
 
         Raises:
             RefusedError: No cell of this campaign may go on.
+            RuntimeLost: No cell can be run for now.
         """
         try:
             if not self._setting.writer.decide(self._start):
@@ -76,7 +77,7 @@ class Attempt:
             with suppress(EvalledgerError):
                 self._abort(ArenaFailure("the run was interrupted", "interrupted"))
             raise
-        except RefusedError as refusal:
+        except (RefusedError, RuntimeLost) as refusal:
             with suppress(EvalledgerError):
                 self._abort(ArenaFailure(str(refusal), "stopped"))
             raise

@@ -29,6 +29,10 @@ class ArenaFailure(Exception):
         """JSON data to keep with the abort, such as a traceback or a resource receipt."""
 
 
+class RuntimeLost(EvalledgerError):
+    """No cell can be run until something is mended. That ends the run, to spare its attempts."""
+
+
 @dataclass(frozen=True)
 class UnitReport:
     blockers: Sequence[str] = ()
@@ -45,7 +49,7 @@ class PairOutput:
 
 
 class Runtime(Protocol):
-    """Every method but ``close`` may raise ArenaFailure, and nothing else."""
+    """Every method but ``close`` may raise ArenaFailure or RuntimeLost, and nothing else."""
 
     @property
     def factory(self) -> "Callable[[], Runtime]":

@@ -43,6 +43,9 @@ class Watch:
             self._seen[path] = (_stamp(path), _digest(path))
         return self._seen[path][1]
 
+    def digests(self) -> dict[str, str | None]:
+        return {str(path.absolute()): digest for path, (_, digest) in self._seen.items()}
+
     def changed(self) -> list[Path]:
         changed: list[Path] = []
         for path, (stamp, digest) in list(self._seen.items()):

@@ -10,6 +10,7 @@ import pickle
 import signal
 import sys
 import threading
+from abc import ABC, abstractmethod
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,37 +22,49 @@ from ...domain.arena.plan import PlannedCell
 from .process import Child, NoAnswer, how_it_ended, require_process_groups
 from .runtime import ArenaFailure, Json, PairOutput, Runtime, UnitReport, users_code
 
+MOST_JOBS = 128
 # Twice the largest attachment, as JSON in ASCII takes more room.
 _MAX_ANSWER_BYTES = 512 << 20
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
-class Worker:
-    """Implements ``Runtime``. If its process dies, that call fails and the next starts another."""
+class Forwarding(ABC):
+    """The calls of a ``Runtime`` that is somewhere else."""
 
     def __init__(self, factory: Callable[[], Runtime]) -> None:
         self._factory = factory
-        self._child: Child | None = None
-        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    @abstractmethod
+    def call(self, method: str, *arguments: object) -> Any:
+        """Return that method's result as JSON data, or raise ArenaFailure."""
 
     @property
     def factory(self) -> Callable[[], Runtime]:
         return self._factory
 
     def blockers(self) -> Sequence[str]:
-        return self._call("blockers")
+        return self.call("blockers")
 
     def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
-        return UnitReport(**self._call("units", target_key, unit_ids))
+        return UnitReport(**self.call("units", target_key, unit_ids))
 
     def checkpoint(self, cell: PlannedCell) -> Json:
-        return self._call("checkpoint", cell)
+        return self.call("checkpoint", cell)
 
     def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
-        return self._call("payload", cell, checkpoint, arm_id, pre_action)
+        return self.call("payload", cell, checkpoint, arm_id, pre_action)
 
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
-        return PairOutput(**self._call("pair", cell, checkpoint, request))
+        return PairOutput(**self.call("pair", cell, checkpoint, request))
+
+
+class Worker(Forwarding):
+    """Implements ``Runtime``. If its process dies, that call fails and the next starts another."""
+
+    def __init__(self, factory: Callable[[], Runtime]) -> None:
+        super().__init__(factory)
+        self._child: Child | None = None
+        self._lock, self._closed = threading.Lock(), threading.Event()
 
     def close(self) -> None:
         self._closed.set()
@@ -60,7 +73,7 @@ class Worker:
             if child:
                 child.end(politely=True)
 
-    def _call(self, method: str, *arguments: object) -> Any:
+    def call(self, method: str, *arguments: object) -> Any:
         with self._lock:
             if self._closed.is_set():
                 raise ArenaFailure("the run was interrupted", "interrupted")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Annotated
 
 import typer
@@ -13,7 +14,9 @@ from ..anchors.settings import load_settings
 from ..campaign.preflight import prepare, record_preflight
 from ..campaign.presence import present
 from ..campaign.runner import Ran, abandon_campaign, run_campaign
-from ..campaign.workers import workers
+from ..campaign.runtime import Runtime
+from ..campaign.study import Study
+from ..campaign.workers import MOST_JOBS, workers
 from ..home import Home
 from ..ledgers import writing
 from ..locations import locate
@@ -54,8 +57,17 @@ def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = F
 def run(
     named: Named,
     jobs: Annotated[
-        int, typer.Option(min=1, max=128, metavar="N", help="Work on N cells at once.")
-    ] = 1,
+        int | None,
+        typer.Option(
+            min=1,
+            max=MOST_JOBS,
+            metavar="N",
+            help="Work on N cells at once. By default one, or one for each thread of a cluster.",
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the arena on this Dask cluster.")
+    ] = None,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Work only on shard I of N, from 0.")
     ] = None,
@@ -75,7 +87,7 @@ def run(
         writing(location, Home()) as writer,
         loaded_study(named, writer) as study,
         present(location) as presence,
-        workers(study.runtime, jobs) as runtimes,
+        _runtimes(study, jobs, scheduler) as runtimes,
         progress("Cells") as update,
     ):
         anchors = load_settings(Home(), writer.fingerprint)
@@ -95,6 +107,16 @@ def run(
         "findings": [each.as_json() for each in ran.anchors.warnings],
     }
     finish(data, _ran(ran), as_json=as_json, verdict=verdict)
+
+
+def _runtimes(
+    study: Study, jobs: int | None, scheduler: str | None
+) -> AbstractContextManager[Sequence[Runtime]]:
+    if scheduler is None:
+        return workers(study.runtime, jobs or 1)
+    from ..campaign.cluster import cluster
+
+    return cluster(scheduler, study, jobs)
 
 
 def abandon(
