@@ -14,6 +14,7 @@ import pydantic
 
 from .. import domain, ledger, projections
 from ..ledger.cache import Cache, Unusable
+from ..ledger.errors import StorageError
 from ..ledger.files import read_file, write_file
 from .home import Home
 
@@ -26,6 +27,15 @@ def cache_for(home: Home, location: str) -> Cache | None:
     if any(each.resolve().is_relative_to(evidence) for each in (home.cache, home.folder)):
         return None
     return Cache(home.cache, lambda: hmac.digest(_secret(home), code_version(), "sha256"))
+
+
+def clear_cache(home: Home, fingerprint: str) -> None:
+    """Delete what is kept of a ledger or its archives, half-written files included."""
+    try:
+        for path in home.cache.glob(f"*{fingerprint}.*"):
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot delete {error.filename}: {error.strerror}. Mend that") from None
 
 
 def _secret(home: Home) -> bytes:

@@ -15,6 +15,8 @@ from ..ledger.writer import Draft, Writer
 from ..projections.kinds import all_subjects
 from ..projections.references import find_reference
 from ..projections.subjects import resolve
+from .caches import clear_cache
+from .home import Home
 
 _BATCH = 1000
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
@@ -81,7 +83,7 @@ def remains_sentence(remnants: Sequence[Remnant]) -> str:
     )
 
 
-def erase(writer: Writer, attachments: Sequence[str], reason: str) -> list[int]:
+def erase(writer: Writer, home: Home, attachments: Sequence[str], reason: str) -> list[int]:
     """Return the indexes of the new events. Run again after a crash, it signs nothing twice."""
     writer.signer("admin")
     indexes: list[int] = []
@@ -94,16 +96,18 @@ def erase(writer: Writer, attachments: Sequence[str], reason: str) -> list[int]:
             ]
         )
         indexes += [event.index for event in events]
-    remove_signed(writer)
+    remove_signed(writer, home)
     return indexes
 
 
-def remove_signed(writer: Writer) -> list[str]:
+def remove_signed(writer: Writer, home: Home) -> list[str]:
     """Remove every attachment whose erasure is signed, now or by an interrupted run."""
     with writer.view() as context:
         signed = [name for name in context.state(ERASURES, NOTICES) if is_erasable(name)]
     try:
         writer.store.erase(signed)
+        # Findings and states that were made from the text may quote it.
+        clear_cache(home, writer.fingerprint)
     except StorageError as error:
         raise StorageError(
             f"{error}. The erasure is signed; to complete it, run: evalledger erase --finish"

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from evalledger.ledger import cache
 from evalledger.ledger.attachments import Attachment
 from evalledger.ledger.erasures import AttachmentErased, Erasures
 from evalledger.ledger.errors import StorageError
@@ -59,6 +60,21 @@ def test_no_copy_stays_in_split_pages_overflow_pages_or_the_log(space):
         assert not any(holding(space, each.stored[:32]) for each in files[::3])
     assert space.run("audit", "--json").rules == {"attachment.erased"}
     assert holding(space, files[1].stored[:32])
+
+
+def test_it_clears_this_ledgers_cache_and_no_other(studied, monkeypatch):
+    monkeypatch.setattr(cache, "SMALLEST", 10)
+    studied.ok("export", "copy")
+    studied.ok("report", "helpdesk", "--ledger", "copy")
+    folder = studied.home.cache
+    assert len(list(folder.glob("*.audit"))) == 2
+    (folder / f".{studied.fingerprint}.database.audit.00.partial").write_text("left by a crash")
+    (other := folder / f"{'0' * 64}.database.audit").touch()
+    (stuck := folder / f"{studied.fingerprint}.stuck").mkdir()
+    assert "erase --finish" in studied.ok("erase", 6, "--reason", "asked", code=2)["error"]
+    stuck.rmdir()
+    studied.ok("erase", "--finish")
+    assert list(folder.iterdir()) == [other]
 
 
 def test_text_is_found_in_the_spellings_of_json(space):

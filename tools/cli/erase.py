@@ -46,12 +46,13 @@ def erase(
 
     Example: evalledger erase --containing "ada@example.org" --reason "asked to be forgotten"
     """
-    beyond = [_SERVER_LOG] if is_url(locate(ledger)) else []
+    location, home = locate(ledger), Home()
+    beyond = [_SERVER_LOG] if is_url(location) else []
     if complete:
         if references or name or containing or dry_run:
             raise InputError("--finish chooses nothing, and is no dry run; give it alone")
-        with writing(locate(ledger), Home()) as writer:
-            signed = erasure.remove_signed(writer)
+        with writing(location, home) as writer:
+            signed = erasure.remove_signed(writer, home)
         line = f"Nothing is left of {counted(len(signed), 'erased attachment')}."
         data = {"attachments": signed, "erased": True, "events": list[int]()}
         finish(data, [line, *beyond], as_json=as_json)
@@ -72,11 +73,11 @@ def erase(
     if dry_run:
         data = {**listed, "erased": False, "events": []}
         finish(data, [*blocks, f"Would erase {count}. Nothing was changed."], as_json=as_json)
-    with writing(locate(ledger), Home()) as writer:
-        events = erasure.erase(writer, list(chosen), reason)
+    with writing(location, home) as writer:
+        events = erasure.erase(writer, home, list(chosen), reason)
         sealed = writer.seal_if_possible() is not None
     blocks += [
-        f"Erased {count}. Backups, archives and receipts made earlier keep what they hold.",
+        f"Erased {count}. Earlier backups, archives, receipts and reports keep what they hold.",
         *beyond,
         *unsealed_advice(sealed),
     ]
