@@ -1,21 +1,23 @@
 """Verifying a receipt: offline, with no database, by the checks that the audit applies."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from . import checks, merkle
 from .aggregate import Catalog, Event, Fact
 from .anchors.check import AnchorReport, AnchorTrust, check_anchors
+from .anchors.consistency import ConsistencyProof
 from .attachments import content_of
 from .audit import Trust, check_trust
-from .errors import InputError
+from .errors import EvidenceError, InputError
 from .judge import authenticate, check_place, check_refs
 from .keys import KEYS, SUSPECT, Keys, admit
 from .leaf import Leaf
 from .note import NoteError
 from .receipt import Proof, Receipt
-from .rules import Finding, Rulebook
+from .rules import Finding, Rulebook, Weight
 from .seal import Seal
+from .sealing import check_extends
 
 RULES = Rulebook("Receipts")
 PROOF = RULES.add("receipt.proof", "Each entry's proof leads from its leaf to its seal's root.")
@@ -23,6 +25,11 @@ ONE_SEAL = RULES.add("receipt.one_seal", "All the proofs of a receipt end in the
 ORDER = RULES.add("receipt.order", "Entries begin with event 0, and stand in the order of index.")
 FORK = RULES.add(
     "receipt.fork", "Receipts of one ledger that are verified together show one history."
+)
+TIED = RULES.add(
+    "receipt.since",
+    "If the reader names a kept seal, the receipt's proofs show whether its own seal extends that.",
+    Weight.INCONCLUSIVE,
 )
 
 
@@ -38,6 +45,8 @@ class Checked:
     roots: Mapping[int, bytes] = field(default_factory=dict[int, bytes])
     """The roots that its proofs give, by size."""
     anchors: AnchorReport = field(default_factory=AnchorReport)
+    since: Seal | None = None
+    """The reader's kept seal, if the receipt's was shown to extend it."""
 
 
 def verify_receipt(
@@ -55,17 +64,20 @@ def verify_receipt(
     findings += check_trust(first.id, trust)  # 4. It is the ledger that the reader means.
     if any(each.fails for each in findings):
         return Checked(findings)
-    anchors = check_anchors(  # 5. Others saw it.
+    # 5. The reader, or others, saw that history.
+    behind = trust.since and _check_since(trust.since, seal, tree.roots, receipt.anchors)
+    anchors = check_anchors(
         receipt.anchors,
         seal,
         anchor_trust or AnchorTrust(),
         root_at=tree.roots.get,
         needed=max(tree.leaves) + 1,
     )
-    findings += anchors.findings
+    findings += [*([behind] if behind else []), *anchors.findings]
     if any(each.fails for each in findings):
         return Checked(findings)
-    return Checked(findings, first.id, seal, keys, events, tree.roots, anchors)
+    since = None if behind else trust.since
+    return Checked(findings, first.id, seal, keys, events, tree.roots, anchors, since)
 
 
 class Histories:
@@ -163,6 +175,24 @@ def _check_seals(tree: _Tree, keys: Keys) -> Iterator[Finding]:
             seal.verify(tree.leaves[0].body.origin, log_keys)
         except NoteError as error:
             yield checks.SEAL_SIGNED.broken(f"the seal is not good: {error}")
+
+
+def _check_since(
+    kept: Seal, seal: Seal, roots: Mapping[int, bytes], anchors: Mapping[str, bytes]
+) -> Finding | None:
+    if kept.origin != seal.origin or kept.size in roots:
+        return check_extends(kept, seal.origin, roots.get)
+    if kept.size > seal.size or (proof := anchors.get(f"{kept.size}.proof")) is None:
+        return TIED.broken(
+            f"no proof leads from the kept seal of {kept.size:,} events to this one of "
+            f"{seal.size:,}. Send the owner the kept seal, and ask for a new receipt made with "
+            "--since"
+        )
+    try:
+        replace(ConsistencyProof.parse(proof), seal=seal).verify(kept.size, kept.root)
+    except EvidenceError as error:
+        return checks.SINCE.broken(f"this history does not extend the kept seal: {error}")
+    return None
 
 
 def _check_attachments(receipt: Receipt, tree: _Tree) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from ..ledger.receipt_verify import Checked
 from ..ledger.rules import Finding
 from .document import Block, Fields, Heading, Text, counted
 from .events import event_json, short_stream, signer_of
-from .standing import holders, holders_statement
+from .standing import holders, holders_statement, kept_statement
 
 LIMITS = (
     "That nothing was left out: other events, other attempts, or a retraction made later.",
@@ -62,6 +62,7 @@ def receipt_blocks(checked: Checked, *, trusted: bool) -> list[Block]:
     unanchored = (
         "No outside party that you named vouches for this history; its owner could rewrite it."
     )
+    kept = [kept_statement(checked.since)] if checked.since else []
     return [
         Fields(identity),
         Heading("What happened (each time is its signer's claim)"),
@@ -69,7 +70,7 @@ def receipt_blocks(checked: Checked, *, trusted: bool) -> list[Block]:
         Heading("What stands behind this"),
         Text("Each event was signed by a key that had its role, and stands in the sealed ledger."),
         *map(Text, holders_statement(checked, {each.key for each in checked.events}.__contains__)),
-        *map(Text, checked.anchors.sentences() or [unanchored]),
+        *map(Text, kept + checked.anchors.sentences() or [unanchored]),
         Heading("What a receipt cannot show"),
         *(Text(f"- {limit}") for limit in LIMITS),
         Text("For those, ask for an archive and run: evalledger audit ARCHIVE --trust FINGERPRINT"),

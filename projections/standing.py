@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from ..ledger.audited import Audited, selects
 from ..ledger.keys import Keyed
 from ..ledger.rules import Finding, Verdict
+from ..ledger.seal import Seal
 from .document import Block, Fields, Text, counted
 
 
@@ -73,10 +74,7 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
         "measurement, or tried things in private first.",
     ]
     if kept_seal and audited.since is not None:
-        lines.append(
-            f"A kept seal shows that the first {audited.since.size:,} events were not rewritten "
-            "or cut since. It says nothing of later events, or of a second ledger."
-        )
+        lines.append(kept_statement(audited.since))
     elif not audited.anchors.attestations:
         lines.append(
             "Whoever holds the keys could have rewritten or cut this history. Only a seal kept "
@@ -89,6 +87,13 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
         return any(not streams or own(replay.stream_at[i] or "") for i in replay.signed_by(key_id))
 
     return lines + holders_statement(audited, signed)
+
+
+def kept_statement(kept: Seal) -> str:
+    return (
+        f"A kept seal shows that the first {kept.size:,} events were not rewritten or cut since. "
+        "It says nothing of later events, or of a second ledger."
+    )
 
 
 def holders_statement(evidence: Keyed, signed: Callable[[str], bool]) -> list[str]:
@@ -107,5 +112,5 @@ def holders_statement(evidence: Keyed, signed: Callable[[str], bool]) -> list[st
         else:
             lines.append("None of them signed these events.")
     elif named:
-        lines.append(f"One holder, {next(iter(named))}, has every role, so no one checked another.")
+        lines.append(f"Only one holder is named, {next(iter(named))}, so no one checked another.")
     return lines

@@ -9,6 +9,7 @@ from typing import Any, cast
 from ..domain.catalog import CATALOG
 from ..domain.notices.retractions import ResultRetracted
 from ..ledger.aggregate import Event, Fact
+from ..ledger.anchors.consistency import ConsistencyProof
 from ..ledger.anchors.recorded import AnchorRecorded
 from ..ledger.anchors.review import receipt_anchors
 from ..ledger.archive import Archive
@@ -50,9 +51,12 @@ def make_receipt(
     *,
     plain: bool = False,
     erasable: bool = False,
+    since: Seal | None = None,
     more_streams: Sequence[str] = (),
 ) -> Made:
     """Make the receipt for an event, a stream or a subject, with attachments of those kinds.
+
+    With ``since``, it also proves that its seal extends that one.
 
     Raises:
         InputError: There is no such thing, or it is not sealed.
@@ -65,7 +69,7 @@ def make_receipt(
         seal, size = _newest_seal(index), index.size()
         fingerprint = index.node(0, 1).hex()
         if live and (kept := home.remembered(fingerprint)):
-            _require_extends(kept, seal.origin, index)
+            _require_extends(kept, seal.origin, index, index.size())
         chosen = Selection(index, seal)
         target = _find(index, typed)
         _choose(chosen, _look_up(location, home, typed) if target is None else target, seal, typed)
@@ -79,17 +83,17 @@ def make_receipt(
             return erasable and name not in erased if is_erasable(name) else plain
 
         anchors: list[Any] = [each for each in notices if isinstance(each.fact, AnchorRecorded)]
-        receipt = Receipt(
-            list(chosen.entries()),
-            _attachments(chosen, source, wanted),
-            receipt_anchors(anchors, chosen.leaves, seal, index.node, source.attachment),
-        )
+        files = receipt_anchors(anchors, chosen.leaves, seal, index.node, source.attachment)
+        if since:
+            _require_extends(since, seal.origin, index, seal.size)
+            proof = ConsistencyProof.make(index.node, since.size, seal)
+            files[f"{since.size}.proof"] = bytes(proof)
+        receipt = Receipt(list(chosen.entries()), _attachments(chosen, source, wanted), files)
     data = bytes(receipt)
     if len(data) > MAX_RECEIPT:
         raise InputError("that receipt would pass 1 GiB; send an archive: evalledger export")
-    checked = verify_receipt(
-        Receipt.parse(data, "the receipt"), CATALOG, Trust([fingerprint], True)
-    )
+    trust = Trust([fingerprint], insisted=True, since=since)
+    checked = verify_receipt(Receipt.parse(data, "the receipt"), CATALOG, trust)
     if checked.seal is None:
         message = "the ledger is damaged, so no receipt was made; see: evalledger audit"
         raise EvidenceError(message, checked.findings)
@@ -111,11 +115,9 @@ def _newest_seal(index: Index) -> Seal:
     return seal
 
 
-def _require_extends(kept: Seal, origin: str, index: Index) -> None:
+def _require_extends(kept: Seal, origin: str, index: Index, size: int) -> None:
     """An older copy may lack a revocation or a retraction that its owner knows of."""
-    finding = check_extends(
-        kept, origin, lambda n: root(index.node, n) if n <= index.size() else None
-    )
+    finding = check_extends(kept, origin, lambda n: root(index.node, n) if n <= size else None)
     if finding:
         raise EvidenceError(f"{finding.message}. Use the ledger's newest copy", [finding])
 

@@ -106,7 +106,7 @@ def test_a_restored_backup_gives_no_receipt(space):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((99, "-o", "r"), "the last is 2"),
+        ((99, "-o", "r"), "there is no event 99"),
         (("kyes", "-o", "r"), "did you mean keys"),
         (("", "-o", "r"), "no event, stream or id"),
         (("0" * 64, "-o", "r"), "no event"),
@@ -133,4 +133,5 @@ def test_anchors_travel_with_it_and_count_under_the_reviewers_policy(space, tmp_
     receipt = json.loads((space.folder / "r").read_text())
     del receipt["anchors"]["3.proof"]
     (space.folder / "r").write_text(json.dumps(receipt))
-    assert "anchor.history" in space.run("verify", "r", *outside.options, "--json").rules
+    # The proof of event 2 gives the root of 3 events too.
+    assert space.ok("verify", "r", *outside.options, "--strict")["anchors"] == found["anchors"]

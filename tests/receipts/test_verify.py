@@ -95,6 +95,34 @@ def test_an_earlier_seal_is_judged_by_the_roots_that_the_proofs_give(owner, revi
     assert rules(maker.receipt(), earlier) == {"anchor.history"}
 
 
+def test_a_kept_seal_ties_a_receipt_to_the_history_that_the_reviewer_saw(studied):
+    def verified(space, *options):
+        space.ok("receipt", "keys", "-o", studied.folder / "r", *options)
+        result = studied.run("verify", "r", "--since", "kept", "--json")
+        return result.code, result.rules
+
+    def grown(space, task):  # The receipt holds neither this event nor the one before it.
+        (space.folder / "s.csv").write_text(f"task,score\n{task},1\n")
+        space.ok("import", "s.csv")
+
+    fork = studied.copy(studied.folder.with_name("fork"))
+    grown(studied, "a")
+    studied.ok("seal", "-o", "kept")
+    assert verified(studied) == (0, set())
+    assert verified(fork) == (3, {"receipt.since"})  # Older than the kept seal.
+    grown(fork, "b")
+    fork.ok("seal", "-o", "own")
+    assert verified(fork) == (1, {"seal.since"})
+    grown(fork, "c")
+    assert verified(fork, "--since", "own") == (1, {"seal.since"})
+    fork.ok("receipt", "keys", "-o", "r", "--since", studied.folder / "kept", code=1)
+    grown(studied, "c")
+    assert verified(studied) == (3, {"receipt.since"})
+    assert verified(studied, "--since", "kept") == (0, set())
+    assert "A kept seal shows" in studied.run("verify", "r", "--since", "kept").out
+    assert "A kept seal shows" not in studied.run("verify", "r").out
+
+
 def test_a_proof_gives_the_tree_before_its_leaf():
     tree = Tree()
     for size in range(1, 34):

@@ -15,6 +15,7 @@ from .options import (
     LedgerOption,
     NoCacheOption,
     PolicyOption,
+    SinceOption,
     StrictOption,
     TrustOption,
     TsaRootOption,
@@ -28,10 +29,7 @@ def audit(
         str | None, typer.Argument(help="A ledger or an archive; by default, --ledger.")
     ] = None,
     trust: TrustOption = None,
-    since: Annotated[
-        Path | None,
-        typer.Option(metavar="SEAL_FILE", help="An earlier seal that the ledger must extend."),
-    ] = None,
+    since: SinceOption = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, max=64, help="Processes to use for a large ledger.")
     ] = None,

@@ -26,6 +26,12 @@ TrustOption = Annotated[
         help="The ledger that you expect. By default, those that you opened or chose to trust.",
     ),
 ]
+SinceOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--since", metavar="SEAL_FILE", help="An earlier seal that the ledger must extend."
+    ),
+]
 PolicyOption = Annotated[
     Path | None,
     typer.Option(

@@ -9,10 +9,10 @@ from ...ledger.files import write_output
 from ...ledger.rules import verdict_of
 from ...projections.document import counted, finding_lines
 from ...projections.receipt import receipt_json, retractions
-from ..home import Home
+from ..home import Home, read_seal
 from ..locations import locate
 from ..receipts import make_receipt
-from .options import JsonOption, LedgerOption
+from .options import JsonOption, LedgerOption, SinceOption
 from .output import finish
 
 
@@ -28,6 +28,7 @@ def receipt(
     erasable: Annotated[
         bool, typer.Option("--erasable", help="Add their users' text, which you cannot take back.")
     ] = False,
+    since: SinceOption = None,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -35,7 +36,10 @@ def receipt(
 
     Example: evalledger receipt helpdesk -o helpdesk.receipt.json
     """
-    made = make_receipt(locate(ledger), Home(), reference, plain=attachments, erasable=erasable)
+    kept = read_seal(since) if since else None
+    made = make_receipt(
+        locate(ledger), Home(), reference, plain=attachments, erasable=erasable, since=kept
+    )
     write_output(output, made.data)
     checked = made.checked
     # The notes on anchors speak to a reviewer who named no policy.
@@ -43,7 +47,8 @@ def receipt(
     findings += retractions(checked)
     lines = [
         f"Wrote {counted(made.entries, 'event')} with proofs to {output}. Check it with:",
-        f"  evalledger verify {output} --trust {checked.fingerprint}",
+        f"  evalledger verify {output} --trust {checked.fingerprint}"
+        + (f" --since {since}" if since else ""),
     ]
     if made.unsealed:
         lines.append(

@@ -16,9 +16,9 @@ from ...projections.document import Block, Heading, Text, counted, finding_lines
 from ...projections.receipt import receipt_blocks, receipt_json, retractions
 from ...projections.standing import verdict_line
 from ..anchors.settings import read_trust
-from ..home import Home
+from ..home import Home, read_seal
 from ..ledgers import parse_fingerprint
-from .options import JsonOption, PolicyOption, StrictOption, TrustOption, TsaRootOption
+from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
 
 # Worst first. None is a file that could not be read.
@@ -28,6 +28,7 @@ _EXIT = {"failed": 1, None: 2, "inconclusive": 3, "passed": 0}
 def verify(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Receipts.")],
     trust: TrustOption = None,
+    since: SinceOption = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
     strict: StrictOption = False,
@@ -38,7 +39,8 @@ def verify(
     Example: evalledger verify helpdesk.receipt.json --trust FINGERPRINT
     """
     named = [parse_fingerprint(each) for each in trust or ()]
-    expected = Trust(named or Home().trusted(), insisted=bool(named))
+    kept = read_seal(since) if since else None
+    expected = Trust(named or Home().trusted(), insisted=bool(named), since=kept)
     anchor_trust, histories, alone = read_trust(policy, tsa_root), Histories(), len(files) == 1
     results: list[dict[str, Any]] = []
     blocks: list[Block] = []
