@@ -3,13 +3,16 @@
 import json
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 
 from evalledger.domain.arena.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
 from evalledger.domain.campaign import aggregates
+from evalledger.tools.cli.studies import loaded_study
 from support.agentinputlab import read
 from support.builders import MANIFEST, bind, lay_out
+from support.campaigns import types
 
 
 def needing(space, *prerequisites, **metadata):
@@ -197,6 +200,28 @@ class checkpoint(Checkpoints):
 """,
     )
     assert "changed during the run" in refusal(space, "run", *MANIFEST, code=1)
+    assert types(space)[-2:] == ["cell.started", "cell.aborted"]
+
+
+def test_a_builders_package_and_base_class_are_among_its_sources(space):
+    needing(space)
+    (space.folder / "kit").mkdir()
+    (space.folder / "kit/__init__.py").write_text("")
+    (space.folder / "kit/base.py").write_text("class Base: pass")
+    with zipfile.ZipFile(space.folder / "more.zip", "w") as archive:
+        archive.writestr("zipped_base.py", "class Base: pass")
+    add_to_builders(
+        space,
+        """
+import importlib, sys
+sys.path.append(str(HERE / "more.zip"))
+bases = [importlib.import_module(name).Base for name in ("kit.base", "zipped_base")]
+class bridge(Bridges, *bases): pass
+""",
+    )
+    with space.entered(), loaded_study(space.folder / "manifest.json") as study:
+        found = set(study.bindings.sources)
+    assert found == {"demo_arena.py", "kit/__init__.py", "kit/base.py", "more.zip"}
 
 
 @pytest.mark.parametrize(
@@ -208,6 +233,7 @@ class checkpoint(Checkpoints):
         ("Bridges.fingerprint = lambda self: {'token': 'x'}", "$.token looks like a credential"),
         ("Bridges.preflight = lambda self, parameters: 'fine'", "a list of sentences"),
         ("Bridges.preflight = lambda self, parameters: exit(0)", "SystemExit"),
+        ("import asyncio\ndef bridge(): raise asyncio.CancelledError", "CancelledError"),
     ],
 )
 def test_a_faulty_builder_is_one_blocker(space, code, cause):

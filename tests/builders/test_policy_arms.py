@@ -1,14 +1,12 @@
 """agentinputlab's policy campaign and its cases, through our commands."""
 
 import json
-import pickle
 import re
 
 import pytest
 
 from evalledger.domain.arena.cell_payload import cell_payload
 from evalledger.projections.campaign.cells import cell_records
-from evalledger.tools.cli.studies import loaded_study
 from support.agentinputlab import ROOT, cases, plan_of, read, run_dir
 from support.builders import MANIFEST, bind, lay_out, transcripts_of
 from support.selectors import path_of
@@ -112,7 +110,7 @@ def with_our_builder(space, **changes):
 def test_our_builder_makes_upstreams_choices_from_the_representatives_builders(frozen):
     with_our_builder(frozen)
     wanted = {each["checkpoint"]["checkpoint_id"]: each for each in transcripts_of("policy")}
-    for record in results(frozen, frozen.ok("run", *MANIFEST)["id"]):
+    for record in results(frozen, frozen.ok("run", *MANIFEST, "--jobs", 2)["id"]):
         theirs = wanted.pop(record.terms.cell.unit_id)
         for ours, payload in zip(record.result.payloads[1:], theirs["payloads"][1:], strict=True):
             confidence = {"confidence": ours.selector_decision["predicted_gain"]}
@@ -125,12 +123,6 @@ def test_our_builder_makes_upstreams_choices_from_the_representatives_builders(f
             ours = record.result.pairs[pair["treatment_arm_id"]]
             assert ours.request_sha256 == pair["request_sha256"]
     assert not wanted
-
-
-def test_our_builder_can_be_made_again_in_another_process(frozen):
-    with_our_builder(frozen)
-    with frozen.entered(), loaded_study(frozen.folder / "manifest.json") as study:
-        assert type(pickle.loads(pickle.dumps(study.runtime.factory))()) is type(study.runtime)
 
 
 def test_our_builder_says_which_fingerprint_locks_it(frozen):

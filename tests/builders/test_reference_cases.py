@@ -150,6 +150,22 @@ def test_one_set_of_builders_gives_equal_results_under_both_tools(space):
     assert spelled(ours) == spelled(theirs)
 
 
+def test_builders_that_reach_upstream_through_another_package_get_its_classes(space):
+    lay_out(space, "smoke")
+    (elsewhere := space.folder / "elsewhere").mkdir()
+    (elsewhere / "team_kit.py").write_text(
+        "from agentinputlab.experiments.drivers.external_arena import ExternalUnitPreflightRequest"
+    )
+    with (space.folder / "demo_arena.py").open("a") as builders:
+        builders.write(
+            "import team_kit\n"
+            "Checkpoints.preflight_units = lambda self, request: [type(request).__name__]"
+        )
+    space.env["PYTHONPATH"] = str(elsewhere)
+    out, _ = space.start("preflight", *MANIFEST).communicate()
+    assert "ExternalUnitPreflightRequest" in out
+
+
 TYPED_BUILDERS = """
 from types import MappingProxyType, SimpleNamespace
 

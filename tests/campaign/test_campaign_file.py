@@ -44,6 +44,12 @@ def test_files_saved_on_windows_in_another_folder_give_the_same_plan(space, tmp_
         ("campaign.toml", '"curate"', '"clarify"', "given twice"),
         ("campaign.toml", "[arena]", '[arena]\nid = "tau3.retail"', "built-in"),
         ("campaign.toml", "[arena]", '[arena]\nfiles = ["gone.json"]', "cannot read"),
+        (
+            "campaign.toml",
+            'class = "arena.py:Sums"',
+            'command = ["a", "--token", "b"]',
+            "credential",
+        ),
         ("arena.py", "class Sums(Arena):", "class Sums(Arena)", "SyntaxError"),
         ("arena.py", "def run(", "def go(", "abstract"),
         ("arena.py", 'f"t{n:02}"', '"same"', "give each its own"),

@@ -9,6 +9,7 @@ from evalledger.tools.importers import Options, Source
 from evalledger.tools.importers.agentinputlab import formats
 from evalledger.tools.importers.agentinputlab.results import read_result
 from evalledger.tools.importers.agentinputlab.run import read_run
+from evalledger.tools.importers.agentinputlab.single import secrets_in
 from evalledger.tools.importers.registry import recognise
 from support.agentinputlab import CAMPAIGNS, EXPECTED, ROOT, cases, read, run_dir
 from support.past_runs import case_run, copy_run, edit, edit_identity, edit_result, shard_run
@@ -253,3 +254,29 @@ def test_one_file_of_a_run_points_to_its_directory(name):
     [path] = run_dir("webarena").glob(name)
     with pytest.raises(InputError, match="name the whole run directory"):
         check(path)
+
+
+def test_a_run_that_lost_its_identity_and_plan_is_still_known_for_one(tmp_path):
+    run = copy_run("webarena", tmp_path / "run")
+    for name in ("run_identity.json", "plan.json"):
+        (run / name).unlink()
+    with pytest.raises(InputError, match="json is missing"):
+        check(run)
+
+
+def test_a_credential_in_a_result_is_refused(tmp_path):
+    def decide(value):
+        entry = value["result"]["payload"]["arms"][2]
+        entry["decision"]["reason"] = "sk-EXAMPLEEXAMPLE"
+        entry["selector_decision_sha256"] = digest(entry["decision"])
+
+    run = copy_run("policy", tmp_path / "run")
+    edit_result(run, decide)
+    assert "looks like a credential" in told(run, "failed")
+
+
+def test_a_credential_in_an_inventory_is_warned_of():
+    plan = read_run(Source(run_dir("gated"))).plan
+    assert not secrets_in(plan.manifest, plan.inventories)
+    [finding] = secrets_in(plan.manifest, dict.fromkeys(plan.inventories, ("sk-EXAMPLEEXAMPLE",)))
+    assert "a unit id of" in finding.message

@@ -201,13 +201,13 @@ def test_a_second_run_with_another_result_is_refused_whole(space, tmp_path):
     assert size(space) == before
 
 
-@pytest.mark.parametrize("commits", [1, 2, 3])
+@pytest.mark.parametrize("commits", [1, 2])
 def test_an_import_that_was_cut_short_is_finished_by_the_next(
     commits, space, tmp_path, monkeypatch
 ):
-    run = case_run(
-        next(c for c in EXPECTED["cases"] if c["name"] == "events_emptied"), tmp_path / "r"
-    )
+    run = copy_run("smoke", tmp_path / "run")
+    (run / "events.jsonl").write_text("")
+    monkeypatch.setattr("evalledger.tools.importers.agentinputlab.record._CELLS_PER_COMMIT", 2)
     decide, calls = Writer.decide, []
 
     def failing(writer, decision):
@@ -282,3 +282,18 @@ def test_shards_among_other_campaigns_are_whole_once_imported(space, tmp_path):
     assert space.ok("import", tmp_path / "runs")["verdict"] == "passed"
     copy_run("retail_aborted", tmp_path / "runs" / "unfinished")
     assert space.ok("import", tmp_path / "runs")["verdict"] == "inconclusive"
+
+
+def test_an_import_that_lacks_a_key_leaves_nothing_behind(space):
+    before = size(space)
+    with space.writing() as writer:
+        key_id = writer.signer("runner").id
+    (space.folder / "home" / "keys" / f"{key_id}.pem").unlink()
+    assert "runner" in space.run("import", run_dir("smoke")).err
+    assert size(space) == before
+
+
+def test_a_stray_file_whose_name_is_no_text_is_a_doubt(space, tmp_path):
+    run = copy_run("webarena", tmp_path / "run")
+    (run / "results" / "caf\udce9.json").write_text("{}")
+    assert "import.doubt" in warned(space.ok("report", space.ok("import", run)["id"]))

@@ -35,6 +35,7 @@ from ...ledger.writer import Draft, Writer
 from .presence import Presence
 from .runtime import ArenaFailure, Runtime, RuntimeLost
 from .steps import Steps
+from .study import Watch
 
 # These refuse every cell alike, so they end the run. Any other refusal ends one attempt.
 _STOPS_THE_RUN = (cell_rules.OPEN, cell_rules.RUNNER, checks.KEY, checks.DECIDABLE)
@@ -48,6 +49,7 @@ class Setting:
     plan: CampaignPlan
     signer: Signer
     presence: Presence
+    watch: Watch
     refs: Mapping[str, Sequence[str]]
     """What every start cites, besides an approval."""
 
@@ -135,6 +137,8 @@ class Attempt:
         return completed
 
     def _record(self, fact: CellFact, **text: Any) -> None:
+        # What may have been made from other files than the plan's must not count.
+        self._setting.watch.require_unchanged()
         if secret := screen(fact.plain()):
             message = f"{fact.TYPE}: {secret[0]} looks like a credential; rename it"
             raise ArenaFailure(message, "protocol")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -41,9 +41,10 @@ class BuilderRuntime:
     def factory(self) -> Callable[[], Runtime]:
         return self._factory
 
-    @cached_property
+    @property
     def _dialect(self) -> Dialect:
-        return UpstreamDialect() if self._upstream else PlainDialect()
+        # Builders that reach upstream only as they build still show it by their checkpoint.
+        return UpstreamDialect() if self._upstream or is_upstream(self._built) else PlainDialect()
 
     def blockers(self) -> Sequence[str]:
         found: list[str] = []
@@ -132,7 +133,7 @@ class BuilderRuntime:
 
     def _given(self, checkpoint: Json) -> object:
         """Return the checkpoint as the other builders get it. Upstream's own cannot be changed."""
-        if self._upstream and is_upstream(self._built):
+        if is_upstream(self._built):
             return self._built
         return self._dialect.checkpoint(checkpoint)
 
@@ -165,7 +166,8 @@ def _member(bridge: object, name: str) -> Any:
 
 
 def _sentences(said: object, hook: str) -> list[str]:
-    items = cast("Sequence[Any]", said) if isinstance(said, list | tuple) else [None]
+    listed = isinstance(said, Sequence) and not isinstance(said, str | bytes)
+    items = cast("Sequence[Any]", said) if listed else [None]
     if not all(isinstance(each, str) and each.strip() for each in items):
         raise InputError(f"{hook}() should return a list of sentences, empty if all is well")
     return list(items)

@@ -1,8 +1,7 @@
 """Finding a locked builder, and holding it to its lock."""
 
-import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -19,10 +18,9 @@ from ...domain.selector.arms import BUILDER
 from ...ledger.errors import InputError
 from .dialects import UPSTREAM, plain
 from .runtime import ArenaFailure, users_code
-from .sources import import_root, source_files
+from .sources import import_root, imports, source_files
 
 Kind = Literal["arena_checkpoint", "atomic_bridge", "arm_payload"]
-_IMPORTS_UPSTREAM = re.compile(rf"^[ \t]*(from|import)[ \t]+{UPSTREAM}\b".encode(), re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -60,15 +58,22 @@ class Builder:
             return builder
 
     def files(self) -> dict[str, Path]:
-        """Return the source of the factory and of its product's class, as far as they load."""
+        """Return the source of the factory and of its product's classes, as far as they load."""
         modules = {self.lock.entrypoint.partition(":")[0]}
         # Preflight makes it again, and reports any failure then.
         with suppress(ArenaFailure), users_code(self.label):
-            modules.add(type(cast("object", self._product())).__module__)
+            own, *bases = type(cast("object", self._product())).__mro__
+            modules.add(own.__module__)
+            # A base class of upstream's only declares the methods.
+            modules |= {b.__module__ for b in bases if b.__module__.partition(".")[0] != UPSTREAM}
         files: dict[str, Path] = {}
         for name in sorted(modules):
             file = getattr(sys.modules.get(name), "__file__", None)
-            if file and name.partition(".")[0] not in sys.stdlib_module_names:
+            if not file or name.partition(".")[0] in sys.stdlib_module_names:
+                continue
+            if archive := getattr(getattr(sys.modules[name], "__loader__", None), "archive", None):
+                files[Path(archive).name] = Path(archive).absolute()
+            else:
                 files |= source_files(Path(file), import_root(name, Path(file)))
         return files
 
@@ -99,15 +104,18 @@ def _uses(manifest: Manifest, config: ArenaConfig) -> Iterator[Builder]:
             yield Builder("arm_payload", config.arms[arm.arm_id].payload_builder)
 
 
-def written_for_upstream(files: Mapping[str, Path]) -> bool:
-    """Whether any of these sources imports agentinputlab.
+def load_sources(builders: Iterable[Builder]) -> tuple[dict[str, Path], bool]:
+    """Return the builders' source files, and whether they were written for agentinputlab.
 
+    They were if making them loads it, by whatever route, or if a source would import it later.
     Asking whether it is installed would let a stray package change what builders are given.
     """
-    return any(
-        name.startswith(f"{UPSTREAM}/") or _IMPORTS_UPSTREAM.search(path.read_bytes())
-        for name, path in files.items()
-    )
+    loaded_before = UPSTREAM in sys.modules
+    files: dict[str, Path] = {}
+    for builder in {each.lock.entrypoint: each for each in builders}.values():
+        files |= builder.files()
+    loaded = UPSTREAM in sys.modules and not loaded_before
+    return files, loaded or any(imports(path, UPSTREAM) for path in files.values())
 
 
 def look_in(folder: Path) -> None:

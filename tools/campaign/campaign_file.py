@@ -19,6 +19,7 @@ from ...domain.arena.types import (
     Sha,
 )
 from ...domain.campaign.plan import Parity
+from ...domain.common.redaction import redact, screen
 from ...ledger.model import Frozen
 
 _Seconds = Annotated[float, Field(gt=0)]
@@ -42,6 +43,14 @@ class ArenaSection(Frozen):
             raise ValueError('give either class = "file.py:Class" or command = ["program", ...]')
         if self.class_name and {"timeout", "startup_timeout"} & self.model_fields_set:
             raise ValueError("only a command has time limits; drop them, or run it as a command")
+        # The plan's own screen sees one word at a time, and so misses a flag before its value.
+        for word in self.command:
+            flag = word.partition("=")[0]
+            if flag.startswith("-") and screen({flag.lstrip("-"): ""}):
+                raise ValueError(
+                    f"the command's {redact(flag)} seems to give a credential, and a signed plan "
+                    "cannot be erased; have the arena read it from the environment"
+                )
         return self
 
 

@@ -26,7 +26,7 @@ from ..selector.bound import bind_policy_arms
 from ..tomlfile import read_toml
 from .bound import Surroundings, bound_file
 from .builder_runtime import BuilderRuntime
-from .builders import builders_in_use, look_in, written_for_upstream
+from .builders import builders_in_use, load_sources, look_in
 from .prerequisites import bind_prerequisites
 from .sources import source_digests
 from .study import Bindings, Study, Watch
@@ -77,6 +77,7 @@ def load_manifest(
     inventories, checksums, unread = _inventories(manifest, around)
 
     files: dict[str, Path] = {}
+    upstream = False
     gates: dict[str, GateBinding] = {}
     file_blockers: list[str] = []
     policies = PolicyArms(config.baseline_arm_id)
@@ -84,9 +85,7 @@ def load_manifest(
         look_in(config_path.parent)
         policies, unbound = bind_policy_arms(manifest, config, around, writer)
         used = builders_in_use(manifest, config, policies.treatments.values())
-        by_entrypoint = {each.lock.entrypoint: each for each in used}
-        for builder in by_entrypoint.values():
-            files |= builder.files()
+        files, upstream = load_sources(used)
         for path in files.values():
             watch.add(path)
         config_sha256 = sha256(config_file).hexdigest()
@@ -104,7 +103,7 @@ def load_manifest(
         blockers=[*blockers, *unread],
         file_blockers=file_blockers,
     )
-    upstream, chosen = written_for_upstream(files), list(policies.treatments.values())
+    chosen = list(policies.treatments.values())
     runtime = policies.around(
         BuilderRuntime(manifest, config, config_path.parent, upstream, chosen)
     )

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from ...domain.arena.plan import Plan, PlannedCell
 from ...domain.campaign.aggregates import cells_of
 from ...domain.campaign.cell_facts import Cell, CellAborted, cell_stream
-from ...ledger.errors import RefusedError
 from .attempt import Attempt, Setting
 from .runtime import Runtime
-from .study import Watch
 from .workers import close_all
 
 # An arena that fails this many new cells in a row is down, and going on would only use up attempts.
@@ -34,9 +32,9 @@ class Tally:
 
 
 class Lanes:
-    def __init__(self, setting: Setting, cells: Plan, watch: Watch, progress: Progress) -> None:
+    def __init__(self, setting: Setting, cells: Plan, progress: Progress) -> None:
         self.tally = Tally()
-        self._setting, self._cells, self._watch, self._progress = setting, cells, watch, progress
+        self._setting, self._cells, self._progress = setting, cells, progress
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._in_a_row = self._done = 0
@@ -77,14 +75,9 @@ class Lanes:
         while not self._stop.is_set():
             with self._lock:
                 cell = next(queue, None)
-                changed = self._watch.changed()
             if cell is None:
                 return
-            if changed:
-                raise RefusedError(
-                    f"{changed[0]} changed during the run, so no further cell was started. "
-                    "Put it back, or run the same command again to see what that means"
-                )
+            self._setting.watch.require_unchanged()
             attempt = Attempt(self._setting, cell)
             ending = attempt.run(runtime)
             with self._lock:

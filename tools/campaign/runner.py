@@ -82,11 +82,11 @@ def run_campaign(
     refs = {"registration": [registration.id], "preflight": [preflight.event.id]}
     if anchored.ids:
         refs["anchor"] = list(anchored.ids)
-    setting = Setting(writer, plan, runner_key(writer, plan), presence, refs)
+    setting = Setting(writer, plan, runner_key(writer, plan), presence, study.watch, refs)
     cells = part or plan.cells
     if runtimes and study.runtime not in runtimes:
         study.runtime.close()  # It has served preflight, and may hold what the others need.
-    tally = Lanes(setting, cells, study.watch, progress).work(runtimes or [study.runtime])
+    tally = Lanes(setting, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
         return replace(_standing(context, plan, cells, tally), anchors=anchored)

@@ -81,14 +81,14 @@ class Runtime(Protocol):
 
 @contextmanager
 def users_code(what: str) -> Generator[None]:
-    """Turn whatever a user's code raises, ``sys.exit`` included, into an ArenaFailure."""
+    """Turn whatever a user's code raises into an ArenaFailure: an exit or a cancellation too."""
     try:
         yield
-    except ArenaFailure:
+    except (ArenaFailure, KeyboardInterrupt):
         raise
     except EvalledgerError as error:
         raise ArenaFailure(f"{what}: {error}") from None
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         import traceback
 
         last = traceback.extract_tb(error.__traceback__)[-1]

@@ -21,7 +21,9 @@ def source_files(module: Path, root: Path) -> dict[str, Path]:
     installed = root.name in ("site-packages", "dist-packages")
     own = root / module.relative_to(root).parts[0] if installed else root
     found: dict[str, Path] = {}
-    waiting = [module]
+    # Importing a module first runs the packages that hold it.
+    packages = (root / each / "__init__.py" for each in module.relative_to(root).parents[:-1])
+    waiting = [module, *filter(Path.is_file, packages)]
     while waiting:
         path = waiting.pop()
         name = path.relative_to(root).as_posix()
@@ -68,12 +70,26 @@ def _digest(path: Path) -> str:
     return sha256(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _imported(path: Path, root: Path) -> Iterator[Path]:
+def imports(path: Path, package: str) -> bool:
+    """Whether a statement anywhere in the file imports from that top-level package."""
+    names: list[str] = []
+    for node in _nodes(path):
+        if isinstance(node, ast.Import):
+            names += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return any(name.partition(".")[0] == package for name in names)
+
+
+def _nodes(path: Path) -> Iterator[ast.AST]:
     try:
-        tree = ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return  # Importing it will say what is wrong.
-    for node in ast.walk(tree):
+        return ast.walk(ast.parse(path.read_bytes()))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return iter(())  # Importing it will say what is wrong.
+
+
+def _imported(path: Path, root: Path) -> Iterator[Path]:
+    for node in _nodes(path):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield from module_files(root, alias.name.split("."))

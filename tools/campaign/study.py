@@ -10,6 +10,7 @@ from ...domain.arena.config import ArenaConfig
 from ...domain.arena.gate_receipt import GateBinding
 from ...domain.arena.manifest import Manifest
 from ...domain.campaign.plan import Conditions
+from ...ledger.errors import RefusedError
 from .runtime import Runtime
 
 UNBOUND_NAMES = frozenset({".git", "__pycache__"})
@@ -32,7 +33,7 @@ class Bindings:
 
 
 class Watch:
-    """The files that a plan was made from. A run stops before its next cell if one changes."""
+    """The files that a plan was made from. A run stops if one changes."""
 
     def __init__(self, paths: Sequence[Path] = ()) -> None:
         self._seen = {path: (_stamp(path), _digest(path)) for path in paths}
@@ -55,6 +56,15 @@ class Watch:
                 else:
                     changed.append(path)
         return changed
+
+    def require_unchanged(self) -> None:
+        """Raise RefusedError if a file's content is no longer what the plan was made from."""
+        if changed := self.changed():
+            # This may be signed as an abort's message, so it gives no whole path.
+            raise RefusedError(
+                f"{changed[0].name} changed during the run, so the run was stopped. "
+                "Put it back, or run the same command again to see what that means"
+            )
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def check_runs(folders: Sequence[Source]) -> Checked:
                 message = f"{run.place}: cell {cell_id[:12]} has another result in an earlier run"
                 findings.append(rules.ONE_RESULT.broken(message))
     plan = runs[0].plan.parent or runs[0].plan
-    findings += secrets_in(plan.manifest)
+    findings += secrets_in(plan.manifest, plan.inventories)
     findings += _prerequisite_changes(runs)
     if not any(finding.fails for finding in findings):
         findings += _gaps(runs, len(plan)) if len(results) < len(plan) else ()

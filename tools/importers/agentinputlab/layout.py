@@ -29,7 +29,8 @@ def find_runs(source: Source, depth: int = _DEEPEST) -> list[Source]:
     """Return the folder if it is a run directory, or those in it if it holds nothing else."""
     if not source.is_folder:
         return []
-    if source.child(IDENTITY) or (source.child(INDEX) and source.child(PLAN)):
+    beside_index = (source.child(name) for name in (PLAN, MANIFEST, JOURNAL, RESULTS))
+    if source.child(IDENTITY) or (source.child(INDEX) and any(beside_index)):
         return [source]
     children = _contents(source) if depth else []
     if not all(child.is_folder for child in children):

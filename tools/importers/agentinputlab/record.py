@@ -40,7 +40,8 @@ from .run import Run
 
 _Step = tuple[CellFact, dict[str, Attachment]]
 
-_CELLS_PER_COMMIT = 100
+# Up to this size, an import that the ledger refuses leaves nothing behind.
+_CELLS_PER_COMMIT = 1000
 _LONGEST_DOUBT = 250
 _ENDINGS = {
     "interrupted": ("interrupted", "its run's log shows no end to it"),
@@ -65,6 +66,7 @@ def record_runs(runs: Sequence[Run], writer: Writer) -> Recorded:
     Raises:
         RefusedError: The ledger has another result for one of the cells, or the campaign was
             abandoned. Nothing is written then.
+        InputError: A pair is too large for an event.
     """
     plan = _plan_of(runs[0])
     importer = _Importer(writer, plan)
@@ -74,15 +76,16 @@ def record_runs(runs: Sequence[Run], writer: Writer) -> Recorded:
         before = campaign_of(context, plan.campaign_id).status
         for cell, history in histories:
             importer.require_agreement(context, cell, history)
-    # Ask for both keys first, so that a missing one stops the import before it begins.
-    for role in ("operator", "runner") if before == "unregistered" else ():
-        writer.signer(role)
 
-    written = len(writer.decide(importer.registration))
-    for start in range(0, len(histories), _CELLS_PER_COMMIT):
-        batch = histories[start : start + _CELLS_PER_COMMIT]
-        written += len(writer.decide(partial(importer.cells, batch)))
-    written += len(writer.decide(partial(importer.sources, runs)))
+    def batch(start: int, context: Context) -> Iterator[Draft]:
+        end = start + _CELLS_PER_COMMIT
+        yield from importer.registration(context)
+        yield from importer.cells(histories[start:end], context)
+        if end >= len(histories):
+            yield from importer.sources(runs, context)
+
+    starts = range(0, max(1, len(histories)), _CELLS_PER_COMMIT)
+    written = sum(len(writer.decide(partial(batch, start))) for start in starts)
     close_if_complete(writer, plan)
 
     with writer.view() as context:

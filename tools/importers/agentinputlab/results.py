@@ -19,6 +19,7 @@ from ....domain.arena.features import PreAction
 from ....domain.arena.locks import VALID_SUCCESS
 from ....domain.arena.plan import Plan, PlannedCell
 from ....domain.arena.types import GroupHash, JsonObject, Sha
+from ....domain.common.redaction import screen
 from ....ledger.errors import InputError
 from ....ledger.model import Frozen
 from .identity import Driver
@@ -196,6 +197,10 @@ def _problems(result: CellResult, plan: Plan, driver: Driver) -> Iterator[str]:
             yield from policy.problems(payload, checkpoint)
     for pair in result.pairs:
         yield from terms.pair_problems(pair)
+    # agentinputlab writes no such result, and these parts are signed for good.
+    signed = {"payloads": result.payloads, "pairs": result.pairs}
+    for path in screen({name: [each.plain() for each in parts] for name, parts in signed.items()}):
+        yield f"{path} looks like a credential"
     cited = [sha for pair in result.pairs for sha in pair.resource_receipt_sha256s]
     if cited != [receipt.hash for receipt in result.resource_receipts]:
         yield "its resource receipts are not those that its pairs name"

@@ -121,7 +121,8 @@ def read_run(folder: Source) -> Run:
     result_set.update(b"]")
 
     journal = read_journal(folder)
-    unindexed = sorted(layout.result_names(folder) - set(index))
+    # A file's name need not be valid text, and these are signed.
+    unindexed = sorted(ascii(name)[1:-1] for name in layout.result_names(folder) - set(index))
     flags = [
         *journal.problems,
         *journal.disagreements(cells, index.keys() & cells.keys()),

@@ -1,5 +1,6 @@
 """A config or a manifest by itself: is it sound, and what is its digest?"""
 
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from ....domain.arena.arenas import arena_problems
@@ -45,7 +46,7 @@ def check_manifest(source: Source) -> Checked:
     size = f"{len(plan):,} cells" if plan else "The number of cells depends on its unit inventories"
     return Checked(
         format=name,
-        findings=secrets_in(manifest),
+        findings=secrets_in(manifest, {}),
         fields={
             "study_id": manifest.study_id,
             "manifest_hash": manifest.hash,
@@ -56,10 +57,14 @@ def check_manifest(source: Source) -> Checked:
     )
 
 
-def secrets_in(manifest: Manifest) -> list[Finding]:
+def secrets_in(manifest: Manifest, inventories: Mapping[str, Sequence[str]]) -> list[Finding]:
+    places = [f"the manifest's {path}" for path in screen(manifest.plain())]
+    places += (
+        f"a unit id of {target.key}"
+        for target in manifest.benchmarks
+        if not target.unit_ids and screen(inventories.get(target.key))
+    )
     return [
-        rules.SECRET.broken(
-            f"the manifest's {path} looks like a credential, and a ledger keeps a manifest for ever"
-        )
-        for path in screen(manifest.plain())
+        rules.SECRET.broken(f"{place} looks like a credential, and a ledger keeps it for ever")
+        for place in places
     ]
