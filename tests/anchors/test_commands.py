@@ -229,6 +229,8 @@ def test_a_proof_leads_from_one_kept_seal_to_the_next(space, tmp_path):
     space.ok("anchor", "prove", "X.seal", "-o", "none", code=1)
     space.ok("anchor", "prove", "bc.seal", "a.seal", "-o", "none", code=2)
     assert not (space.folder / "none").exists()
+    for command in (("prove", "a.seal"), ("verify", "a.seal", "proof", *key)):
+        assert "overwrite" in space.ok("anchor", *command, "-o", space.ledger, code=2)["error"]
 
 
 def test_a_served_witness_remembers_what_it_cosigned_when_killed(space, tmp_path):

@@ -10,7 +10,7 @@ from ...ledger.anchors.consistency import ConsistencyProof
 from ...ledger.anchors.policy import parse_verifier
 from ...ledger.anchors.review import recorded_anchors
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.files import read_file, write_file
+from ...ledger.files import read_file, write_output
 from ...ledger.note import ED25519, MAX_NOTE, NoteError, Verifier
 from ...ledger.rules import verdict_of
 from ...ledger.sealing import check_extends
@@ -119,7 +119,7 @@ def fetch(
     seal, findings = fetch_newest(read_policy(policy), origin)
     verdict, lines = verdict_of(findings), ["Nothing was written."]
     if seal is not None:
-        write_file(output, bytes(seal))
+        write_output(output, bytes(seal))
         lines = [
             f"Wrote a seal of {seal.size:,} events to {output}. "
             f"Check a copy against it with: evalledger audit --since {output}"
@@ -158,7 +158,7 @@ def prove(
                 raise EvidenceError(f"{path}: {broken.message}", [broken])
         if new is None or new.size < old.size:
             raise InputError(f"no newer seal than {old_seal} is at hand; name the older one first")
-        write_file(output, bytes(ConsistencyProof.make(audited.replay.tree.node, old.size, new)))
+        write_output(output, bytes(ConsistencyProof.make(audited.replay.tree.node, old.size, new)))
     lines = [
         f"Wrote a proof from {old.size:,} events to {new.size:,}. Anyone can check it with:",
         f"  evalledger anchor verify {old_seal} {output} --log-key VKEY",
@@ -196,7 +196,7 @@ def verify(
     new = proof.seal
     lines = [f"The seal of {new.size:,} events only added to the {old.size:,} in {old_seal}."]
     if output is not None:
-        write_file(output, bytes(new))
+        write_output(output, bytes(new))
         lines.append(f"Wrote it to {output}.")
     sizes = {"old_size": old.size, "size": new.size, "root": new.root.hex()}
     finish({"verdict": "passed", **sizes, "findings": []}, lines, as_json=as_json)

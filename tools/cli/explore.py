@@ -11,7 +11,7 @@ from ...domain.exploration.aggregate import standing_of
 from ...domain.exploration.state import PREFIX
 from ...domain.exploration.values import Role
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.files import write_file
+from ...ledger.files import write_output
 from ...projections.document import Heading, counted
 from ...projections.exploration import KIND, case_for, live_progress
 from ...projections.kinds import find_subject
@@ -118,7 +118,7 @@ def export(
         standing = standing_of(audited.context, PREFIX + subject.id)
         left_out = standing.beyond_case() if standing else []
         verdict = caution(audited)
-    write_file(output, case_text(case))
+    write_output(output, case_text(case))
     lines = [f"Wrote {counted(len(case.receipts), 'receipt')} to {output}."]
     if left_out:
         lines.append(f"Left out, since the format has no place for them: {', '.join(left_out)}.")

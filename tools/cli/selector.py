@@ -13,7 +13,7 @@ from ...domain.selector.models import KINDS
 from ...domain.selector.values import MAX_FILE_BYTES
 from ...ledger import strictjson
 from ...ledger.errors import InputError, RefusedError
-from ...ledger.files import read_file, write_file
+from ...ledger.files import read_file, write_output
 from ...projections.document import Block, Fields, Table, counted, number
 from ..home import Home
 from ..importers import Source
@@ -167,7 +167,7 @@ def policy(
     with writing(locate(ledger), Home()) as writer:
         manifest, new = training.freeze_policy(writer, discovery)
     if output:
-        write_file(output, manifest.to_json())
+        write_output(output, manifest.to_json())
     best = manifest.locked_best_eligible_global.selected_family
     data = {
         "id": manifest.discovery.revision,
@@ -271,7 +271,7 @@ def _settings(config: Path | None, assignments: Sequence[str] | None) -> dict[st
 def _finish_step(step: training.Step, output: Path | None, then: str, as_json: bool) -> NoReturn:
     bundle = step.bundle
     if output:
-        write_file(output, bundle.to_json())
+        write_output(output, bundle.to_json())
     evaluation = bundle.content.calibration_receipt.get("evaluation")
     data = {
         "id": str(bundle.identity),
