@@ -76,7 +76,10 @@ def make_receipt(
         for stream in (STREAM, *more_streams):
             chosen.add_stream(stream)
         notices = list(_notices(index, seal))
-        _add_notices(chosen, notices)
+        # An erasure may be the last of very many, and only explains why some text is not here.
+        _add_notices(
+            chosen, [e for e in notices if erasable or isinstance(e.fact, ResultRetracted)]
+        )
         erased = {e.fact.attachment for e in notices if isinstance(e.fact, AttachmentErased)}
 
         def wanted(name: str) -> bool:

@@ -42,8 +42,10 @@ def test_erased_text_is_nowhere_and_figures_and_old_receipts_stand(studied):
     assert (audit.code, audit.rules) == (0, {"attachment.erased"})
     assert studied.ok("report", "helpdesk")["arms"] == before
     studied.ok("verify", "old", "--strict")
-    studied.ok("receipt", 6, "-o", "new", "--erasable")
-    assert studied.ok("verify", "new")["events"][-1]["type"] == "attachment.erased"
+    for options, last in (((), "checkpoint.built"), (("--erasable",), "attachment.erased")):
+        studied.ok("receipt", 6, "-o", "new", *options)
+        assert studied.ok("verify", "new")["events"][-1]["type"] == last
+    assert "was erased at event" in studied.ok("show", 6, "--attachment", "state", code=2)["error"]
 
 
 def test_no_copy_stays_in_split_pages_overflow_pages_or_the_log(space):

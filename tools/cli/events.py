@@ -10,6 +10,7 @@ import typer
 
 from ...ledger.aggregate import Undecidable
 from ...ledger.audited import Audited
+from ...ledger.erasures import ERASURES, NOTICES
 from ...ledger.errors import EvidenceError, InputError
 from ...projections.document import Fields, Table
 from ...projections.events import audited_json, find_event, short_stream, signer_of, summary_of
@@ -105,4 +106,8 @@ def _content(audited: Audited, name: str) -> bytes:
     try:
         return audited.context.read(name, bytes)
     except Undecidable as reason:
+        if (index := audited.context.state(ERASURES, NOTICES).get(name)) is not None:
+            raise InputError(
+                f"it was erased at event {index}; see why with: evalledger show {index}"
+            ) from None
         raise InputError(f"{reason}; see why with: evalledger audit") from None
