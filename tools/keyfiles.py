@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..ledger.errors import InputError
-from ..ledger.files import read_file, write_file
+from ..ledger.files import decode_text, read_file, write_file
 from ..ledger.signing import PublicKey, Signer
 
 MAX_KEY_FILE = 1 << 16
@@ -109,6 +109,4 @@ def _parse_public_key(data: bytes, place: str) -> PublicKey:
 
 def _plain_text(data: bytes) -> bytes:
     """Undo what Windows editors and shells do to a text file."""
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        data = data.decode("utf-16", "replace").encode()
-    return data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return decode_text(data, "replace").replace("\r\n", "\n").encode()

@@ -1,7 +1,7 @@
 """Granting, rotating and revoking the keys of a ledger."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from ..domain.common.redaction import redact
 from ..ledger.aggregate import ROLES, Event, Fact
@@ -44,33 +44,54 @@ def granting(key: PublicKey, role: str, holder: str) -> Draft:
     return Draft(STREAM, KeyGranted(public_key=str(key), role=role, holder=holder))
 
 
-def revoking(grant: Grant, reason: str, suspect_from: int | None, size: int) -> Draft:
+@dataclass(frozen=True)
+class Revocation:
+    old: Grant
+    draft: Draft
+    suspects: Sequence[Grant]
+    """The other keys that are then in doubt, and still valid."""
+    admin: Signer
+    clears: bool
+    """Whether a key that ``admin`` grants with it is out of this doubt."""
+
+    def advice(self) -> list[str]:
+        listed = ", ".join(f"{g.key.id[:8]} ({g.role}, {g.holder})" for g in self.suspects)
+        line = (
+            f"A suspect key granted these, which can still sign: {listed}. Revoke or rotate each."
+        )
+        return [line] if listed else []
+
+
+def revoking(
+    writer: Writer, home: Home, typed: str, reason: str, suspect_from: int | None
+) -> Revocation:
+    """Prepare a key's revocation, or raise InputError."""
+    with writer.view() as view:
+        keys, size = view.keys, view.size
+    old = find_key(keys, typed)
     if suspect_from is not None and suspect_from > size:
         raise InputError(
             f"--suspect-from {suspect_from} lies past the end, so it would mark nothing; "
-            f"give an index up to {size - 1}, from: evalledger log --key {grant.key.id[:8]}"
+            f"give an index up to {size - 1}, from: evalledger log --key {old.key.id[:8]}"
         )
-    return Draft(STREAM, KeyRevoked(key=grant.key.id, reason=reason, suspect_from=suspect_from))
+    fact = KeyRevoked(key=old.key.id, reason=stated(reason, "--reason"), suspect_from=suspect_from)
+    doubt = Keys({**keys.grants, old.key.id: replace(old, suspect_from=suspect_from)}).suspects()
+    suspects = [keys.grants[each] for each in doubt if each != old.key.id]
+    admin = admin_key(writer, home, doubt)
+    return Revocation(
+        old,
+        Draft(STREAM, fact),
+        [each for each in suspects if each.revoked_at is None],
+        admin,
+        clears=old.role != "admin" or suspect_from is None or admin.id not in doubt,
+    )
 
 
-def doubted(keys: Keys, grant: Grant, suspect_from: int | None) -> list[Grant]:
-    """Return the other valid keys that are suspect once ``grant`` is revoked so."""
-    after = Keys({**keys.grants, grant.key.id: replace(grant, suspect_from=suspect_from)})
-    suspects = (keys.grants[key_id] for key_id in after.suspects() if key_id != grant.key.id)
-    return [each for each in suspects if each.revoked_at is None]
-
-
-def doubt_advice(suspects: Sequence[Grant]) -> list[str]:
-    listed = ", ".join(f"{each.key.id[:8]} ({each.role}, {each.holder})" for each in suspects)
-    advice = f"A suspect key granted these, which can still sign: {listed}. Revoke or rotate each."
-    return [advice] if suspects else []
-
-
-def sound_admin(keys: Keys, home: Home, suspects: Sequence[Grant] = ()) -> Signer | None:
-    """Return an admin key at hand that is in no doubt, since doubt passes to what a key grants."""
-    doubt = {*keys.suspects(), *(each.key.id for each in suspects)}
-    admins = (g for g in keys.grants.values() if g.role == "admin" and g.revoked_at is None)
-    return home.signer([each for each in admins if each.key.id not in doubt])
+def admin_key(writer: Writer, home: Home, doubt: Collection[str] = ()) -> Signer:
+    """Prefer an admin key that is in no doubt, since doubt passes to what a key grants."""
+    with writer.view() as view:
+        admins, doubt = view.keys.valid("admin", view.size), {*doubt, *view.keys.suspects()}
+    return home.signer([g for g in admins if g.key.id not in doubt]) or writer.signer("admin")
 
 
 def record(writer: Writer, admin: Signer, *drafts: Draft) -> tuple[list[Event[Fact]], bool]:

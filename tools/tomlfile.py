@@ -1,12 +1,11 @@
 """Reading a TOML file as editors on any system save it."""
 
-import codecs
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from ..ledger.errors import InputError
-from ..ledger.files import read_file
+from ..ledger.files import decode_text, read_file
 
 MAX_TOML = 4 << 20
 
@@ -14,9 +13,8 @@ MAX_TOML = 4 << 20
 def read_toml(path: Path) -> dict[str, Any]:
     """Return the file's data, or raise InputError."""
     data = read_file(path, MAX_TOML)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(decode_text(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8; save it as UTF-8") from None

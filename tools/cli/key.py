@@ -11,22 +11,11 @@ from ...ledger.errors import InputError
 from ...ledger.files import read_file
 from ...ledger.keys import Grant
 from ...ledger.signing import PublicKey, Signer
-from ...ledger.writer import Draft, Writer
 from ...projections.document import Table
 from ...projections.subjects import resolve
 from ..home import Home
 from ..keyfiles import MAX_KEY_FILE, ask_passphrase, load_key, read_public_key, unlock
-from ..keys import (
-    doubt_advice,
-    doubted,
-    find_key,
-    granting,
-    record,
-    revoking,
-    sound_admin,
-    stated,
-    unsealed_advice,
-)
+from ..keys import Revocation, admin_key, granting, record, revoking, stated, unsealed_advice
 from ..ledgers import user_name, writing
 from ..locations import locate
 from .options import JsonOption, LedgerOption, TrustOption
@@ -113,9 +102,7 @@ def grant(
         raise InputError("say who has that key with --holder; reports count the holders")
     holder = stated(user_name() if holder is None else holder, "--holder")
     with writing(locate(ledger), home) as writer:
-        with writer.view() as view:
-            admin = sound_admin(view.keys, home)
-        admin = admin or writer.signer("admin")  # Without one, no key is made.
+        admin = admin_key(writer, home)  # Without one, no key is made.
         key = given or _generate(home, passphrase)
         (event,), sealed = record(writer, admin, granting(key, role, holder))
     lines = [f"Granted the {role} role to key {key.id[:8]} of {holder}, at event {event.index}."]
@@ -179,18 +166,19 @@ def rotate(
     """
     given, home = _given(to, passphrase), Home()
     with writing(locate(ledger), home) as writer:
-        old, revocation, suspects, admin = _revocation(writer, home, key, reason, suspect_from)
-        leaked = old.role == "admin" and suspect_from is not None
-        if leaked and admin.public in (each.key for each in (old, *suspects)):
+        revocation = revoking(writer, home, key, reason, suspect_from)
+        if not revocation.clears:
             raise InputError(
                 "a key that a suspect admin key grants is suspect too. Have an admin whose key is "
                 "older than the leak rotate it. If there is none, rotate it without "
                 "--suspect-from and say from which event it leaked in --reason; then revoke each "
                 "key that you did not grant, with --suspect-from"
             )
+        old = revocation.old
         holder = stated(holder or old.holder or user_name(), "--holder")
         fresh = given or _generate(home, passphrase)
-        (event, _), sealed = record(writer, admin, granting(fresh, old.role, holder), revocation)
+        drafts = granting(fresh, old.role, holder), revocation.draft
+        (event, _), sealed = record(writer, revocation.admin, *drafts)
     lines = [
         f"Replaced the {old.role} key {old.key.id[:8]} by {fresh.id[:8]}, at event {event.index}."
     ]
@@ -199,9 +187,7 @@ def rotate(
     if old.role == "log":
         lines.append("Any witness needs the new log key, from: evalledger anchor show")
     data = {**_key_json(fresh, home), "role": old.role, "holder": holder, "index": event.index}
-    data |= {"revoked": old.key.id, "sealed": sealed}
-    data |= {"still_valid_suspects": [each.key.id for each in suspects]}
-    finish(data, lines + doubt_advice(suspects) + unsealed_advice(sealed), as_json=as_json)
+    _revoked(revocation, {**data, "revoked": old.key.id}, lines, sealed=sealed, as_json=as_json)
 
 
 @app.command()
@@ -218,27 +204,21 @@ def revoke(
     """
     home = Home()
     with writing(locate(ledger), home) as writer:
-        old, revocation, suspects, admin = _revocation(writer, home, key, reason, suspect_from)
-        (event,), sealed = record(writer, admin, revocation)
+        revocation = revoking(writer, home, key, reason, suspect_from)
+        (event,), sealed = record(writer, revocation.admin, revocation.draft)
+    old = revocation.old
     lines = [f"Revoked the {old.role} key {old.key.id[:8]} at event {event.index}."]
     if suspect_from is not None:
         lines.append("See what that puts in doubt with: evalledger audit")
-    data = {"key": old.key.id, "role": old.role, "index": event.index, "sealed": sealed}
-    data |= {"still_valid_suspects": [each.key.id for each in suspects]}
-    finish(data, lines + doubt_advice(suspects) + unsealed_advice(sealed), as_json=as_json)
+    data: dict[str, object] = {"key": old.key.id, "role": old.role, "index": event.index}
+    _revoked(revocation, data, lines, sealed=sealed, as_json=as_json)
 
 
-def _revocation(
-    writer: Writer, home: Home, typed: str, reason: str, suspect_from: int | None
-) -> tuple[Grant, Draft, list[Grant], Signer]:
-    """Return the key, its revocation, the valid keys then in doubt, and the key to sign with."""
-    with writer.view() as view:
-        keys, size = view.keys, view.size
-    old = find_key(keys, typed)
-    draft = revoking(old, stated(reason, "--reason"), suspect_from, size)
-    suspects = doubted(keys, old, suspect_from)
-    admin = sound_admin(keys, home, [] if suspect_from is None else [old, *suspects])
-    return old, draft, suspects, admin or writer.signer("admin")
+def _revoked(
+    done: Revocation, data: dict[str, object], lines: list[str], *, sealed: bool, as_json: bool
+) -> None:
+    data |= {"sealed": sealed, "still_valid_suspects": [each.key.id for each in done.suspects]}
+    finish(data, lines + done.advice() + unsealed_advice(sealed), as_json=as_json)
 
 
 def _given(typed: str | None, passphrase: bool) -> PublicKey | None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import read_file
+from ...ledger.files import decode_text, read_file
 from ..home import Home
 from ..keys import stated, unsealed_advice
 from ..ledgers import writing
@@ -53,9 +53,8 @@ def retract(
 
 
 def _lines(path: Path) -> list[str]:
-    data = read_file(path, _MAX_TASKS_FILE)
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(read_file(path, _MAX_TASKS_FILE))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8; save it as UTF-8") from None
     # No task at all would mean the whole campaign or run.
