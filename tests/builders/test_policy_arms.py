@@ -80,8 +80,10 @@ def test_a_cell_case_gives_no_result(frozen, case):
     shard = f"{ids.index(transcript['cell_id'])}/{len(ids)}"
     ran = frozen.ok("run", *MANIFEST, "--shard", shard, "--max-attempts", 1, code=3)
     [record] = results(frozen, ran["id"])
-    causes = {"training_group": "policy.unseen_groups", "selector_input": "protocol"}
-    assert record.aborts[0][1].category == causes.get(case["name"], "policy.decision")
+    abort = record.aborts[0][1]
+    causes = {"training_group": "group", "selector_input": "protocol"}
+    assert abort.category == causes.get(case["name"], "policy.decision")
+    assert ("calibrat" in abort.message) == (case["name"] == "training_group")
     assert "pair.recorded" not in {event.fact.TYPE for event in record.events}
 
 
