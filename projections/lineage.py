@@ -106,25 +106,29 @@ class _Walk:
         return sorted(nodes, key=lambda node: node.indexes[0], reverse=not self._forward)
 
     def expand(self, node: Node, depth: int) -> None:
+        # All that is cited goes first, so that a chain of stages is not flattened into its stream.
+        for each, left in list(self._follow(node, depth)):
+            along = self.place(self._along(each.indexes))
+            each.links += [Link("stream", "", other) for other in along]
+            for other in along:
+                self.expand(other, left - 1)
+
+    def _follow(self, node: Node, depth: int) -> Iterator[tuple[Node, int]]:
+        """Link all that citations reach. Yield each node, deepest first, with the depth left."""
         if depth == 0:
             rest = self.place(self._all_beyond(node.indexes))
             node.links += [Link("further", "", each) for each in rest]
             return
-        # What is cited goes first, so that a chain of stages is not flattened into its stream.
+        new: list[Node] = []
         for name, cited in self._cited(node.indexes).items():
             shown = dict.fromkeys(self._placed[i] for i in sorted(cited) if i in self._placed)
-            node.links += [Link("cites", name, each) for each in self.place(cited)]
+            new += (placed := self.place(cited))
+            node.links += [Link("cites", name, each) for each in placed]
             node.links += [Link("cites", name, each, True) for each in shown if each is not node]
-        siblings = [Link("sibling", "", each) for each in self.place(self._beside(node))]
-        self._descend(node.links, depth)
-        along = [Link("stream", "", each) for each in self.place(self._along(node.indexes))]
-        self._descend(along, depth)
-        node.links += siblings + along
-
-    def _descend(self, links: Iterable[Link], depth: int) -> None:
-        for link in links:
-            if not link.repeated:
-                self.expand(link.node, depth - 1)
+        node.links += [Link("sibling", "", each) for each in self.place(self._beside(node))]
+        for each in new:
+            yield from self._follow(each, depth - 1)
+        yield node, depth
 
     def _cited(self, indexes: Iterable[int]) -> dict[str, set[int]]:
         graph = self._graph

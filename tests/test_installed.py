@@ -38,9 +38,14 @@ def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
     out, err = space.start("demo", ".", "--units", "6").communicate()
     assert "Passed" in out and "event.signature" in out, out + err
 
+    [tested] = space.ok("report", "selector-test")["policy"]
+    for rival in ("against_no_op", "against_locked_best"):
+        assert f"{tested[rival]['effect']:+.3f} (95% interval" in out
+
     again = space.ok("demo", ".", "--units", "3")
     assert again["edited_copy"]["verdict"] == "failed"
     assert space.ok("audit", "--strict", "--trust", again["fingerprint"])["verdict"] == "passed"
+    assert space.ok("list")[0]["id"] == again["id"]
     assert space.ok("report", again["id"])["cells"]["completed"] == 3
     assert "toy" in (space.folder / "report.html").read_text()
     assert len(list(space.folder.glob("earlier-*.db"))) == 1

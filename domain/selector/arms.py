@@ -58,32 +58,40 @@ class Policy:
         Where the eligible families were not recorded, it must be the policy's for some of them.
         Another builder may state a gain and a confidence of its own.
         """
-        place = f"arm {payload.arm_id}"
         try:
             stated = Decision.parse(payload.selector_decision, "its decision")
-            problem = self._problem(stated, checkpoint, own_builder)
+            found = self._compare(stated, checkpoint, own_builder)
         except InputError as error:
-            problem = str(error)
-        if problem:
-            yield rules.DECISION.broken(f"{place}: {problem}")
+            found = rules.DECISION.broken(str(error))
+        if found:
+            yield found.rule.broken(f"arm {payload.arm_id}: {found.message}")
 
-    def _problem(self, stated: Decision, at: CheckpointIdentity, own_builder: bool) -> str | None:
-        family = stated.selected_family
+    def _compare(
+        self, stated: Decision, at: CheckpointIdentity, own_builder: bool
+    ) -> Finding | None:
+        family, families = stated.selected_family, self.binding.representative_by_family
         if departures := self.binding.departures(stated):
-            return "; ".join(departures)
+            return rules.DECISION.broken("; ".join(departures))
         if self.binding.selector_bundle is not None and self.bundle is None:
             return None
         gains, eligible = self._estimate(at.pre_action), at.eligible_families
-        options = (
-            _subsets(self.binding.representative_by_family) if eligible is None else [eligible]
-        )
+        options = _subsets(families) if eligible is None else [eligible]
         made = [self._choose(gains, option) for option in options]
         same = next((each for each in made if each.selected_family == family), None)
         if same is None:
             choices = " or ".join(sorted({each.selected_family for each in made}))
-            return f"it chose {family}, but the frozen policy chooses {choices}"
+            return rules.DECISION.broken(
+                f"it chose {family}, but the frozen policy chooses {choices}"
+            )
         if own_builder and not _same_figures(stated, same):
-            return "its predicted gain or its confidence is not the frozen policy's"
+            return rules.DECISION.broken(
+                "its predicted gain or its confidence is not the frozen policy's"
+            )
+        free = self._choose(gains, families).selected_family
+        if eligible is not None and free != family:
+            return rules.NARROWED.broken(
+                f"it chose {family}, and would choose {free} if the task allowed every family"
+            )
         return None
 
     def _estimate(self, seen: PreAction) -> Gains:

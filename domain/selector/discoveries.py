@@ -11,7 +11,7 @@ from . import rules
 from .discovery import Discovery
 from .events import DiscoveryFrozen, PolicyFrozen, discovery_stream
 from .policy import PolicyManifest, lock_policy
-from .sources import source_citations, source_problems
+from .sources import check_standing, retraction, source_citations, source_problems
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ def _admit_freeze(
         )
     else:
         yield from map(rules.SOURCES.broken, source_problems(context, freeze, fact.campaigns))
+    if not fact.imported:
+        yield from check_standing(context, fact.campaigns)
     if {k: list(v) for k, v in event.refs.items()} != source_citations(context, fact.campaigns):
         yield rules.DESCRIBED.broken("it does not cite exactly its campaigns and their cells")
     if state.policy is not None:
@@ -119,6 +121,13 @@ def _evolve(state: Revision, event: Event[Any]) -> Revision:
     return replace(state, policy=state.policy or event)
 
 
+def _review(_: str, state: Revision, context: Context) -> Iterator[Finding]:
+    if state.frozen and (notice := retraction(context, state.frozen.fact.campaigns)):
+        yield rules.RETRACTED.broken(
+            f"{notice}, but {state.frozen.fact.revision} and its selectors still rest on it"
+        ).at(state.frozen.index, state.frozen.stream)
+
+
 DISCOVERIES = Aggregate(
     name="discovery",
     streams=r"discovery/[^/]+",
@@ -127,4 +136,5 @@ DISCOVERIES = Aggregate(
     admit=_admit,
     evolve=_evolve,
     rules=rules.DISCOVERY_RULES,
+    review=_review,
 )

@@ -5,7 +5,7 @@ assembling it again from its own observations and outcomes.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -248,9 +248,11 @@ def _example(
         "example_id": "selector_" + digest(dict(zip(_EXAMPLE_KEY, first.example_key, strict=True))),
         "features": features,
         "split": first.split,
-        "utilities": {f: _mean(_utility(o, utility) for o in each) for f, each in eligible.items()},
-        "costs": {f: _mean(o.cost for o in each) for f, each in treated.items()},
-        "risks": {f: _mean(o.risk for o in each) for f, each in treated.items()},
+        "utilities": {
+            f: mean([_utility(o, utility) for o in each]) for f, each in eligible.items()
+        },
+        "costs": {f: mean([o.cost for o in each]) for f, each in treated.items()},
+        "risks": {f: mean([o.risk for o in each]) for f, each in treated.items()},
     }
 
 
@@ -271,10 +273,3 @@ def _utility(outcome: Outcome, utility: Utility) -> float:
             f"choose one of {', '.join(sorted(outcome.metrics))}"
         )
     return outcome.metrics[utility.utility_metric]
-
-
-def _mean(values: Iterable[float]) -> float:
-    try:
-        return mean(list(values))
-    except OverflowError:
-        raise EvidenceError("a metric is too large to be averaged over seeds") from None

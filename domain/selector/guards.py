@@ -1,9 +1,11 @@
 """The rules that policy arms lay on a campaign's registration and on its cells."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from ...ledger.aggregate import Aggregate, Context, Event
+from ...ledger.aggregate import Aggregate, Context, Event, Undecidable
+from ...ledger.errors import InputError
 from ...ledger.rules import Finding
 from ..arena.policy_binding import PolicyBinding
 from ..campaign.aggregates import CELLS, campaign_of, id_in, plan_of
@@ -16,6 +18,7 @@ from .binding import bind, bound_bundle, bundle_problems, release_problems
 from .discoveries import freeze_of, policy_of, revision_at
 from .discovery import Discovery
 from .events import PolicyFrozen
+from .sources import registrations
 from .stages import StageEvent, bundle_of, event_at
 
 
@@ -71,9 +74,9 @@ def _check_binding(
             problems.append(f"its binding is not that of the policy of {revision}")
     yield from map(rules.POLICY_BINDING.broken, problems)
 
-    absent = [f"the policy of {revision}"] * (not frozen) + [f"{named}"] * bool(
-        named and not bundle
-    )
+    absent = [] if frozen else [f"the policy of {revision}"]
+    if named and not bundle:
+        absent.append(str(named))
     if absent and plan.imported:
         yield rules.NOT_REPEATED.broken(
             f"the ledger did not hold {' or '.join(absent)}, so the decisions were checked against "
@@ -103,11 +106,41 @@ def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding
     yield from check_plan(context, plan)
     if not plan.imported:
         yield from _check_cited(event, policy_citations(context, plan))
+        yield from _check_fresh(context, plan)
     elif plan.policy_bindings:
         yield rules.NOT_REPEATED.broken(
             f"for an import, {rules.FROZEN_FIRST.id} is unchecked, and a decision need only be "
             "the policy's for some set of eligible families, which the source does not keep"
         )
+
+
+def _check_fresh(context: Context, plan: CampaignPlan) -> Iterator[Finding]:
+    """Whoever has seen a task's results can choose settings, or among selectors, to suit it."""
+    bindings = plan.policy_bindings.values()
+    events = [selector_event(context, each) or policy_event(context, each) for each in bindings]
+    if not (frozen := [each.index for each in events if each]):
+        return
+    tested = _tasks(plan)
+    for other in (each for each, index in registrations(context).items() if index < max(frozen)):
+        # A plan that cannot be read is reported at its own registration.
+        with suppress(InputError, Undecidable):
+            earlier = _tasks(plan_of(context, other))
+            groups = set(earlier.values()) - {None}
+            if shared := sum(task in earlier or each in groups for task, each in tested.items()):
+                yield rules.FRESH_TASKS.broken(
+                    f"{other} was registered before event {max(frozen)} froze what is tested, and "
+                    f"has the task or its group for {shared:,} of these {len(tested):,} tasks; its "
+                    "results may have shaped the policy, so test on other groups"
+                )
+
+
+def _tasks(plan: CampaignPlan) -> dict[tuple[str, str], str | None]:
+    """Return each task by arena and id, with its group if the plan gives one."""
+    return {
+        (target.benchmark_id, unit): plan.groups.get(target.key, {}).get(unit)
+        for target in plan.manifest.benchmarks
+        for unit in plan.cells.inventories[target.key]
+    }
 
 
 def _guard_checkpoint(event: Event[Any], context: Context) -> Iterator[Finding]:

@@ -19,6 +19,14 @@ SOURCES = DISCOVERY_RULES.add(
     "A freeze holds the tasks, groups and scores of all the cells of its discovery campaigns, "
     "which are closed and complete.",
 )
+STANDING = DISCOVERY_RULES.add(
+    "discovery.standing",
+    "No table is frozen, and no selector fitted or calibrated, on results that are retracted.",
+    live_only=True,
+)
+RETRACTED = DISCOVERY_RULES.add(
+    "discovery.retracted", "Nothing that a freeze holds has been retracted since.", Weight.WARNS
+)
 TABLE = DISCOVERY_RULES.add(
     "discovery.table",
     "A freeze is a complete design over two splits that share no group, and its training table "
@@ -78,6 +86,17 @@ SAME_ARENA = POLICY_RULES.add(
 UNSEEN_GROUPS = POLICY_RULES.add(
     "policy.unseen_groups",
     "No task of a policy campaign belongs to a group that was used for training or calibration.",
+)
+FRESH_TASKS = POLICY_RULES.add(
+    "policy.fresh_tasks",
+    "No campaign that was registered before a policy was frozen has a task or group of its test.",
+    Weight.WARNS,
+    live_only=True,
+)
+NARROWED = POLICY_RULES.add(
+    "policy.narrowed",
+    "A decision is listed if it turns on the runner's word that a family was not eligible.",
+    Weight.NOTES,
 )
 DECISION = POLICY_RULES.add(
     "policy.decision",

@@ -4,13 +4,39 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...ledger.aggregate import Context
-from ..campaign.aggregates import campaign_of, cells_of, plan_of
+from ...ledger.erasures import NOTICES
+from ...ledger.rules import Finding
+from ..campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
 from ..campaign.campaign_facts import campaign_stream
 from ..campaign.cell_facts import cells_prefix
-from .discovery import Discovery
+from ..notices.retractions import RETRACTIONS
+from . import rules
+from .discovery import Discovery, Outcome
 from .harvest import SPLIT_OF, task_digest, unfit_for_training
 
-_Row = tuple[str, str | None, str, int, str, float | None]
+_Row = tuple[str, str, str | None, str, int, str, float | None]
+
+
+def registrations(context: Context) -> dict[str, int]:
+    """Return the index at which each campaign was registered, by its id."""
+    campaigns = context.under(CAMPAIGNS, "campaign/").items()
+    return {id_in(name): each.registration.index for name, each in campaigns if each.registration}
+
+
+def retraction(context: Context, campaigns: Sequence[str]) -> str | None:
+    """Describe the first retraction of anything in these campaigns, if there is one."""
+    streams, cells = set(map(campaign_stream, campaigns)), tuple(map(cells_prefix, campaigns))
+    for each in context.state(RETRACTIONS, NOTICES) if campaigns else ():
+        if each.fact.stream in streams or each.fact.stream.startswith(cells):
+            return f"event {each.index} retracted {each.fact.what}"
+    return None
+
+
+def check_standing(context: Context, campaigns: Sequence[str]) -> Iterator[Finding]:
+    if notice := retraction(context, campaigns):
+        yield rules.STANDING.broken(
+            f"{notice}, so nothing more is trained on it; run the discovery again as a new study"
+        )
 
 
 def unusable(context: Context, campaign_id: str) -> str | None:
@@ -47,16 +73,18 @@ def source_problems(context: Context, freeze: Discovery, campaigns: Sequence[str
     if named != sorted((plan.manifest.hash, plan.cells.hash) for plan in plans):
         yield "its source runs are not the campaigns that it cites"
         return
-    stated = Counter[_Row](
-        (o.example_id, o.group_id, o.split, o.seed, o.release_id, o.metrics.get("valid_success"))
-        for o in freeze.outcomes
-        if o.status != "structural_ineligible"
-    )
+    stated = Counter(_row(o) for o in freeze.outcomes if o.status != "structural_ineligible")
     releases = {*freeze.representative_by_family.values()}
     recorded = Counter(row for each in campaigns for row in _rows(context, each, releases))
     if stated != recorded:
         count = max((stated - recorded).total(), (recorded - stated).total())
         yield f"{count:,} of its outcomes differ from their cells in task, group, split or score"
+
+
+def _row(outcome: Outcome) -> _Row:
+    task = outcome.benchmark_id, outcome.example_id, outcome.group_id
+    score = outcome.metrics.get("valid_success")
+    return *task, outcome.split, outcome.seed, outcome.release_id, score
 
 
 def _rows(context: Context, campaign_id: str, releases: set[str]) -> Iterator[_Row]:
@@ -71,6 +99,6 @@ def _rows(context: Context, campaign_id: str, releases: set[str]) -> Iterator[_R
         if cell.started is None or cell.scores is None:
             continue
         target, seed = targets[cell.started.target], int(cell.started.seed)
-        task = task_digest(target.benchmark_id, cell.started.unit)
+        task = target.benchmark_id, task_digest(target.benchmark_id, cell.started.unit), cell.group
         for arm_id in used.keys() & cell.scores.keys():
-            yield task, cell.group, SPLIT_OF[target.split], seed, used[arm_id], cell.scores[arm_id]
+            yield *task, SPLIT_OF[target.split], seed, used[arm_id], cell.scores[arm_id]

@@ -20,6 +20,7 @@ from .events import (
     stage_fact,
 )
 from .lifecycle import stage_before
+from .sources import check_standing
 
 StageEvent = Event[StageReached]
 Revisions = Mapping[str, StageEvent]
@@ -110,6 +111,10 @@ def _admit(event: StageEvent, revisions: Revisions, context: Context) -> Iterato
         yield rules.DESCRIBED.broken(f"it does not cite exactly what {bundle.identity} rests on")
     if not fact.imported and bundle.stage != "frozen":
         yield from _check_config(bundle, ancestry, digest(config_of(event, context)))
+        if ancestry.discovery and (
+            held := revision_at(context, ancestry.discovery.revision).frozen
+        ):
+            yield from check_standing(context, held.fact.campaigns)
 
 
 def _check_config(bundle: Bundle, ancestry: Ancestry, config_hash: str) -> Iterator[Finding]:

@@ -68,6 +68,8 @@ def test_a_frozen_bundle_leads_back_past_the_calibration_that_was_not_chosen(spa
     bundle = space.ok("show", 8)["data"]["bundle_hash"]
     assert space.ok("why", bundle) == space.ok("why", bundle[:12]) == found
     assert space.ok("why", "ridge_utility/chosen")["roots"] == [6]
+    onward = space.ok("why", "--forward", "disc-1")["edges"]
+    assert [(e["from"], e["name"]) for e in onward if e["to"] == 8] == [(6, "calibrated")]
 
 
 def test_forward_from_a_retraction_shows_what_is_affected(studied):
@@ -90,7 +92,7 @@ def test_users_text_stays_text_in_mermaid_and_on_a_terminal(space):
 
 @pytest.mark.parametrize(
     ("typed", "cause"),
-    [("cell/help/", "could be any of"), ("f" * 12, "no event"), ("9999", "the last")],
+    [("cell/help/", "could be any of"), ("f" * 12, "no event"), ("9999", "no event 9999")],
 )
 def test_what_names_nothing_or_too_much_is_refused(studied, typed, cause):
     assert cause in studied.ok("why", typed, code=2)["error"]

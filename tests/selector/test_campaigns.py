@@ -189,8 +189,9 @@ def refreeze(forger, change):
     [
         lambda o: o | {"metrics": o["metrics"] | {"valid_success": 0.5}},
         lambda o: o | {"group_id": group_hash("elsewhere", o["group_id"])},
+        lambda o: o | {"benchmark_id": "elsewhere"},
     ],
-    ids=["scores", "groups"],
+    ids=["scores", "groups", "arenas"],
 )
 def test_a_freeze_cannot_differ_from_its_cells(forger, change):
     refreeze(forger, change)
@@ -217,9 +218,42 @@ def test_the_deep_audit_does_without_the_states(forger):
     assert not {rule for rule in found if rule.startswith(("selector", "policy", "discovery"))}
 
 
-def test_a_retracted_campaign_trains_nothing(tested, forger):
-    tested.ok("retract", forger.find("cell.completed").stream, "--reason", "a bug")
-    assert "retracted" in tested.run("selector", "discover", "helpdesk-discovery").err
+@pytest.mark.parametrize("what", ["cell", "task", "campaign"])
+def test_retracted_results_train_nothing_more_and_what_they_trained_is_marked(tested, forger, what):
+    started = forger.find("cell.started")
+    target = started.stream if what == "cell" else "helpdesk-discovery"
+    tasks = ("--task", started.data["unit"]) if what == "task" else ()
+    tested.ok("retract", target, *tasks, "--reason", "a bug")
+    for step in (
+        ("discover",),
+        ("discover", "helpdesk-discovery"),
+        ("fit", "rule"),
+        ("calibrate", "ridge_t_learner", "--set", "max_harm_rate=1"),
+    ):
+        refused = tested.run("selector", *step, "--json")
+        assert (refused.code, refused.rules) == (1, {"discovery.standing"})
+    assert "discovery.retracted" in tested.run("report", "helpdesk-selector", "--json").rules
+
+
+@pytest.mark.parametrize("before", ["discovery.frozen", "selector.fitted", "selector.calibrated"])
+def test_a_key_holder_cannot_train_on_retracted_results(tested, before):
+    tested.ok("retract", "helpdesk-discovery", "--reason", "a bug")
+    forger = Forger(tested)
+    notice = forger.find("result.retracted")
+    forger.drop(notice)
+    forger.insert(notice, after=forger.events[forger.events.index(forger.find(before)) - 1])
+    assert forger.errors() == {"discovery.standing"}
+
+
+def test_a_selector_that_was_frozen_after_its_tasks_had_been_tried_is_marked(tested):
+    tested.ok("selector", "fit", "rule")
+    tested.ok("selector", "calibrate", "rule", "--set", "max_harm_rate=1")
+    tested.ok("selector", "freeze", "rule")
+    file = tested.folder / variant(tested, "ridge_t_learner/", "rule/")
+    file.write_text(file.read_text().replace("tasks = 6", "tasks = 7"))
+    [finding] = tested.ok("report", tested.ok("run", file)["id"])["findings"]
+    assert (finding["rule"], finding["severity"]) == ("policy.fresh_tasks", "warning")
+    assert "6 of these 7 tasks" in finding["message"]
 
 
 def test_policy_arms_run_in_worker_processes(tested):
@@ -228,3 +262,4 @@ def test_policy_arms_run_in_worker_processes(tested):
         tested.ok("report", each)["policy"] for each in ("helpdesk-selector", ran["id"])
     )
     assert again == first
+    assert tested.ok("audit")["findings"] == []

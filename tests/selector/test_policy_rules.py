@@ -5,6 +5,7 @@ import pytest
 from evalledger.domain.arena.compact import CheckpointIdentity, PayloadIdentity
 from evalledger.domain.arena.exchange import Checkpoint, Payload
 from evalledger.domain.arena.policy_binding import PolicyBinding
+from evalledger.domain.arena.types import BASELINE_RELEASE
 from evalledger.domain.selector.arms import Policy
 from evalledger.domain.selector.binding import bind, bundle_problems, release_problems
 from evalledger.domain.selector.policy import PolicyManifest
@@ -72,8 +73,18 @@ def test_only_a_frozen_bundle_for_our_extractor_can_be_tested():
 
 def test_every_reference_decision_is_made_again():
     for transcript in lines("campaigns/policy/transcripts.jsonl"):
-        assert broken(transcript) == set()
+        assert broken(transcript) <= {"policy.narrowed"}
         assert broken(transcript, eligible_families=None) == set()
+
+
+def test_a_decision_that_turns_on_eligibility_is_listed():
+    transcript = lines("campaigns/policy/transcripts.jsonl")[0]
+    for payload in transcript["payloads"][1:]:
+        payload["selector_decision"].update(
+            selected_family="no_op", selected_release_id=BASELINE_RELEASE, abstained=True
+        )
+    assert broken(transcript) == {"policy.decision"}
+    assert broken(transcript, eligible_families=()) == {"policy.narrowed"}
 
 
 def test_our_own_builder_is_held_to_its_confidence_too():

@@ -18,6 +18,7 @@ from ...projections.render.html import render_html
 from ...projections.report import build_report
 from ...projections.standing import verdict_line
 from ..demo.campaign import STUDY
+from ..demo.selector import selector_effects
 from ..demo.stage import Stage
 from ..demo.steps import STEPS
 from ..demo.tamper import edit_a_copy
@@ -53,7 +54,7 @@ def demo(
         with audited_ledger(str(path)) as audited:
             ids = [subject.id for _, subject in all_subjects(audited)]
             main = next(each for each in ids if each.rpartition("-")[0] == STUDY)
-            report = build_report(audited, main)
+            report, effects = build_report(audited, main), selector_effects(audited)
             write_file(page, render_html(report, audited).encode())
         edited = edit_a_copy(path, Path(scratch) / "edited.db")
         with audited_ledger(str(Path(scratch) / "edited.db")) as copy:
@@ -62,6 +63,8 @@ def demo(
         raise EvidenceError("the audit missed an edit to a copy; please report this")
     blocks += [
         *_result(report.blocks),
+        Heading("Effect of the selector"),
+        effects,
         Heading(f"Audit of all {audited.count:,} events"),
         verdict_line(audited.verdict(), audited.findings),
         Heading(f"Audit of a copy, with one score edited in event {edited}"),

@@ -21,13 +21,13 @@ STUDY = "helpdesk"
 
 
 def toy_study(
-    stage: Stage, /, tasks: int, arena: dict[str, Any] | None = None, **keys: Any
+    stage: Stage, /, tasks: int, arena: dict[str, Any] | None = None, seed: int = 1, **keys: Any
 ) -> Study:
     """Return the example campaign, with some of its keys and its arena's keys replaced."""
     files = starter_files()
     (stage.scratch / "arena.py").write_text(files["arena.py"], "utf-8")
     value = tomllib.loads(files["campaign.toml"]) | keys
-    value["arena"] |= {"id": STUDY, "parameters": {"tasks": tasks}, **(arena or {})}
+    value["arena"] |= {"id": STUDY, "parameters": {"tasks": tasks, "seed": seed}, **(arena or {})}
     return study_of(CampaignFile.parse(value, "the demo"), stage.scratch, [], stage.writer)
 
 

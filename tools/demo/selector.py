@@ -2,6 +2,8 @@
 
 from typing import Any, cast
 
+from ...ledger.audited import Audited
+from ...projections.document import Fields
 from ...projections.report import build_report
 from ...projections.selector.confirmation import contrast_text
 from ..ledgers import auditing
@@ -10,16 +12,18 @@ from ..selector.discovering import gather_outcomes, record_freeze
 from .campaign import run_study, toy_study
 from .stage import Stage
 
-_DISCOVERY_TASKS = 36
-_TEST_TASKS = 45
+# Sized for speed. The test has the fewest that give an interval: ten groups of three wordings.
+_TASKS_PER_SPLIT = 15
+_TEST_TASKS = 30
+_TEST = "selector-test"
 
 
 def selector(stage: Stage) -> list[str]:
-    writer, splits = stage.writer, {"splits": ["discovery_train", "discovery_calibration"]}
-    study = toy_study(
-        stage, _DISCOVERY_TASKS, splits, study="selector-discovery", stage="discovery"
-    )
-    run_study(stage, study)
+    # The main campaign has tried the example's tasks, so the selector gets a desk of its own.
+    writer, desk = stage.writer, {"id": "second-desk"}
+    splits = desk | {"splits": ["discovery_train", "discovery_calibration"]}
+    keys: dict[str, Any] = {"study": "selector-discovery", "stage": "discovery"}
+    run_study(stage, toy_study(stage, _TASKS_PER_SPLIT, splits, seed=2, **keys))
     with auditing(stage.location, stage.home) as audited:
         found = gather_outcomes(audited, ["selector-discovery"])
     record_freeze(writer, found)
@@ -32,19 +36,16 @@ def selector(stage: Stage) -> list[str]:
         {"id": "locked_best", "locked_best": found.freeze.revision},
         {"id": "selector", "selector": str(frozen.bundle.identity)},
     ]
-    keys: dict[str, Any] = {
-        "study": "selector-test",
-        "stage": "selector_confirmation",
-        "arms": arms,
-    }
-    run_study(stage, toy_study(stage, _TEST_TASKS, **keys))
-    writer.seal()
-    with auditing(stage.location, stage.home) as audited:
-        [result] = cast(
-            "list[dict[str, Any]]", build_report(audited, "selector-test").data["policy"]
-        )
-    return [
-        f"Selector: trained and frozen, then tested on {result['tasks']} unseen toy tasks.",
-        f"  Against no treatment: {contrast_text(result['against_no_op'])}.",
-        f"  Against the best single treatment: {contrast_text(result['against_locked_best'])}.",
-    ]
+    keys = {"study": _TEST, "stage": "selector_confirmation", "arms": arms}
+    run_study(stage, toy_study(stage, _TEST_TASKS, desk, seed=2, **keys))
+    return [f"Selector: trained and frozen, then tested on {_TEST_TASKS} unseen toy tasks."]
+
+
+def selector_effects(audited: Audited) -> Fields:
+    [result] = cast("list[dict[str, Any]]", build_report(audited, _TEST).data["policy"])
+    return Fields(
+        [
+            ("Against no treatment", contrast_text(result["against_no_op"])),
+            ("Against the best single one", contrast_text(result["against_locked_best"])),
+        ]
+    )

@@ -9,8 +9,8 @@ from .stage import Stage
 from .workload import search_settings
 
 STEPS: list[Callable[[Stage], Sequence[str]]] = [
-    selector,  # It audits the ledger to train on it, so it goes before the large campaign.
     campaign,
+    selector,
     search_settings,
     tune_memory,
 ]

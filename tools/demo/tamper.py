@@ -8,14 +8,15 @@ import orjson
 
 from ...ledger.encoding import to_base64
 from ...ledger.leaf import open_envelope
+from .campaign import STUDY
 
 
 def edit_a_copy(ledger: Path, copy: Path) -> int:
-    """Set the lowest score among the last pairs to 1, and return that event's index."""
+    """Set the lowest score among the main campaign's last pairs to 1, and return its index."""
     with closing(sqlite3.connect(ledger)) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
         pairs = "SELECT rowid, state FROM events WHERE topic = 'pair.recorded.v1'"
-        query = f"{pairs} ORDER BY rowid DESC LIMIT 50"
+        query = f"{pairs} AND originator_id LIKE 'cell/{STUDY}-%' ORDER BY rowid DESC LIMIT 50"
         row, leaf = min(target.execute(query), key=lambda found: _success(found[1]))
         payload = open_envelope(leaf)[0]
         body = orjson.loads(payload)

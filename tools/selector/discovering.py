@@ -4,23 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...domain.arena.types import CORE_FAMILIES
-from ...domain.campaign.aggregates import CAMPAIGNS, id_in, plan_of
+from ...domain.campaign.aggregates import plan_of
 from ...domain.campaign.campaign_facts import campaign_stream
 from ...domain.campaign.cell_facts import cells_prefix
 from ...domain.campaign.imports import sources_of
 from ...domain.common.canonical import digest
-from ...domain.notices.retractions import RETRACTIONS
 from ...domain.selector import rules
 from ...domain.selector.discoveries import DISCOVERIES, every_freeze, revision_at
 from ...domain.selector.discovery import Discovery, Utility
 from ...domain.selector.events import DiscoveryFrozen, discovery_stream
 from ...domain.selector.harvest import candidate_releases
-from ...domain.selector.sources import source_citations, unusable
+from ...domain.selector.sources import check_standing, registrations, source_citations, unusable
 from ...ledger.aggregate import Context
 from ...ledger.attachments import Attachment
-from ...ledger.audited import Audited, selects
-from ...ledger.erasures import NOTICES
+from ...ledger.audited import Audited
 from ...ledger.errors import InputError, RefusedError
+from ...ledger.rules import Finding
 from ...ledger.writer import Draft, Writer
 from ...projections.selector.training import build_freeze
 from ...projections.subjects import resolve
@@ -85,46 +84,39 @@ def freeze_drafts(
         )
 
 
-def _every_campaign(context: Context) -> list[str]:
-    campaigns = context.under(CAMPAIGNS, "campaign/")
-    return [id_in(stream) for stream, each in campaigns.items() if each.registration]
-
-
 def _find_sources(context: Context, freeze: Discovery) -> list[str]:
     read = {
         (source.identity_hash, source.result_set_hash): campaign_id
-        for campaign_id in _every_campaign(context)
+        for campaign_id in registrations(context)
         for source in sources_of(context, campaign_id).values()
     }
     named = {(run.identity_hash, run.result_set_hash) for run in freeze.source_runs}
     return sorted(read[each] for each in named) if named <= read.keys() else []
 
 
-def _hindrance(context: Context, campaign_id: str) -> str | None:
-    own = selects([campaign_stream(campaign_id), cells_prefix(campaign_id)])
-    if any(own(each.fact.stream) for each in context.state(RETRACTIONS, NOTICES)):
-        return "some of its results were retracted"
-    return unusable(context, campaign_id)
+def _hindrance(context: Context, campaign_id: str) -> Finding | None:
+    if reason := unusable(context, campaign_id):
+        return rules.SOURCES.broken(f"{campaign_id} cannot train a selector: {reason}")
+    return next(check_standing(context, [campaign_id]), None)
 
 
 def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
-    known = _every_campaign(context)
-    usable = [each for each in known if _hindrance(context, each) is None]
-    if not names and len(usable) == 1:
-        return usable
-    if not names:
+    hindrances = {each: _hindrance(context, each) for each in registrations(context)}
+    usable = [each for each, hindrance in hindrances.items() if hindrance is None]
+    # With none that is usable, a discovery campaign is taken so as to say what is wrong with it.
+    meant = usable or [c for c in hindrances if plan_of(context, c).manifest.stage == "discovery"]
+    if not names and not meant:
         raise InputError(
-            f"name the campaigns to train on, from: {', '.join(usable[:8])}"
-            if usable
-            else 'no campaign can train a selector yet; run one with stage = "discovery" on the '
+            'no campaign can train a selector yet; run one with stage = "discovery" on the '
             "splits discovery_train and discovery_calibration"
         )
+    if not names and len(usable) > 1:
+        raise InputError(f"name the campaigns to train on, from: {', '.join(usable[:8])}")
     campaigns: set[str] = set()
-    for name in names:
-        fitting = usable if any(each.startswith(name) for each in usable) else known
+    for name in names or meant[-1:]:
+        fitting = usable if any(each.startswith(name) for each in usable) else hindrances
         campaign_id = resolve(name, fitting, "campaign")
-        if reason := _hindrance(context, campaign_id):
-            finding = rules.SOURCES.broken(f"{campaign_id} cannot train a selector: {reason}")
+        if finding := hindrances[campaign_id]:
             raise RefusedError(finding.message, [finding])
         campaigns.add(campaign_id)
     return sorted(campaigns)
