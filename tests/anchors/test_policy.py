@@ -63,6 +63,8 @@ def test_comments_tabs_and_windows_line_ends_change_nothing():
         ("quorum e", "defined above"),
         ("quorom a", "not a line"),
     ],
+    # The keys are new in each process, and parallel workers must agree on the tests' names.
+    ids=lambda text: text.partition("+")[0],
 )
 def test_a_wrong_line_is_named(line, cause):
     with pytest.raises(InputError, match=f"policy.txt, line 5: .*{cause}"):
