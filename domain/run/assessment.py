@@ -26,6 +26,7 @@ MISSING = RULES.add("results.missing", "Every planned record is present.", Weigh
 NO_SCORES = RULES.add("results.no_scores", "A result holds some score.", Weight.INCONCLUSIVE)
 ERRORED = RULES.add("results.errored", "No record ended in an error.", Weight.WARNS)
 UNSCORED = RULES.add("results.unscored", "Each record has a score or an error.", Weight.WARNS)
+INFINITE = RULES.add("results.infinite", "Each score is finite.", Weight.WARNS)
 SUBSET = RULES.add("results.subset", "The tasks are the whole of their data set.", Weight.WARNS)
 STOPPED = RULES.add("results.stopped", "The harness ran to its end.", Weight.WARNS)
 SAME_FILE = RULES.add("results.same_file", "No file stands under two names.", Weight.WARNS)
@@ -186,6 +187,9 @@ def _of_parts(
                 yield UNSCORED.broken(
                     f"{name}{unscored:,} of {len(part):,} records have no value for {score}"
                 )
+            rows = zip(part.tasks, part.column(score), strict=True)
+            if endless := [task for task, value in rows if value and math.isinf(value)]:
+                yield INFINITE.broken(f"{name}{score} is infinite in the tasks {some(endless)}")
         if part.plan.tasks is not None and part.plan.tasks < (part.plan.dataset or 0):
             subsets.append(f"{name}{part.plan.tasks:,} of {part.plan.dataset:,} tasks")
     if subsets:

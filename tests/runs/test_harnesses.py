@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from importlib.metadata import EntryPoint
 
@@ -38,6 +39,7 @@ def said(checked, rule):
 def test_tau_bench_counts_an_absent_trial_and_an_exception_as_failures(check):
     trials = [(0, 0, 1.0), (0, 1, 0.9999999), (1, 0, 1.0), (2, 0, 0.5), (2, 1, 0.0)]
     records = [{"task_id": t, "trial": n, "reward": r, "traj": []} for t, n, r in trials]
+    records[0]["info"] = {"error": None}
     records[-1]["info"] = {"error": "boom"}
     checked = check({"r.json": records})
     assert figures(checked) == pytest.approx(
@@ -66,6 +68,13 @@ def tau2(rewards):
         "environment_info": {"domain_name": "airline"},
     }
     return {"info": info, "tasks": [{"id": task} for task in rewards], "simulations": simulations}
+
+
+def test_an_infinite_reward_is_refused(check):
+    with pytest.raises(InputError, match="record 1: reward: is infinite"):
+        check({"r.json": [{"task_id": 0, "reward": math.inf, "traj": []}]}, "r.json")
+    with pytest.raises(InputError, match=r"simulation 2: reward_info\.reward: is infinite"):
+        check({"r.json": tau2({"a": [1, -math.inf]})}, "r.json")
 
 
 def test_tau2_says_which_treatment_of_infrastructure_errors_gives_the_submission(check):
@@ -138,6 +147,20 @@ def test_lm_eval_rows_without_filters_are_taken_in_order_and_other_runs_are_left
     assert figures(check({}, "samples_t_2026-01-01T00-00-00.1.jsonl")) == {"acc (t, none)": 1}
 
 
+@pytest.mark.parametrize(("aggregation", "status"), [("mean", "match"), ("f1", "not_recomputable")])
+def test_an_lm_eval_metric_that_is_a_function_takes_its_aggregation(check, aggregation, status):
+    listed = {"metric_list": [{"metric": "def pass_at_k(): ...", "aggregation": aggregation}]}
+    files = lm_eval({"t": [(0, 0), (1, 0)]}, {"t": {"pass@1,none": 0.5}}, configs={"t": listed})
+    for row in files[f"samples_t_{STAMP}.jsonl"]:
+        row["pass@1"] = row["doc_id"]
+    assert check(files).metrics[0]["status"] == status
+
+
+def test_a_repeated_lm_eval_row_is_named_by_its_file_and_line(check):
+    with pytest.raises(InputError, match=r"jsonl, line 2: task '0' of t is repeated"):
+        check(lm_eval({"t": [(0, 1), (0, 1)]}, {"t": {"acc,none": 1}}), f"results_{STAMP}.json")
+
+
 def inspect_log(values, reducer=None, metric=None, **spec):
     samples = [
         {"id": 1, "epoch": epoch, "scores": {"s": {"value": value}}}
@@ -170,6 +193,12 @@ def test_inspect_code_that_the_log_does_not_hold_is_not_called_a_mismatch(check,
 def test_the_earliest_inspect_epoch_wins_a_tie_whatever_the_order_in_the_file(check):
     log = inspect_log([0.1, "yes", *(n / 100 for n in range(20, 27)), "0.1", True], reducer="mode")
     assert check({"log.json": log}).metrics[0]["recomputed"] == 0.1
+
+
+def test_an_inspect_value_that_is_no_score_counts_as_zero_and_is_named(check):
+    checked = check({"log.json": inspect_log(["C", "good"])})
+    assert checked.metrics[0]["recomputed"] == 0.5
+    assert "'good' count as 0" in said(checked, "results.note")
 
 
 def test_a_zip_bomb_is_refused_unread(tmp_path):

@@ -48,6 +48,13 @@ def figures(checked, *keys):
         "| task | score |\n|:---|---:|\n| a | 1 |\n| b | ０．５ |\n| c | 0 |\n| d | .25 |\n",
         CLEAN + "\nAverage:,43.8%\nSource: the lab,\n",
         CLEAN + ",1.75\n",
+        CLEAN + "Average reward,0.44\nStd. dev.,0.43\nMax,1\nCount,4\n",
+        CLEAN.replace("té", "# second day\nté") + "Source: the lab\n",
+        "[draft] results\n" + CLEAN.replace(",1", ",✔️").replace(",0\n", ",I\n"),
+        'task,reply,score\na,"so:\n{""x"": 1}",1\nb,,0.5\nc,,0\nd,,0.25\n',
+        "id,label,lang,f1\n1,1,C,1\n2,0,C,0.5\n3,0,C,0\n4,1,C,0.25\n",
+        json.dumps([{"id": t, "score": s} for t, s in enumerate([1, 0.5, 0, 0.25])])[:-1]
+        + ', {"id": "average", "score": 0.44}]',
         ",task_id,score\n0,t1,1\n1,t2,0.5\n2,t3,0\n3,t4,0.25\n",
         "\r\n\r\n".join(json.dumps({"ID": t, "Score": s}) for t, s in enumerate([1, 0.5, 0, 0.25])),
         json.dumps([{"id": t, "m": {"f1": s}} for t, s in enumerate([True, "0.5", 0, 0.25])]),
@@ -85,6 +92,19 @@ def test_a_table_gives_the_result_of_the_clean_one(check, saved):
         ("", "empty"),
         (CLEAN.replace("t2", "t\0"), "zero bytes"),
         ('// made on Monday\n{"task": 1, "score": 1}\n', "before the JSON"),
+        ('/*\n a\n b\n c\n*/\n[\n {"task": 1, "score": 1},\n {"task": 2}]', "before the JSON"),
+        ('Here:\r\n\r\n\r\n```json\r\n{\r\n "resolved": ["a", "b"]}\r\n```', "Markdown fence"),
+        ('{"model": "m", "results": [{"id": 1, "score": 1}]}', "JSON, but not a result"),
+        ("task,status,f1\na,ok,0.2\nb,ok,0.1\n", "--score-column"),
+        ("id,label,prediction\n1,1,1\n2,0,1\n", "--score-column"),
+        ("task,passed,total\na,3,4\nb,1,4\n", "'passed' holds 3.*successes and trials"),
+        ("task,run,score\na,old,1\na,new,0\nb,old,1\n", "may hold systems or trials"),
+        ("model,task,score\nA,a,1\n,b,0\n", "line 3, column 'model': empty"),
+        ("task,trial,score\na,,1\na,1,0\n", "line 2, column 'trial': empty"),
+        ("task,trial,score\na,1,1\na,1.0,0\n", "trial 1, is repeated"),
+        ("task,score\na,50%\nb,75\n", "line 3, column 'score': has no per cent sign"),
+        ('id\tq\tscore\n1\t"a\t1\n2\tb\t0\n3\tc"\t0\n4\td\t1\n', "rows down to line 4"),
+        (",score\nt1,1\nt2,0\n", "--task-column.*'index', 'score'"),
         (b"PK\x05\x06" + bytes(18), "save this workbook as CSV"),
     ],
 )
@@ -102,6 +122,39 @@ def test_an_empty_cell_is_missing_and_not_zero(check):
 
 def test_a_total_that_does_not_recompute_is_a_mismatch(check):
     assert figures(check(CLEAN + "Mean,0.50\n"), "stated", "status") == {"mean": (0.5, "mismatch")}
+
+
+def test_a_total_under_each_system_is_that_systems(check):
+    checked = check("model,task,score\nA,a,1\nA,b,0\nA,Total,1/2\nB,a,1\nB,b,1\nB,Total,1/3\n")
+    found = figures(checked, "recomputed", "planned", "status")
+    assert (found["sum (A)"], found["sum (B)"]) == ((1, 2, "match"), (2, 2, "mismatch"))
+    assert "line 7 gives 1/3, and 2 scores stand above it" in str(checked.findings)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN + "t5,inf\n", "score is infinite in the tasks t5"),
+        ("task,model,score\na,GPT,1\na,gpt,0\n", "count as different systems"),
+    ],
+)
+def test_what_may_be_a_slip_is_a_warning(check, content, words):
+    [finding] = check(content).findings
+    assert finding.severity == "warning" and words in finding.message
+
+
+@pytest.mark.parametrize(
+    ("scores", "claim", "status"),
+    [
+        ((100, 25), "62.5%", "match"),
+        ((100, 25), "60.0%", "mismatch"),
+        ((1.5, 0), "75%", "match"),
+        ((1, 0), "0.5%", "mismatch"),
+    ],
+)
+def test_a_claim_in_per_cent_fits_scores_in_per_cent(check, scores, claim, status):
+    checked = check("task,score\na,{}\nb,{}\n".format(*scores), claims=[("mean", claim)])
+    assert figures(checked, "status")["mean"] == (status,)
 
 
 def test_a_task_named_like_a_total_stays_a_task_above_others(check):

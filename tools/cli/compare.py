@@ -22,7 +22,7 @@ from ...projections.subjects import resolve
 from ...projections.withholding import withheld
 from ..importers import Options
 from ..importers.examine import examine
-from ..importers.scores import CheckedRun
+from ..importers.scores.checked import CheckedRun
 from ..importers.scores.claims import choose, labelled, selector
 from ..locations import locate
 from .options import JsonOption, LedgerOption, StrictOption, TrustOption

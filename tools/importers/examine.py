@@ -86,6 +86,10 @@ def _unknown(source: Source) -> InputError:
             source.json()
         except InputError as error:
             return error
+        return InputError(
+            f"{source}: JSON, but not a result in any known format. Save the scores as a list of "
+            "objects with a task_id and a score; `evalledger check --help` lists the formats"
+        )
     if source.head.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
         return InputError(f"{source}: unpack this archive, or save this workbook as CSV")
     if "\0" in source.start:
@@ -93,7 +97,9 @@ def _unknown(source: Source) -> InputError:
             f"{source}: holds zero bytes, so it is binary or damaged; save it as text"
         )
     if follows_text(source):
-        return InputError(f"{source}: other text stands before the JSON; remove those lines")
+        return InputError(
+            f"{source}: other text stands before the JSON; remove any comment or Markdown fence"
+        )
     if source.start.startswith("version https://git-lfs"):
         return InputError(f"{source}: only a Git LFS pointer; fetch the file with git lfs pull")
     return InputError(

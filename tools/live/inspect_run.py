@@ -7,7 +7,7 @@ from ...projections.runs import changes
 from ..importers import Options
 from ..importers.examine import examine
 from ..importers.harnesses.inspect_log import Header, Sample, add_figures, begin
-from ..importers.scores import CheckedRun
+from ..importers.scores.checked import CheckedRun
 from .stream import LiveStream, Summary
 
 _FORMAT = "inspect"

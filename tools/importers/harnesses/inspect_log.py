@@ -141,12 +141,16 @@ def _to_float(value: object) -> float | None:
     if not isinstance(value, str):
         converted = number(value)
         return None if converted is None or math.isnan(converted) else converted
+    return _spelt(value) or 0.0
+
+
+def _spelt(value: str) -> float | None:
     if value in _LETTERS or value.lower() in _WORDS:
         return _LETTERS.get(value, _WORDS.get(value.lower()))
     try:
-        return float(value) if math.isfinite(float(value)) else 0.0
+        return float(value) if math.isfinite(float(value)) else None
     except ValueError:
-        return 0.0
+        return None
 
 
 def begin(header: Header, format: str, place: object, options: Options) -> Draft:
@@ -208,6 +212,9 @@ def read_log(
         draft.remark("edited", f"scores were edited after grading, in the samples {some(edited)}")
     if invalid:
         draft.remark("edited", f"the samples {some(invalid)} are marked invalid, and still count")
+    for name, seen in spellings.items():
+        if words := [repr(value) for value in seen if _spelt(value) is None]:
+            draft.remark("note", f"{name}: as in Inspect, {some(words)} count as 0")
     _check_total(draft, header)
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
     blurred = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}

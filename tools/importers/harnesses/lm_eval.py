@@ -13,6 +13,7 @@ from ....domain.run.values import Formula, Stated
 from ....ledger.errors import InputError
 from ..interface import Options
 from ..scores import Draft, run_format
+from ..scores.draft import RepeatedError
 from ..scores.foreign import (
     Foreign,
     digest_of,
@@ -83,7 +84,10 @@ def _read(source: Source, options: Options) -> Draft:
             for name in dict.fromkeys(name for _, name in keys.values())
         }
         metrics = list(dict.fromkeys(metric for metric, _ in keys.values()))
-        absent = "no samples file lies beside the results; run the harness with --log_samples"
+        absent = (
+            f"no samples_{task}_<timestamp>.jsonl of this run lies beside the results; "
+            "put it there, or run the harness with --log_samples"
+        )
         if task in files:
             draft.companions.append(files[task])
             absent = _add_samples(draft, files[task], task, parts, metrics)
@@ -171,14 +175,17 @@ def _add_samples(
                 draft.remark("header", f"{task}: the results state nothing for the filter {name}")
         names = metrics or row.metrics or [key for key in record if key not in _NOT_SCORES]
         scores = {name_of(key): number(record.get(key)) for key in names}
-        draft.add(
-            parts[name],
-            row.doc_id,
-            "",
-            {key: score for key, score in scores.items() if score is not None},
-            content=_content(row, record),
-            transcript={key: record.get(key) for key in _TEXT},
-        )
+        try:
+            draft.add(
+                parts[name],
+                row.doc_id,
+                "",
+                {key: score for key, score in scores.items() if score is not None},
+                content=_content(row, record),
+                transcript={key: record.get(key) for key in _TEXT},
+            )
+        except RepeatedError as error:
+            raise RepeatedError(f"{file}, line {line}", error.key) from None
     for index in parts.values():
         if draft.parts[index].plan.tasks is None:
             draft.replan(index, tasks=len(draft.parts[index].tried))
@@ -198,6 +205,9 @@ def _content(row: _Row, record: dict[str, Any]) -> str | None:
 def _other_aggregation(config: dict[str, Any], metric: str) -> str | None:
     listed = [members(each) for each in items(config.get("metric_list"))]
     aggregation = next((e.get("aggregation") for e in listed if e.get("metric") == metric), None)
+    if aggregation is None and listed and all(e.get("aggregation") == "mean" for e in listed):
+        # A metric that is a function, as HumanEval's is, is listed by its code and not its name.
+        return None
     if aggregation in ("mean", "nanmean") or (aggregation is None and metric in _MEANS):
         return None
     return "the harness does not take it as a mean of the rows"

@@ -1,6 +1,9 @@
 """tau-bench: one JSON list with a record for each trial of each task."""
 
-from typing import Any
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from ....domain.run.values import Formula
 from ..interface import Options
@@ -12,10 +15,19 @@ MAX_K = 16
 """Further pass^k are computed when a claim names them."""
 
 
+def _not_infinite(reward: float) -> float:
+    if math.isinf(reward):
+        raise ValueError("is infinite; give the trial's reward, or null if it has none")
+    return reward
+
+
+Reward = Annotated[float, AfterValidator(_not_infinite)]
+
+
 class _Trial(Foreign):
     task_id: int | str
     trial: int = 0
-    reward: float | None
+    reward: Reward | None
     info: dict[str, Any] | None = None
     traj: Any = None
 
@@ -36,7 +48,7 @@ def _read(source: Source, options: Options) -> Draft:
             trial.task_id,
             trial.trial,
             {"reward": trial.reward},
-            error="error" in info,
+            error=info.get("error") is not None,
             content=digest_of(info["task"]) if info.get("task") else None,
             transcript={"task": info.get("task"), "messages": trial.traj},
         )

@@ -14,7 +14,7 @@ from ..scores import Draft, run_format
 from ..scores.claims import too_few_trials
 from ..scores.foreign import Foreign, digest_of, items, members, name_of, settings_of
 from ..source import Source
-from .tau import MAX_K
+from .tau import MAX_K, Reward
 
 
 class _Party(Foreign):
@@ -44,7 +44,7 @@ class _Header(Foreign):
 
 
 class _Reward(Foreign):
-    reward: float | None
+    reward: Reward | None
     reward_basis: list[str] | None = None
 
 

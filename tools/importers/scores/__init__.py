@@ -1,7 +1,7 @@
 """What all readers of per-task scores share. A reader fills a :class:`Draft`; the rest is here."""
 
 from ....domain.run.values import Formula
-from .checked import CheckedRun, run_format
+from .checked import run_format
 from .draft import Draft
 
-__all__ = ["CheckedRun", "Draft", "Formula", "run_format"]
+__all__ = ["Draft", "Formula", "run_format"]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from ....domain.run.assessment import some
+from ....domain.run.metrics import compute
 from ....domain.run.part import Part
 from ....domain.run.printed import Printed, is_number
 from ....domain.run.values import Figure, Formula, Stated
@@ -57,11 +58,19 @@ def selector(figure: Figure) -> str:
 
 
 def as_rate(text: str, formula: Formula, parts: Sequence[Part]) -> str:
-    """Add the per cent sign that a table leaves off, where the number can be nothing else."""
-    if formula.statistic != "mean" or text.endswith("%") or not 1 < Printed.of(text).value <= 100:
+    """Put a mean in the unit of its scores: 43.7 of fractions is 43.7%, and the other way round."""
+    if formula.statistic != "mean":
         return text
-    scores = (score for index in formula.parts for score in parts[index].column(formula.score))
-    return f"{text}%" if all(score is None or 0 <= score <= 1 for score in scores) else text
+
+    def scores_lie_within(top: int) -> bool:
+        scores = (score for index in formula.parts for score in parts[index].column(formula.score))
+        return all(score is None or 0 <= score <= top for score in scores)
+
+    if not text.endswith("%"):
+        return f"{text}%" if 1 < Printed.of(text).value <= 100 and scores_lie_within(1) else text
+    # A reducer that counts passes gives a fraction, whatever the scores are.
+    in_percent = formula.reducer in ("mean", "each") and scores_lie_within(100)
+    return text[:-1] if in_percent and (compute(formula, parts)[0] or 0) > 1 else text
 
 
 def _claimed(name: str, text: str, figure: Figure, parts: Sequence[Part]) -> Stated:

@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 Score = float | Literal["missing", "error"]
 
-_PASSED = "true t yes y pass passed correct success succeeded resolved solved ok ✓ ✔ ✅"
-_FAILED = "false f no n fail failed incorrect wrong failure unresolved unsolved ✗ ✘ ❌"
+_PASSED = "true t yes y pass passed correct success succeeded resolved solved ok c ✓ ✔ ✅"
+_FAILED = "false f no n fail failed incorrect wrong failure unresolved unsolved i ✗ ✘ ❌"
 _WORDS: dict[str, Score] = {
     **dict.fromkeys(f"{_PASSED} wahr vrai verdadero".split(), 1.0),
     **dict.fromkeys(f"{_FAILED} falsch faux falso".split(), 0.0),
@@ -18,6 +18,7 @@ _WORDS: dict[str, Score] = {
 _PLAIN = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?P<mark>[,.' ])[0-9]{3}((?P=mark)[0-9]{3})*([.,][0-9]+)?")
 _EITHER = re.compile(r"-?[1-9][0-9]{0,2}[,.][0-9]{3}")
+_AS_EMOJI = "\ufe0f"
 _REMEMBERED = 10_000
 
 
@@ -32,7 +33,7 @@ class Cells:
         """Raises ValueError, which says what is wrong with the cell."""
         if (score := self._known.get(cell)) is not None:
             return score
-        score = _WORDS.get(cell.strip().casefold())
+        score = _WORDS.get(cell.strip().casefold().removesuffix(_AS_EMOJI))
         if score is None and _PLAIN.fullmatch(cell) and not _EITHER.fullmatch(cell):
             score = float(cell)
         elif score is None:

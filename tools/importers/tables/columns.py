@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ....domain.run.assessment import some
@@ -27,14 +28,18 @@ _SYSTEMS = {
     for name in ("system", "model", "agent", "arm", "method", "variant")
     for suffix in ("", "id", "name")
 }
-_OUTCOMES = "score reward resolved solved passed pass success correct acc accuracy exactmatch pass1"
-_SCORES = {f"{prefix}{name}" for prefix in ("", "is") for name in _OUTCOMES.split()}
+_OUTCOMES = "resolved solved passed pass success correct"
+_YES_OR_NO = {f"{prefix}{name}" for prefix in ("", "is") for name in _OUTCOMES.split()}
+_SCORES = _YES_OR_NO | {"score", "reward", "acc", "accuracy", "exactmatch", "pass1"}
 _VAGUE_SCORES = {"result", "outcome", "value", "grade", "status"}
 _SUCCESSES = {"successes", "passes", "ncorrect", "numcorrect", "npassed", "numpassed"}
 _TRIES = {"trials", "attempts", "n", "ntrials", "numtrials", "nsamples", "numsamples"}
 _NOT_SCORES = re.compile(
     r"(.*\b|_)?(cost|price|usd|time|seconds|latency|duration|tokens|temperature|index|error)s?"
     r"(\b.*|_.*)?"
+    # What was asked and answered may be 0 or 1 too. A name such as answer_f1 is still a score.
+    r"|(.*\b|_|.*_)?(label|answer|target|gold|truth|expected|pred|prediction|predicted|output"
+    r"|response|confidence|prob|probability|difficulty|weight|fold)s?"
 )
 
 
@@ -114,18 +119,24 @@ def choose(
         if rates and not scores and not set(free.values()) & _SCORES:
             free = {at: "" if at in rates else name for at, name in free.items()}
         system = guess(_SYSTEMS, "--system-column")
+    if trial is not None and system is None and options.trial_column is None:
+        _require_trials(header[trial], {row[trial].strip() for _, row in sample}, place)
 
     counted = {*free.values(), *(folded(header[at]) for at in scores)}
     if counted & _SUCCESSES and counted & _TRIES and trial is None:
         successes = scores[0] if scores else guess(_SUCCESSES, "--score-column")
         if successes is not None and folded(header[successes]) in _SUCCESSES:
             return Columns(task, [successes], None, system, guess(_TRIES, "--trial-column"))
-    for names in (_SCORES, _VAGUE_SCORES):
-        if not scores and (score := guess(names, "--score-column")) is not None:
-            scores = [score]
+    if not scores and (score := guess(_SCORES, "--score-column")) is not None:
+        _require_outcomes(header[score], [row[score] for _, row in sample], cells, place)
+        scores = [score]
     if not scores:
+        vague = guess(_VAGUE_SCORES, "--score-column")
         likely = [at for at in free if not _NOT_SCORES.fullmatch(header[at].casefold())]
         scores = [at for at in likely if at not in fixed and _holds_rates(at, sample, cells)]
+        if vague is not None:
+            # A status of "ok" may say only that the task ran.
+            scores = [] if scores else [vague]
     if not scores or (system is not None and len(scores) > 1 and not options.score_columns):
         raise UnclearColumnsError(
             f"{place}: no column is clearly the score; name it with --score-column. "
@@ -136,10 +147,35 @@ def choose(
     return Columns(task, scores, trial, system, None)
 
 
+def _require_trials(name: str, values: set[str], place: str) -> None:
+    """Refuse to average runs that have names, such as ``baseline``, and not just numbers."""
+    if folded(name).startswith("run") and len({re.sub(r"\d", "", v) for v in values if v}) > 1:
+        raise UnclearColumnsError(
+            f"{place}: {name!r} ({some(sorted(values))}) may hold systems or trials; "
+            "name it with --system-column or --trial-column"
+        )
+
+
+def _require_outcomes(name: str, values: Sequence[str], cells: Cells, place: str) -> None:
+    """Refuse to average a count, or a code such as -1, under a name that promises yes or no."""
+    for value in values if folded(name) in _YES_OR_NO else ():
+        with suppress(ValueError):
+            if isinstance(score := cells.score(value), float) and not 0 <= score <= 1:
+                raise UnclearColumnsError(
+                    f"{place}: {name!r} holds {value.strip()}, which is neither a pass nor a "
+                    "failure. To average it, name it with --score-column; if it counts passes, "
+                    "call the columns successes and trials"
+                )
+
+
 def _holds_rates(column: int, sample: Sequence[Row], cells: Cells) -> bool:
     """Whether most cells lie between 0 and 1. A few bad ones must not hide a column of scores."""
     rates = others = 0
     for _, row in sample:
+        if row[column].strip().upper() in ("C", "I"):
+            # Inspect's marks for correct and incorrect, but also a language or a choice.
+            others += 1
+            continue
         try:
             score = cells.score(row[column])
         except ValueError:

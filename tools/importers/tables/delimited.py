@@ -8,11 +8,15 @@ from itertools import chain, groupby, islice
 
 from ....ledger.errors import InputError
 from ..source import Source
-from .rows import Row, Table
+from .rows import Row, Table, folded
 
 # On a tie the earlier wins: commas also occur in titles and numbers.
 _DELIMITERS = "\t;|,"
-_LATE_JSON = re.compile(r'(.*\n){1,3}[\[{]\s*["{]')
+# JSON in a quoted cell has its quotation marks doubled, and so is not found.
+_LATE_JSON = re.compile(
+    r'(^|\*/)[ \t]*(\[\s*)?\{\s*"[^"\n]+"\s*:|\A(//|/\*|#|```)[^"]*^\[\s*["\d]', re.MULTILINE
+)
+_BRACKETED_TITLE = re.compile(r"\[[^\W\d][\w ]*\]")
 # What a table that was copied from Markdown brings along: a code fence, or the header's rule.
 _MARKDOWN = re.compile(r"```\w*|[ :]*---[ :-]*")
 _MOST_TITLE_ROWS = 50
@@ -21,14 +25,15 @@ _LONGEST_CELL = 2**26
 
 def is_delimited(source: Source) -> bool:
     start = source.start
-    if not start or "\0" in start or start.startswith(("{", "[", "<")) or follows_text(source):
+    is_markup = start.startswith(("{", "[", "<")) and not _BRACKETED_TITLE.match(start)
+    if not start or "\0" in start or is_markup or follows_text(source):
         return False
     return _longest_run(start, _delimiter(source)) > 0
 
 
 def follows_text(source: Source) -> bool:
-    """Whether JSON begins after a few lines of something else."""
-    return _LATE_JSON.match(source.start) is not None
+    """Whether JSON begins after something else, such as a comment or a Markdown fence."""
+    return _LATE_JSON.search(source.start) is not None
 
 
 def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> Table:
@@ -39,10 +44,15 @@ def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> T
     if not top:
         raise InputError(f"{source}: holds no rows")
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
+    # pandas writes its index first, and leaves that column without a name.
+    indexed = [cell.strip() == "" for cell in top[0][1]] == [True] + [False] * filled[0]
+    filled[0] += indexed
     full = [at for at, count in enumerate(filled) if count > 1 and 2 * count > max(filled)]
     named = [at for at, (_, cells) in enumerate(top) if filled[at] > 1 and is_header(cells)]
     at = (named or full or [0])[0]
     header = [" ".join(cell.split()) for cell in top[at][1]]
+    if indexed and at == 0 and "index" not in map(folded, header):
+        header[0] = "index"
     body = _fitted(source, chain(top[at + 1 :], rows), top[at][1])
     return Table("tsv" if delimiter == "\t" else "csv", header, body, delimiter)
 
@@ -74,6 +84,8 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
         line = 1
         try:
             for cells in reader:
+                if delimiter == "\t" and _swallows_rows(cells, reader.line_num - line):
+                    raise csv.Error(f"it takes in the rows down to line {reader.line_num}")
                 if (joined := "".join(cells).strip()) and not _MARKDOWN.fullmatch(joined):
                     yield line, cells
                 line = reader.line_num + 1
@@ -82,6 +94,11 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
                 f"{source}, line {line}: a quoted cell is malformed ({error}); "
                 "close its quotation mark, and double those inside it"
             ) from None
+
+
+def _swallows_rows(cells: list[str], breaks: int) -> bool:
+    """Whether lines that are whole rows were joined, by quotation marks that are only text."""
+    return breaks > 0 and "".join(cells).count("\t") == breaks * (len(cells) - 1) > 0
 
 
 def _encoding(source: Source) -> str:
@@ -101,6 +118,8 @@ def _fitted(source: Source, rows: Iterator[Row], header: list[str]) -> Iterator[
     width = len(header)
     for line, cells in rows:
         if len(cells) != width:
+            if cells[0].startswith("# "):
+                continue
             if "".join(cells[width:]).strip():
                 raise InputError(
                     f"{source}, line {line}: {len(cells)} cells under a header of {width}; "

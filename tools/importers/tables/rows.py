@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from unicodedata import normalize
 
 Row = tuple[int, list[str]]
 """A line number, and as many cells as the header has."""
@@ -17,10 +18,10 @@ class Table:
     header: list[str]
     rows: Iterator[Row]
     delimiter: str = ""
-    """Empty unless the table is delimited text, which alone may end in totals and footnotes."""
+    """Empty unless the table is delimited text."""
     unit: str = "line"
 
 
 def folded(name: str) -> str:
     """Return a column's name without case, spaces and punctuation: ``Task ID`` is ``taskid``."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())

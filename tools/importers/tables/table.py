@@ -1,7 +1,9 @@
 """A table as a run: each system, and each column of scores, is a part."""
 
+import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
+from unicodedata import normalize
 
 from ....domain.run.assessment import some
 from ....domain.run.metrics import compute
@@ -17,16 +19,20 @@ from ..source import Source
 from .cells import Cells, Score, decimal_mark
 from .columns import Columns, choose, names_a_task, position
 from .delimited import delimited_table, is_delimited
-from .footer import Footer, ends_like_a_total, says_sum
+from .footer import Footer, ends_like_a_total, statistic_of
 from .json_rows import holds_objects, json_table
 from .rows import SAMPLE, Row, Table, folded
 
 _MOST_COUNTED = 2_000_000
 """The number of trials to which rows of counts may add up, and of ids that plans may list."""
-_SPLITS = ("split", "subset", "dataset", "benchmark", "domain")
+_SPLITS = ("split", "subset", "dataset", "benchmark", "domain", "metric")
+_SHARE = re.compile(r"\s*([0-9]{1,9}) ?(/|of) ?(?P<of>[0-9]{1,9})\s*(\(.*\))?\s*")
 
 
 def _recognises(source: Source) -> bool:
+    if source.members:
+        # One object on one line is a row only if it is about a task.
+        return bool(source.first_row) and names_a_task(list(source.members), Options())
     return holds_objects(source) or is_delimited(source)
 
 
@@ -41,13 +47,13 @@ def _read(source: Source, options: Options) -> Draft:
     # The last row may be a total, which is no evidence of what a column holds.
     columns = choose(table.header, sample[:-1] or sample, cells, options, str(source))
     reading = _Reading(draft, table, columns, cells)
-    footer = Footer(columns.task)
-    rows = chain(sample, table.rows)
-    for row in reading.chosen(footer.body(rows) if table.delimiter else rows):
+    footer = Footer(columns.task, columns.system)
+    for row in reading.chosen(footer.body(chain(sample, table.rows))):
         reading.add(row)
     if footer.held and not reading.parts and not options.where:
         raise reading.no_task(footer.held[0][0])
     reading.plan()
+    reading.remark_on_spellings()
     reading.add_figures(footer)
     reading.describe(sample)
     return draft
@@ -61,6 +67,8 @@ class _Reading:
         self.blanks: set[tuple[int, str, str]] = set()
         """The part, task and trial of each empty cell: planned, but without a record."""
         self.counted = 0
+        self.forms: dict[tuple[int, bool], int] = {}
+        """By column, the first line in each of two forms that must not be mixed."""
 
     def place(self, line: int, column: int | None = None) -> str:
         place = f"{self.draft.place}, {self.table.unit} {line}"
@@ -84,8 +92,9 @@ class _Reading:
         task = cells[columns.task].strip()
         if not task:
             raise self.no_task(line)
-        trial = "" if columns.trial is None else cells[columns.trial].strip()
-        system = "" if columns.system is None else cells[columns.system].strip()
+        trial, system = self.key(row, columns.trial), self.key(row, columns.system)
+        # pandas writes 1 as 1.0 once a column has a gap.
+        trial = trial.removesuffix(".0")
         for column in columns.scores:
             if (part := self.parts.get((system, column))) is None:
                 name = ", ".join(self.labels(system, column).values())
@@ -99,11 +108,31 @@ class _Reading:
                 )
                 raise RepeatedError(self.place(line), error.key, advice) from None
 
+    def key(self, row: Row, column: int | None) -> str:
+        """Return a row's system or trial. Merged cells leave it in the first of their rows only."""
+        if column is None:
+            return ""
+        text = row[1][column].strip()
+        self.forms.setdefault((column, bool(text)), row[0])
+        if (column, not text) in self.forms:
+            place = self.place(self.forms[column, False], column)
+            raise InputError(f"{place}: empty, though other rows have a value; fill in every row")
+        return text
+
     def score(self, row: Row, column: int) -> Score:
+        line, cell = row[0], row[1][column]
         try:
-            return self.cells.score(row[1][column])
+            score = self.cells.score(cell)
         except ValueError as error:
-            raise InputError(f"{self.place(row[0], column)}: {error}") from None
+            raise InputError(f"{self.place(line, column)}: {error}") from None
+        if (percent := "%" in cell) or (isinstance(score, float) and score > 1):
+            self.forms.setdefault((column, percent), line)
+            if (column, not percent) in self.forms:
+                raise InputError(
+                    f"{self.place(self.forms[column, False], column)}: has no per cent sign, and "
+                    f"line {self.forms[column, True]} has one; write the whole column in one way"
+                )
+        return score
 
     def add_cell(self, part: int, task: str, trial: str, score: Score, row: Row) -> None:
         if self.blanks or score == "missing":
@@ -150,6 +179,17 @@ class _Reading:
                 part.listed = dict.fromkeys(tasks)
             self.draft.replan(index, tasks=len(tasks), trials=trials[index])
 
+    def remark_on_spellings(self) -> None:
+        spellings: dict[str, list[str]] = {}
+        for system in dict.fromkeys(system for system, _ in self.parts):
+            # Signs and inner points matter: C is not C++, and 3.5 is not 35.
+            plain = "".join(normalize("NFKC", system).casefold().split()).rstrip(".")
+            spellings.setdefault(plain, []).append(repr(system))
+        for alike in (names for names in spellings.values() if len(names) > 1):
+            self.draft.remark(
+                "header", f"{some(alike)} count as different systems. If they are one, spell it so"
+            )
+
     def labels(self, system: str, column: int) -> dict[str, str]:
         labels = {} if self.columns.system is None else {"system": system}
         if len(self.columns.scores) > 1:
@@ -160,7 +200,7 @@ class _Reading:
         for line, cells in footer.mistaken:
             self.draft.remark(
                 "header",
-                f"line {line} is labelled as a total, but has tasks below it, so "
+                f"{self.table.unit} {line} is labelled as a total, but has tasks below it, so "
                 f"{cells[self.columns.task].strip()!r} counts as a task",
             )
         for (system, column), part in self.parts.items():
@@ -168,7 +208,7 @@ class _Reading:
             formula = Formula(score="score", pools=[[part]])
             if all(score in (None, 0.0, 1.0) for score in rows.column("score")):
                 self.draft.figure("pass@1", formula, labels)
-            if self.table.delimiter and not footer.held and ends_like_a_total(rows.column("score")):
+            if not footer.held and ends_like_a_total(rows.column("score")):
                 self.draft.remark(
                     "header",
                     f"the last row, {rows.tasks[-1]!r}, counts as a task, but has the sum or the "
@@ -184,7 +224,8 @@ class _Reading:
             if label is None and not all(self.may_be_total(row, at) for at in self.columns.scores):
                 raise self.no_task(row[0])
             kind = f"({label}) is a total" if label else "names no task"
-            self.draft.remark("note", f"line {row[0]} {kind}, and is not counted as a task")
+            place = f"{self.table.unit} {row[0]}"
+            self.draft.remark("note", f"{place} {kind}, and is not counted as a task")
 
     def no_task(self, line: int) -> InputError:
         place = self.place(line, self.columns.task)
@@ -211,13 +252,15 @@ class _Reading:
     ) -> tuple[str, Formula, Stated] | None:
         """Return what a row of the footer states of one part, if it is about that part alone."""
         label, cells, part = footer.label(row), row[1], self.parts[system, column]
-        if label is None or self.draft.options.where or self.columns.tries is not None:
+        statistic = label and statistic_of(label)
+        if not statistic or self.draft.options.where or self.columns.tries is not None:
             return None
         several = len(self.parts) > len(self.columns.scores)
         if several and cells[self.columns.system or 0].strip() != system:
             return None
+        share = _SHARE.fullmatch(cells[column])
         try:
-            text = self.cells.number(cells[column])
+            text = share[1] if share else self.cells.number(cells[column])
         except ValueError:
             return None
         if not is_number(text):
@@ -225,7 +268,12 @@ class _Reading:
         mean = Formula(score="score", pools=[[part]], reducer="each")
         total = mean.model_copy(update={"statistic": "sum"})
         stated = Stated(text=text, by="file")
-        if says_sum(label) and not text.endswith("%"):
+        if share:
+            if (count := compute(total, self.draft.parts)[1]) != int(share["of"]):
+                said = f"{self.table.unit} {row[0]} gives {cells[column].strip()}"
+                self.draft.remark("header", f"{said}, and {count:,} scores stand above it")
+            return "sum", total, stated
+        if statistic == "sum" and not text.endswith("%"):
             # People write "Total" over a sum, over a mean and over the number of rows.
             summed, count = compute(total, self.draft.parts)
             if summed is None or stated.printed.agrees(summed):
