@@ -23,9 +23,7 @@ COMMANDS = {
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("import", "results:import_results", "Record another harness's results"),
         Command("explore", "explore:explore", "Run or resume an exploration of an agent's memory"),
-        Command(
-            "exploration", "explore:app", "Serve one of its roles, or export it as a case file"
-        ),
+        Command("exploration", "explore:app", "Serve an exploration's role, or export a case file"),
     ],
     "Check": [
         Command(

@@ -16,7 +16,7 @@ from .output import print_json, show
 
 
 def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
-    code, message = _explain(error, arguments[0] if arguments else "--help")
+    code, message = _explain(error, arguments[0] if arguments else "")
     message = without_urls(message, arguments)
     findings: tuple[Finding, ...] = error.findings if isinstance(error, EvalledgerError) else ()
     show(finding_lines(each for each in findings if each.message not in message), sys.stderr)
@@ -28,7 +28,7 @@ def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
     return code
 
 
-def _explain(error: BaseException, command: str) -> tuple[int, str]:
+def _explain(error: BaseException, first: str) -> tuple[int, str]:
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return INTERRUPTED, "interrupted. What was recorded is kept; run it again to go on"
     if isinstance(error, InconclusiveError):
@@ -39,8 +39,8 @@ def _explain(error: BaseException, command: str) -> tuple[int, str]:
         return 3, f"{error}; see why with: evalledger audit"
     if isinstance(error, typer.TyperException):
         text = " ".join(error.format_message().split())
-        unknown = text.startswith("No such command") or command.startswith("-")
-        return 2, f"{text} See: evalledger {'' if unknown else command + ' '}--help"
+        command = getattr(getattr(error, "ctx", None), "command_path", f"evalledger {first}")
+        return 2, f"{text} See: {command} --help"
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return 2, f"{place}{error.strerror or error}. Mend that, then run the same command again"

@@ -2,20 +2,24 @@
 
 import io
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib import import_module
+from textwrap import fill
 
 import typer
 
 from .commands import COMMANDS, Command
 
 _ABOUT = "A signed ledger for AI evaluations, with an audit that replays the rules."
-_FOOTER = """
-Every command takes --json and --help. --ledger or EVALLEDGER_LEDGER names the ledger.
-Exit codes: 0 passed, 1 failed, 2 wrong usage or unreadable input, 3 inconclusive.
-Other options: --version, --install-completion."""
+_FOOTER = (
+    "Every command takes --json, and its --help has an example.",
+    "--ledger or EVALLEDGER_LEDGER names the ledger.",
+    "Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 inconclusive.",
+    "Other options: --version, --install-completion.",
+)
 INTERRUPTED = 130
 
 
@@ -35,10 +39,12 @@ def main() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     arguments = _command_first(list(arguments))
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     completing = "_EVALLEDGER_COMPLETE" in os.environ
     first = arguments[0] if arguments else "--help"
-    if first in ("--help", "-h", "help") and not completing:
-        print(overview())
+    if first in ("--help", "-h") and not completing:
+        print(overview(max(40, shutil.get_terminal_size().columns)))
         return 0
     if first == "--version":
         from importlib.metadata import version
@@ -47,6 +53,8 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     try:
         app = application(None if completing else first)
+        if arguments == [first] and app.registered_groups:
+            arguments.append("--help")
         code = app(arguments, prog_name="evalledger", standalone_mode=False)
         if code == INTERRUPTED:
             raise KeyboardInterrupt
@@ -80,12 +88,14 @@ def application(only: str | None = None) -> typer.Typer:
     return app
 
 
-def overview() -> str:
-    lines = ["Usage: evalledger COMMAND [OPTIONS]", "", _ABOUT]
+def overview(width: int) -> str:
+    lines = ["Usage: evalledger COMMAND [OPTIONS]", "", fill(_ABOUT, width)]
     for job, commands in COMMANDS.items():
-        if commands:
-            lines += ["", f"{job}:", *(f"  {each.name:<13}{each.summary}" for each in commands)]
-    return "\n".join([*lines, _FOOTER])
+        lines += ["", f"{job}:"]
+        for each in commands:
+            name = f"  {each.name:<13}"
+            lines.append(fill(name + each.summary, width, subsequent_indent=" " * len(name)))
+    return "\n".join([*lines, "", *(fill(each, width, break_on_hyphens=False) for each in _FOOTER)])
 
 
 def _all() -> Iterable[Command]:
