@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/evalledger demo
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/pyright
+
+bench: .venv/installed
+	@$(BIN)/python -m evalledger.tools.bench $(BENCH)
 
 docs:
 	$(BIN)/python -m evalledger.projections.rule_table > docs/rules.md

@@ -14,7 +14,9 @@ from .merkle import leaf_hash
 from .replay import Replay
 from .rules import Finding, Verdict, verdict_of
 from .seal import Seal
-from .source import Source
+from .source import Row, Source
+
+_WORTH_SKIPPING = 2000
 
 
 def selects(streams: Iterable[str]) -> Callable[[str], bool]:
@@ -98,8 +100,13 @@ class Audited:
         if not wanted:
             return
         rows = enumerate(self.source.rows(wanted[0]), wanted[0])
+        last, indexed = wanted[0], False
         for index in wanted:
-            raw = next((row.leaf for position, row in rows if position == index), b"")
+            # An archive can only be read from its start, but a database can skip.
+            if indexed and index - last > _WORTH_SKIPPING:
+                rows = enumerate(self.source.rows(index), index)
+            raw, columns = next((row for position, row in rows if position == index), Row(b""))
+            last, indexed = index, columns is not None
             if leaf_hash(raw).hex() != self.replay.id_at(index):
                 raise EvidenceError(f"event {index} is not where it was audited; audit again")
             yield index, raw

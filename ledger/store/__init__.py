@@ -1,4 +1,4 @@
-"""Databases that hold a ledger. Only this package imports ``eventsourcing``, and only to write."""
+"""Databases that hold a ledger. Only this package imports ``eventsourcing``."""
 
 import os
 from importlib import import_module

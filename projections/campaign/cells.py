@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 from ...domain.arena.cell import CellTerms
 from ...domain.arena.compact import CheckpointIdentity, PairRecord, PayloadIdentity
@@ -53,8 +53,13 @@ def cell_records(audited: Audited, campaign_id: str) -> Iterator[CellRecord]:
     Call it only for a campaign whose streams passed the audit.
     """
     plan = plan_of(audited.context, campaign_id)
+    return records_from(plan, audited.events(cells_prefix(campaign_id)))
+
+
+def records_from(plan: CampaignPlan, events: Iterator[Event[Any]]) -> Iterator[CellRecord]:
+    """Like :func:`cell_records`, from all the events of some cells."""
     unfinished: dict[str, _Fold] = {}
-    for event in cast("Iterator[Event[Any]]", audited.events(cells_prefix(campaign_id))):
+    for event in events:
         fold = unfinished.setdefault(event.stream, _Fold())
         before, fold.cell = fold.cell, evolve(fold.cell, event)
         fold.events.append(event)

@@ -9,9 +9,9 @@ from ...domain.campaign.plan import CampaignPlan
 from ..document import Block, Fields, Heading, Note, Table, Text, counted, number
 from ..links import Behind, all_linked, event_number, linked
 from ..pictures import Grid, Square, State
-from .cells import CellRecord
 from .effects import Observation
 from .results import Pairs, Row, by_target
+from .summaries import CellSummary
 
 _ATTEMPTS_SHOWN = 50
 
@@ -24,14 +24,14 @@ class Account:
         self._squares: dict[int | None, Square] = {}
         self._attempts: list[dict[str, Any]] = []
 
-    def add(self, record: CellRecord, *, retracted: bool) -> None:
-        cell = record.terms.cell
-        state: State = "running" if record.running else "aborted"
-        if record.result is not None:
-            state = "retracted" if retracted else "retried" if record.attempts > 1 else "completed"
-        place = self._plan.cells.position(cell.target_key, cell.unit_id, cell.model_slot, cell.seed)
-        self._squares[place] = Square(_label(cell), state, [each.index for each in record.events])
-        self._attempts += _lost_attempts(record)
+    def add(self, cell: CellSummary, *, retracted: bool) -> None:
+        state: State = "running" if cell.running else "aborted"
+        if cell.completed:
+            state = "retracted" if retracted else "retried" if cell.attempts > 1 else "completed"
+        place = self._plan.cells.position(cell.target, cell.unit, cell.model_slot, cell.seed)
+        label = _label(cell.unit, cell.model_slot, cell.seed)
+        self._squares[place] = Square(label, state, cell.events)
+        self._attempts += cell.lost
 
     @property
     def attempts(self) -> list[dict[str, Any]]:
@@ -39,7 +39,9 @@ class Account:
 
     def _cells(self) -> Iterator[tuple[PlannedCell, Square]]:
         for place, cell in enumerate(self._plan.cells):
-            yield cell, self._squares.get(place) or Square(_label(cell), "missing", ())
+            if (square := self._squares.get(place)) is None:
+                square = Square(_label(cell.unit_id, cell.model_slot, cell.seed), "missing", ())
+            yield cell, square
 
     def blocks(self, arms: Sequence[Row], pairs: Pairs, counts: Mapping[str, int]) -> list[Block]:
         squares: defaultdict[str, list[Square]] = defaultdict(list)
@@ -117,28 +119,8 @@ def _bounds_cells(row: Row) -> list[str]:
     return [number(row["mean"]), number(row["worst_case"]["mean"]), *effects]
 
 
-def _label(cell: PlannedCell) -> str:
-    return f"{cell.unit_id} ({cell.model_slot}, seed {cell.seed})"
-
-
-def _lost_attempts(record: CellRecord) -> Iterator[dict[str, Any]]:
-    cell = record.terms.cell
-    ended = [(index, fact.attempt, fact.category, fact.message) for index, fact in record.aborts]
-    if record.running:
-        ended.append((record.events[-1].index, record.attempts, "unfinished", "it has not ended"))
-    for index, attempt, category, message in ended:
-        yield {
-            "index": index,
-            "cell": cell.cell_id,
-            "target": cell.target_key,
-            "unit": cell.unit_id,
-            "model": cell.model_slot,
-            "seed": cell.seed,
-            "attempt": attempt,
-            "category": category,
-            "message": message,
-            "completed_later": record.result is not None,
-        }
+def _label(unit: str, model_slot: str, seed: int) -> str:
+    return f"{unit} ({model_slot}, seed {seed})"
 
 
 def _attempt_blocks(attempts: Sequence[dict[str, Any]]) -> Iterator[Block]:

@@ -3,11 +3,31 @@
 from dataclasses import dataclass, field
 from math import sqrt
 from statistics import variance
+from typing import NamedTuple
 
 from ...domain.campaign.plan import Parity
 from ...domain.common.arithmetic import mean
 from ..document import counted
 from .cells import CellRecord
+
+
+class Repeats(NamedTuple):
+    """The baseline's runs in one completed cell."""
+
+    drifted: bool
+    variance: float | None
+    """None if it ran only once."""
+
+
+def repeats_of(record: CellRecord, mode: Parity) -> Repeats | None:
+    if record.result is None:
+        return None
+    first, *others = pairs = list(record.result.pairs.values())
+    if not others:
+        return Repeats(drifted=False, variance=None)
+    drifted = mode == "measured" and any(pair.baseline_drift(first) for pair in others)
+    scores = (record.terms.valid_success(pair.baseline.metrics) for pair in pairs)
+    return Repeats(drifted, variance(scores) if drifted else 0.0)
 
 
 @dataclass
@@ -17,17 +37,12 @@ class ParityTally:
     differing: int = 0
     variances: list[float] = field(default_factory=list[float])
 
-    def add(self, record: CellRecord) -> None:
-        if record.result is None:
-            return
-        first, *others = pairs = list(record.result.pairs.values())
-        if not others:
+    def add(self, repeats: Repeats) -> None:
+        if repeats.variance is None:
             self.untested += 1
-            return
-        drifted = self.mode == "measured" and any(pair.baseline_drift(first) for pair in others)
-        self.differing += drifted
-        scores = (record.terms.valid_success(pair.baseline.metrics) for pair in pairs)
-        self.variances.append(variance(scores) if drifted else 0.0)
+        else:
+            self.differing += repeats.drifted
+            self.variances.append(repeats.variance)
 
     @property
     def noise(self) -> float | None:

@@ -1,6 +1,7 @@
 """A campaign's figures: its cells, its arms, and every attempt that came to nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
 from ...domain.campaign.campaign_facts import CellCounts
@@ -18,8 +19,10 @@ from ..retracted import Retracted
 from ..selector.confirmation import PolicyTally, policy_streams
 from ..subjects import Figures, Kind, Rows, Subject
 from .anchored import anchored_plan
-from .cells import cell_records
 from .parity import ParityTally
+
+if TYPE_CHECKING:
+    from .summaries import CellSummary
 
 
 def subjects(audited: Audited) -> Iterator[Subject]:
@@ -50,8 +53,9 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 def figures(subject: Subject, audited: Audited) -> Figures:
     # numpy comes in with the statistics, and `list` has no use for it.
     from .completeness import Account, with_bounds
-    from .effects import Observation, arm_rows, observations
+    from .effects import Observation, arm_rows
     from .results import Pairs, headline, result_blocks
+    from .summaries import cell_summaries
 
     plan = plan_of(audited.context, subject.id)
     states = cells_of(audited.context, subject.id).values()
@@ -61,17 +65,17 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     observed: list[Observation] = []
     account, policies = Account(plan), PolicyTally(plan)
     parity = ParityTally(plan.conditions.parity)
-    for record in cell_records(audited, subject.id):
-        cell = record.terms.cell
-        observed += observations(record)
-        gone = retracted.has_cell(record.stream, cell.target_key, cell.unit_id)
-        account.add(record, retracted=gone)
-        parity.add(record)
-        policies.add(record)
+    cells = cell_summaries(audited, subject.id)
+    for cell in cells:
+        observed += cell.observed
+        account.add(cell, retracted=retracted.has_cell(cell.stream, cell.target, cell.unit))
+        policies.add(cell.target, cell.events[-1], cell.trials)
+        if cell.repeats:
+            parity.add(cell.repeats)
     arms, pairs = with_bounds(plan, arm_rows(plan, observed)), Pairs(observed)
     anchored = anchored_plan(audited, subject.id)
     policy = policies.figures(audited.context)
-    left = _without_retracted(subject, audited)
+    left = _without_retracted(subject, audited, cells)
     data = {
         "study": plan.manifest.study_id,
         "imported": plan.imported,
@@ -108,8 +112,10 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     return Figures(data, blocks, completeness, provenance, said, sheets)
 
 
-def _without_retracted(subject: Subject, audited: Audited) -> Figures:
-    from .effects import Observation, arm_rows, observations
+def _without_retracted(
+    subject: Subject, audited: Audited, cells: Sequence["CellSummary"]
+) -> Figures:
+    from .effects import Observation, arm_rows
     from .results import Pairs, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
@@ -117,11 +123,10 @@ def _without_retracted(subject: Subject, audited: Audited) -> Figures:
     plan = plan_of(audited.context, subject.id)
     observed: list[Observation] = []
     policies, completed = PolicyTally(plan), 0
-    for record in cell_records(audited, subject.id):
-        cell = record.terms.cell
-        if record.result and not retracted.has_cell(record.stream, cell.target_key, cell.unit_id):
-            observed += observations(record)
-            policies.add(record)
+    for cell in cells:
+        if cell.completed and not retracted.has_cell(cell.stream, cell.target, cell.unit):
+            observed += cell.observed
+            policies.add(cell.target, cell.events[-1], cell.trials)
             completed += 1
     arms, policy = arm_rows(plan, observed), policies.figures(audited.context)
     blocks: list[Block] = [

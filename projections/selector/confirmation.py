@@ -1,7 +1,7 @@
 """The part of a campaign's report that is about its policy arms."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ...domain.campaign.plan import CampaignPlan
@@ -26,6 +26,33 @@ def policy_streams(plan: CampaignPlan, context: Context) -> Iterator[str]:
             yield from (selector_stream(each.fact.card) for each in history(event, context))
 
 
+def trials_of(record: CellRecord, plan: CampaignPlan) -> Iterator[tuple[str, Trial]]:
+    """Yield the trial of each selector arm in a cell."""
+    result, terms, bindings = record.result, record.terms, plan.policy_bindings
+    if result is None or not bindings:
+        return
+    for payload in result.payloads:
+        binding, decision = bindings.get(payload.arm_id), payload.selector_decision
+        if binding is None or binding.policy_kind == LOCKED_BEST or decision is None:
+            continue
+        rivals = (
+            result.scores.get(arm_id)
+            for arm_id, other in bindings.items()
+            if other.policy_kind == LOCKED_BEST and other.discovery == binding.discovery
+        )
+        trial = Trial(
+            task=terms.cell.unit_id,
+            group=result.checkpoint.group_sha256,
+            family=decision["selected_family"],
+            predicted_gain=float(decision["predicted_gain"]),
+            confidence=float(decision["confidence"]),
+            baseline=terms.valid_success(result.pairs[payload.arm_id].baseline.metrics),
+            selector=result.scores[payload.arm_id],
+            locked=next(rivals, None),
+        )
+        yield payload.arm_id, trial
+
+
 class PolicyTally:
     """Collects each selector arm's trials, by target."""
 
@@ -34,31 +61,10 @@ class PolicyTally:
         self._trials: defaultdict[tuple[str, str], list[Trial]] = defaultdict(list)
         self._events: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
-    def add(self, record: CellRecord) -> None:
-        result, terms = record.result, record.terms
-        if result is None or not self._bindings:
-            return
-        for payload in result.payloads:
-            binding, decision = self._bindings.get(payload.arm_id), payload.selector_decision
-            if binding is None or binding.policy_kind == LOCKED_BEST or decision is None:
-                continue
-            rivals = (
-                result.scores.get(arm_id)
-                for arm_id, other in self._bindings.items()
-                if other.policy_kind == LOCKED_BEST and other.discovery == binding.discovery
-            )
-            trial = Trial(
-                task=terms.cell.unit_id,
-                group=result.checkpoint.group_sha256,
-                family=decision["selected_family"],
-                predicted_gain=float(decision["predicted_gain"]),
-                confidence=float(decision["confidence"]),
-                baseline=terms.valid_success(result.pairs[payload.arm_id].baseline.metrics),
-                selector=result.scores[payload.arm_id],
-                locked=next(rivals, None),
-            )
-            self._trials[terms.cell.target_key, payload.arm_id].append(trial)
-            self._events[terms.cell.target_key, payload.arm_id].append(record.events[-1].index)
+    def add(self, target: str, last_event: int, trials: Iterable[tuple[str, Trial]]) -> None:
+        for arm_id, trial in trials:
+            self._trials[target, arm_id].append(trial)
+            self._events[target, arm_id].append(last_event)
 
     def figures(self, context: Context) -> Figures:
         rows: list[dict[str, Any]] = []

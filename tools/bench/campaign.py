@@ -19,6 +19,7 @@ from ...domain.campaign.plan import CampaignPlan
 from ...domain.catalog import CATALOG
 from ...ledger import strictjson
 from ...ledger.attachments import SALT_SIZE, Attachment
+from ...ledger.errors import InputError
 from ...ledger.judge import event_of
 from ...ledger.leaf import Leaf, sign_leaf
 from ...ledger.seal import Seal
@@ -113,6 +114,8 @@ def grow(location: str, home: Home, size: int) -> None:
                         leaves.append(sign_leaf(fields, runner))
                         files += draft.attachments.values()
                         edge.append(leaves[-1].hash)
+                if not leaves:
+                    raise InputError(f"the campaign has no room for {size:,} events")
                 writer.store.append(leaves, files, basis)
         writer.store.add_seal(Seal.sign(origin, edge.size, edge.root(), log))
 

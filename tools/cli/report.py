@@ -16,6 +16,7 @@ from ..anchors.settings import read_trust
 from .options import (
     JsonOption,
     LedgerOption,
+    NoCacheOption,
     PolicyOption,
     StrictOption,
     TrustOption,
@@ -64,6 +65,7 @@ def report(
     trust: TrustOption = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
+    no_cache: NoCacheOption = False,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
@@ -77,7 +79,8 @@ def report(
     forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
     if table is not None and "csv" not in forms.values():
         raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")
-    with audited_ledger(ledger, trust, until=at, anchors=read_trust(policy, tsa_root)) as audited:
+    anchors = read_trust(policy, tsa_root)
+    with audited_ledger(ledger, trust, until=at, anchors=anchors, cached=not no_cache) as audited:
         if subject is None:
             built = build_overview(audited, strict=strict)
         else:

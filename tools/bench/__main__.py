@@ -1,0 +1,82 @@
+"""``make bench``: measure each line beside its baseline, and print the ratios."""
+
+import os
+import platform
+import sys
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ...ledger.errors import EvalledgerError
+from ...projections.document import Table
+from ..cli.failure import report_failure
+from ..cli.options import JsonOption
+from ..cli.output import finish
+from . import reading, writing
+from .campaign import TASKS
+from .lines import Line
+from .setting import Setting
+
+_PARTS = {
+    "build": reading.build,
+    "audit": reading.audits,
+    "growth": reading.growth,
+    "appends": writing.appends,
+    "writers": writing.writers,
+    "single": reading.single,
+    "scale": reading.scale,
+    "help": reading.start_up,
+}
+Part = StrEnum("Part", list(_PARTS))
+
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
+
+
+@app.command()
+def bench(
+    parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
+    events: Annotated[int, typer.Option(min=1, help="The ledger that is read.")] = 30_000,
+    large: Annotated[int | None, typer.Option(min=1, help="By default, ten times that.")] = None,
+    appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 2000,
+    rounds: Annotated[int, typer.Option(min=1, max=50)] = 3,
+    tasks: Annotated[int, typer.Option(min=1, help="Tasks that the runner works.")] = TASKS,
+    folder: Annotated[Path | None, typer.Option(help="Keep the ledgers here, to reuse.")] = None,
+    postgres: Annotated[
+        str | None, typer.Option(metavar="URL", help="Also append there, in throw-away schemas.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure each line beside its baseline. A missed target is shown, and is not an error."""
+    load = os.getloadavg()[0]
+    lines: list[Line] = []
+    with ExitStack() as stack:
+        folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix=".bench", dir=".")))
+        folder.mkdir(parents=True, exist_ok=True)
+        sizes = (events, large or 10 * events, appends, rounds, tasks)
+        setting = Setting(folder.absolute(), *sizes, postgres)
+        for part in parts or Part:
+            print(f"Measuring: {part}", file=sys.stderr)
+            lines += _PARTS[part](setting)
+    machine = {
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "cores": os.cpu_count(),
+        "load_before": round(load, 2),
+        "load_after": round(os.getloadavg()[0], 2),
+    }
+    settings = dict(zip(("events", "large", "appends", "rounds", "tasks"), sizes, strict=True))
+    data = {"machine": machine, "settings": settings, "lines": [each.as_json() for each in lines]}
+    table = Table(("Work", "Figure", "Baseline", "Ratio", "Target"), [e.cells() for e in lines])
+    about = ", ".join(f"{name} {value}" for name, value in (settings | machine).items())
+    finish(data, [table, about], as_json=as_json)
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except EvalledgerError as error:
+        sys.exit(report_failure(error, sys.argv[1:]))
