@@ -33,9 +33,10 @@ def build_overview(audited: Audited, *, strict: bool = False) -> Report:
     retracted = Retracted(retractions(audited))
     figures = Figures(
         {"subjects": rows, "retractions": retracted.as_json()},
-        [*retracted.blocks(), *_result(found, audited)],
+        list(_result(found, audited)),
         list(_completeness(found)),
         sheets={"subjects": lambda: rows},
+        cautions=list(retracted.blocks()),
     )
     sound = list(filter(quotable(audited), audited.replay.streams))
     named = ("ledger", audited.replay.origin or "unknown", counted(audited.count, "event"))
@@ -76,11 +77,15 @@ def _pictures(
     found: list[tuple[Subject, Figures]], *kinds: type[Forest | Plot | Grid]
 ) -> Iterator[Block]:
     """Yield each subject's pictures of the first of these kinds that it has, under its id."""
-    shown = 0
+    pictures: list[Block] = []
     for subject, own in found:
-        blocks = [*own.blocks, *own.completeness]
-        first = next((type(block) for block in blocks if isinstance(block, kinds)), None)
-        for block in blocks:
-            if isinstance(block, kinds) and type(block) is first and shown < _MOST_PICTURES:
-                shown += 1
-                yield replace(block, title=f"{subject.id} ({subject.status}): {block.title}")
+        drawn = [block for block in (*own.blocks, *own.completeness) if isinstance(block, kinds)]
+        pictures += (
+            replace(block, title=f"{subject.id} ({subject.status}): {block.title}")
+            for block in drawn
+            if type(block) is type(drawn[0])
+        )
+    yield from pictures[:_MOST_PICTURES]
+    if len(pictures) > _MOST_PICTURES:
+        left = counted(len(pictures) - _MOST_PICTURES, "more picture")
+        yield Note(f"The page of each subject has its own; this one leaves out {left}.")

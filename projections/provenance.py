@@ -75,17 +75,20 @@ class Provenance:
                 each.role,
                 each.holder or "not named",
                 each.key[:12],
+                f"{each.signed:,}",
                 event_number(each.granted_at),
                 "" if each.revoked_at is None else event_number(each.revoked_at),
-                f"{each.signed:,}",
             ]
             for each in self.holdings
         ]
         if not rows:
             return []
+        columns = ["Role", "Holder", "Key", "Signed here", "Granted at", "Revoked at"]
+        if not any(row[-1] for row in rows):
+            columns.pop()
         return [
             Heading("Who held which role"),
-            Table(("Role", "Holder", "Key", "Granted at", "Revoked at", "Signed here"), rows),
+            Table(columns, [row[: len(columns)] for row in rows]),
             Note("Holders are named on the admin's word. The log key signs seals, not events."),
         ]
 

@@ -39,7 +39,10 @@ def related_to(kind: Kind, subject: Subject, audited: Audited) -> Figures:
             "flatter it."
         ),
         Table(("Id", "Status", "Shared tasks", "Result"), rows),
-        Note("Tasks are matched by id alone, so that a renamed arena cannot hide an attempt."),
+        Note(
+            "Tasks are matched by id alone, so that a renamed arena cannot hide an attempt. "
+            "Another benchmark that numbers its tasks alike is listed too."
+        ),
     ]
     return Figures(data, blocks)
 

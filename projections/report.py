@@ -46,7 +46,7 @@ class Report:
     def blocks(self) -> list[Block]:
         """The report for a terminal, which leaves the timeline and the keys to other commands."""
         figures = self.figures
-        blocks = [self.verdict_line, *figures.blocks]
+        blocks = [self.verdict_line, *figures.cautions, *figures.blocks]
         if figures.completeness:
             blocks += [Heading("Completeness"), *figures.completeness]
         blocks += figures.provenance
@@ -84,11 +84,12 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     related = related_to(kind, subject, audited) if sound else Figures({}, [])
     figures = Figures(
         {"retractions": retracted.as_json(), **found.data, **related.data},
-        [*retracted.blocks(), *_lead(found), *found.blocks],
+        [*_lead(found), *found.blocks],
         [*found.completeness, *related.blocks],
         found.provenance,
         found.headline,
         found.sheets,
+        [*retracted.blocks(), *found.cautions],
     )
     provenance = provenance_of(audited, subject.streams if sound else ())
     named = (subject.kind, subject.id, subject.status)

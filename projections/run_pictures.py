@@ -9,6 +9,7 @@ from ..domain.run.contents import Contents
 from ..domain.run.facts import ResultsRecorded
 from ..domain.run.metrics import compute, task_values
 from ..domain.run.part import Part
+from ..domain.run.reducers import COUNTING
 from ..domain.run.values import Measure
 from ..ledger.audited import Audited
 from .document import Block, Heading, Note, Table, Text, number, span
@@ -90,8 +91,8 @@ def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None
         values += [0.0] * ((planned or 0) - scored)
     estimate = estimate_mean(([each] for each in values), (0.0, 1.0))
     zeroed = formula.model_copy(update={"zeros": "planned"})
-    # Only for a plain mean is a missing trial at its worst when it counts as 0.
-    bounded = planned and formula.reducer == "mean"
+    # A median, mode or majority of trials has no rule for adding zeros.
+    bounded = planned and COUNTING.match(formula.reducer)
     return {
         "title": measure.figure.title,
         "tasks": len(values),

@@ -20,6 +20,10 @@ from .subjects import Figures, Kind, Subject
 
 _COUNTS = ("planned", "scored", "errored", "missing")
 _MOST_CHANGES = 1000
+_DOUBTS = {
+    "failed": "The errors are listed under the figures.",
+    "inconclusive": "What is missing or could not be checked is listed under the figures.",
+}
 
 
 @dataclass(frozen=True)
@@ -143,9 +147,13 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     }
     about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
     about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
-    blocks: list[Block] = [Fields([(label, text) for label, text in about.items() if text])]
+    cautions: list[Text] = []
+    if verdict != "passed":
+        said = f"The verdict above is the ledger's. These results: {verdict}. {_DOUBTS[verdict]}"
+        cautions.append(Text(said, verdict))
     if later:
-        blocks.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
+        cautions.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
+    blocks: list[Block] = []
     if opened.supersedes:
         before = contents_of(opened.supersedes, audited).parts
         fields, sentence = supersession(opened.supersedes, list(changes(before, contents.parts)))
@@ -155,29 +163,30 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         tasks = some(dict.fromkeys(each.task for each in contents.retried))
         attempts = counted(len(contents.retried), "failed attempt")
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
-    events, retracted = (
-        RunEvents(PREFIX + subject.id, audited),
-        Retracted.of(audited, *subject.streams),
-    )
+    events = RunEvents(PREFIX + subject.id, audited)
+    retracted = Retracted.of(audited, *subject.streams)
     table, shown = metric_table(assessed.metrics), pictured(contents, events, retracted)
     rows = [
         [row[0], *all_linked(row[1:], events.behind(each))]
         for row, each in zip(table.rows, contents.measures, strict=True)
     ]
-    blocks += [Heading("Figures"), Table(table.columns, rows), *shown.blocks]
-    blocks += finding_lines(assessed.findings)
-    blocks.append(Text(f"The verdict above is the ledger's. These results: {verdict}.", verdict))
+    blocks += [Heading("Figures"), Table(table.columns, rows)]
+    blocks += [*finding_lines(assessed.findings), *shown.blocks]
     left = _without(retracted, contents)
     first = some((f"{row[0]} {row[2]}" for row in rows), 2) or "no scores"
+    if verdict != "passed":
+        first += f" (these results: {verdict})"
     return Figures(
         {**data, **shown.data, **left.data},
         [*blocks, *left.blocks],
         shown.completeness,
+        [Heading("Source"), Fields([(label, text) for label, text in about.items() if text])],
         headline=retracted.qualified(f"{opened.system}: {first}" if opened.system else first),
         sheets={
             "metrics": lambda: assessed.metrics,
             "records": lambda: records(contents.parts, events),
         },
+        cautions=cautions,
     )
 
 

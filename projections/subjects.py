@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from ..ledger.audited import Audited
 from ..ledger.errors import InputError
-from .document import Block
+from .document import Block, Text
 
 Rows = Callable[[], Iterable[Mapping[str, object]]]
 
@@ -32,6 +32,8 @@ class Figures:
     """The result in a line, for where the subject is one among many."""
     sheets: Mapping[str, Rows] = field(default_factory=dict[str, Rows])
     """Tables for CSV, by name. The first is the default."""
+    cautions: Sequence[Text] = ()
+    """What a sound ledger's verdict must not hide. It stands right under that verdict."""
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,9 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         **left.data,
     }
     campaign = campaign_of(audited.context, subject.id)
+    about = plan.manifest.metadata.get("description")
     blocks = [
-        *_cautions(plan, campaign.reason, counts),
+        *([Text(about)] if isinstance(about, str) and about else []),
         *result_blocks(arms, pairs),
         Note(parity.sentence()),
         *policy.blocks,
@@ -109,7 +110,8 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     }
     completeness = account.blocks(arms, pairs, counts)
     said = retracted.qualified(headline(arms))
-    return Figures(data, blocks, completeness, provenance, said, sheets)
+    cautions = list(_cautions(plan, campaign.reason, counts))
+    return Figures(data, blocks, completeness, provenance, said, sheets, cautions)
 
 
 def _without_retracted(
@@ -143,17 +145,15 @@ def _without_retracted(
     return Figures({"without_retracted": data}, blocks)
 
 
-def _cautions(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Block]:
+def _cautions(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Text]:
     """Yield what a reader must know before the first figure."""
-    if isinstance(about := plan.manifest.metadata.get("description"), str) and about:
-        yield Text(about)
     if reason:
         yield Text(f"Abandoned: {reason}", "inconclusive")
     if plan.imported:
         yield Text("Imported: nothing shows that its plan came before its results.", "inconclusive")
     if lost := counts["planned"] - counts["completed"]:
         share = f"{lost:,} of {counted(counts['planned'], 'planned cell')}"
-        yield Text(f"These figures leave out the {share} without a result.", "inconclusive")
+        yield Text(f"The figures leave out the {share} without a result.", "inconclusive")
 
 
 def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Block]:

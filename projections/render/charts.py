@@ -190,7 +190,8 @@ def _plot(plot: Plot, href: Href, size: _Size) -> Element:
     whole = all(isinstance(point.x, int) for point in points)
     chart.add_x_axis(tick_formatter=_whole if whole else _tick, name=printable(plot.x_axis))
     chart.add_y_axis(tick_formatter=_tick, name=clipped(printable(plot.y_axis), 32))
-    return _framed(chart, plot.title, size, size.width, 290)
+    # The last tick's label is centred on the right edge, and must not lose a digit there.
+    return _framed(chart, plot.title, size, size.width - 20, 290)
 
 
 def _scale(set_scale: Callable[[float, float], None], values: Iterable[float]) -> None:

@@ -9,6 +9,8 @@ from ..links import Behind
 from ..pictures import Grid, Square, State
 
 MOST_TILES = 1000
+"""For all the grids of a page together, since each tile brings an event with it."""
+_FEWEST_TILES = 10
 _RANK: dict[State, int] = {state: rank for rank, state in enumerate(get_args(State))}
 
 
@@ -26,9 +28,10 @@ class Tiling:
     counts: Sequence[tuple[State, int]]
 
 
-def tiling_of(grid: Grid) -> Tiling:
+def tiling_of(grid: Grid, grids: int) -> Tiling:
+    """Tile one of a page's ``grids``."""
     squares = grid.squares
-    each = max(1, -(-len(squares) // MOST_TILES))
+    each = max(1, -(-len(squares) // max(_FEWEST_TILES, MOST_TILES // grids)))
     tiles = [_tile(squares[start : start + each]) for start in range(0, len(squares), each)]
     return Tiling(tiles, each, _counts(squares))
 

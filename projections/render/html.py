@@ -6,10 +6,11 @@ from importlib.resources import files
 from ...ledger.audited import Audited
 from ..document import gravest_first, printable
 from ..links import Linked, at
+from ..pictures import Grid
 from ..report import Report
 from .grids import tiling_of
 from .panels import Panels
-from .tables import LONG_CELL, has_sentences, numeric_columns
+from .tables import LONG_CELL, numeric_columns, too_wide
 
 MOST_ROWS = 300
 
@@ -31,7 +32,8 @@ def render_html(report: Report, audited: Audited) -> str:
     def address(text: str) -> str | None:
         return panels.href(text.behind) if isinstance(text, Linked) else None
 
-    panels = Panels(audited)
+    panels, figures = Panels(audited), report.figures
+    grids = sum(isinstance(block, Grid) for block in (*figures.blocks, *figures.completeness))
     environment = Environment(
         loader=FunctionLoader(_source),
         autoescape=True,
@@ -48,13 +50,13 @@ def render_html(report: Report, audited: Audited) -> str:
         "draw_chart": partial(charts.draw_chart, href=panels.href),
         "draw_graph": partial(graphs.draw_graph, href=panels.href),
         "graphs": graphs,
-        "has_sentences": has_sentences,
         "href": panels.href,
         "kind_of": kind_of,
         "long_cell": LONG_CELL,
         "most_rows": MOST_ROWS,
         "numeric_columns": numeric_columns,
-        "tiling_of": tiling_of,
+        "tiling_of": partial(tiling_of, grids=grids),
+        "too_wide": too_wide,
     }
     return environment.get_template("report.html.jinja", globals=helpers).render(
         report=report,

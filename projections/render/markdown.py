@@ -28,7 +28,7 @@ def render_markdown(report: Report) -> str:
         "Findings": findings or [Text("The audit found nothing to report.")],
     }
     parts = [f"# {escaped(report.title)}", f"**{escaped(report.verdict_line.text)}**"]
-    parts += _blocks([report.identity, *map(Text, report.statements)])
+    parts += _blocks([*figures.cautions, report.identity, *map(Text, report.statements)])
     for name, blocks in sections.items():
         if written := list(_blocks(blocks)):
             parts += [f"## {name}", *written]

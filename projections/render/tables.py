@@ -5,6 +5,8 @@ import re
 from ..document import Table
 
 LONG_CELL = 40
+_PHONE = 44
+"""About how many characters a phone shows side by side."""
 
 _NUMBER = re.compile(
     r"[-+<$]?\d[-+\d,.%/e]*( to [-+\d.]+| \(n [\d,]+\))?|n/a|baseline|unknown|[-?]|"
@@ -19,6 +21,10 @@ def numeric_columns(table: Table) -> list[bool]:
     ]
 
 
-def has_sentences(table: Table) -> bool:
+def too_wide(table: Table) -> bool:
     """Say whether a phone should show each row as a list, since scrolling would hide the point."""
-    return any(len(cell) > LONG_CELL for row in table.rows[:200] for cell in row)
+    widths = (
+        max(map(len, ["", *name.split(), *(row[place] for row in table.rows[:200])]))
+        for place, name in enumerate(table.columns)
+    )
+    return sum(width + 1 for width in widths) > _PHONE
