@@ -67,6 +67,21 @@ def test_the_shell_completes_commands_and_options(space, typed, offered):
     assert space.start().communicate()[0].split() == offered
 
 
+def test_a_file_given_to_the_wrong_command_names_the_right_one(space):
+    space.ok("receipt", "keys", "-o", "receipt.json")
+    space.ok("export", "archive.zip")
+    space.ok("export", "archive")
+    for right, name in (
+        ("verify", "receipt.json"),
+        ("audit", "archive.zip"),
+        ("audit", "archive"),
+        ("audit", "evalledger.db"),
+    ):
+        for wrong in {"audit", "check", "verify"} - {right}:
+            result = space.run(wrong, name)
+            assert result.code == 2 and f"evalledger {right}" in result.err, (wrong, name)
+
+
 def on_a_terminal(space, *arguments, columns=80, **env):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))

@@ -1,4 +1,6 @@
+import json
 import re
+import shutil
 from contextlib import closing
 
 import pytest
@@ -21,6 +23,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.fixture
 def newcomer(tmp_path):
     return Workspace(tmp_path)
+
+
+def test_the_readme(newcomer, tmp_path_factory):
+    _, claim, record, review = blocks("README.md", "sh")
+    results = {f"repo__repo-{number}": number < 375 for number in range(480)}
+    (newcomer.folder / "results.json").write_text(json.dumps(results))
+    printed = follow("README.md", newcomer, [claim, record])
+    assert re.search(r"resolved_rate +75% +75\S* +match", printed)
+    reviewer = Workspace(tmp_path_factory.mktemp("reviewer"))
+    for name in ("receipt.json", "results.zip"):
+        shutil.copy(newcomer.folder / name, reviewer.folder)
+    review = review.replace("FINGERPRINT", re.findall(r"[0-9a-f]{64}", printed)[0])
+    assert follow("README.md", reviewer, [review]).count("Passed: ") == 3
 
 
 def test_run_your_own_arena(newcomer):
@@ -66,11 +81,15 @@ def test_every_command_has_an_example_and_takes_json():
         assert any("--json" in each.opts for each in command.params), name
 
 
+def prose(page):
+    return re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text("utf-8"))
+
+
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     links = {
         (page, (page.parent / target).resolve())
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose(page))
     }
     assert [(page.name, target.name) for page, target in links if not target.exists()] == []
     listed = {target for page, target in links if page.name == "README.md"}

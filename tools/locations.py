@@ -113,4 +113,5 @@ def _is_archive(path: Path) -> bool:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     if start == MAGIC or start.startswith(b"PK"):
         return start != MAGIC
-    raise InputError(f"{path} is neither a ledger, nor an archive's folder or zip; check the path")
+    hint = "for a receipt, run: evalledger verify" if start.startswith(b"{") else "check the path"
+    raise InputError(f"{path} is neither a ledger, nor an archive's folder or zip; {hint}")

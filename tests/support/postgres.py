@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -106,6 +107,12 @@ class Server:
         with self.connect(schema_of(url)) as connection:
             cursor = connection.execute(sql, parameters)
             return cursor.fetchall() if cursor.description else []
+
+    def dump(self, schema):
+        """Return SQL statements that make the schema again, with all that it holds."""
+        options = ["--schema", schema, "--inserts", "--no-owner", "--no-privileges"]
+        script = subprocess.check_output([self._programs / "pg_dump", *options, self.url()])
+        return re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", script)
 
     def as_role(self, url, rights):
         """Return the URL of the same ledger for a new role that has only these rights."""

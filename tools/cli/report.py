@@ -29,7 +29,10 @@ from .reading import audited_ledger, caution
 def list_subjects(
     trust: TrustOption = None, ledger: LedgerOption = None, as_json: JsonOption = False
 ) -> None:
-    """List the campaigns, runs and other subjects of a ledger."""
+    """List the campaigns, runs and other subjects of a ledger.
+
+    Example: evalledger list --ledger results.zip --trust FINGERPRINT
+    """
     with audited_ledger(ledger, trust) as audited:
         subjects = [subject for _, subject in all_subjects(audited)]
         verdict = caution(audited)

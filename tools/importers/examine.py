@@ -1,13 +1,16 @@
 """Check whatever lies at a path: one result, or a folder of them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...domain.run.assessment import SAME_FILE, UNCLEAR, UNREADABLE, remarked, some
+from ...ledger.archive import EVENTS, SEAL
 from ...ledger.errors import InputError
 from ...ledger.rules import Finding, verdict_of
+from ...ledger.store.sqlite_reader import MAGIC
 from .interface import Checked, Options, Recorded
 from .registry import recognise
 from .source import Source
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 # In a folder, a name decides only whether a file that cannot be read is worth a finding.
 _DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
+_RECEIPT = re.compile(r'\{\s*"format"\s*:\s*"evalledger\.receipt/')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +69,8 @@ def examine(path: Path, options: Options) -> Checked:
         InputError: It cannot be read, is in no known format, or the options do not fit it.
     """
     source = Source(path)
+    if command := _command_for(source):
+        raise InputError(f"{source}: is evidence of a ledger; check it with: evalledger {command}")
     if format := recognise(source):
         checked = format.check(source, options)
     elif source.is_folder:
@@ -76,6 +82,17 @@ def examine(path: Path, options: Options) -> Checked:
     if options.where and checked.format != "folder" and "columns" not in checked.fields:
         raise InputError(f"{source}: is {checked.format}, and --where filters only plain tables")
     return checked
+
+
+def _command_for(source: Source) -> str | None:
+    """Name the command that reads a ledger, an archive or a receipt, if this is one."""
+    if source.is_folder:
+        return "audit" if source.child(EVENTS) and source.child(SEAL) else None
+    # A zip's first name starts at byte 30.
+    zipped = source.head.startswith(b"PK") and source.head.startswith(EVENTS.encode(), 30)
+    if zipped or (source.head.startswith(MAGIC) and b"TABLE seals" in source.head):
+        return "audit"
+    return "verify" if _RECEIPT.match(source.start) else None
 
 
 def _unknown(source: Source) -> InputError:
@@ -155,7 +172,9 @@ def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | In
         is_data = not _DATA_SUFFIXES.isdisjoint(suffix.lower() for suffix in path.suffixes)
         try:
             source = Source(path)
-            if format := recognise(source):
+            if _command_for(source):
+                yield path, None
+            elif format := recognise(source):
                 checked = format.check(source, options)
                 taken.update(companion.resolve() for companion in checked.companions)
                 yield path, checked

@@ -1,0 +1,86 @@
+"""The public surface as plain data: commands with their parameters, and the names of api.md."""
+
+import dataclasses
+import inspect
+import re
+from importlib import import_module
+
+from evalledger.tools.cli.reference import leaf_commands
+from support.shared import ROOT
+
+
+def public_names():
+    """Each module in the table of docs/api.md, with the names in its row."""
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    rows = re.findall(r"(?m)^\| `(evalledger\.[\w.]+)` \|([^|]+)\|", page)
+    return {module: re.findall(r"`(\w+)`", names) for module, names in rows}
+
+
+def surface():
+    """Map each name to its parameters, or to None if it takes none.
+
+    A parameter is ``name``, then ``=`` if it may be left out. One that cannot be given by position
+    begins with ``*``.
+    """
+    found = {f"evalledger {name}": list(_takes(command)) for name, command in leaf_commands()}
+    for module, names in public_names().items():
+        for name in names:
+            value = getattr(import_module(module), name)
+            found[f"{module}:{name}"] = _parameters(value)
+            if inspect.isclass(value):
+                found |= {f"{module}:{name}.{key}": each for key, each in _members(value)}
+    return found
+
+
+def breaks(released, now):
+    """Say what a program written against ``released`` could no longer do."""
+    for name, before in released.items():
+        if name not in now:
+            yield f"{name} is gone"
+            continue
+        before, after = before or [], now[name] or []
+        places = [[each.strip("=") for each in side if each[0] != "*"] for side in (before, after)]
+        if places[1][: len(places[0])] != places[0]:
+            yield f"{name} takes other arguments by position"
+        old, new = (
+            {each.strip("*="): each[-1] == "=" for each in side} for side in (before, after)
+        )
+        yield from (f"{name} no longer takes {key}" for key in old if key not in new)
+        for key, optional in new.items():
+            if not optional and old.get(key, True):
+                yield f"{name} now needs {key}"
+
+
+def _takes(command):
+    for each in command.params:
+        mark = "" if each.required else "="
+        if each.param_type_name == "argument":
+            yield each.name + mark
+        else:
+            yield from (f"*{flag}{mark}" for flag in (*each.opts, *each.secondary_opts))
+
+
+def _parameters(value):
+    if not callable(value):
+        return None
+    try:
+        parameters = inspect.signature(value).parameters.values()
+    except ValueError:  # An error class that keeps the built-in constructor.
+        return None
+    return [
+        ("*" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else "")
+        + each.name
+        + ("" if each.default is each.empty and "VAR" not in each.kind.name else "=")
+        for each in parameters
+    ]
+
+
+def _members(cls):
+    for base in reversed(cls.__mro__):
+        if base.__module__.startswith("evalledger") and not base.__module__.endswith(".model"):
+            for name in {*vars(base), *inspect.get_annotations(base)} - {"model_config"}:
+                if not name.startswith("_"):
+                    member = getattr(cls, name, None)
+                    field = dataclasses.is_dataclass(cls) and name in cls.__dataclass_fields__
+                    method = inspect.isroutine(member) and not field
+                    yield name, _parameters(member) if method else None
