@@ -4,6 +4,7 @@ Nothing that comes from here is trusted.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -106,6 +107,15 @@ class Database(Source, Protocol):
         ...
 
     def newest_seal(self) -> bytes | None: ...
+
+
+@runtime_checkable
+class Served(Protocol):
+    """A store that several machines share, where a lock on a local file would not do."""
+
+    def claim(self, name: str) -> AbstractContextManager[bool]:
+        """Hold ``name`` until the block or the process ends. Yield False if another holds it."""
+        ...
 
 
 class Store(Database, Protocol):

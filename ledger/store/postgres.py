@@ -7,6 +7,7 @@ lock needs no right beyond SELECT and INSERT.
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
 from typing import Any
 
 from .appending import EventRow, LeafStore, TreeRecorder
@@ -104,7 +105,7 @@ def created(address: Address) -> Generator["PostgresStore"]:
 
 
 class PostgresStore(PostgresReader):
-    """Implements ``Store``. One thread at a time may use it."""
+    """Implements ``Store`` and ``Served``. One thread at a time may use it."""
 
     def __init__(self, session: Session, *, nested: bool = False) -> None:
         """``nested`` says that the caller holds the lock, and commits or drops all that is done."""
@@ -149,6 +150,17 @@ class PostgresStore(PostgresReader):
                 f"CREATE TRIGGER {CLOSED} BEFORE INSERT ON {{schema}}.events "
                 f"EXECUTE FUNCTION {{schema}}.refuse('{CLOSED}')"
             )
+
+    @contextmanager
+    def claim(self, name: str) -> Generator[bool]:
+        key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
+        with closing(Session(self._session.address, read_only=True)) as own:
+            try:
+                yield own.value("SELECT pg_try_advisory_lock(%s::int8)", (key,))
+            finally:
+                # The server would free it only some time after the connection has closed.
+                with suppress(StorageError):
+                    own.query("SELECT pg_advisory_unlock_all()")
 
     @contextmanager
     def transaction(self) -> Generator[None]:

@@ -7,7 +7,7 @@ import pytest
 
 from evalledger.domain.common.redaction import redact
 from evalledger.ledger.attachments import Attachment
-from evalledger.ledger.errors import InputError, StorageError
+from evalledger.ledger.errors import InputError, RefusedError, StorageError
 from evalledger.ledger.keys import KeyGranted
 from evalledger.ledger.signing import Signer
 from evalledger.ledger.store.postgres_url import Address
@@ -15,10 +15,12 @@ from evalledger.ledger.writer import Draft
 from evalledger.tools.demo.exploration import tune_memory
 from evalledger.tools.demo.stage import Stage
 from evalledger.tools.demo.workload import search_settings
+from evalledger.tools.exploration.link import Child
 from evalledger.tools.locations import open_source, open_store
 from support.anchors import Outside
 from support.campaigns import write_campaign
 from support.counter import count, counting
+from support.explorations import Troupe
 from support.postgres import PASSWORD, schema_of
 from support.store_contract import StoreContract
 from support.stores import Postgres
@@ -205,6 +207,26 @@ def test_the_commands_and_every_protocol_work_on_a_url(team, tmp_path):
     files = [path for path in team.folder.rglob("*") if path.is_file()]
     assert not [path for path in files if PASSWORD.encode() in path.read_bytes()]
     assert not list(team.folder.glob("evalledger.db*"))
+
+
+def test_a_host_on_another_machine_is_refused_while_the_first_runs(team, tmp_path):
+    troupe = Troupe()
+    with troupe.hosting(team):
+        other = Workspace(team.copy(tmp_path / "other").folder, team.ledger)
+        with pytest.raises(RefusedError, match="being run already"), troupe.hosting(other):
+            pass
+    with troupe.hosting(other):
+        pass
+
+
+@pytest.mark.parametrize("keep", [(), ("EVALLEDGER_PASSPHRASE",)])
+def test_a_handlers_process_is_given_no_password(tmp_path, monkeypatch, keep):
+    for name in ("EVALLEDGER_LEDGER", "EVALLEDGER_PASSPHRASE", "PGPASSWORD", "MODEL_KEY"):
+        monkeypatch.setenv(name, PASSWORD)
+    child = Child(["sh", "-c", "env > seen"], None, tmp_path, keep)
+    child.end(patience=60)
+    lines = (tmp_path / "seen").read_text().splitlines()
+    assert {line.split("=")[0] for line in lines if PASSWORD in line} == {"MODEL_KEY", *keep}
 
 
 def test_anchors_are_recorded_on_a_url(team, tmp_path):

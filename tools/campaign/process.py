@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Literal, cast
 
 from ...ledger.errors import InputError
+from ..environment import without_credentials
 
 # It is told the child's id too, since a child such as `timeout` moves to a group of its own.
 _WATCHER = (
@@ -50,8 +51,6 @@ class Child:
     def __init__(self, command: Sequence[str], folder: Path | None, stop: threading.Event) -> None:
         self._stop, self._unread = stop, bytearray()
         pipe, silent = subprocess.PIPE, subprocess.DEVNULL
-        # Those variables say where the keys are, and a ledger's URL may hold a password.
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("EVALLEDGER_")}
         with ExitStack() as stack:
             self._watcher = stack.enter_context(
                 subprocess.Popen(
@@ -65,7 +64,7 @@ class Child:
                 stdin=pipe,
                 stdout=pipe,
                 cwd=folder,
-                env=environment,
+                env=without_credentials(),
                 process_group=self._watcher.pid,
             )
             self._held = stack.pop_all()

@@ -18,6 +18,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from ..environment import without_credentials
+
 Ask = Callable[[str, dict[str, Any]], Future[Any]]
 """Makes a call, given its name and its arguments."""
 
@@ -125,12 +127,20 @@ class Link:
 class Child:
     """A process at the other end of a link, in a process group of its own."""
 
-    def __init__(self, command: Sequence[str], answer: Ask, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        answer: Ask,
+        folder: Path | None = None,
+        keep: Sequence[str] = (),
+    ) -> None:
+        """``keep`` names those of our own environment variables that it is given."""
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder,
+            env=without_credentials(keep),
             start_new_session=True,
         )
         assert self._process.stdout and self._process.stdin

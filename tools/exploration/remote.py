@@ -16,6 +16,7 @@ from .runtime import Handler
 from .supervisor import Clock
 
 _LEAVE_SECONDS = 5.0
+_FOR_ITS_KEY = ("EVALLEDGER_HOME", "EVALLEDGER_PASSPHRASE")
 
 
 class RemoteRole:
@@ -23,7 +24,7 @@ class RemoteRole:
 
     def __init__(self, command: Sequence[str], folder: Path | None, broker: Ask) -> None:
         try:
-            self._child = Child(command, broker, folder)
+            self._child = Child(command, broker, folder, _FOR_ITS_KEY)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"cannot start a role with `{shlex.join(command)}`: {error}. Mend its command"

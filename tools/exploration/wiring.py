@@ -11,6 +11,7 @@ from ...domain.exploration.plan import Plan
 from ...domain.exploration.values import Role
 from ...ledger.errors import InputError, RefusedError, StorageError
 from ...ledger.signing import Signer
+from ...ledger.source import Served
 from ...ledger.writer import Writer
 from ..home import Home
 from ..ledgers import grant_new_key, user_name
@@ -53,7 +54,7 @@ def hosted(
                 )
             stack.enter_context(closing(ends[role]))
         host = Host(writer, plan, Cast(ends), broker)
-        stack.enter_context(_sole_host(home, writer.fingerprint, host.id))
+        stack.enter_context(_sole_host(home, writer, host.id))
         host.begin(memory)
         yield host
 
@@ -77,14 +78,21 @@ def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
 
 
 @contextmanager
-def _sole_host(home: Home, fingerprint: str, exploration: str) -> Generator[None]:
+def _sole_host(home: Home, writer: Writer, exploration: str) -> Generator[None]:
     """A second host would take the first one's open steps for dead, and abandon them."""
-    name = sha256(f"{fingerprint} {exploration}".encode()).hexdigest()
+    name = sha256(f"{writer.fingerprint} {exploration}".encode()).hexdigest()
+    taken = RefusedError(f"{exploration} is being run already; wait for that to end")
+    if isinstance(writer.store, Served):
+        with writer.store.claim(name) as ours:
+            if not ours:
+                raise taken
+            yield
+        return
     lock = FileLock(home.cache / "explorations" / f"{name}.lock", timeout=0)
     try:
         lock.acquire()
     except Timeout:
-        raise RefusedError(f"{exploration} is being run already; wait for that to end") from None
+        raise taken from None
     except OSError as error:
         raise StorageError(f"cannot lock {lock.lock_file}: {error.strerror}") from None
     try:
