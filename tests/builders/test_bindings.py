@@ -267,3 +267,14 @@ class checkpoint(Checkpoints):
     result = space.run("run", *MANIFEST, "--shard", "0/4", "--max-attempts", 1)
     assert result.code == 3
     assert cause in result.out
+
+
+def test_code_that_builders_find_through_sys_path_is_part_of_the_plan(space, monkeypatch):
+    monkeypatch.setattr("sys.base_prefix", str(space.folder.parent))
+    needing(space)
+    (space.folder / "src").mkdir()
+    (space.folder / "src/team_agent.py").write_text("A = 1")
+    add_to_builders(space, "import sys; sys.path.append(str(HERE / 'src')); import team_agent")
+    space.ok("run", *MANIFEST, "--shard", "0/4")
+    (space.folder / "src/team_agent.py").write_text("A = 2")
+    assert "the file src/team_agent.py" in refusal(space, "run", *MANIFEST, code=1)

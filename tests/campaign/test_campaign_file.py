@@ -44,6 +44,8 @@ def test_files_saved_on_windows_in_another_folder_give_the_same_plan(space, tmp_
         ("campaign.toml", '"curate"', '"clarify"', "given twice"),
         ("campaign.toml", "[arena]", '[arena]\nid = "tau3.retail"', "built-in"),
         ("campaign.toml", "[arena]", '[arena]\nfiles = ["gone.json"]', "cannot read"),
+        ("campaign.toml", "[arena]", '[arena]\nfiles = ["."]', "whole folder"),
+        ("campaign.toml", "[arena]", '[arena]\nfiles = ["a\\u0000"]', "arena.files[0]"),
         (
             "campaign.toml",
             'class = "arena.py:Sums"',
@@ -106,3 +108,16 @@ def test_a_data_file_or_a_dependency_is_part_of_the_plan(space):
         ids.add(space.ok("preflight")["id"])
     edit(space, "campaign.toml", "v1", "v2")
     assert len(ids | {space.ok("preflight")["id"]}) == 3
+
+
+def test_a_data_folder_is_bound_through_links_and_without_git(space):
+    write_campaign(space, arena_keys='files = ["kb"]', hook="open('kb/new', 'w').close()")
+    for name in ("kb/.git", "elsewhere"):
+        (space.folder / name).mkdir(parents=True)
+    (space.folder / "kb/linked").symlink_to("../elsewhere")
+    first = space.ok("preflight")["id"]
+    (space.folder / "kb/.git/index").write_text("")
+    assert space.ok("preflight")["id"] == first
+    (space.folder / "elsewhere/caf\udce9").write_text("")
+    assert space.ok("preflight")["id"] != first
+    assert "kb changed during the run" in space.run("run").err

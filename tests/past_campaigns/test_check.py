@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -280,3 +281,8 @@ def test_a_credential_in_an_inventory_is_warned_of():
     assert not secrets_in(plan.manifest, plan.inventories)
     [finding] = secrets_in(plan.manifest, dict.fromkeys(plan.inventories, ("sk-EXAMPLEEXAMPLE",)))
     assert "a unit id of" in finding.message
+
+
+def test_a_run_in_a_tar_file_must_be_unpacked(space):
+    archive = shutil.make_archive(str(space.folder / "run"), "gztar", run_dir("webarena"))
+    assert "unpack this archive" in space.run("check", archive).err

@@ -18,7 +18,7 @@ from ...domain.selector.arms import BUILDER
 from ...ledger.errors import InputError
 from .dialects import UPSTREAM, plain
 from .runtime import ArenaFailure, users_code
-from .sources import import_root, imports, source_files
+from .sources import import_root, imports, loaded_files, source_files
 
 Kind = Literal["arena_checkpoint", "atomic_bridge", "arm_payload"]
 
@@ -104,7 +104,7 @@ def _uses(manifest: Manifest, config: ArenaConfig) -> Iterator[Builder]:
             yield Builder("arm_payload", config.arms[arm.arm_id].payload_builder)
 
 
-def load_sources(builders: Iterable[Builder]) -> tuple[dict[str, Path], bool]:
+def load_sources(builders: Iterable[Builder], folder: Path) -> tuple[dict[str, Path], bool]:
     """Return the builders' source files, and whether they were written for agentinputlab.
 
     They were if making them loads it, by whatever route, or if a source would import it later.
@@ -114,6 +114,7 @@ def load_sources(builders: Iterable[Builder]) -> tuple[dict[str, Path], bool]:
     files: dict[str, Path] = {}
     for builder in {each.lock.entrypoint: each for each in builders}.values():
         files |= builder.files()
+    files |= loaded_files(folder, files)
     loaded = UPSTREAM in sys.modules and not loaded_before
     return files, loaded or any(imports(path, UPSTREAM) for path in files.values())
 

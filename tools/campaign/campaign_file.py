@@ -34,7 +34,7 @@ class ArenaSection(Frozen):
     id: Ident | None = None
     splits: Annotated[list[Ident], Field(min_length=1), Distinct] = ["test"]
     gated: bool = False
-    files: list[str] = []
+    files: list[_Word] = []
     parameters: JsonObject = {}
 
     @model_validator(mode="after")

@@ -28,7 +28,7 @@ from .bound import Surroundings, bound_file
 from .builder_runtime import BuilderRuntime
 from .builders import builders_in_use, load_sources, look_in
 from .prerequisites import bind_prerequisites
-from .sources import source_digests
+from .sources import bind_sources
 from .study import Bindings, Study, Watch
 
 # Either may list a million units, and both end up in the plan's one attachment.
@@ -76,7 +76,7 @@ def load_manifest(
         )
     inventories, checksums, unread = _inventories(manifest, around)
 
-    files: dict[str, Path] = {}
+    sources: dict[str, str] = {}
     upstream = False
     gates: dict[str, GateBinding] = {}
     file_blockers: list[str] = []
@@ -85,9 +85,8 @@ def load_manifest(
         look_in(config_path.parent)
         policies, unbound = bind_policy_arms(manifest, config, around, writer)
         used = builders_in_use(manifest, config, policies.treatments.values())
-        files, upstream = load_sources(used)
-        for path in files.values():
-            watch.add(path)
+        files, upstream = load_sources(used, config_path.parent)
+        sources = bind_sources(files, watch)
         config_sha256 = sha256(config_file).hexdigest()
         gates, file_blockers = _gates(
             manifest, config, config_sha256, conditions, checksums, around
@@ -96,7 +95,7 @@ def load_manifest(
 
     bindings = Bindings(
         inventories=inventories,
-        sources=source_digests(files),
+        sources=sources,
         prerequisites=prerequisites,
         gates=gates,
         policies=policies.bindings,

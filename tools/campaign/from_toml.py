@@ -1,5 +1,6 @@
 """From ``campaign.toml`` and its arena to a manifest and a config, with every digest filled in."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,9 +20,10 @@ from ..tomlfile import read_toml
 from .arena_class import ArenaClass
 from .arena_command import ArenaCommand
 from .arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
+from .bound import is_file
 from .campaign_file import ArenaSection, CampaignFile
 from .runtime import ArenaFailure
-from .sources import loaded_files, source_digests
+from .sources import bind_sources, loaded_files
 from .study import Bindings, Study, Watch
 
 _PROFILE = "controlled_adapter"
@@ -57,17 +59,13 @@ def study_of(
     if arena_id in BUILT_IN:
         raise InputError(f"{arena_id} is a built-in arena; give yours another arena.id")
     make = _maker(section, folder)
-    files = make.files() | _data_files(section.files, folder)
-    watch, sources = Watch([*watched, *files.values()]), source_digests(files)
+    watch = Watch(watched)
+    files = make.files() | _data_files(section.files, folder, watch)
+    sources = bind_sources(files, watch)
     arena = make()
     try:
         tasks = Tasks(arena)
-        # An arena may extend sys.path, which reading its imports cannot follow.
-        known = {path.resolve() for path in files.values()}
-        loaded = {name: path for name, path in loaded_files(folder).items() if path not in known}
-        sources |= source_digests(loaded)
-        for path in loaded.values():
-            watch.add(path)
+        sources |= bind_sources(loaded_files(folder, files), watch)
         inventories = {target_key(arena_id, each): _units(tasks, each) for each in section.splits}
         models = _model_slots(file.models)
         manifest = _manifest(file, arena_id, models, inventories, make.terms())
@@ -101,15 +99,19 @@ def _maker(section: ArenaSection, folder: Path) -> ArenaClass | ArenaCommand:
     return ArenaCommand(section.command, folder, section.parameters, *limits)
 
 
-def _data_files(names: list[str], folder: Path) -> dict[str, Path]:
+def _data_files(names: list[str], folder: Path, watch: Watch) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for name in (each.replace("\\", "/").rstrip("/") for each in names):
-        path = folder / name
-        inside = (each for each in sorted(path.rglob("*")) if "__pycache__" not in each.parts)
-        if path.is_dir():
-            files |= {f"{name}/{p.relative_to(path).as_posix()}": p for p in inside if p.is_file()}
-        else:
+        if not os.path.isdir(path := folder / name):  # noqa: PTH112
             files[name] = path
+        elif folder.resolve().is_relative_to(path.resolve()):
+            raise InputError(
+                f"arena.files: {name!r} takes in the campaign's whole folder, where a ledger and "
+                "reports keep changing; list the arena's own files and folders"
+            )
+        else:
+            inside = watch.add_tree(path).items()
+            files |= {f"{name}/{each}": file for each, file in inside if is_file(file)}
     return files
 
 

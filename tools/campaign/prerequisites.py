@@ -16,7 +16,6 @@ from ...domain.common.redaction import screen
 from ...ledger.errors import InputError
 from ...ledger.model import Frozen
 from .bound import Surroundings, is_file
-from .study import UNBOUND_NAMES
 
 _CREDENTIAL_NAME = re.compile(
     "(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION)[0-9]*(_|$)"
@@ -84,7 +83,8 @@ def _bind(needed: Prerequisite, pins: _Pins, around: Surroundings) -> str:
                 raise InputError(f"{name} does not name a folder; check its path")
             if name in pins.folders or name.endswith("_CHECKOUT"):
                 return _checkout_digest(folder, list(pins.commits(name, around)), around)
-            return _tree_digest(folder, around)
+            files = {ascii(each): path for each, path in around.watch.add_tree(folder).items()}
+            return digest({each: _content(path, each, around) for each, path in files.items()})
 
 
 def _value_digest(name: str, value: str) -> str:
@@ -98,24 +98,6 @@ def _content(path: Path, what: str, around: Surroundings) -> str:
     if not is_file(path) or (content := around.watch.add(path)) is None:
         raise InputError(f"{what} cannot be read as a file; check it and its permissions")
     return content
-
-
-def _tree_digest(root: Path, around: Surroundings) -> str:
-    contents: dict[str, str] = {}
-    waiting: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]
-    while waiting:
-        folder, above = waiting.pop()
-        if (real := folder.resolve()) in above:
-            raise InputError(f"the link {folder.relative_to(root)} leads in a circle; remove it")
-        if around.watch.add(folder) is None:
-            raise InputError(f"cannot list {folder.relative_to(root)}; check its permissions")
-        for path in (each for each in folder.iterdir() if each.name not in UNBOUND_NAMES):
-            name = ascii(path.relative_to(root).as_posix())
-            if os.path.isdir(path):  # noqa: PTH112
-                waiting.append((path, (*above, real)))
-            else:
-                contents[name] = _content(path, name, around)
-    return digest(contents)
 
 
 def _checkout_digest(folder: Path, pinned: list[str], around: Surroundings) -> str:

@@ -11,6 +11,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 
 from ...ledger.errors import InputError
+from .study import Watch
 
 
 def source_files(module: Path, root: Path) -> dict[str, Path]:
@@ -33,17 +34,23 @@ def source_files(module: Path, root: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def loaded_files(folder: Path) -> dict[str, Path]:
-    """Return the modules under ``folder`` that this process has loaded, however it found them."""
+def loaded_files(folder: Path, besides: Mapping[str, Path]) -> dict[str, Path]:
+    """Return the other modules under ``folder`` that this process has loaded.
+
+    Code may extend ``sys.path`` or import by name, and reading it cannot follow either.
+    """
+    known = {path.resolve() for path in besides.values()}
     root = folder.resolve()
-    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix)]
+    # A prefix such as /usr may hold the folder itself, and then says nothing of its files.
+    prefixes = (Path(each).resolve() for each in (sys.prefix, sys.base_prefix))
+    installed = [each for each in prefixes if each.is_relative_to(root)]
     found: dict[str, Path] = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and name.partition(".")[0] not in ("evalledger", "__main__"):
             path = Path(file).resolve()
             theirs = "site-packages" in path.parts or any(map(path.is_relative_to, installed))
-            if path.is_relative_to(root) and not theirs and path.is_file():
+            if path.is_relative_to(root) and not theirs and path not in known and path.is_file():
                 found[path.relative_to(root).as_posix()] = path
     return found
 
@@ -54,8 +61,12 @@ def import_root(module_name: str, path: Path) -> Path:
     return path.parents[min(depth, len(path.parents) - 1)]
 
 
-def source_digests(files: Mapping[str, Path]) -> dict[str, str]:
-    return {name: _digest(path) for name, path in files.items()}
+def bind_sources(files: Mapping[str, Path], watch: Watch) -> dict[str, str]:
+    """Watch the files from now on, and return their digests."""
+    for path in files.values():
+        watch.add(path)
+    # A file's name need not be valid text.
+    return {n.encode(errors="backslashreplace").decode(): _digest(p) for n, p in files.items()}
 
 
 def _digest(path: Path) -> str:

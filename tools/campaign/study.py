@@ -1,5 +1,6 @@
 """A campaign as the user described it, whichever kind of file that was in."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import file_digest, sha256
@@ -10,11 +11,11 @@ from ...domain.arena.config import ArenaConfig
 from ...domain.arena.gate_receipt import GateBinding
 from ...domain.arena.manifest import Manifest
 from ...domain.campaign.plan import Conditions
-from ...ledger.errors import RefusedError
+from ...ledger.errors import InputError, RefusedError
 from .runtime import Runtime
 
-UNBOUND_NAMES = frozenset({".git", "__pycache__"})
-"""What changes inside a folder merely because it is used."""
+# What changes inside a folder merely because it is used.
+_UNBOUND_NAMES = frozenset({".git", "__pycache__", ".DS_Store"})
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,28 @@ class Watch:
         if path not in self._seen:
             self._seen[path] = (_stamp(path), _digest(path))
         return self._seen[path][1]
+
+    def add_tree(self, root: Path) -> dict[str, Path]:
+        """Watch the folders under ``root``, through links, and return their files by name.
+
+        Raises:
+            InputError: A folder cannot be listed, or a link leads in a circle.
+        """
+        files: dict[str, Path] = {}
+        waiting: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]
+        while waiting:
+            folder, above = waiting.pop()
+            name = folder.relative_to(root)
+            if (real := folder.resolve()) in above:
+                raise InputError(f"the link {name} leads in a circle; remove it")
+            if self.add(folder) is None:
+                raise InputError(f"cannot list {name}; check its permissions")
+            for path in (each for each in folder.iterdir() if each.name not in _UNBOUND_NAMES):
+                if os.path.isdir(path):  # noqa: PTH112
+                    waiting.append((path, (*above, real)))
+                else:
+                    files[path.relative_to(root).as_posix()] = path
+        return files
 
     def digests(self) -> dict[str, str | None]:
         return {str(path.absolute()): digest for path, (_, digest) in self._seen.items()}
@@ -90,7 +113,7 @@ def _stamp(path: Path) -> tuple[int, ...]:
 def _digest(path: Path) -> str | None:
     try:
         if path.is_dir():
-            names = sorted({each.name for each in path.iterdir()} - UNBOUND_NAMES)
+            names = sorted({each.name for each in path.iterdir()} - _UNBOUND_NAMES)
             return sha256(ascii(names).encode()).hexdigest()
         if not path.is_file():
             return None  # Reading a pipe here would leave nothing for whoever parses it.

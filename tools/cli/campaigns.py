@@ -166,7 +166,7 @@ def _ran(ran: Ran) -> Iterator[str]:
     for message, cell in list(causes.items())[-_SHOWN:]:
         yield f"aborted: task {cell.unit_id} ({cell.model_slot}, seed {cell.seed}): {message}"
     if tally.gave_up:
-        yield "Stopped to save the remaining attempts, since the arena seems to be down."
+        yield "Stopped to save the remaining attempts, since one cell after another failed."
     yield (
         f"This run completed {counted(tally.completed, 'cell')} "
         f"and aborted {counted(len(tally.aborts), 'attempt')}."

@@ -107,6 +107,8 @@ def _unknown(source: Source) -> InputError:
             f"{source}: JSON, but not a result in any known format. Save the scores as a list of "
             "objects with a task_id and a score; `evalledger check --help` lists the formats"
         )
+    if source.head[257:262] == b"ustar":
+        return InputError(f"{source}: unpack this archive, and name the folder")
     if source.head.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
         return InputError(f"{source}: unpack this archive, or save this workbook as CSV")
     if "\0" in source.start:
