@@ -27,7 +27,7 @@ def newcomer(tmp_path):
 
 def test_the_readme(newcomer, tmp_path_factory):
     _, claim, record, review = blocks("README.md", "sh")
-    results = {f"repo__repo-{number}": number < 375 for number in range(480)}
+    results = {f"repo__repo-{number}": number < 375 for number in range(500)}
     (newcomer.folder / "results.json").write_text(json.dumps(results))
     printed = follow("README.md", newcomer, [claim, record])
     assert re.search(r"resolved_rate +75% +75\S* +match", printed)

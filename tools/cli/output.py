@@ -47,6 +47,8 @@ def show(blocks: Iterable[Block | str], file: TextIO | None = None) -> None:
                 _table(Table((), block.pairs), out)
             case Table():
                 _table(block, out)
+            case _:
+                pass  # A picture, which only a page can show.
 
 
 def _line(text: str, style: str, file: TextIO) -> None:
