@@ -7,8 +7,9 @@ from pydantic import model_validator
 
 from ...ledger.errors import InputError
 from ...ledger.model import Frozen
+from ..common.validators import Distinct
 from .locks import DEPENDENCY_SLOTS, TargetTerms
-from .types import Distinct, EnvName, Ident, Printable, Text
+from .types import EnvName, Ident, Printable, Text
 
 ResetMode = Literal["atomic_restore", "independent_stack_or_verified_reset"]
 

@@ -12,10 +12,11 @@ from pydantic import Field, model_validator
 from ...ledger.errors import InputError
 from ...ledger.model import Frozen
 from ..common.canonical import digest
+from ..common.validators import Yes
 from . import features
 from .gate_receipt import GateBinding
 from .locks import ArmLock, ArmTerms, BridgeLock, BuilderDigest, TargetLock, TargetTerms
-from .types import BASELINE_RELEASE, JsonObject, Printable, Sha, Text, Version1, Yes
+from .types import BASELINE_RELEASE, JsonObject, Printable, Sha, Text, Version1
 
 CONFIG_VARIABLE = "AILAB_EXTERNAL_ARENA_DRIVER_CONFIG"
 CONFIG_CHECKSUM_VARIABLE = CONFIG_VARIABLE + "_SHA256"

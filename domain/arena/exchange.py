@@ -10,11 +10,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ...ledger.model import Count, Frozen
 from ..common.canonical import digest
+from ..common.validators import Distinct, Yes
 from .locks import Dependencies
 from .state import VisibleState
 from .types import (
     Amount,
-    Distinct,
     EligibleFamily,
     Family,
     Json,
@@ -25,7 +25,6 @@ from .types import (
     Seed,
     Sha,
     Text,
-    Yes,
 )
 
 Role = Literal["baseline", "treatment"]

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from ...ledger.model import Frozen
 from ..common.canonical import digest
+from ..common.validators import Yes
 from .arenas import ArenaEntry, ResetMode
 from .compare import differences
 from .locks import TargetTerms
-from .types import REPLAY_CONTRACT, Printable, Sha, Text, Version1, Yes
+from .types import REPLAY_CONTRACT, Printable, Sha, Text, Version1
 
 MAX_RECEIPT_BYTES = 32 * 2**20
 

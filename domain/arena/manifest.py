@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from ...ledger.model import Frozen
 from ..common.canonical import digest
+from ..common.validators import Distinct, distinct
 from .types import (
     ENV_NAME,
     ArmKind,
-    Distinct,
     Entrypoint,
     EnvName,
     Family,
@@ -22,7 +22,6 @@ from .types import (
     Seed,
     Text,
     Version1,
-    distinct,
     target_key,
 )
 

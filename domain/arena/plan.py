@@ -19,8 +19,9 @@ from pydantic import Field
 from ...ledger.errors import InputError
 from ...ledger.model import Frozen
 from ..common.canonical import canonical, digest
+from ..common.validators import Distinct
 from .manifest import Manifest, Target
-from .types import Distinct, Text, target_key
+from .types import Text, target_key
 
 MAX_CELLS = 1_000_000
 

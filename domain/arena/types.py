@@ -1,16 +1,14 @@
 """The small types that the arena protocol's records are made of."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeVar, cast, get_args
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import AfterValidator, Field
 
 from ...ledger.model import Sha256
 from ...ledger.strictjson import MAX_DEPTH
 from ..common.canonical import digest
-
-_Item = TypeVar("_Item", bound=Hashable)
 
 CoreFamily = Literal["reformulate", "decompose", "acquire", "clarify", "curate"]
 EligibleFamily = Literal[CoreFamily, "composite"]
@@ -72,12 +70,6 @@ def _not_negative(value: float) -> float:
     return value
 
 
-def _true(value: bool) -> bool:
-    if not value:
-        raise ValueError("should be true")
-    return value
-
-
 def _json_copy(value: object, depth: int = 0) -> Any:
     if isinstance(value, str):
         return value if value.isascii() else _unicode(value)
@@ -103,23 +95,6 @@ def _json(value: object) -> Any:
     return _json_copy(value)
 
 
-def distinct(items: Iterable[_Item], what: str = "value") -> None:
-    """Raise ``ValueError``, as a validator does, if an item occurs twice."""
-    seen: set[_Item] = set()
-    for item in items:
-        if item in seen:
-            raise ValueError(f"the {what} {item!r:.80} is given twice")
-        seen.add(item)
-
-
-def _distinct(items: list[_Item]) -> list[_Item]:
-    distinct(items)
-    return items
-
-
-Distinct = AfterValidator(_distinct)
-"""Marks a list whose items all differ: ``Annotated[list[Ident], Distinct]``."""
-
 Sha = Sha256
 GroupHash = Annotated[str, Field(pattern=r"^group_[0-9a-f]{64}$")]
 Prose = Annotated[str, AfterValidator(_unicode)]
@@ -134,7 +109,6 @@ ENTRYPOINT = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_.]*$"
 Entrypoint = Annotated[str, Field(pattern=ENTRYPOINT)]
 Seed = Annotated[int, Field(ge=0)]
 Version1 = Annotated[int, Field(ge=1, le=1)]
-Yes = Annotated[bool, AfterValidator(_true)]
 
 Num = Annotated[float, Field(allow_inf_nan=False)]
 """A finite number. An integer becomes a float, so both spellings give one digest."""

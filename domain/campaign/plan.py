@@ -18,8 +18,9 @@ from ..arena.manifest import Manifest
 from ..arena.plan import Plan, PlannedCell
 from ..arena.policy_binding import PolicyBinding, policy_bindings
 from ..arena.preflight import manifest_blockers
-from ..arena.types import Distinct, GroupHash, Sha, Text
+from ..arena.types import GroupHash, Sha, Text
 from ..common.canonical import canonical
+from ..common.validators import Distinct
 
 Parity = Literal["exact", "measured"]
 

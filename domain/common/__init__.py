@@ -1,1 +1,1 @@
-"""What the protocols share: canonical JSON, arithmetic and the secret screen."""
+"""What the protocols share: canonical JSON, arithmetic, field checks and the secret screen."""

@@ -36,10 +36,11 @@ _SECRET_KEYS = frozenset(
 )
 
 
-def redact(text: str) -> str:
-    """Blank out what looks like a credential, then cut the text to 2,048 characters."""
+def redact(text: str, limit: int = MAX_MESSAGE) -> str:
+    """Make text fit for an event: escape what UTF-8 cannot hold, blank credentials, and cut it."""
     # Cutting first would leave the start of a key that is too short to be recognised.
-    return _blank(_DATABASE_PASSWORD.sub(rf"\1{REDACTED}@", text))[:MAX_MESSAGE]
+    blanked = _blank(_DATABASE_PASSWORD.sub(rf"\1{REDACTED}@", text))
+    return blanked.encode(errors="backslashreplace").decode()[:limit]
 
 
 def screen(value: object) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, cast
 from pydantic import Field
 
 from ...ledger.errors import InputError
+from ..common.validators import No, Yes
 from . import case_rules as rules
 from .case import Case, Receipt
 from .case_journal import restore
@@ -27,7 +28,7 @@ from .receipts import (
 )
 from .requests import binding, evaluation_request, grade_request, merge_request, run_request
 from .settlement import Bill
-from .values import ROLES, AlwaysFalse, AlwaysTrue, Digest, Record, Role
+from .values import ROLES, Digest, Record, Role
 
 P = TypeVar("P", bound=Payload)
 
@@ -76,9 +77,9 @@ class _Bundle(Record):
     merge_receipt: Json | None
     evaluator_receipt: Json | None
     evidence_digest: Digest
-    authenticated: AlwaysTrue
-    snapshot_authenticated: AlwaysTrue
-    qualifies_for_promotion: AlwaysFalse
+    authenticated: Yes
+    snapshot_authenticated: Yes
+    qualifies_for_promotion: No
 
 
 class _BilledBundle(_Bundle):

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ..common.validators import No
 from . import case_rules as rules
 from .case_reading import fail, parse, pick, refuse
 from .digests import Json, own_digest, same
 from .journal import UNSIGNED, Journal, Result, Round
 from .plan import Plan
-from .values import AlwaysFalse, Digest, Id, Record, Stage
+from .values import Digest, Id, Record, Stage
 
 
 class _Snapshot(Record):
@@ -21,8 +22,8 @@ class _Snapshot(Record):
     merge: Json | None
     frozen: Json | None
     snapshot_digest: Digest
-    authenticated: AlwaysFalse
-    qualifies_for_promotion: AlwaysFalse
+    authenticated: No
+    qualifies_for_promotion: No
 
 
 class _Merged(Record):

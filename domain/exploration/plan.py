@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from ..common.validators import Distinct
 from .digests import own_digest, plain_digest
-from .values import ROLES, Digest, Id, Metrics, Positive, Record, Role, distinct
+from .values import ROLES, Digest, Id, Metrics, Positive, Record, Role
 
 MAX_ROUNDS = 64
 
 # The DER of an Ed25519 SubjectPublicKeyInfo, up to its 32 key bytes (RFC 8410).
 SPKI_HEADER = bytes.fromhex("302a300506032b6570032100")
 
-Ids = Annotated[list[Id], AfterValidator(distinct)]
+Ids = Annotated[list[Id], Distinct]
 
 
 def key_digest(public_key: bytes) -> str:

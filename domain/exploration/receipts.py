@@ -13,20 +13,10 @@ from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
 from pydantic import Field, model_validator
 
+from ..common.validators import distinct
 from .digests import Json, same, sealed
 from .plan import Authority
-from .values import (
-    Decision,
-    Digest,
-    Metrics,
-    ReceiptId,
-    Record,
-    RoundStage,
-    Score,
-    Status,
-    Time,
-    distinct,
-)
+from .values import Decision, Digest, Metrics, ReceiptId, Record, RoundStage, Score, Status, Time
 
 
 class Payload(Record):
@@ -99,7 +89,7 @@ class Merge(Payload):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         _check_class(self.status, self.failure_class)
-        distinct([head.branch_id for head in self.branch_checkpoints])
+        distinct((head.branch_id for head in self.branch_checkpoints), "branch")
         return self
 
 

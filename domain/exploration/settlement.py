@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from ..common.validators import Yes
 from .digests import own_digest
-from .values import AlwaysTrue, Digest, Id, Int, Positive, Record
+from .values import Digest, Id, Int, Positive, Record
 
 # What JavaScript trims. Python's own list differs in six characters.
 _WHITE_SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
@@ -71,8 +72,8 @@ class Persistence(Record):
         alias="schema"
     )
     settlement_digest: Digest
-    persisted: AlwaysTrue
-    durable: AlwaysTrue
+    persisted: Yes
+    durable: Yes
     record_digest: Digest
 
 

@@ -1,9 +1,8 @@
 """The value types of ChainlessChain's records."""
 
 import re
-from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -13,8 +12,6 @@ from ...ledger.strictjson import MAX_SAFE_INTEGER
 
 _MAX_ID = 256
 _ID = r"[a-z][a-z0-9]*([._:-][a-z0-9]+)*"
-
-Items = TypeVar("Items", bound=Sequence[Hashable])
 
 
 def _whole(value: object) -> object:
@@ -26,21 +23,6 @@ def _calendar_time(text: str) -> str:
     # JavaScript has a year 0 and Python has none; the calendar repeats every 400 years.
     datetime.fromisoformat(f"{2000 + int(text[:4]) % 400}{text[4:]}")
     return text
-
-
-def distinct(items: Items) -> Items:
-    if len(set(items)) != len(items):
-        raise ValueError("should not list an id twice")
-    return items
-
-
-def _constant(expected: bool) -> AfterValidator:
-    def check(value: bool) -> bool:
-        if value is not expected:
-            raise ValueError(f"should be {str(expected).lower()}")
-        return value
-
-    return AfterValidator(check)
 
 
 Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
@@ -57,8 +39,6 @@ Time = Annotated[
     Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}\.[0-9]{3}Z$"),
     AfterValidator(_calendar_time),
 ]
-AlwaysTrue = Annotated[bool, _constant(True)]
-AlwaysFalse = Annotated[bool, _constant(False)]
 
 Decision = Literal["accept", "reject", "unsafe"]
 Disposition = Literal["accept", "reject", "unsafe", "rejected-budget"]

@@ -1,6 +1,5 @@
 """The field types and identities that the protocol's records are made of."""
 
-from collections.abc import Hashable, Iterable
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -9,26 +8,10 @@ from pydantic import AfterValidator, Field
 from ...ledger.model import Frozen, Sha256
 
 
-def distinct(values: Iterable[Hashable], what: str) -> None:
-    """Fail a record's validation if a value repeats."""
-    listed = list(values)
-    if len(set(listed)) != len(listed):
-        raise ValueError(f"{what} must be distinct")
-
-
 def _ascending(digests: list[str]) -> list[str]:
     if any(first >= second for first, second in pairwise(digests)):
         raise ValueError("should ascend strictly")
     return digests
-
-
-def _exactly(wanted: bool) -> AfterValidator:
-    def check(value: bool) -> bool:
-        if value is not wanted:
-            raise ValueError(f"must be {str(wanted).lower()}")
-        return value
-
-    return AfterValidator(check)
 
 
 Token = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_.:-]{0,127}$")]
@@ -38,8 +21,6 @@ OptionId = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_.-]{0,255}$")]
 NotBlank = Annotated[str, Field(pattern=r"\S")]
 Positive = Annotated[int, Field(ge=1)]
 One = Annotated[int, Field(ge=1, le=1)]
-Yes = Annotated[bool, _exactly(True)]
-No = Annotated[bool, _exactly(False)]
 Ascending = Annotated[list[Sha256], AfterValidator(_ascending)]
 CatalogVersion = Annotated[int, Field(ge=1, lt=2**64)]
 

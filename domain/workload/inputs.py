@@ -6,17 +6,19 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from ...ledger.model import Frozen, Sha256
-from .fields import CatalogIdentity, Name, Objective, Token, distinct
+from ..common.validators import distinct
+from .fields import CatalogIdentity, Name, Objective, Token
 from .prompt import Extension, Payload
 from .schedule import ALTERNATING, DELAYED, Budget, Protocol, Schedule, build_schedule
 from .values import TypedObject, record_digest, typed_digest
 from .variation import Option
 
 MAX_SEEDS = 100
+MAX_REMARK = 500
 
 Size = Annotated[int, Field(ge=1, le=1_000_000)]
 Allowance = Annotated[int, Field(ge=0, lt=2**53)]
-Remark = Annotated[str, Field(max_length=500)]
+Remark = Annotated[str, Field(max_length=MAX_REMARK)]
 
 
 def _from_decimal(value: object) -> object:
@@ -59,7 +61,7 @@ class Definition(Frozen):
 
     @model_validator(mode="after")
     def _objectives_differ(self) -> Self:
-        distinct((objective.name for objective in self.objectives), "objective names")
+        distinct((objective.name for objective in self.objectives), "objective name")
         return self
 
     @property

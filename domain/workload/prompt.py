@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from ...ledger.model import Sha256
-from .fields import Ascending, LongName, No, One, Positive, Record, Yes
+from ..common.validators import No, Yes
+from .fields import Ascending, LongName, One, Positive, Record
 from .values import TypedObject, record_digest, record_json
 
 RESERVED_KEY = "workload_prompt_extension"

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ...ledger.model import Sha256
+from ..common.validators import No, Yes, distinct
 from .fields import (
     Ascending,
     CatalogIdentity,
     CatalogVersion,
     Identity,
     Name,
-    No,
     NotBlank,
     Objective,
     One,
@@ -19,8 +19,6 @@ from .fields import (
     Positive,
     Record,
     Token,
-    Yes,
-    distinct,
 )
 from .prompt import RESERVED_KEY, Extension, PromptRecord
 from .schedule import Budget, Concurrency, Protocol, Schedule
@@ -83,8 +81,8 @@ class Benchmark(Record):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        distinct((each.name for each in self.objectives), "objective names")
-        distinct((each.catalog_id for each in self.finite_catalog_identities), "catalog ids")
+        distinct((each.name for each in self.objectives), "objective name")
+        distinct((each.catalog_id for each in self.finite_catalog_identities), "catalog id")
         if (self.evaluator_identity is None) != (self.outcome_relation is None):
             raise ValueError("outcome_relation must be null exactly when evaluator_identity is")
         encode(self.record())
@@ -98,8 +96,8 @@ class Seed(Record):
 
 
 def _unique_seeds(seeds: list[Seed]) -> list[Seed]:
-    distinct((seed.seed_id for seed in seeds), "seed ids")
-    distinct((seed.configuration_sha256 for seed in seeds), "seed configurations")
+    distinct((seed.seed_id for seed in seeds), "seed id")
+    distinct((seed.configuration_sha256 for seed in seeds), "seed configuration")
     return seeds
 
 

@@ -87,7 +87,7 @@ def test_a_bad_definition_is_explained_and_records_nothing(writer):
         ({"candidate": dict}, "pydantic model"),
         ({"objectives": {"gain": "most"}}, "goal"),
         ({"parameters": {"api_key": "x"}}, "credential"),
-        ({"prompt": replace(PROMPT, tuned_on_benchmark_outcomes=True)}, "must be false"),
+        ({"prompt": replace(PROMPT, tuned_on_benchmark_outcomes=True)}, "should be false"),
         ({"prompt": replace(PROMPT, payload={"advice": 1})}, "among action_semantics"),
         ({"name": "Two words"}, "cannot name"),
         ({"name": "imported-0123456789abcdef"}, "cannot name"),
@@ -329,7 +329,7 @@ def test_a_failed_evaluation_stays_visible_and_may_be_tried_again(space, writer)
     ports.benchmark.evaluate_option(binding, "up")
     writer.seal()
     report = space.ok("report", "search")
-    assert report["aborted"][-1]["reason"] == "OSError: no answer for <redacted> ?"
+    assert report["aborted"][-1]["reason"] == r"OSError: no answer for <redacted> \ud800"
     assert (report["evaluations"]["spent"], report["best"]["tried_before"]) == (3, 2)
     assert {each["rule"] for each in report["findings"]} >= {"workload.retried", "workload.open"}
 

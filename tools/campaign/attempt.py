@@ -153,7 +153,7 @@ class Attempt:
             raise ArenaFailure(str(error), "protocol") from None
 
     def _abort(self, failure: ArenaFailure) -> CellAborted | None:
-        message = redact(failure.message.encode(errors="backslashreplace").decode())
+        message = redact(failure.message)
         fact = CellAborted(attempt=max(1, self.number), category=failure.category, message=message)
         try:
             draft = self._draft(fact, detail=failure.detail)

@@ -9,7 +9,6 @@ from ...domain.arena.manifest import Stage
 from ...domain.arena.types import (
     BASELINE_RELEASE,
     FAMILIES,
-    Distinct,
     Family,
     Ident,
     JsonObject,
@@ -20,6 +19,7 @@ from ...domain.arena.types import (
 )
 from ...domain.campaign.plan import Parity
 from ...domain.common.redaction import redact, screen
+from ...domain.common.validators import Distinct
 from ...ledger.model import Frozen
 
 _Seconds = Annotated[float, Field(gt=0)]

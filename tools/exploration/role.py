@@ -160,7 +160,7 @@ class RoleService:
             "payload": payload,
             "signature": signature_text(self._signer.sign(signed_bytes(receipt))),
             "reason": ended.reason,
-            "message": ended.error and _headline(ended.error),
+            "message": ended.error and redact(ended.error, MAX_MESSAGE).partition("\n")[0],
             **({"settlement": bill} if role == "execution" else {}),
         }
         contents = {name: ended.kept.get(payload[field]) for name, field in CONTENTS[role].items()}
@@ -192,9 +192,3 @@ class RoleService:
     def _cancellation(self, step: str) -> threading.Event:
         with self._lock:
             return self._cancelled.setdefault(step, threading.Event())
-
-
-def _headline(error: str) -> str:
-    """Return the first line of an error, fit for an event that cannot be erased."""
-    line = redact(error).partition("\n")[0]
-    return line.encode(errors="replace").decode()[:MAX_MESSAGE]

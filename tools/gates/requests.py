@@ -38,7 +38,7 @@ def request_gates(writer: Writer, study: Study, probes: int = 1) -> list[str]:
             for cell in _sample(plan, target, probes):
                 found.append(_probe(study.runtime, plan, cell))
         except ArenaFailure as error:
-            failure = redact(error.message.encode(errors="backslashreplace").decode())
+            failure = redact(error.message)
         fact = GateRequested(
             study_id=plan.manifest.study_id, target=target, probes=found, failure=failure
         )

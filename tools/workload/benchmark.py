@@ -7,9 +7,10 @@ from dataclasses import asdict
 from numbers import Real
 from typing import Any, Generic, cast
 
+from ...domain.common.redaction import redact
 from ...domain.workload import events as e
 from ...domain.workload import rules
-from ...domain.workload.inputs import Plan, RuntimeAnswer
+from ...domain.workload.inputs import MAX_REMARK, Plan, RuntimeAnswer
 from ...domain.workload.preparation import OBJECTIONS
 from ...domain.workload.schedule import CadenceError
 from ...domain.workload.state import State
@@ -18,7 +19,7 @@ from ...ledger.aggregate import Context
 from ...ledger.errors import InputError, RefusedError
 from .definition import Preflight
 from .issued import Binding, C, Candidate, Seed, Session
-from .journal import Entry, Journal, plain, refuse, remark
+from .journal import Entry, Journal, plain, refuse
 from .pinning import build, canonical, phenotype
 
 
@@ -124,12 +125,12 @@ class BenchmarkPort(Generic[C]):
             preflight = self._workload.preflight()
         except Exception as error:
             preflight = Preflight(passed=False, detail=_told(error))
-        fields = asdict(preflight) | {"detail": remark(preflight.detail)}
+        fields = asdict(preflight) | {"detail": redact(preflight.detail, MAX_REMARK)}
         checked = e.EvaluatorChecked.parse(fields, "preflight()")
         self._journal.append(checked)
         if checked.passed:
             lease = self._workload.lease()
-            fields = asdict(lease) | {"resource": remark(lease.resource)}
+            fields = asdict(lease) | {"resource": redact(lease.resource, MAX_REMARK)}
             self._journal.append(e.LeaseAcquired.parse(fields, "lease()"))
         return checked
 
@@ -190,7 +191,7 @@ class BenchmarkPort(Generic[C]):
             scores = _scores(self._workload.evaluate(configuration))
             self._journal.append(e.CandidateEvaluated(attempt=attempt, scores=scores))
         except BaseException as error:
-            aborted = e.CandidateAborted(attempt=attempt, reason=remark(_told(error)))
+            aborted = e.CandidateAborted(attempt=attempt, reason=redact(_told(error), MAX_REMARK))
             self._journal.record(lambda state, _: [aborted] if attempt in state.running else [])
             raise
         finally:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from typing import Any, Generic, NoReturn
 
-from ...domain.common.redaction import redact
 from ...domain.workload import events as e
 from ...domain.workload import rules
 from ...domain.workload.aggregate import PREFIX, WORKLOAD
@@ -24,11 +23,6 @@ Entry = Fact | tuple[Fact, Mapping[str, Attachment]]
 
 def refuse(rule: Rule, message: str) -> NoReturn:
     raise RefusedError(f"{message} [{rule.id}]", [rule.broken(message)])
-
-
-def remark(text: str) -> str:
-    """Make users' text fit for an event's body."""
-    return redact(text).encode(errors="replace").decode()[:500]
 
 
 def plain(value: object) -> Attachment:

@@ -103,7 +103,7 @@ class Draft:
         )
 
     def remark(self, topic: Topic, message: str) -> None:
-        message = redact(message).encode(errors="backslashreplace").decode()[:600]
+        message = redact(message, 600)
         remark = Remark(topic=topic, message=message)
         if len(self.remarks) < _MAX_REMARKS and remark not in self.remarks:
             self.remarks.append(remark)
