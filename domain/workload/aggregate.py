@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from ...ledger.aggregate import Aggregate, Context, Event, Fact, Role
@@ -39,7 +40,7 @@ def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Findin
         case e.CandidateStarted():
             yield from search.admit_start(event, state, context)
         case e.CandidateEvaluated() | e.CandidateAborted():
-            yield from search.admit_end(event.fact, state)
+            yield from search.admit_end(event, state)
         case e.MemoryRecorded():
             yield from search.admit_memory(event, state, context)
         case e.EvidenceProjected():
@@ -49,7 +50,7 @@ def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Findin
 
 
 def _out_of_order(fact: Fact, state: State) -> str | None:
-    if state.closed:
+    if state.closed and not state.is_late(fact):
         return "the workload is closed; search on under a new id"
     if isinstance(fact, e.Configured):
         return "the workload is configured already" if state.configured else None
@@ -76,9 +77,30 @@ def _review(stream: str, state: State, context: Context) -> Iterator[Finding]:
         if result := state.known.get(phenotype):
             candidate = result.started.fact.candidate
             yield rules.RETRIED.broken(f"candidate {candidate[:8]} took {count + 1} attempts")
+    if earlier := _searched_before(stream, state, context):
+        yield rules.SEARCHED_BEFORE.broken(
+            f"its count of candidates leaves out {sum(earlier.values())} that the same evaluator "
+            f"was given under other ids: {', '.join(earlier)}"
+        )
 
 
-WORKLOAD = Aggregate(
+def _searched_before(stream: str, state: State, context: Context) -> dict[str, int]:
+    """Count the candidates of earlier workloads, since a new id starts with none known."""
+    streams = context.under(WORKLOAD, PREFIX).items()
+    return {
+        name.removeprefix(PREFIX): len(other.spent)
+        for name, other in takewhile(lambda each: each[0] != stream, streams)
+        if other.spent and _evaluator(other) == _evaluator(state)
+    }
+
+
+def _evaluator(state: State) -> tuple[str, str] | None:
+    if state.configured is None:
+        return None
+    return state.definition.code.evaluator, state.definition.parameters
+
+
+WORKLOAD: Aggregate[State] = Aggregate(
     name="workload",
     streams=rf"{PREFIX}(?!{_IMPORTED})[a-z0-9][a-z0-9_.-]{{0,95}}",
     facts=e.FACTS,

@@ -1,6 +1,7 @@
 """What a live workload is given: its definition, its plan, and each parent's listed options."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
@@ -106,6 +107,8 @@ class Plan(Frozen):
     recombinations: Size = 1
     """Children of a recombination generation, for each of ``parents``."""
     concurrency: Size = 1
+    max_attempts: Annotated[int, Field(ge=1, le=1000)] = 3
+    """How often one phenotype may be started. A retry uses no more of ``max_evaluations``."""
     max_evaluations: Annotated[int, Field(ge=1, lt=2**53)]
     max_model_calls: Allowance
     max_generations: Allowance = 24
@@ -177,3 +180,8 @@ class Listing(Frozen):
         if len(self.phenotypes) != len(self.options):
             raise ValueError("there should be one phenotype for each option")
         return self
+
+    @cached_property
+    def phenotype_by_child(self) -> dict[str, str]:
+        children = (typed_digest(option.child) for option in self.options)
+        return dict(zip(children, self.phenotypes, strict=True))

@@ -39,7 +39,7 @@ CONTRACT = _rule(
     "workload.contract", "A listing has 1 to 1,024 options, with distinct ids and changed children."
 )
 PHENOTYPE = _rule(
-    "workload.phenotype", "Under the default policy, a phenotype is its configuration's digest."
+    "workload.phenotype", "A configuration has one phenotype: under the default policy, its digest."
 )
 ELIGIBILITY = _rule(
     "workload.eligibility",
@@ -49,7 +49,12 @@ OPTION = _rule(
     "workload.option", "A portfolio generation's child is an eligible option of its binding."
 )
 KNOWN = _rule("workload.known", "No phenotype is started that is evaluated already, or running.")
-ATTEMPT = _rule("workload.attempt", "Attempts are numbered in order, and each ends once.")
+ATTEMPT = _rule(
+    "workload.attempt",
+    "Attempts are numbered in order. Each ends once, and only the key that started it scores it.",
+)
+ATTEMPT_LIMIT = _rule("workload.attempt_limit", "A phenotype takes no more attempts than planned.")
+LATE = _rule("workload.late", "No result arrives after its attempt was aborted.", Weight.WARNS)
 SCORES = _rule("workload.scores", "A result has one score for each objective.")
 MEMORY = _rule(
     "workload.memory", "Evidence uses the first recorded memory, or a recorded revision of it."
@@ -67,4 +72,9 @@ UNFINISHED = _rule(
 OPEN = _rule("workload.open", "A prepared workload is closed in the end.", Weight.WARNS)
 RETRIED = _rule(
     "workload.retried", "A candidate that was started more than once is pointed out.", Weight.NOTES
+)
+SEARCHED_BEFORE = _rule(
+    "workload.searched_before",
+    "Earlier searches with the same evaluator and parameters are pointed out.",
+    Weight.NOTES,
 )

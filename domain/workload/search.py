@@ -1,6 +1,6 @@
 """Admitting the steps of a prepared search: listings, bindings, evaluations and evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 from ...ledger.aggregate import Context, Event
@@ -28,6 +28,9 @@ def admit_listing(
         yield rules.CONTENT.broken("the attached listing is not the one that the event names")
     if state.definition.code.phenotype is None and phenotypes != contract.child_digests:
         yield rules.PHENOTYPE.broken("an option's phenotype is not its child's digest")
+    yield from _same_phenotypes(
+        zip(contract.child_digests, phenotypes, strict=True), state, context
+    )
 
 
 def admit_binding(
@@ -80,6 +83,12 @@ def admit_start(
         yield rules.KNOWN.broken(f"candidate {fact.candidate[:8]}, or its like, is running")
     if state.definition.code.phenotype is None and fact.phenotype != fact.candidate:
         yield rules.PHENOTYPE.broken("the phenotype is not the configuration's digest")
+    yield from _same_phenotypes([(fact.candidate, fact.phenotype)], state, context)
+    if sum(each.fact.phenotype == fact.phenotype for each, _ in state.aborted) >= plan.max_attempts:
+        yield rules.ATTEMPT_LIMIT.broken(
+            f"candidate {fact.candidate[:8]}, or its like, has had the plan's {plan.max_attempts} "
+            "attempts; go on without it"
+        )
     if fact.generation == 0:
         yield from _seed(fact, state)
     else:
@@ -96,11 +105,19 @@ def admit_start(
         yield rules.CONTENT.broken("the attached configuration is not the candidate's")
 
 
-def admit_end(fact: e.CandidateEvaluated | e.CandidateAborted, state: State) -> Iterator[Finding]:
-    if fact.attempt not in state.running:
-        yield rules.ATTEMPT.broken(
-            f"attempt {fact.attempt} is not running: it has ended, was taken over, or never began"
+def admit_end(
+    event: Event[e.CandidateEvaluated | e.CandidateAborted], state: State
+) -> Iterator[Finding]:
+    fact = event.fact
+    if state.is_late(fact):
+        yield rules.LATE.broken(
+            f"{fact.summary()} after it was aborted; that is recorded, and not counted"
         )
+    elif fact.attempt not in state.running:
+        yield rules.ATTEMPT.broken(f"attempt {fact.attempt} has ended, or never began")
+    started = state.unanswered(fact.attempt)
+    if isinstance(fact, e.CandidateEvaluated) and started and started.key != event.key:
+        yield rules.ATTEMPT.broken(f"another key started attempt {fact.attempt}")
     names = [objective.name for objective in state.definition.objectives]
     if isinstance(fact, e.CandidateEvaluated) and fact.scores.keys() != set(names):
         yield rules.SCORES.broken(f"the scores must be exactly {', '.join(names)}")
@@ -159,6 +176,21 @@ def _boxed(data: bytes) -> tuple[Any]:
 
 def _is_object(value: object) -> bool:
     return isinstance(value, dict)
+
+
+def _same_phenotypes(
+    pairs: Iterable[tuple[str, str]], state: State, context: Context
+) -> Iterator[Finding]:
+    """A second phenotype would let a known child, or an alias, pass for a new one."""
+    if state.definition.code.phenotype is None:
+        return
+    stated = state.stated_phenotypes(context)
+    for candidate, phenotype in pairs:
+        if stated.get(candidate, phenotype) != phenotype:
+            yield rules.PHENOTYPE.broken(
+                f"configuration {candidate[:8]} had another phenotype before; phenotype() must "
+                "depend on the configuration alone"
+            )
 
 
 def _seeds_first(state: State) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """A live workload after some events, and what its next event would rest on."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -31,12 +32,16 @@ class State:
     attempts: int = 0
     running: Mapping[int, Event[e.CandidateStarted]] = field(default_factory=dict[int, Any])
     aborted: tuple[tuple[Event[e.CandidateStarted], str], ...] = ()
+    late: frozenset[int] = frozenset()
+    """Aborted attempts whose result came all the same. It counts for nothing."""
     candidates: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
     """By digest, in the order of their results."""
     known: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
     """The same, by phenotype."""
     spent: frozenset[str] = frozenset()
     """Every phenotype that was started. One that failed has used the budget too."""
+    phenotypes: Mapping[str, str] = field(default_factory=dict[str, str])
+    """Of every candidate that was started."""
     slots: Mapping[Slot, frozenset[str]] = field(default_factory=dict[Slot, Any])
     listings: Mapping[str, Event[e.CatalogListed]] = field(default_factory=dict[str, Any])
     bindings: Mapping[Slot, Event[e.VariationBound]] = field(default_factory=dict[Slot, Any])
@@ -63,9 +68,29 @@ class State:
         self, listed: Event[e.CatalogListed], context: Context
     ) -> tuple[Contract, list[str]]:
         """Return the options that an event sealed, and their phenotypes."""
-        listing = context.read(listed.attachments.get("listing"), _listing)
+        listing = _listing_of(listed, context)
         contract = Contract(self.definition.catalog, listing.parent, listing.options)
         return contract, listing.phenotypes
+
+    def stated_phenotypes(self, context: Context) -> Mapping[str, str]:
+        """Return the phenotype that a seed, a start or a listing has given each configuration."""
+        seeds = {seed.candidate: seed.phenotype for seed in self.definition.seeds}
+        listed = (_listing_of(each, context).phenotype_by_child for each in self.listings.values())
+        return ChainMap(seeds, dict(self.phenotypes), *listed)
+
+    def unanswered(self, attempt: int) -> Event[e.CandidateStarted] | None:
+        """Return the start of an attempt that has no result, be it running or aborted."""
+        if attempt in self.running or attempt in self.late:
+            return self.running.get(attempt)
+        return next((each for each, _ in self.aborted if each.fact.attempt == attempt), None)
+
+    def is_late(self, fact: Fact) -> bool:
+        """Say whether this is the first result of an attempt that was aborted."""
+        return (
+            isinstance(fact, e.CandidateEvaluated)
+            and fact.attempt not in self.running
+            and self.unanswered(fact.attempt) is not None
+        )
 
 
 def eligibility_of(bound: Event[e.VariationBound], context: Context) -> Eligibility:
@@ -83,6 +108,10 @@ def parse_value(data: bytes) -> Any:
 
 def _inputs(data: bytes) -> Inputs:
     return Inputs.from_json(data, "inputs")
+
+
+def _listing_of(listed: Event[e.CatalogListed], context: Context) -> Listing:
+    return context.read(listed.attachments.get("listing"), _listing)
 
 
 def _listing(data: bytes) -> Listing:
@@ -121,7 +150,7 @@ def basis(fact: Fact, state: State) -> dict[str, list[str]]:
                 ][-2:],
             }
         case e.CandidateEvaluated() | e.CandidateAborted():
-            cited = {"start": [state.running.get(fact.attempt)]}
+            cited = {"start": [state.unanswered(fact.attempt)]}
         case e.MemoryRecorded():
             cited = {"plan": [state.prepared], "memory": [state.memories.get(fact.revises or "")]}
         case e.EvidenceProjected():
@@ -164,10 +193,13 @@ def evolve(state: State, event: Event[Any]) -> State:
                 running=_with(state.running, fact.attempt, event),
                 generation=max(state.generation, fact.generation),
                 spent=state.spent | {fact.phenotype},
+                phenotypes=_with(state.phenotypes, fact.candidate, fact.phenotype),
                 slots={**state.slots, fact.slot: taken},
             )
         case e.CandidateEvaluated() | e.CandidateAborted() if fact.attempt in state.running:
             return _end(state, event)
+        case e.CandidateEvaluated() if state.is_late(fact):
+            return replace(state, late=state.late | {fact.attempt})
         case e.MemoryRecorded():
             return replace(state, memories=_with(state.memories, fact.memory, event))
         case e.EvidenceProjected():

@@ -6,6 +6,7 @@ from evalledger.domain.workload import events as e
 from evalledger.domain.workload.values import typed_digest
 from evalledger.domain.workload.variation import Eligibility
 from evalledger.ledger.errors import RefusedError
+from evalledger.tools.ledgers import grant_new_key
 from evalledger.tools.workload import Ports
 from support.forger import Forger
 from support.workloads import PLAN, Plain, Tuning, knobs, search
@@ -163,6 +164,42 @@ def hide_an_attempt(forger):
     forger.drop(start(forger, -2), forger.find("candidate.evaluated", nth=-2))
 
 
+def abort(forger, started):
+    ended = e.CandidateAborted(attempt=started.data["attempt"], reason="the power failed")
+    return forger.add(STREAM, ended, {"start": [started.id]}, after=started)
+
+
+@breaks("workload.attempt")
+def score_an_aborted_attempt_twice(forger):
+    abort(forger, start(forger, -1))
+    forger.repeat(forger.find("candidate.evaluated", nth=-1))
+
+
+@breaks("workload.attempt_limit")
+def abort_until_the_score_is_good(forger):
+    result = forger.find("candidate.evaluated", nth=-1)
+    for attempt in (8, 9, 10):
+        last = start(forger, -1)
+        forger.repeat(last, after=abort(forger, last)).data["attempt"] = attempt
+    result.data["attempt"], result.refs = 10, {"start": [start(forger, -1).id]}
+
+
+@breaks("workload.phenotype", "workload.eligibility")
+def list_a_known_child_under_a_new_phenotype(forger):
+    listed = forger.find("catalog.listed", nth=-1)
+    listing = forger.read(listed, "listing")
+    listing["phenotypes"][-1] = "0" * 64
+    forger.attach(listed, "listing", listing)
+
+
+@breaks("workload.phenotype")
+def recombine_an_excluded_alias_under_a_new_phenotype(forger):
+    started = start(forger, 4)
+    forger.drop(*forger.events[forger.events.index(started) + 1 :])
+    swap(forger, started, knobs(3, label="renamed"), None)
+    started.data["phenotype"] = "0" * 64
+
+
 @breaks("workload.scores")
 def score_another_objective(forger):
     forger.find("candidate.evaluated").data["scores"] = {"charm": 1.0}
@@ -247,6 +284,23 @@ def test_a_forgery_breaks_its_rules(finished, edit, rules):
     forger = Forger(finished)
     edit(forger)
     assert forger.errors() == rules
+
+
+def test_a_late_result_is_a_warning(finished):
+    forger = Forger(finished)
+    abort(forger, start(forger, -1))
+    assert (forger.rules(), forger.errors()) == ({"workload.late"}, set())
+
+
+def test_one_runner_cannot_score_anothers_attempt(finished, tmp_path):
+    space = finished.copy(tmp_path / "two")
+    with space.writing() as writer:
+        grant_new_key(writer, space.home, "runner", "a stranger")
+    forger = Forger(space)
+    result = forger.find("candidate.evaluated", nth=-1)
+    forger.insert(forger.events[-1], before=result)
+    forger.sign_as(result, "runner")
+    assert forger.errors() == {"workload.attempt"}
 
 
 def test_the_default_phenotype_is_recomputed(tmp_path):

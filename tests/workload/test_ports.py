@@ -322,7 +322,7 @@ def test_a_failed_evaluation_stays_visible_and_may_be_tried_again(space, writer)
         return outcome
 
     ports = ports_of(writer, evaluate=evaluate)
-    binding = begin(ports).binding
+    binding = begin(ports, planned(max_attempts=5)).binding
     for error in (InputError, RefusedError, InputError, OSError):
         with pytest.raises(error):
             ports.benchmark.evaluate_option(binding, "up")

@@ -7,7 +7,10 @@ import subprocess
 import sys
 from itertools import product
 
+import pytest
+
 from evalledger.domain.workload.fields import Objective
+from evalledger.ledger.errors import RefusedError
 from evalledger.projections.workload import pareto_front
 from evalledger.tools.demo.stage import Stage
 from evalledger.tools.demo.workload import search_settings
@@ -16,7 +19,7 @@ from evalledger.tools.example.tasks import make_tasks
 from evalledger.tools.example.tuning import score
 from evalledger.tools.workload import Ports
 from support.shared import ROOT
-from support.workloads import Tuning, knobs, search
+from support.workloads import PLAN, Tuning, begin, knobs, search
 
 KILLED_ONCE = """
 import os, signal, sys
@@ -90,6 +93,35 @@ def test_a_killed_search_resumes_and_evaluates_no_recorded_candidate_twice(space
     assert resumed.stdout.splitlines() == ["2 0.5", "3 0.5", "4 0.5", "3 0.25"], resumed.stderr
     spending = space.ok("report", "search", "--strict")["evaluations"]
     assert spending == {"budget": 7, "spent": 7, "evaluated": 7, "aborted": 1, "running": 0}
+
+
+@pytest.mark.parametrize("closes", [False, True])
+def test_a_result_after_a_takeover_is_recorded_and_not_counted(space, closes):
+    def evaluate(candidate):
+        if candidate.steps == 3:
+            other = Ports(writer, workload, "search").benchmark
+            other.close() if closes else other.open(PLAN)
+        return {"gain": float(candidate.steps)}
+
+    workload = Tuning(evaluate=evaluate)
+    with space.writing() as writer:
+        ports = Ports(writer, workload, "search")
+        with pytest.raises(RefusedError, match="recorded but not counted"):
+            ports.benchmark.evaluate_option(begin(ports).binding, "up")
+    report = space.ok("report", "search")
+    assert (report["best"]["scores"], len(report["candidates"])) == ({"gain": 2.0}, 2)
+    (late,) = (each for each in report["findings"] if each["rule"] == "workload.late")
+    assert "attempt 3 scored gain 3 after it was aborted" in late["message"]
+
+
+def test_searching_again_under_a_new_id_is_pointed_out(space):
+    with space.writing() as writer:
+        for name, parameters in [("first", {}), ("other", {"model": "large"}), ("second", {})]:
+            search(Ports(writer, Tuning(parameters=parameters), name))
+    (note,) = space.ok("audit", "--strict")["findings"]
+    assert (note["rule"], note["stream"]) == ("workload.searched_before", "workload/second")
+    assert "leaves out 7 that" in note["message"]
+    assert note["message"].endswith("ids: first")
 
 
 def test_the_guides_example_finds_the_optimum(space):

@@ -196,6 +196,12 @@ class BenchmarkPort(Generic[C]):
             raise
         finally:
             self._own.discard(attempt)
+        if attempt in self._journal.state.late:
+            refuse(
+                rules.LATE,
+                f"another process took attempt {attempt} over, so its result is recorded but not "
+                "counted. Let only one process open or close the benchmark",
+            )
 
 
 def _told(error: BaseException) -> str:
