@@ -1,9 +1,10 @@
 """The rules on what the host writes once an exploration is open."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
-from ...ledger.aggregate import Event
+from ...ledger import strictjson
+from ...ledger.aggregate import Context, Event
 from ...ledger.rules import Finding
 from . import rules
 from .events import (
@@ -25,6 +26,7 @@ from .events import (
 )
 from .standing import Standing
 from .state import Live, Step
+from .values import is_id
 
 
 def admit_host(event: Event[Any], standing: Standing) -> Iterator[Finding]:
@@ -42,6 +44,24 @@ def admit_host(event: Event[Any], standing: Standing) -> Iterator[Finding]:
             yield from map(rules.ORDER.broken, reasons)
         case _:
             yield from map(rules.FREEZE.broken, _why_not_freeze(event, standing))
+
+
+def check_tool_texts(event: Event[Any], context: Context) -> Iterator[Finding]:
+    """A tool's input and reply may be erased, which is on record, but not left out."""
+    fact = event.fact
+    if isinstance(fact, ToolCalled | ToolRefused):
+        call = context.read_if_kept(event.attachments.get("call"), _members)
+        if call is not None and fact.tool != (call["tool"] if is_id(call.get("tool")) else None):
+            yield rules.CONTENT.broken("the attached call is to another tool than it states")
+    elif isinstance(fact, ToolReturned):
+        reply = context.read_if_kept(event.attachments.get("reply"), _members)
+        if reply is not None and reply.keys() != {"error" if fact.failed else "output"}:
+            yield rules.CONTENT.broken("the attached reply has another outcome than it states")
+
+
+def _members(content: bytes) -> dict[str, Any]:
+    value = strictjson.loads(content, "the attachment")
+    return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
 
 
 def _own_stop(live: Live) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The two aggregates: the host's stream, and the stream of each step."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,20 +9,19 @@ from ...ledger.errors import EvidenceError
 from ...ledger.keys import KEYS, STREAM
 from ...ledger.rules import Finding
 from . import rules
-from .admit_host import admit_host
+from .admit_host import admit_host, check_tool_texts
 from .admit_role import admit_role, check_contents
 from .case import Case
 from .case_check import verify_case
 from .events import (
     HOST_FACTS,
     ROLE_FACTS,
-    EvaluationStarted,
     ExplorationImported,
     ExplorationOpened,
     RoleFact,
-    short,
 )
 from .plan import Manifest, Plan, manifest_faults, plan_faults
+from .review import review
 from .standing import Standing, exploration_id, public_keys
 from .state import PREFIX, Exploration, Imported, Live, Testimonies, evolve, evolve_step
 from .values import Role
@@ -77,6 +75,7 @@ def _admit(event: Event[Any], state: Exploration, context: Context) -> Iterator[
             yield from _admit_import(event, context)
     elif standing := standing_of(context, event.stream):
         yield from admit_host(event, standing)
+        yield from check_tool_texts(event, context)
     else:
         yield rules.OPENED.broken("no live exploration was opened under this id")
 
@@ -123,7 +122,7 @@ def _admit_step(event: Event[RoleFact], _: Testimonies, context: Context) -> Ite
         yield rules.OPENED.broken("no live exploration was opened under this id")
 
 
-def _review(_stream: str, state: Exploration, _context: Context) -> Iterator[Finding]:
+def _review(stream: str, state: Exploration, context: Context) -> Iterator[Finding]:
     if isinstance(state, Imported):
         every = [*rules.RULES.rules, *rules.STEP_RULES.rules]
         unchecked = ", ".join(rule.id for rule in every if rule.live_only)
@@ -132,17 +131,9 @@ def _review(_stream: str, state: Exploration, _context: Context) -> Iterator[Fin
             f"cut or reordered rounds would not show. Unchecked: {unchecked}"
         )
     elif state is not None:
-        for step in state.open_steps:
-            yield rules.UNFINISHED.broken(
-                f"{step.name} is running, or its host died; evalledger explore resumes it"
-            )
-        starts = (step.start for step in state.steps.values())
-        asked = Counter(start.memory for start in starts if isinstance(start, EvaluationStarted))
-        for memory, times in asked.items():
-            if times > 1:
-                yield rules.ASKED_AGAIN.broken(
-                    f"the memory {short(memory)} was put to the evaluator {times} times"
-                )
+        every_stream = context.under(EXPLORATION, PREFIX).items()
+        others = {n: s for n, s in every_stream if n != stream and isinstance(s, Live)}
+        yield from review(state, others)
 
 
 EXPLORATION: Aggregate[Exploration] = Aggregate(

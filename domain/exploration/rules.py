@@ -21,7 +21,7 @@ INDEPENDENT = RULES.add(
     "exploration.independent", "The four roles have four authority ids and four keys."
 )
 GRANTED = _live("granted", "At the opening, each role's key is valid in the ledger for that role.")
-CONTENT = RULES.add("exploration.content", "Stored content has the digest that its event states.")
+CONTENT = RULES.add("exploration.content", "Stored content is what its event states.")
 ORDER = _live("order", "A step starts only where the protocol allows it, under a new name.")
 RESERVATION = _live(
     "reservation", "A step reserves its share of the free budget, and a round also a free slot."
@@ -34,7 +34,12 @@ CLOSING = _live("closing", "A step is closed once, with the outcome that its rol
 CHARGE = _live("charge", "A closing states what the step used, and the stop that follows from it.")
 FREEZE = _live("freeze", "A memory is frozen only on the evaluator's acceptance, in the last step.")
 CLOCK = _live("clock", "Grades are dated in the order of their rounds.", Weight.WARNS)
-ASKED_AGAIN = _live("asked_again", "A memory is put to the evaluator once.", Weight.WARNS)
+ASKED_AGAIN = _live(
+    "asked_again",
+    "A memory is put to the evaluator once, and not after another exploration's refused it.",
+    Weight.WARNS,
+)
+ABANDONED = _live("abandoned", "Steps that ended without a verdict are pointed out.", Weight.NOTES)
 UNFINISHED = _live("unfinished", "Every step that was started has been closed.", Weight.WARNS)
 IMPORTED = RULES.add(
     "exploration.imported", "An import lists the rules that cannot be checked of it.", Weight.NOTES

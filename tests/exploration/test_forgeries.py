@@ -14,7 +14,7 @@ from evalledger.domain.exploration.receipts import signature_text, signed_bytes,
 from evalledger.domain.exploration.values import Metrics
 from evalledger.ledger.seal import Seal
 from evalledger.tools.ledgers import grant_new_key
-from support.explorations import OPAQUE, Troupe
+from support.explorations import OPAQUE, Troupe, findings
 from support.forger import Forger
 from support.workspace import Workspace
 
@@ -156,8 +156,9 @@ def test_a_refused_tool_cannot_be_passed_off_as_a_plain_failure(forger):
         ("usage.recorded", 0, "phase", "grader", "exploration.activity"),
         ("tool.called", 0, "elapsed_ms", 0, "exploration.activity"),
         ("tool.returned", 0, "call", 2, "exploration.activity"),
-        ("tool.called", 0, "tool", "shell", "exploration.tool"),
-        ("tool.refused", 0, "tool", "pm.read", "exploration.tool"),
+        ("tool.called", 0, "tool", "pm.write", "exploration.content"),
+        ("tool.refused", 0, "tool", None, "exploration.content"),
+        ("tool.returned", 0, "failed", True, "exploration.content"),
         ("round.completed", 1, "disposition", "accept", "exploration.closing"),
         ("round.completed", 3, "result.decision", "accept", "exploration.closing"),
         ("merge.completed", 0, "memory", OPAQUE, "exploration.closing"),
@@ -219,6 +220,44 @@ def test_a_graded_round_cannot_be_abandoned_to_hide_its_grade(forger):
     del closing.data["result"], closing.data["disposition"]
     closing.data["cause"] = "interrupted"
     assert forger.errors() == {"exploration.closing"}
+
+
+@pytest.mark.parametrize(("kind", "tool"), [("tool.called", "shell"), ("tool.refused", "pm.read")])
+def test_the_broker_keeps_to_the_allow_list(forger, kind, tool):
+    event = last(forger, kind)
+    event.data["tool"] = tool
+    forger.attach(event, "call", {"tool": tool, "input": None})
+    assert forger.errors() == {"exploration.tool"}
+
+
+@pytest.mark.parametrize("kind", ["tool.called", "tool.refused", "tool.returned"])
+def test_a_tools_text_cannot_be_left_out(forger, kind):
+    last(forger, kind).attachments.clear()
+    assert forger.errors() == {"event.replay"}
+
+
+def test_a_withheld_grade_shows_as_an_abandoned_step(forger):
+    closing = last(forger, "round.completed", 1)
+    forger.drop(forger.find("round.graded", nth=1))
+    executed = forger.find("round.executed", nth=1)
+    forger.drop(*forger.events[forger.events.index(executed) + 1 : -1])
+    closing.type, closing.refs = "step.abandoned", {"receipts": [executed.id]}
+    charged = executed.data["payload"]["metrics"]
+    closing.data = {"step": "round-2", "charged": charged, "stop": None, "cause": "interrupted"}
+    assert forger.rules() == {"exploration.abandoned"}
+
+
+def test_a_new_exploration_does_not_wipe_out_a_rejection(space):
+    for number, decision in enumerate(["reject", "accept", "accept"]):
+        troupe = Troupe(branches=["a"], environment=number)
+        troupe.scripts["evaluator"] = {"decision": decision}
+        with troupe.hosting(space) as host:
+            host.round("task-a", "a")
+            host.merge()
+            host.enter_deep()
+            host.round("task-a")
+            host.evaluate()
+    assert findings(space) == ["exploration.asked_again"] * 2
 
 
 def test_two_roles_cannot_share_a_key(forger):
