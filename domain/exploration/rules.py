@@ -36,7 +36,7 @@ FREEZE = _live("freeze", "A memory is frozen only on the evaluator's acceptance,
 CLOCK = _live("clock", "Grades are dated in the order of their rounds.", Weight.WARNS)
 ASKED_AGAIN = _live(
     "asked_again",
-    "A memory is put to the evaluator once, and not after another exploration's refused it.",
+    "A memory is put to the evaluator once, and no other exploration failed to accept it.",
     Weight.WARNS,
 )
 ABANDONED = _live("abandoned", "Steps that ended without a verdict are pointed out.", Weight.NOTES)

@@ -265,7 +265,7 @@ def test_a_clock_that_fails_abandons_the_round_and_no_more(space):
         del troupe.clock.now
         assert host.round("task-a", "a").outcome == "accept"
         assert (host.book.live.spent.tokens, host.book.live.free_rounds) == (30, 6)
-    assert findings(space) == []
+    assert findings(space) == ["exploration.abandoned"]
 
 
 def test_a_revoked_key_signs_no_further_step(space):
@@ -276,7 +276,7 @@ def test_a_revoked_key_signs_no_further_step(space):
         with pytest.raises(RefusedError, match="revoked"):
             host.round("task-a", "a")
     assert [fact.charged.tokens for fact in facts(space, "step.abandoned")] == [20]
-    assert findings(space) == []
+    assert findings(space) == ["exploration.abandoned"]
 
 
 def test_the_time_of_a_silent_handler_is_on_record_before_it_ends(space):

@@ -145,7 +145,7 @@ def test_after_a_death_the_handler_ends_and_a_new_host_forgets_nothing(space, vi
     lost = result["attempts"][0]
     assert (lost["outcome"], lost["tokens"], lost["tool_calls"]) == ("abandoned", 70, 1)
     assert (result["status"], result["budgets"]["tokens"]["used"]) == ("frozen", 210)
-    assert findings(space) == []
+    assert findings(space) == ["exploration.abandoned"]
 
 
 def with_runner(runner):

@@ -248,7 +248,7 @@ def bind_a_parent_again(forger):
     forger.repeat(forger.find("variation.bound"))
 
 
-@breaks("workload.contract", "workload.content", "workload.eligibility")
+@breaks("workload.contract", "workload.content", "workload.eligibility", "workload.phenotype")
 def offer_the_parent_as_its_own_child(forger):
     listed = forger.find("catalog.listed")
     listing = forger.read(listed, "listing")

@@ -194,7 +194,7 @@ class _Proxy(Arena):
     def _result(self, line: bytes, op: str) -> Any:
         place = f"the arena's answer to {op}"
         if not line.lstrip().startswith(b"{"):
-            start = redact(line[:4096].decode(errors="replace"))[:80]
+            start = redact(line[:4096].decode(errors="replace"), 80)
             raise InputError(f"{place} is not a JSON object: {start!r}; print logs to stderr")
         answer = _Answer.parse(strictjson.loads(line, place), place)
         if answer.id != self._asked:

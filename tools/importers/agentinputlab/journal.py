@@ -82,7 +82,7 @@ class Journal:
         else:
             attempt.end = "aborted"
             if failure:
-                attempt.category = redact(failure.category)[:100]
+                attempt.category = redact(failure.category, 100)
                 attempt.message = redact(failure.message)
 
 

@@ -252,7 +252,7 @@ def _erasable(name: str, value: Any) -> dict[str, Attachment]:
 
 def _source(run: Run) -> SourceRead:
     index, count = run.plan.shard_index, run.plan.shard_count
-    doubts = [redact(f.message)[:_LONGEST_DOUBT] for f in run.findings if f.rule is rules.JOURNAL]
+    doubts = [redact(f.message, _LONGEST_DOUBT) for f in run.findings if f.rule is rules.JOURNAL]
     if len(doubts) > MAX_DOUBTS:
         doubts[MAX_DOUBTS - 1 :] = [f"there were {len(doubts) - MAX_DOUBTS + 1:,} more doubts"]
     return SourceRead(
