@@ -41,10 +41,6 @@ _STATES: dict[str, State] = {
 }
 
 
-def _nowhere(step: str | None) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Attempt:
     """One round, merge or evaluation, whatever came of it."""
@@ -152,7 +148,7 @@ def progress(
     attempts: Sequence[Attempt],
     spent: Metrics,
     stop: str | None,
-    trail: Trail = _nowhere,
+    trail: Trail,
 ) -> Figures:
     """Return what live and imported explorations both show."""
     plan, lineage = journal.plan, list(_lineage(journal))
@@ -257,7 +253,7 @@ def _trail(subject: Subject, audited: Audited) -> Trail:
     return lambda step: steps.get(step or "", everything)
 
 
-def live_progress(standing: Standing, trail: Trail = _nowhere) -> Figures:
+def live_progress(standing: Standing, trail: Trail) -> Figures:
     live = standing.live
     attempts = [attempt_of(standing, step) for step in live.steps.values()]
     spent = sum(map(standing.used, live.steps.values()), Metrics.of())

@@ -13,6 +13,7 @@ from evalledger.tools.demo.stage import Stage
 from support.explorations import findings
 from support.forger import Forger
 from support.shared import ROOT, data
+from support.tamper import edit_body
 from support.workspace import Workspace
 
 
@@ -46,6 +47,17 @@ def test_running_a_finished_exploration_again_writes_nothing(guided):
     assert (again["status"], again["new_steps"]) == ("frozen", 0)
     assert " means " in again["memory"]
     assert guided.ok("audit")["size"] == size
+
+
+def test_no_figure_or_memory_is_printed_from_a_ledger_that_fails_the_audit(guided, tmp_path):
+    space = guided.copy(tmp_path / "edited")
+    with space.auditing() as audited:
+        [imported] = (e.index for e in audited.events() if e.fact.TYPE == "exploration.imported")
+    edit_body(space.ledger, imported, lambda body: body["data"].update(stage="broad"))
+    result = space.run("explore", "exploration.toml", "--json")
+    assert (result.code, result.json["memory"]) == (1, None)
+    assert "attempts" not in result.json
+    assert "event.signature" in result.err
 
 
 def test_an_export_comes_back_with_the_same_figures(guided):

@@ -13,9 +13,9 @@ from ...domain.exploration.values import Role
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.files import write_output
 from ...projections.document import Heading, counted
-from ...projections.exploration import KIND, case_for, live_progress
+from ...projections.exploration import KIND, case_for
 from ...projections.kinds import find_subject
-from ...projections.withholding import withheld
+from ...projections.withholding import figures_of, withheld
 from ..exploration.case_files import case_text
 from ..exploration.config import function_named, importing_from, read_exploration
 from ..exploration.remote import serve as serve_role
@@ -46,19 +46,28 @@ def explore(
         with hosting(spec, ledger) as host, progress("Exploring") as update:
             for taken, _ in enumerate(follow(host, spec), 1):
                 update(taken, planned)
-            with host.book.reading() as standing:
-                status, shown = standing.live.status, live_progress(standing)
             memory = host.frozen_memory()
-    data = {"id": host.id, "status": status, "new_steps": taken, **shown.data, "memory": memory}
+    with audited_ledger(ledger) as audited:
+        kind, subject = find_subject(audited, host.id)
+        shown, failed = figures_of(kind, subject, audited), withheld(subject, audited)
+        caution(audited)
+    data = {
+        "id": subject.id,
+        "status": subject.status,
+        "new_steps": taken,
+        **shown.data,
+        "memory": None if failed else memory,
+    }
     ending = [
-        Heading(f"Took {counted(taken, 'step')}; the exploration is {status}."),
-        *([_OPEN] if status == "open" else []),
-        f"For the audited figures: evalledger report {host.id}",
+        Heading(f"Took {counted(taken, 'step')}; the exploration is {subject.status}."),
+        *([_OPEN] if subject.status == "open" else []),
+        f"See what stands behind it with: evalledger report {subject.id}",
     ]
     finish(
         data,
-        [Heading(f"Exploration {host.id}"), *shown.blocks, *shown.provenance, *ending],
+        [Heading(f"Exploration {subject.id}"), *shown.blocks, *shown.provenance, *ending],
         as_json=as_json,
+        verdict="failed" if failed else "passed",
     )
 
 
