@@ -48,6 +48,7 @@ REMARKS = {
     "edited": RULES.add("results.edited", "No score was changed after grading.", Weight.WARNS),
     "repeated": RULES.add("results.repeated", "No list names a task twice.", Weight.WARNS),
     "outside": RULES.add("results.outside", "Each record is of a task asked for.", Weight.WARNS),
+    "doubt": RULES.add("results.doubt", "Nothing in a table looks like a slip.", Weight.WARNS),
     "note": RULES.add("results.note", "How a source was read is said.", Weight.NOTES),
 }
 

@@ -20,7 +20,7 @@ Number = float | Literal["Infinity", "-Infinity"]
 Status = Literal["match", "mismatch", "not_stated", "not_recomputable", "incomplete"]
 Statistic = Literal["mean", "sum", "median", "stderr", "std", "var"]
 Ending = Literal["finished", "cancelled", "failed", "killed"]
-Topic = Literal["header", "submission", "edited", "repeated", "outside", "note"]
+Topic = Literal["header", "submission", "edited", "repeated", "outside", "doubt", "note"]
 
 
 def stored(value: float | None) -> Number | None:

@@ -182,12 +182,29 @@ def inspect_log(values, reducer=None, metric=None, **spec):
         inspect_log(["C"], reducer="my_reducer"),
         inspect_log(["C"], reducer="collect"),
         inspect_log(["C", "I", "N"], reducer="mode"),
+        inspect_log([0.6, 0.7], reducer="at_least_2"),
+        inspect_log(["good", "bad"], reducer="mean"),
         inspect_log(["C"], metric={"params": {"to_float": "mine"}}),
         inspect_log(["C"], scorers=[{"name": "s", "metrics": [{"name": "accuracy"}]}]),
     ],
 )
 def test_inspect_code_that_the_log_does_not_hold_is_not_called_a_mismatch(check, log):
     assert check({"log.json": log}).metrics[0]["status"] == "not_recomputable"
+
+
+def test_a_threshold_is_no_excuse_where_each_score_is_a_pass_or_a_failure(check):
+    log = inspect_log(["C", "I"], reducer="at_least_2")
+    assert check({"log.json": log}).metrics[0]["status"] == "mismatch"
+
+
+def test_a_swe_bench_map_may_hold_an_object_for_each_instance(check):
+    details = {"a": {"resolved": True, "cost": 0.4}, "b": {"resolved": False}}
+    assert figures(check({"r.json": details}, tasks=4)) == {"resolved_rate": 0.25}
+
+
+def test_fewer_tasks_than_the_file_declares_are_pointed_out(check):
+    checked = check({"r.json": {"total_instances": 500, "resolved_ids": ["a"]}}, tasks=300)
+    assert "declares 500 tasks, and --tasks 300" in said(checked, "results.header")
 
 
 def test_the_earliest_inspect_epoch_wins_a_tie_whatever_the_order_in_the_file(check):

@@ -48,6 +48,12 @@ def figures(checked, *keys):
         "| task | score |\n|:---|---:|\n| a | 1 |\n| b | ０．５ |\n| c | 0 |\n| d | .25 |\n",
         CLEAN + "\nAverage:,43.8%\nSource: the lab,\n",
         CLEAN + ",1.75\n",
+        CLEAN + "**Macro avg of 4 tasks**,0.44\nWeighted avg,0.9\n",
+        CLEAN.replace("t1", "Overall,0.4375\nt1"),
+        CLEAN.replace("té", "Subtotal,1.5\nté") + "Subtotal,0.25\nGrand Total,1.75\n",
+        "task,score,note\na,1\nb,0.5,slow\nc,0\nd,0.25\n",
+        "task,is_hard,steps,f1\na,1,9,1\nb,0,7,0.5\nc,1,3,0\nd,0,8,0.25\n",
+        json.dumps([{"id": t, "a": {"b": {"f1": s}}} for t, s in enumerate([1, 0.5, 0, 0.25])]),
         CLEAN + "Average reward,0.44\nStd. dev.,0.43\nMax,1\nCount,4\n",
         CLEAN.replace("té", "# second day\nté") + "Source: the lab\n",
         "[draft] results\n" + CLEAN.replace(",1", ",✔️").replace(",0\n", ",I\n"),
@@ -96,6 +102,9 @@ def test_a_table_gives_the_result_of_the_clean_one(check, saved):
         ('Here:\r\n\r\n\r\n```json\r\n{\r\n "resolved": ["a", "b"]}\r\n```', "Markdown fence"),
         ('{"model": "m", "results": [{"id": 1, "score": 1}]}', "JSON, but not a result"),
         ("task,status,f1\na,ok,0.2\nb,ok,0.1\n", "--score-column"),
+        ("task,rating,flagged\na,4,0\nb,5,1\nc,2,0\n", "--score-column"),
+        ("task,score\na,1\nx Total,1\nGrand Total,1\n", "'x Total' may be tasks or subtotals"),
+        ("task,score\n\u00e9 1,1\ne\u0301\u00a01,0\n", "is repeated"),
         ("id,label,prediction\n1,1,1\n2,0,1\n", "--score-column"),
         ("task,passed,total\na,3,4\nb,1,4\n", "'passed' holds 3.*successes and trials"),
         ("task,run,score\na,old,1\na,new,0\nb,old,1\n", "may hold systems or trials"),
@@ -135,6 +144,10 @@ def test_a_total_under_each_system_is_that_systems(check):
     ("content", "words"),
     [
         (CLEAN + "t5,inf\n", "score is infinite in the tasks t5"),
+        (CLEAN + "t5,-1\n", "except in the tasks t5 (-1)"),
+        (CLEAN + "summary,0.44\n", "label it Total"),
+        ("task,score,cost\na,1,0.2\nb,0.3\nc,0,0.1\n", "line 3: fewer cells"),
+        ("id,q,trial,score\n1,a,1,1\n2,a,2,1\n3,b,1,0\n4,b,2,0\n", "only numbers the rows"),
         ("task,model,score\na,GPT,1\na,gpt,0\n", "count as different systems"),
     ],
 )
@@ -155,6 +168,21 @@ def test_what_may_be_a_slip_is_a_warning(check, content, words):
 def test_a_claim_in_per_cent_fits_scores_in_per_cent(check, scores, claim, status):
     checked = check("task,score\na,{}\nb,{}\n".format(*scores), claims=[("mean", claim)])
     assert figures(checked, "status")["mean"] == (status,)
+
+
+@pytest.mark.parametrize(
+    ("column", "claim"), [("pass@1", "pass@1"), ("Token F1", "token_f1"), ("score", "win_rate")]
+)
+def test_a_claim_may_call_the_mean_by_its_column(check, column, claim):
+    checked = check(
+        CLEAN.replace("score", column), claims=[(claim, "0.44")], score_columns=[column]
+    )
+    assert figures(checked, "recomputed", "status")[claim] == (0.4375, "match")
+
+
+def test_many_remarks_of_one_kind_leave_room_for_another(check):
+    checked = check(CLEAN + "Median,0.4\n" * 20, tasks=["t1"])
+    assert "results.outside" in {each.rule.id for each in checked.findings}
 
 
 def test_a_task_named_like_a_total_stays_a_task_above_others(check):

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from ....domain.run.assessment import some
+from ....domain.run.metrics import compute
+from ....domain.run.part import Part
 from ....domain.run.reducers import REDUCER
 from ....domain.run.values import Ending, Formula, Statistic
 from ....ledger.model import Count
@@ -218,7 +220,8 @@ def read_log(
     _check_total(draft, header)
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
     blurred = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
-    add_figures(draft, header, blurred)
+    worded = {name for name, seen in spellings.items() if all(_spelt(v) is None for v in seen)}
+    add_figures(draft, header, blurred, worded)
     return draft
 
 
@@ -230,12 +233,15 @@ def _check_total(draft: Draft, header: Header) -> None:
         draft.remark("header", f"total_samples is {total:,}; the plan calls for {part.planned:,}")
 
 
-def add_figures(draft: Draft, header: Header, blurred: Collection[str] = ()) -> None:
+def add_figures(
+    draft: Draft, header: Header, blurred: Collection[str] = (), worded: Collection[str] = ()
+) -> None:
     """Add what the header states, and the mean of each score that it leaves out."""
     part, results = draft.parts[0], header.results or _Results()
     reducers = header.eval.config.epochs_reducer
     default = "each" if reducers == [] else reducers[0] if reducers else "mean"
     custom = set(_custom_metrics([header.eval.scorers, header.eval.metrics]))
+    stated: set[str] = set()
     for entry in results.scores or ():
         scorer, reducer = entry.scorer or entry.name, entry.reducer or default
         labels = {"scorer": scorer, "key": entry.name, "reducer": reducer}
@@ -260,8 +266,14 @@ def add_figures(draft: Draft, header: Header, blurred: Collection[str] = ()) -> 
             formula = Formula(
                 score=score, reducer=reducer if known else "mean", statistic=statistic or "mean"
             )
-            draft.figure(name, formula, labels, written(metric.value, header.records), unknown)
-    stated = {figure.formula.score for figure in draft.figures if figure.unknown is None}
+            given = written(metric.value, header.records)
+            if given and not unknown and (option := _unlogged(part, formula, score in worded)):
+                value, _ = compute(formula, [part])
+                if value is not None and not given.printed.agrees(value):
+                    unknown = f"the log does not hold {option}; the default gives {value:.4g}"
+                    stated.add(score)
+            draft.figure(name, formula, labels, given, unknown)
+    stated |= {figure.formula.score for figure in draft.figures if figure.unknown is None}
     reducer = default if re.fullmatch(REDUCER, default) else "mean"
     for score in part.score_names:
         if score not in stated and any(value is not None for value in part.column(score)):
@@ -269,6 +281,16 @@ def add_figures(draft: Draft, header: Header, blurred: Collection[str] = ()) -> 
             labels = {"scorer": score, "reducer": reducer}
             formula = Formula(score=score, reducer=reducer)
             draft.figure("mean" if taken else "accuracy", formula, labels)
+
+
+def _unlogged(part: Part, formula: Formula, worded: bool) -> str | None:
+    """Name the option that a reducer may have been given, if it matters to these scores."""
+    if worded:
+        return "what the reducer takes these words to be worth"
+    counts = formula.reducer.startswith(("at_least", "pass_"))
+    if counts and any(score not in (None, 0, 1) for score in part.column(formula.score)):
+        return f"the score that counts as a pass for {formula.reducer}"
+    return None
 
 
 def _custom_metrics(value: object) -> Iterator[str]:

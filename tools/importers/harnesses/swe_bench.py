@@ -12,7 +12,7 @@ from ....domain.run.values import Formula
 from ....ledger.errors import InputError
 from ..interface import Options
 from ..scores import Draft, run_format
-from ..scores.foreign import items, written
+from ..scores.foreign import items, members, written
 from ..source import Source
 
 _ERRORS = ("install_fail", "reset_failed", "test_errored", "test_timeout", "no_logs", "error")
@@ -23,23 +23,27 @@ _RATE = Formula(score="resolved", zeros="planned")
 
 def _recognises(source: Source) -> bool:
     report = source.members
-    if "total_instances" in report or _is_map(report):
+    if "total_instances" in report or _outcomes(report):
         return True
     return any(isinstance(report.get(key), list) for key in ("resolved", "resolved_ids"))
 
 
-def _is_map(report: dict[str, Any]) -> bool:
+def _outcomes(report: dict[str, Any]) -> dict[str, bool | None]:
+    """Return the outcomes of a map, whose values are booleans or objects that hold one."""
+    # The harness leaves such an object for each single instance among its logs.
+    if len(report) > 1 and all("resolved" in members(each) for each in report.values()):
+        report = {task: each["resolved"] for task, each in report.items()}
     kinds = set(map(type, report.values()))
-    return bool in kinds and kinds <= {bool, type(None)}
+    return report if bool in kinds and kinds <= {bool, type(None)} else {}
 
 
 def _read(source: Source, options: Options) -> Draft:
     report = source.members
-    if _is_map(report):
+    if outcomes := _outcomes(report):
         draft = Draft("swe-bench-map", source, options)
         draft.part()
-        resolved = {task for task, passed in report.items() if passed}
-        _add(draft, report, resolved, {task for task, passed in report.items() if passed is None})
+        resolved = {task for task, passed in outcomes.items() if passed}
+        _add(draft, outcomes, resolved, {task for task in outcomes if outcomes[task] is None})
     else:
         layout = "swe-bench-report" if "total_instances" in report else "swe-bench-results"
         draft = Draft(layout, source, options)

@@ -14,7 +14,7 @@ from ....domain.run.values import Figure, Formula, Stated
 from ....ledger.errors import InputError
 
 _PASS = re.compile(r"pass(@|_at_|\^|_hat_|_)([1-9][0-9]{0,3})")
-_MEANS = ("mean", "accuracy", "average", "success_rate")
+_MEANS = re.compile(r"mean|average|avg|acc(uracy)?|(success|pass|resolved?|solve|win)[ _]rate")
 
 
 def with_claim(figures: list[Figure], parts: Sequence[Part], name: str, text: str) -> list[Figure]:
@@ -99,7 +99,7 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
                 unknown = f"some tasks have fewer than {k} scored trials"
         elif metric in ("stderr", "std", "median", "sum") and len(formula.pools) == 1:
             changes |= {"statistic": metric, "zeros": "none"}
-        elif metric not in _MEANS:
+        elif not _MEANS.fullmatch(metric):
             continue
         labels = {key: label for key, label in figure.labels.items() if key != "reducer"}
         if len({each.formula.score for each in figures if each.labels == figure.labels}) > 1:

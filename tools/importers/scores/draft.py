@@ -1,5 +1,6 @@
 """A run as a reader puts it together."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -105,8 +106,12 @@ class Draft:
     def remark(self, topic: Topic, message: str) -> None:
         message = redact(message, 600)
         remark = Remark(topic=topic, message=message)
-        if len(self.remarks) < _MAX_REMARKS and remark not in self.remarks:
+        if remark not in self.remarks:
             self.remarks.append(remark)
+        if len(self.remarks) > _MAX_REMARKS:
+            # Many remarks of one kind must not crowd out the only one of another.
+            [(commonest, _)] = Counter(each.topic for each in self.remarks).most_common(1)
+            self.remarks.remove([each for each in self.remarks if each.topic == commonest][-1])
 
     def settle(self) -> None:
         """Make each plan cover its records, and the tasks that the user named."""
@@ -156,6 +161,10 @@ class Draft:
                 raise InputError(
                     f"{self.place}: holds {len(part.tried):,} tasks, more than --tasks {asked}. "
                     "Give the right number, or a file that lists the tasks to keep"
+                )
+            if asked < (part.plan.tasks or 0):
+                self.remark(
+                    "header", f"the file declares {part.plan.tasks:,} tasks, and --tasks {asked:,}"
                 )
             part.listed = {}
             self.replan(index, tasks=asked)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, cast
+from unicodedata import normalize
 
 from pydantic import ConfigDict
 
@@ -27,7 +28,9 @@ def name_of(value: object) -> str:
     """Return an id or a setting as text. One too long, or like a credential, is digested."""
     text = str(value)
     if not text.isascii():
-        text = text.encode(errors="backslashreplace").decode()
+        # Names that look the same are the same, however their accents and spaces were typed.
+        text = normalize("NFC", text.encode(errors="backslashreplace").decode())
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
     if len(text) > MAX_NAME or (_WORTH_SCREENING.search(text) and _holds_secret(text)):
         return f"sha256:{sha256(text.encode()).hexdigest()}"
     return text

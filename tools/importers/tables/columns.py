@@ -12,10 +12,12 @@ from .cells import Cells
 from .rows import Row, folded
 
 _UNITS = "task instance problem question sample doc item example case testcase test"
+_OTHER_UNITS = "prompt query scenario challenge puzzle"
 # Within one tier, two names are a doubt. An earlier tier goes before a later one.
 _TASKS = (
     {f"{unit}id" for unit in _UNITS.split()},
     {"task", "instance", "problem", "item", "case", "testcase", "taskname", "qid"},
+    {f"{unit}id" for unit in _OTHER_UNITS.split()},
     {"id"},
 )
 _TRIALS = {
@@ -25,21 +27,33 @@ _TRIALS = {
 }
 _SYSTEMS = {
     f"{name}{suffix}"
-    for name in ("system", "model", "agent", "arm", "method", "variant")
+    for name in ("system", "model", "llm", "agent", "arm", "method", "variant")
     for suffix in ("", "id", "name")
 }
 _OUTCOMES = "resolved solved passed pass success correct"
 _YES_OR_NO = {f"{prefix}{name}" for prefix in ("", "is") for name in _OUTCOMES.split()}
 _SCORES = _YES_OR_NO | {"score", "reward", "acc", "accuracy", "exactmatch", "pass1"}
 _VAGUE_SCORES = {"result", "outcome", "value", "grade", "status"}
-_SUCCESSES = {"successes", "passes", "ncorrect", "numcorrect", "npassed", "numpassed"}
-_TRIES = {"trials", "attempts", "n", "ntrials", "numtrials", "nsamples", "numsamples"}
+_SUCCESSES = {"successes", "passes", "successcount"} | {
+    f"{prefix}{name}" for prefix in ("n", "num") for name in f"{_OUTCOMES} successes".split()
+}
+_TRIES = {"trials", "attempts", "n"} | {
+    f"{prefix}{name}"
+    for prefix in ("n", "num")
+    for name in ("trials", "samples", "attempts", "runs")
+}
 _NOT_SCORES = re.compile(
     r"(.*\b|_)?(cost|price|usd|time|seconds|latency|duration|tokens|temperature|index|error)s?"
     r"(\b.*|_.*)?"
     # What was asked and answered may be 0 or 1 too. A name such as answer_f1 is still a score.
     r"|(.*\b|_|.*_)?(label|answer|target|gold|truth|expected|pred|prediction|predicted|output"
     r"|response|confidence|prob|probability|difficulty|weight|fold)s?"
+    r"|(is|has)[ _].*"
+)
+# Numbers under these names describe a task, and raise no doubt about the scores beside them.
+_DESCRIPTIONS = re.compile(
+    r"(.*\b|.*_)?(id|idx|no\.?|number|step|turn|call|length|size|level|year|rank|count|total|sum"
+    r"|diff|difference|delta|version)s?|(n|num)[ _].*|n|#|unnamed: 0"
 )
 
 
@@ -133,10 +147,15 @@ def choose(
     if not scores:
         vague = guess(_VAGUE_SCORES, "--score-column")
         likely = [at for at in free if not _NOT_SCORES.fullmatch(header[at].casefold())]
-        scores = [at for at in likely if at not in fixed and _holds_rates(at, sample, cells)]
+        likely = [at for at in likely if at not in fixed]
+        scores = [at for at in likely if _holds_rates(at, sample, cells)]
+        rivals = [at for at in likely if not _DESCRIPTIONS.fullmatch(header[at].casefold())]
         if vague is not None:
             # A status of "ok" may say only that the task ran.
             scores = [] if scores else [vague]
+        elif any(at not in scores and _holds_numbers(at, sample, cells) for at in rivals):
+            # Ratings or points may be the scores, and the column of zeros and ones a flag.
+            scores = []
     if not scores or (system is not None and len(scores) > 1 and not options.score_columns):
         raise UnclearColumnsError(
             f"{place}: no column is clearly the score; name it with --score-column. "
@@ -184,6 +203,15 @@ def _holds_rates(column: int, sample: Sequence[Row], cells: Cells) -> bool:
         if isinstance(score, float):
             rates, others = (rates + 1, others) if 0 <= score <= 1 else (rates, others + 3)
     return rates > others
+
+
+def _holds_numbers(column: int, sample: Sequence[Row], cells: Cells) -> bool:
+    filled = [row[column] for _, row in sample if row[column].strip()]
+    numbers = 0
+    for cell in filled:
+        with suppress(ValueError):
+            numbers += bool(cells.number(cell))
+    return 2 * numbers > len(filled)
 
 
 def _all(header: Sequence[str]) -> str:

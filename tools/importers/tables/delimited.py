@@ -53,8 +53,9 @@ def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> T
     header = [" ".join(cell.split()) for cell in top[at][1]]
     if indexed and at == 0 and "index" not in map(folded, header):
         header[0] = "index"
-    body = _fitted(source, chain(top[at + 1 :], rows), top[at][1])
-    return Table("tsv" if delimiter == "\t" else "csv", header, body, delimiter)
+    short: list[int] = []
+    body = _fitted(source, chain(top[at + 1 :], rows), top[at][1], short)
+    return Table("tsv" if delimiter == "\t" else "csv", header, body, delimiter, short=short)
 
 
 def _delimiter(source: Source) -> str:
@@ -114,10 +115,16 @@ def _encoding(source: Source) -> str:
     return source.encoding
 
 
-def _fitted(source: Source, rows: Iterator[Row], header: list[str]) -> Iterator[Row]:
+def _fitted(
+    source: Source, rows: Iterator[Row], header: list[str], short: list[int]
+) -> Iterator[Row]:
+    """Yield rows as wide as the header, and leave in ``short`` those that may have lost a cell."""
     width = len(header)
+    whole = 0
     for line, cells in rows:
-        if len(cells) != width:
+        if len(cells) == width:
+            whole += 1
+        else:
             if cells[0].startswith("# "):
                 continue
             if "".join(cells[width:]).strip():
@@ -125,7 +132,12 @@ def _fitted(source: Source, rows: Iterator[Row], header: list[str]) -> Iterator[
                     f"{source}, line {line}: {len(cells)} cells under a header of {width}; "
                     "put quotation marks round a cell that holds the delimiter"
                 )
+            if 1 < len(cells) < width and "".join(header[len(cells) :]).strip():
+                short.append(line)
             cells = (cells + [""] * width)[:width]
         # Files that were joined repeat their header.
         if cells[-1] != header[-1] or [cell.lstrip("\ufeff") for cell in cells] != header:
             yield line, cells
+    # Where most rows are short, the writer leaves off empty cells.
+    if len(short) >= whole:
+        short.clear()

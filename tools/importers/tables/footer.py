@@ -1,24 +1,31 @@
-"""The rows under a table's last task: totals, which state figures, and footnotes."""
+"""The rows of a table that are no tasks: totals, which state figures, and footnotes."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
-from ....domain.run.reducers import total
 from .rows import Row
 
-_FEWEST_SUMMED = 4
-_SUMS = r"(sub|grand )?totals?|sum|summe|gesamt|somme|totale"
+_SUMS = r"(sub[ -]?|grand )?totals?|sum|summe|gesamt|somme|totale|合计|合計"
 _MEANS = (
-    r"mean|average|avg\.?|overall|all|accuracy|pass@1|mittelwert|moyenne|"
+    r"(macro[ _-]|overall |total ?/ ?)?(mean|average|avg\.?)|overall|all|accuracy|pass@1|"
+    r"mittelwert|durchschnitt|moyenne|promedio|平均|"
     r"(win|success|pass|resolved?|solve)[ _]rate"
 )
-_SPREADS = r"median|std\.?( ?dev\.?| ?err)?|standard (deviation|error)|variance"
-_OF = r"scores?|tasks|rewards?|accuracy|resolved|solved|passed|correct|(\w+ )?rate"
-_LABEL = re.compile(
-    rf"((?P<sum>{_SUMS})|(?P<mean>{_MEANS})|{_SPREADS})( ({_OF}))?\s*(\(.*\))?:?", re.IGNORECASE
+_UNCHECKED = (
+    r"median|std\.?( ?dev\.?| ?err)?|standard (deviation|error)|variance|"
+    r"(micro|weighted)[ _-](mean|average|avg\.?)"
 )
+_OF = (
+    r"scores?|rewards?|accuracy|resolved|solved|passed|correct|(\w+ )?rate|"
+    r"((of|over|across) )?(all )?([0-9]+ )?(tasks|questions|problems|samples|instances)"
+)
+_LABEL = re.compile(
+    rf"[*_]*((?P<sum>{_SUMS})|(?P<mean>{_MEANS})|{_UNCHECKED})( ({_OF}))?\s*(\(.*\))?[:*_]*",
+    re.IGNORECASE,
+)
+# Other labels, such as "sum" and "median", are tasks where they stand among tasks.
+_NEVER_A_TASK = re.compile(r"(?i:total|overall)|Average|AVERAGE")
 # These could as well name tasks, so they belong to a footer only under another of its rows.
 _LATER_LABEL = re.compile(r"(count|n|sd|se|sem|min(imum)?|max(imum)?):?", re.IGNORECASE)
 _SOURCE = re.compile(r"(sources?|notes?): |\*+ ", re.IGNORECASE)
@@ -32,10 +39,13 @@ class Footer:
         self.held: list[Row] = []
         self.mistaken: list[Row] = []
         """Rows among the tasks that are labelled as a total is."""
+        self.partial: list[Row] = []
+        """Totals of some group of tasks, such as a category. They are left out, unchecked."""
 
     def body(self, rows: Iterator[Row]) -> Iterator[Row]:
         last = 0
         subtotals: list[Row] = []
+        on_top: list[Row] = []
         systems: set[str] = set()
         above = ""
         for row in rows:
@@ -54,13 +64,20 @@ class Footer:
                 )
                 if systems and ends_a_system:
                     subtotals += self.held
+                elif all(_NEVER_A_TASK.search(self.label(each) or "") for each in self.held):
+                    (self.partial if systems else on_top).extend(self.held)
                 else:
                     self.mistaken += [each for each in self.held if self.label(each)]
                     yield from self.held
                 self.held = []
             systems.add(above := system)
             yield row
-        self.held = subtotals + self.held
+        self.held = on_top + subtotals + self.held
+        if self.partial:
+            # The last group's total, or the first's, stands where that of the whole table would.
+            labels = set(map(self.label, self.partial))
+            self.partial += [each for each in self.held if self.label(each) in labels]
+            self.held = [each for each in self.held if self.label(each) not in labels]
 
     def _system_of(self, row: Row) -> str:
         return "" if self._system is None else row[1][self._system].strip()
@@ -77,17 +94,6 @@ def statistic_of(label: str) -> Literal["sum", "mean"] | None:
     """Return what a label says that its row holds, if that is a figure which is checked."""
     found = _LABEL.fullmatch(label)
     return found and ("sum" if found["sum"] else "mean" if found["mean"] else None)
-
-
-def ends_like_a_total(scores: Iterable[float | None]) -> bool:
-    """Whether the last score is unlike all others, and is their sum or their mean."""
-    *others, last = [score for score in scores if score is not None] or [0.0]
-    if len(others) < _FEWEST_SUMMED or last in others:
-        return False
-    # Among many different scores, one near the mean is no surprise.
-    graded = all(score in (0, 0.5, 1) for score in others)
-    summed = total(others)
-    return math.isclose(last, summed) or (graded and abs(last - summed / len(others)) <= 0.005)
 
 
 def _is_footnote(cells: list[str]) -> bool:

@@ -49,13 +49,14 @@ def _object(value: object, place: str) -> dict[str, Any]:
     return members(value)
 
 
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+def _flattened(record: dict[str, Any], levels: int = 2) -> dict[str, Any]:
     """Give the members of an inner object columns of their own, such as ``metrics.acc``."""
-    if dict not in map(type, record.values()):
+    if not levels or dict not in map(type, record.values()):
         return record
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        flat |= {f"{key}.{inner}": each for inner, each in members(value).items()} or {key: value}
+        inner = _flattened(members(value), levels - 1)
+        flat |= {f"{key}.{name}": each for name, each in inner.items()} or {key: value}
     return flat
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 Row = tuple[int, list[str]]
@@ -20,8 +20,15 @@ class Table:
     delimiter: str = ""
     """Empty unless the table is delimited text."""
     unit: str = "line"
+    short: list[int] = field(default_factory=list[int])
+    """Once the rows are read, the lines that seem to have lost a cell."""
 
 
 def folded(name: str) -> str:
     """Return a column's name without case, spaces and punctuation: ``Task ID`` is ``taskid``."""
     return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())
+
+
+def spells(typed: str, name: str) -> bool:
+    """Whether ``typed`` is this column's name. Signs matter here: pass@2 is not pass^2."""
+    return re.sub(r"[ _-]", "", typed.casefold()) == re.sub(r"[ _-]", "", name.casefold())

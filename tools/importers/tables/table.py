@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from unicodedata import normalize
 
 from ....domain.run.assessment import some
 from ....domain.run.metrics import compute
@@ -16,12 +15,13 @@ from ..scores.claims import as_rate
 from ..scores.draft import RepeatedError
 from ..scores.foreign import name_of, settings_of
 from ..source import Source
+from . import doubts
 from .cells import Cells, Score, decimal_mark
 from .columns import Columns, choose, names_a_task, position
 from .delimited import delimited_table, is_delimited
-from .footer import Footer, ends_like_a_total, statistic_of
+from .footer import Footer, statistic_of
 from .json_rows import holds_objects, json_table
-from .rows import SAMPLE, Row, Table, folded
+from .rows import SAMPLE, Row, Table, folded, spells
 
 _MOST_COUNTED = 2_000_000
 """The number of trials to which rows of counts may add up, and of ids that plans may list."""
@@ -53,7 +53,8 @@ def _read(source: Source, options: Options) -> Draft:
     if footer.held and not reading.parts and not options.where:
         raise reading.no_task(footer.held[0][0])
     reading.plan()
-    reading.remark_on_spellings()
+    for doubt in reading.doubts(footer):
+        draft.remark("doubt", doubt)
     reading.add_figures(footer)
     reading.describe(sample)
     return draft
@@ -104,7 +105,7 @@ class _Reading:
             except RepeatedError as error:
                 advice = (
                     "remove one of the rows, or tell them apart with --trial-column, "
-                    "--system-column or --where"
+                    "--system-column, --task-column or --where"
                 )
                 raise RepeatedError(self.place(line), error.key, advice) from None
 
@@ -112,7 +113,7 @@ class _Reading:
         """Return a row's system or trial. Merged cells leave it in the first of their rows only."""
         if column is None:
             return ""
-        text = row[1][column].strip()
+        text = name_of(row[1][column].strip())
         self.forms.setdefault((column, bool(text)), row[0])
         if (column, not text) in self.forms:
             place = self.place(self.forms[column, False], column)
@@ -179,16 +180,27 @@ class _Reading:
                 part.listed = dict.fromkeys(tasks)
             self.draft.replan(index, tasks=len(tasks), trials=trials[index])
 
-    def remark_on_spellings(self) -> None:
-        spellings: dict[str, list[str]] = {}
-        for system in dict.fromkeys(system for system, _ in self.parts):
-            # Signs and inner points matter: C is not C++, and 3.5 is not 35.
-            plain = "".join(normalize("NFKC", system).casefold().split()).rstrip(".")
-            spellings.setdefault(plain, []).append(repr(system))
-        for alike in (names for names in spellings.values() if len(names) > 1):
-            self.draft.remark(
-                "header", f"{some(alike)} count as different systems. If they are one, spell it so"
+    def doubts(self, footer: Footer) -> Iterator[str]:
+        columns, unit, parts = self.columns, self.table.unit, self.draft.parts
+        for line, cells in footer.mistaken:
+            yield (
+                f"{unit} {line} is labelled as a total, but has tasks below it, so "
+                f"{cells[columns.task].strip()!r} counts as a task"
             )
+        others = {line for line, _ in (*footer.held, *footer.partial)}
+        if short := [str(line) for line in self.table.short if line not in others]:
+            yield (
+                f"line {some(short)}: fewer cells than the header has. The last ones were taken "
+                "to be empty; check that none is left out before them, and that the file is whole"
+            )
+        yield from doubts.alike_systems(system for system, _ in self.parts)
+        name = self.table.header[columns.task]
+        if folded(name) == "id" and not self.draft.options.task_column:
+            first = [parts[part] for (_, at), part in self.parts.items() if at == columns.scores[0]]
+            yield from doubts.numbered_rows(name, first)
+        for part in parts:
+            totals = [] if footer.held else list(doubts.unlabelled_total(part))
+            yield from totals or doubts.stray_scores(part)
 
     def labels(self, system: str, column: int) -> dict[str, str]:
         labels = {} if self.columns.system is None else {"system": system}
@@ -197,35 +209,41 @@ class _Reading:
         return labels
 
     def add_figures(self, footer: Footer) -> None:
-        for line, cells in footer.mistaken:
-            self.draft.remark(
-                "header",
-                f"{self.table.unit} {line} is labelled as a total, but has tasks below it, so "
-                f"{cells[self.columns.task].strip()!r} counts as a task",
-            )
+        claimed = [name.partition(",")[0].strip() for name, _ in self.draft.options.claims]
         for (system, column), part in self.parts.items():
             labels, rows = self.labels(system, column), self.draft.parts[part]
             formula = Formula(score="score", pools=[[part]])
+            first = len(self.draft.figures)
             if all(score in (None, 0.0, 1.0) for score in rows.column("score")):
                 self.draft.figure("pass@1", formula, labels)
-            if not footer.held and ends_like_a_total(rows.column("score")):
-                self.draft.remark(
-                    "header",
-                    f"the last row, {rows.tasks[-1]!r}, counts as a task, but has the sum or the "
-                    "mean of the others. If it is a total, label it Total or Mean",
-                )
             totals = [self.total(footer, row, system, column) for row in footer.held]
             if not any(total and total[0] == "mean" for total in totals):
                 self.draft.figure("mean", formula, labels)
             for name, each, stated in filter(None, totals):
                 self.draft.figure(name, each, labels, stated)
+            # A claim may call the mean by the name of its column, as in f1=0.62.
+            for name in claimed if self.columns.tries is None else ():
+                taken = {figure.name.casefold() for figure in self.draft.figures[first:]}
+                if name.casefold() not in taken and spells(name, self.table.header[column]):
+                    self.draft.figure(name, formula, labels)
+        if footer.partial:
+            lines = some(str(line) for line, _ in sorted(footer.partial))
+            self.draft.remark("note", f"{self.table.unit} {lines}: subtotals, left out unchecked")
         for row in footer.held:
             label = footer.label(row)
+            if label and "grand" in label.casefold():
+                self.refuse_named_subtotals()
             if label is None and not all(self.may_be_total(row, at) for at in self.columns.scores):
                 raise self.no_task(row[0])
             kind = f"({label}) is a total" if label else "names no task"
             place = f"{self.table.unit} {row[0]}"
             self.draft.remark("note", f"{place} {kind}, and is not counted as a task")
+
+    def refuse_named_subtotals(self) -> None:
+        """A pivot table has a row such as "Algebra Total" under each group."""
+        if named := [repr(task) for task in self.draft.parts[0].tried if task.endswith(" Total")]:
+            problem = f"{some(named)} may be tasks or subtotals"
+            raise InputError(f"{self.draft.place}: {problem}; remove or rename those rows")
 
     def no_task(self, line: int) -> InputError:
         place = self.place(line, self.columns.task)
