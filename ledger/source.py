@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from .attachments import Attachment
+from .errors import EvidenceError
 from .leaf import Leaf
 from .seal import Seal
 
@@ -148,3 +149,10 @@ class Store(Database, Protocol):
             StorageError: Traces may be left; call it again.
         """
         ...
+
+
+def closed_copy(place: object) -> EvidenceError:
+    return EvidenceError(
+        f"{place} is a copy, or its ledger has moved, so appending would fork the ledger. Name "
+        "the live one with --ledger. If that is lost, see: evalledger copy --help"
+    )

@@ -21,7 +21,7 @@ from .seal import Seal
 from .sealing import check_extends, open_seal, verify_tail
 from .signing import Signer
 from .snapshot import Snapshot, damaged
-from .source import Conflict, Store
+from .source import Conflict, Store, closed_copy
 
 _SEAL_EVERY_SECONDS = 30.0
 _MOST_CONFLICTS = 1000
@@ -258,6 +258,8 @@ class Writer:
         if snapshot.size and not snapshot.keys.grants:
             damaged(checks.INDEX.broken("the keys stream is missing"), None, None)
         if kept and (finding := check_extends(kept, snapshot.origin, snapshot.root)):
+            if not self.store.takes_events():
+                raise closed_copy("this database")
             raise EvidenceError(
                 f"{finding.message}. Appending would fork the ledger; "
                 "go back to its newest copy, or start a new one with: evalledger init",

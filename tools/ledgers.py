@@ -21,6 +21,7 @@ from ..ledger.note import is_name
 from ..ledger.seal import Seal
 from ..ledger.signing import Signer
 from ..ledger.source import Source
+from ..ledger.store.postgres_url import may_hold_password
 from ..ledger.workers import Workers
 from ..ledger.writer import Draft, Writer
 from .caches import cache_for
@@ -38,6 +39,11 @@ def create_ledger(
     Returns its fingerprint. It appears whole or not at all.
     """
     origin = f"evalledger/{secrets.token_hex(8)}" if origin is None else origin
+    if may_hold_password(origin):
+        raise InputError(
+            "the origin is a public name, and this one may hold a password; "
+            "give the database's URL with --ledger"
+        )
     if not is_name(origin) or not origin.isprintable() or len(origin) > _MAX_ORIGIN:
         raise InputError(
             f"the origin {origin[:_MAX_ORIGIN]!r} must have 1 to {_MAX_ORIGIN} characters, and no "

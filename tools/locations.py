@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..ledger.errors import InputError
 from ..ledger.source import Source, Store
-from ..ledger.store.postgres_url import Address, is_url
+from ..ledger.store.postgres_url import Address, is_url, may_hold_password
 from ..ledger.store.sqlite_reader import MAGIC, SqliteReader, first_bytes
 
 if TYPE_CHECKING:
@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 
 DEFAULT = "evalledger.db"
 
+_ADDRESS = re.compile(r"://|^postgres(ql)?:|(^|\s)dbname\s*=", re.IGNORECASE)
+
 
 def locate(typed: str | os.PathLike[str] | None) -> str:
+    if typed == "":  # Such as "$URL" when that is not set; the default would be another ledger.
+        raise InputError("the ledger's name is empty; give a file or a URL, or leave it out")
     return os.fspath(typed or os.environ.get("EVALLEDGER_LEDGER") or DEFAULT)
 
 
@@ -28,7 +32,7 @@ def shown(location: str) -> str:
 
 def file_at(location: str) -> Path:
     # None of this is quoted, since it may hold a password.
-    if re.search(r"://|^postgres(ql)?:|(^|\s)(password|dbname)\s*=", location, re.IGNORECASE):
+    if may_hold_password(location) or _ADDRESS.search(location):
         raise InputError(
             "that kind of address is not supported; name a file, "
             "or a URL such as postgresql://USER@HOST/DATABASE?schema=NAME"

@@ -65,6 +65,7 @@ _BYTES_AT_ONCE = 64 << 20
 _OWNS = """
 SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = '{schema}.events'::regclass
 """
+_QUOTED = "SELECT quote_ident(current_user), quote_ident(%s)"
 # Whoever could still see rows that transaction %s deleted, for whom VACUUM would keep them.
 _OLDER = """
 SELECT count(*) FROM (
@@ -92,12 +93,18 @@ def created(address: Address) -> Generator["PostgresStore"]:
         may = (
             "has_database_privilege(current_database(), 'CREATE')"
             if missing
-            else "has_schema_privilege(to_regnamespace('{schema}'), 'CREATE')"
+            else "bool_and(has_schema_privilege(to_regnamespace('{schema}'), each)) "
+            "FROM unnest(ARRAY['USAGE', 'CREATE']) AS each"
         )
         if not session.value(f"SELECT {may}"):
+            role, schema = session.query(_QUOTED, (address.schema,))[0]
+            cure = (
+                f"CREATE SCHEMA {schema} AUTHORIZATION {role}"
+                if missing
+                else f"GRANT USAGE, CREATE ON SCHEMA {schema} TO {role}"
+            )
             raise InputError(
-                f"this role may not create {address}; have an administrator run: "
-                f"CREATE SCHEMA {address.schema} AUTHORIZATION <the role>"
+                f"this role may not create {address}; have an administrator run: {cure}"
             )
         session.script(("CREATE SCHEMA {schema};" if missing else "") + _SCHEMA)
         yield PostgresStore(session, nested=True)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..errors import InputError, StorageError
+from ..source import closed_copy
 from .postgres_url import Address, malformed
-from .rows import CLOSED, closed_copy
+from .rows import CLOSED
 
 try:
     import psycopg

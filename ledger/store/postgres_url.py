@@ -8,6 +8,7 @@ password with an unescaped character in it spills into the parts that follow.
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NoReturn
@@ -23,7 +24,15 @@ _URL = re.compile(
     rf"(?P<scheme>[a-z]+://)(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?(?P<hosts>{_HOST}(?:,{_HOST})*)"
     r"(?P<database>/[^@/?]*)?(?:\?(?P<query>[^@]*))?"
 )
-_WITH_SECRET = re.compile(r"postgres[a-z0-9+]*:/(?=.*:.*@|.*password=).*", re.I | re.S)
+_WITH_SECRET = re.compile(
+    r"postgres[a-z0-9+]*:/(?=.*[:%]|.*password).*"
+    r"|[a-z][a-z0-9+]{0,30}:?//[^/:]*:.*@.*"  # Another scheme, or a misspelt one.
+    r"|^[^/:=\s]+:[^/\s]*@[^/:\s]*[/:].*"  # No scheme.
+    r"|password\s*=.*",
+    re.I | re.S,
+)
+# What a wrong separator, or encoding too much, leaves of a password in a part that is shown.
+_SPILLED = re.compile("=|:.*@")
 _SHOWN = ("host", "port", "dbname", "user", "service")
 
 
@@ -31,18 +40,24 @@ def is_url(location: str) -> bool:
     return location.startswith(_SCHEMES)
 
 
+def may_hold_password(text: str) -> bool:
+    """Say whether this looks like a database's address with a password, however misspelt."""
+    return _WITH_SECRET.search(text) is not None
+
+
 def without_urls(message: str, arguments: Iterable[str]) -> str:
     """Take URLs out of a message about arguments, one of which was put where no ledger belongs."""
     for argument in arguments:
         if found := _WITH_SECRET.search(argument):
             url = found[0]
-            try:
-                safe = Address.parse(url).shown
-            except InputError:
-                safe = "postgresql://…"
+            safe = "(an address, not shown)"
+            with suppress(InputError):
+                safe = Address.parse(url).shown if is_url(url) else safe
             # A path folds "//" into one, a usage error folds white space, and some quote it.
             forms = (url, PurePosixPath(url).as_posix(), " ".join(url.split()), repr(url)[1:-1])
-            message = re.sub("|".join(map(re.escape, forms)), lambda _, s=safe: s, message)
+            # Either of the URL and its safe form may be the start of the other.
+            longest = sorted((*forms, safe), key=len, reverse=True)
+            message = re.sub("|".join(map(re.escape, longest)), lambda _, s=safe: s, message)
     return message
 
 
@@ -50,7 +65,8 @@ def malformed() -> NoReturn:
     raise InputError(
         "the PostgreSQL URL cannot be read, and is not shown in case it holds a password. Write "
         "it as postgresql://USER@HOST:PORT/DATABASE?schema=NAME, percent-encode any @ / ? % & or "
-        "space inside a part, and put the password in PGPASSWORD or ~/.pgpass"
+        "space inside a part, check that libpq knows each other parameter, and put the password "
+        "in PGPASSWORD or ~/.pgpass"
     ) from None
 
 
@@ -76,10 +92,15 @@ class Address:
             )
         query = "&".join("".join(pair) for pair in pairs if pair[0] != "schema")
         before = url if parts["query"] is None else url[: parts.start("query") - 1]
-        harmless = ["".join(pair) for pair in pairs if pair[0] in _SHOWN]
+        harmless = [pair for pair in pairs if pair[0] in _SHOWN]
+        named = [*parts.group("user", "hosts", "database"), *(value for *_, value in harmless)]
+        if ":" in unquote(parts["user"] or "") or any(
+            _SPILLED.search(unquote(each or "")) for each in named
+        ):
+            malformed()
         user = f"{parts['user']}@" if parts["user"] else ""
         shown = f"{parts['scheme']}{user}{parts['hosts']}{parts['database'] or ''}"
-        shown += "?" + "&".join([*harmless, f"schema={schema}"])
+        shown += "?" + "&".join([*map("".join, harmless), f"schema={schema}"])
         return cls(f"{before}?{query}" if query else before, schema, shown)
 
     def __str__(self) -> str:

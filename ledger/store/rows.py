@@ -29,10 +29,3 @@ def node_in(rows: Iterable[Iterable[bytes | None]], height: int, end: int) -> by
     if len(node) != HASH_SIZE:
         raise EvidenceError(f"event {end - 1} is missing or damaged; see: evalledger audit")
     return node
-
-
-def closed_copy(place: object) -> EvidenceError:
-    return EvidenceError(
-        f"{place} is a copy, or its ledger has moved, so appending would fork the ledger. Name "
-        "the live one with --ledger. If that is lost, see: evalledger copy --help"
-    )

@@ -10,8 +10,8 @@ from weakref import WeakSet
 from ..attachments import MAX_STORED
 from ..errors import InputError, StorageError
 from ..leaf import MAX_LEAF
-from ..source import SMALL_ATTACHMENT, Row
-from .rows import CLOSED, PAGE, closed_copy, node_in, paged
+from ..source import SMALL_ATTACHMENT, Row, closed_copy
+from .rows import CLOSED, PAGE, node_in, paged
 
 APPLICATION_ID = int.from_bytes(b"evld")
 FORMAT = 1

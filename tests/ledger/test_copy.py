@@ -54,6 +54,7 @@ def test_after_a_move_only_the_destination_takes_events(store):
     assert space.run("copy", store.elsewhere("again"), "--move").code == 2
     assert grant(space, there).code == 0
     assert space.ok("audit", there)["size"] == 4
+    assert "has moved" in grant(space).err
 
 
 def test_a_move_gives_way_to_a_writer(store, monkeypatch):

@@ -10,13 +10,13 @@ from evalledger.ledger.attachments import Attachment
 from evalledger.ledger.errors import InputError, RefusedError, StorageError
 from evalledger.ledger.keys import KeyGranted
 from evalledger.ledger.signing import Signer
-from evalledger.ledger.store.postgres_url import Address
+from evalledger.ledger.store.postgres_url import Address, without_urls
 from evalledger.ledger.writer import Draft
 from evalledger.tools.demo.exploration import tune_memory
 from evalledger.tools.demo.stage import Stage
 from evalledger.tools.demo.workload import search_settings
 from evalledger.tools.exploration.link import Child
-from evalledger.tools.locations import open_source, open_store
+from evalledger.tools.locations import file_at, open_source, open_store
 from support.anchors import Outside
 from support.campaigns import write_campaign
 from support.counter import count, counting
@@ -44,11 +44,13 @@ def test_a_role_that_may_only_select_and_insert_runs_a_campaign(team, postgres):
     assert "role that owns its tables" in refusal.err and not list(team.folder.glob("*moved*"))
 
 
-def test_a_role_needs_a_schema_of_its_own_to_open_a_ledger(team, postgres):
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_role_that_may_not_open_a_ledger_is_told_the_cure(team, postgres, exists):
     url = postgres.as_role(team.ledger, "SELECT") + "_own"
-    assert "CREATE SCHEMA" in team.run("init", "--ledger", url).err
-    role = url.removeprefix("postgresql://").partition(":")[0]
-    postgres.execute(url, f"CREATE SCHEMA {schema_of(url)} AUTHORIZATION {role}")
+    if exists:
+        postgres.execute(url, f"CREATE SCHEMA {schema_of(url)}")
+    refusal = team.ok("init", "--ledger", url, code=2)["error"]
+    postgres.execute(url, refusal.partition("have an administrator run: ")[2])
     team.ok("init", "--ledger", url)
     assert team.ok("audit", url)["size"] == 3
 
@@ -124,6 +126,39 @@ def test_an_address_is_shown_without_its_secrets(url, shown, conninfo):
     assert "conninfo" not in repr(address)
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(f"postgresql://h/d{c}password=hunter2" for c in ";&# "),
+        *(f"postgresql://h/d?user=u{c}password=hunter2" for c in ";? "),
+        "postgresql://h password=hunter2",
+        "postgresql://u:hunter2/d",
+        "postgresql://u%3Ahunter2@h/d",
+        "postgresql://u%3Ahunter2%40h/d",
+        "postgresql://h/d?dbname=postgresql://u:hunter2%40h/d",
+        "postgresql//u:hunter2@h/d",
+        "pg://u:hunter2@h/d",
+        "u:hunter2@h:5432/d",
+        "Host=h;Password=hunter2",
+    ],
+)
+def test_a_misspelt_address_is_refused_and_never_quoted(typed):
+    with pytest.raises(InputError) as refusal:
+        (Address.parse if typed.startswith("postgresql:") else file_at)(typed)
+    assert "hunter2" not in str(refusal.value) + without_urls(f"what is {typed}?", [typed])
+
+
+@pytest.mark.parametrize("typed", ["postgresql://u%40x@h:1/d", "rubric:pass@1", "a:b/c@d.db"])
+def test_what_holds_no_password_is_quoted(typed):
+    message = f"there is no {typed}?schema=evalledger"
+    assert without_urls(message, [typed]) == message
+
+
+def test_an_empty_name_does_not_mean_the_default_ledger(space):
+    for command in (("audit", ""), ("key", "grant", "approver", "--ledger", "")):
+        assert "name is empty" in space.ok(*command, code=2)["error"]
+
+
 def test_no_mistake_shows_or_stores_the_password(team, postgres):
     good = team.ledger
     bad = [
@@ -141,6 +176,7 @@ def test_no_mistake_shows_or_stores_the_password(team, postgres):
     commands = [("audit", url) for url in bad] + [("init", "--ledger", url) for url in bad[-3:]]
     commands += [
         ("init",),
+        ("init", "--origin", good, "--ledger", "other.db"),
         ("export", good),
         ("check", good),
         ("seal", good),

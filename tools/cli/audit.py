@@ -51,8 +51,9 @@ def audit(
     Example: evalledger audit results.zip --trust FINGERPRINT
     """
     anchors = read_trust(policy, tsa_root)
+    place = ledger if source is None else source
     with audited_ledger(
-        source or ledger, trust, since=since, anchors=anchors, jobs=jobs, cached=not no_cache
+        place, trust, since=since, anchors=anchors, jobs=jobs, cached=not no_cache
     ) as audited:
         if deep:
             from ...projections.selector.repeat import deepened
