@@ -1,19 +1,16 @@
 """agentinputlab's policy campaign and its cases, through our commands."""
 
 import json
-import re
 
 import pytest
 
 from evalledger.domain.arena.cell_payload import cell_payload
 from evalledger.projections.campaign.cells import cell_records
 from support.agentinputlab import ROOT, cases, plan_of, read, run_dir
-from support.builders import MANIFEST, bind, lay_out, transcripts_of
+from support.builders import MANIFEST, bind, lay_out, transcripts_of, with_our_builder
 from support.selectors import path_of
-from support.shared import ROOT as PROJECT
 
 POLICY = ROOT / "selectors" / "policy_manifest.json"
-POLICY_ARMS = ("locked_best_eligible_global", "eligibility_aware_selector")
 
 
 def of_policy(case):
@@ -85,28 +82,6 @@ def test_a_cell_case_gives_no_result(frozen, case):
     assert abort.category == causes.get(case["name"], "policy.decision")
     assert ("calibrat" in abort.message) == (case["name"] == "training_group")
     assert "pair.recorded" not in {event.fact.TYPE for event in record.events}
-
-
-FAMILY_BUILDER = """
-def build(self, request):
-    names = ("arm_id", "release_id", "family", "profile_kind")
-    return {name: request[name] for name in names} | {
-        "payload": {"apply": request.family, "seed": request.seed}
-    }
-
-Payloads.build = build
-"""
-
-
-def with_our_builder(space, **changes):
-    page = (PROJECT / "docs" / "selectors.md").read_text("utf-8")
-    lock = json.loads(re.search(r"```json\n(.*?)```", page, re.S)[1])
-    config = read("campaigns/policy/config.json")
-    for arm_id in POLICY_ARMS:
-        config["arms"][arm_id]["payload_builder"] = lock | changes
-    lay_out(space, "policy", config=config)
-    with (space.folder / "demo_arena.py").open("a") as builders:
-        builders.write(FAMILY_BUILDER)
 
 
 def test_our_builder_makes_upstreams_choices_from_the_representatives_builders(frozen):

@@ -11,9 +11,11 @@ from evalledger.tools.campaign import cluster_seats
 from evalledger.tools.campaign.from_toml import load_toml
 from evalledger.tools.campaign.preflight import prepare
 from evalledger.tools.campaign.study import Watch
+from support.builders import MANIFEST, with_our_builder
 from support.campaigns import means, types, write_campaign
 from support.cluster import Cluster
 from support.postgres import PASSWORD
+from support.selectors import STORE
 from support.stores import eventually
 
 # Notes each run of the first arm, and holds task t01 while the file `hold` exists.
@@ -81,6 +83,18 @@ def assert_every_execution_is_an_attempt(space):
         a <= b for a, b in zip(*map(sorted, (ran.values(), started.values())), strict=True)
     )
     assert means(space.ok("report", "sums")) == FOUR
+
+
+def test_policy_arms_choose_on_a_cluster_as_they_do_here(space, cluster, tmp_path):
+    space.ok("selector", "import", STORE, STORE.parent / "policy_manifest.json")
+    with_our_builder(space)
+    here = space.copy(tmp_path / "here")
+    here.env = space.env | here.env
+    ran = space.ok("run", *MANIFEST, "--scheduler", cluster.address)
+    here.ok("run", *MANIFEST)
+    there, local = (each.ok("report", ran["id"])["policy"] for each in (space, here))
+    assert there == local
+    assert there[0]["coverage"] > 0
 
 
 def test_cells_run_on_workers_that_are_sent_no_key_and_no_password(team, cluster, monkeypatch):

@@ -1,12 +1,14 @@
 """The reference campaigns, laid out in a workspace with builders that replay their transcripts."""
 
 import json
+import re
 import shutil
 from hashlib import sha256
 from pathlib import Path
 
 from evalledger.domain.arena.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
 from support.agentinputlab import ROOT, config_of, lines, plan_of, read
+from support.shared import ROOT as PROJECT
 
 MANIFEST = ("--manifest", "manifest.json")
 
@@ -44,3 +46,27 @@ def lay_out(space, campaign, *, manifest=None, config=None, transcripts=None):
         }
     (space.folder / "transcripts.json").write_text(json.dumps(replayed))
     shutil.copy(Path(__file__).with_name("replaying_builders.py"), space.folder / "demo_arena.py")
+
+
+POLICY_ARMS = ("locked_best_eligible_global", "eligibility_aware_selector")
+FAMILY_BUILDER = """
+def build(self, request):
+    names = ("arm_id", "release_id", "family", "profile_kind")
+    return {name: request[name] for name in names} | {
+        "payload": {"apply": request.family, "seed": request.seed}
+    }
+
+Payloads.build = build
+"""
+
+
+def with_our_builder(space, **changes):
+    """Lay out the policy campaign, with the payload builder that the guide locks."""
+    page = (PROJECT / "docs" / "selectors.md").read_text("utf-8")
+    lock = json.loads(re.search(r"```json\n(.*?)```", page, re.S)[1])
+    config = read("campaigns/policy/config.json")
+    for arm_id in POLICY_ARMS:
+        config["arms"][arm_id]["payload_builder"] = lock | changes
+    lay_out(space, "policy", config=config)
+    with (space.folder / "demo_arena.py").open("a") as builders:
+        builders.write(FAMILY_BUILDER)
