@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NoReturn
 
 from . import checks, merkle
-from .aggregate import Catalog
+from .aggregate import Catalog, Event, Fact
 from .attachments import Attachment
 from .errors import EvidenceError, InputError
 from .history import EMPTY, History, Stream
@@ -118,6 +118,11 @@ class Snapshot(History):
         pending: Mapping[str, bytes] = self._pending_files
         return pending[name] if name in pending else self._database.attachment(name)
 
+    def events(self, name: str) -> Iterator[Event[Fact]]:
+        """Yield the stored events of one stream that take effect, each authenticated."""
+        self._read.add(name)
+        return (event for _, event in self._follow(name, EMPTY) if event)
+
     def _move_to(self, edge: merkle.Edge) -> None:
         self.edge, self._root = edge, edge.root()
 
@@ -126,6 +131,11 @@ class Snapshot(History):
         self._pending, self._pending_ids, self._pending_files = {}, {}, {}
 
     def _catch_up(self, name: str, stream: Stream) -> Stream:
+        for later, _ in self._follow(name, stream):
+            stream = later
+        return stream
+
+    def _follow(self, name: str, stream: Stream) -> Iterator[tuple[Stream, Event[Fact] | None]]:
         for index, raw in self._database.stream_rows(name, stream.version, self.size):
             leaf = parse_stored(raw, index)
             body = leaf.body
@@ -140,8 +150,9 @@ class Snapshot(History):
             if not isinstance(outcome, Finding):
                 self.origin = body.origin
                 stream = stream.evolved(outcome.aggregate, outcome.event)
+                yield stream, outcome.event
             elif outcome.fails:
                 damaged(outcome, index, name)
             else:
                 stream = stream.past(leaf, unknown=True)
-        return stream
+                yield stream, None

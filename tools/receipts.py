@@ -1,6 +1,5 @@
 """From a ledger and what the user typed to a verified receipt."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -27,12 +26,12 @@ from ..ledger.receipt_verify import Checked, verify_receipt
 from ..ledger.seal import Seal
 from ..ledger.sealing import check_extends
 from ..ledger.source import Source
-from ..projections.kinds import KINDS
 from ..projections.receipt import covers
 from ..projections.references import find_reference
 from .home import Home
 from .ledgers import auditing
 from .locations import open_source
+from .lookup import find_indexed
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def make_receipt(
         if live and (kept := home.remembered(fingerprint)):
             _require_extends(kept, seal.origin, index, index.size())
         chosen = Selection(index, seal)
-        target = _find(index, typed)
+        target = find_indexed(index, typed)
         _choose(chosen, _look_up(location, home, typed) if target is None else target, seal, typed)
         for stream in (STREAM, *more_streams):
             chosen.add_stream(stream)
@@ -123,30 +122,6 @@ def _require_extends(kept: Seal, origin: str, index: Index, size: int) -> None:
     finding = check_extends(kept, origin, lambda n: root(index.node, n) if n <= size else None)
     if finding:
         raise EvidenceError(f"{finding.message}. Use the ledger's newest copy", [finding])
-
-
-def _find(index: Index, typed: str) -> int | Sequence[str] | None:
-    """Find an event or some streams through the index alone."""
-    size = index.size()
-    if not typed.isprintable():
-        raise InputError(f"{typed!r} names nothing; see what there is with: evalledger list")
-    if re.fullmatch("[0-9]{1,15}", typed) and int(typed) < size:
-        return int(typed)
-    if re.fullmatch("[0-9a-fA-F]{64}", typed) and (found := index.index_of(typed)) is not None:
-        return found
-    if typed.endswith("/"):
-        return index.streams_under(typed, size) or None
-    if index.stream_rows(typed, 0, size):
-        return [typed]
-    if re.fullmatch("[0-9]*|[0-9a-fA-F]{8,}", typed):
-        return None
-    subjects = [
-        stream
-        for kind in KINDS
-        for stream in index.streams_under(f"{kind.name}/", size)
-        if stream.count("/") == 1 and stream.partition("/")[2].startswith(typed)
-    ]
-    return subjects if len(subjects) == 1 else None
 
 
 def _look_up(location: str, home: Home, typed: str) -> int | Sequence[str]:

@@ -6,17 +6,28 @@ from difflib import get_close_matches
 
 from ..domain.campaign.aggregates import id_in, plan_of
 from ..domain.notices.retractions import RESULT, RETRACTABLE, ResultRetracted
+from ..domain.run.contents import Contents
 from ..ledger.aggregate import Context
 from ..ledger.audited import Audited
 from ..ledger.erasures import NOTICES
 from ..ledger.errors import InputError
-from ..ledger.writer import Draft
+from ..ledger.snapshot import Snapshot
+from ..ledger.writer import Draft, Writer
 from ..projections.references import find_reference
-from ..projections.runs import contents_of
+from .lookup import find_indexed
 
 _ANY = "*/"
 # A body holds 32 KiB, of which the reason may take 12.
 _TASK_BYTES = 16_000
+
+
+def indexed_stream(writer: Writer, typed: str) -> str | None:
+    """Return the campaign, cell or run that was named, if that takes no audit to tell."""
+    match find_indexed(writer.store, typed):
+        case [str(stream)] if RETRACTABLE.fullmatch(stream):
+            return stream
+        case _:
+            return None
 
 
 def find_stream(audited: Audited, typed: str) -> str:
@@ -30,7 +41,7 @@ def find_stream(audited: Audited, typed: str) -> str:
     return stream
 
 
-def find_tasks(audited: Audited, stream: str, typed: Sequence[str]) -> list[str]:
+def find_tasks(writer: Writer, stream: str, typed: Sequence[str]) -> list[str]:
     """Return tasks as a retraction names them: with their scope, if there are several scopes.
 
     Raises:
@@ -38,7 +49,8 @@ def find_tasks(audited: Audited, stream: str, typed: Sequence[str]) -> list[str]
     """
     if not typed:
         return []
-    scopes = _scopes(audited, stream)
+    with writer.view() as view:
+        scopes = _scopes(view, stream)
     meanings: dict[str, list[str]] = {}
     for scope, tasks in scopes:
         for task in tasks:
@@ -62,13 +74,15 @@ def drafts(context: Context, stream: str, tasks: Sequence[str], reason: str) -> 
         yield Draft(NOTICES, fact, {RESULT: [context.first(stream) or ""]})
 
 
-def _scopes(audited: Audited, stream: str) -> list[tuple[str, list[str]]]:
-    kind, _, name = stream.partition("/")
+def _scopes(view: Snapshot, stream: str) -> list[tuple[str, list[str]]]:
+    kind = stream.partition("/")[0]
     if kind == "run":
-        parts = contents_of(name, audited).parts
-        return [(part.plan.name, list(part.listed | part.tried)) for part in parts]
+        contents = Contents()
+        for event in view.events(stream):
+            contents.apply(event.fact)
+        return [(part.plan.name, list(part.listed | part.tried)) for part in contents.parts]
     if kind == "campaign":
-        inventories = plan_of(audited.context, id_in(stream)).cells.inventories
+        inventories = plan_of(view, id_in(stream)).cells.inventories
         return [(target, list(units)) for target, units in inventories.items()]
     raise InputError("a cell has one task; retract the cell, or name its campaign with --task")
 

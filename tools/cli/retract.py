@@ -11,7 +11,7 @@ from ..home import Home
 from ..keys import stated, unsealed_advice
 from ..ledgers import writing
 from ..locations import locate
-from ..retraction import drafts, find_stream, find_tasks
+from ..retraction import drafts, find_stream, find_tasks, indexed_stream
 from .options import JsonOption, LedgerOption
 from .output import finish
 from .reading import audited_ledger
@@ -36,10 +36,9 @@ def retract(
     Example: evalledger retract helpdesk --task test-0000a --reason "the answer was in the prompt"
     """
     reason, typed = stated(reason, "--reason"), [*(task or ()), *(_lines(tasks) if tasks else ())]
-    with audited_ledger(ledger) as audited:
-        stream = find_stream(audited, reference)
-        named = find_tasks(audited, stream, typed)
     with writing(locate(ledger), Home()) as writer:
+        stream = indexed_stream(writer, reference) or _audited_stream(ledger, reference)
+        named = find_tasks(writer, stream, typed)
         events = writer.decide(lambda context: drafts(context, stream, named, reason))
         sealed = writer.seal_if_possible() is not None
     lines = [
@@ -50,6 +49,11 @@ def retract(
     indexes = [event.index for event in events]
     data = {"stream": stream, "tasks": named, "events": indexes, "sealed": sealed}
     finish(data, lines, as_json=as_json)
+
+
+def _audited_stream(ledger: str | None, reference: str) -> str:
+    with audited_ledger(ledger) as audited:
+        return find_stream(audited, reference)
 
 
 def _lines(path: Path) -> list[str]:
