@@ -3,10 +3,8 @@
 import os
 import platform
 import sys
-from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -39,12 +37,13 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_com
 @app.command()
 def bench(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
-    events: Annotated[int, typer.Option(min=1, help="The ledger that is read.")] = 30_000,
-    large: Annotated[int | None, typer.Option(min=1, help="By default, ten times that.")] = None,
+    events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 30_000,
+    small: Annotated[int, typer.Option(min=1, help="For single and scale.")] = 100_000,
+    large: Annotated[int, typer.Option(min=1, help="What they set beside that.")] = 1_000_000,
     appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 2000,
     rounds: Annotated[int, typer.Option(min=1, max=50)] = 3,
     tasks: Annotated[int, typer.Option(min=1, help="Tasks that the runner works.")] = TASKS,
-    folder: Annotated[Path | None, typer.Option(help="Keep the ledgers here, to reuse.")] = None,
+    folder: Annotated[Path, typer.Option(help="Ledgers are built here, once.")] = Path(".bench"),
     postgres: Annotated[
         str | None, typer.Option(metavar="URL", help="Also append there, in throw-away schemas.")
     ] = None,
@@ -53,14 +52,14 @@ def bench(
     """Measure each line beside its baseline. A missed target is shown, and is not an error."""
     load = os.getloadavg()[0]
     lines: list[Line] = []
-    with ExitStack() as stack:
-        folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix=".bench", dir=".")))
-        folder.mkdir(parents=True, exist_ok=True)
-        sizes = (events, large or 10 * events, appends, rounds, tasks)
-        setting = Setting(folder.absolute(), *sizes, postgres)
-        for part in parts or Part:
-            print(f"Measuring: {part}", file=sys.stderr)
-            lines += _PARTS[part](setting)
+    folder.mkdir(parents=True, exist_ok=True)
+    sizes = (events, small, large, appends, rounds, tasks)
+    setting = Setting(folder.absolute(), *sizes, postgres)
+    for part in parts or Part:
+        print(f"{part}:", file=sys.stderr)
+        for line in _PARTS[part](setting):
+            print(f"  {' | '.join(line.cells())}", file=sys.stderr)
+            lines.append(line)
     machine = {
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
@@ -68,15 +67,19 @@ def bench(
         "load_before": round(load, 2),
         "load_after": round(os.getloadavg()[0], 2),
     }
-    settings = dict(zip(("events", "large", "appends", "rounds", "tasks"), sizes, strict=True))
+    names = ("events", "small", "large", "appends", "rounds", "tasks")
+    settings = dict(zip(names, sizes, strict=True))
     data = {"machine": machine, "settings": settings, "lines": [each.as_json() for each in lines]}
     table = Table(("Work", "Figure", "Baseline", "Ratio", "Target"), [e.cells() for e in lines])
     about = ", ".join(f"{name} {value}" for name, value in (settings | machine).items())
-    finish(data, [table, about], as_json=as_json)
+    notes = [about]
+    if not postgres and {"appends", "writers"} & set(parts or Part):
+        notes.append("PostgreSQL was not measured; name a database with --postgres URL.")
+    finish(data, [table, *notes], as_json=as_json)
 
 
 if __name__ == "__main__":
     try:
         app()
-    except EvalledgerError as error:
+    except (EvalledgerError, OSError) as error:
         sys.exit(report_failure(error, sys.argv[1:]))

@@ -5,8 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from statistics import median
 
@@ -15,6 +15,7 @@ from nacl.bindings import crypto_sign_open
 from ...ledger.audited import Audited
 from ...ledger.errors import EvidenceError
 from ...ledger.leaf import open_envelope, pae
+from ...ledger.rules import Finding
 from ...ledger.seal import Seal
 from ...projections.render.forms import render
 from ...projections.report import build_report
@@ -30,7 +31,8 @@ _COMMAND = [sys.executable, "-P", "-m", "evalledger.tools.cli.main"]
 # A child's peak memory starts at its parent's, so a small process stands in between.
 _WATCH = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+if subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode:
+    sys.exit(1)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
@@ -38,14 +40,14 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "dar
 
 def build(setting: Setting) -> list[Line]:
     """Measure nothing, so that the ledgers can be made ahead of a quiet hour."""
-    for size in (setting.events, setting.large):
+    for size in (setting.events, setting.small, setting.large):
         setting.ledger(size)
     return []
 
 
 def audits(setting: Setting) -> Iterator[Line]:
     ledger = setting.ledger(setting.events)
-    with auditing(ledger.location, ledger.home, cached=False) as audited:
+    with _passed(ledger, cached=False) as audited:
         keys = {key_id: grant.key.raw for key_id, grant in audited.keys.grants.items()}
         envelopes = (open_envelope(row.leaf) for row in audited.source.rows())
         signed = [(signature + pae(body), keys[key_id]) for body, key_id, signature in envelopes]
@@ -102,9 +104,9 @@ def _after_growth(setting: Setting, output: Callable[[Audited], str]) -> list[Pa
 
 def scale(setting: Setting) -> Iterator[Line]:
     """One round, since the large audit takes longer than all the rest."""
-    large, small = (_cost(setting.ledger(size)) for size in (setting.large, setting.events))
-    name, baseline = f"at {setting.large:,} events", f"at {setting.events:,}"
-    most = 1.1 * setting.large / setting.events
+    large, small = (_cost(setting.ledger(size)) for size in (setting.large, setting.small))
+    name, baseline = f"at {setting.large:,} events", f"at {setting.small:,}"
+    most = 1.1 * setting.large / setting.small
     yield Line(f"Audit time {name}", baseline, "CPU s", [(large[0], small[0])], "at most", most)
     yield Line(f"Audit memory {name}", baseline, "MB", [(large[1], small[1])], "at most", 2.5)
     yield Line(f"Audit memory {name}", "the limit", "MB", [(large[1], 400)], "at most", 1)
@@ -123,10 +125,10 @@ def single(setting: Setting) -> Iterator[Line]:
     def time(work: Callable[[Ledger], None], ledger: Ledger) -> float:
         return 1000 * median(seconds(partial(work, ledger)) for _ in range(3))
 
-    ledgers = [setting.ledger(size) for size in (setting.large, setting.events)]
+    ledgers = [setting.ledger(size) for size in (setting.large, setting.small)]
     for what, work in (("One receipt", receipt), ("One append and a seal", grant)):
         rounds = alternate(setting.rounds, *(partial(time, work, each) for each in ledgers))
-        name, baseline = f"{what} at {setting.large:,} events", f"at {setting.events:,}"
+        name, baseline = f"{what} at {setting.large:,} events", f"at {setting.small:,}"
         yield Line(name, baseline, "ms", rounds, "at most", 2)
 
 
@@ -148,10 +150,21 @@ def _audit(
     jobs: int = 1,
     cached: bool = True,
 ) -> str:
+    with _passed(ledger, jobs=jobs, cached=cached) as audited:
+        return output(audited)
+
+
+@contextmanager
+def _passed(ledger: Ledger, *, jobs: int = 1, cached: bool) -> Generator[Audited]:
     with auditing(ledger.location, ledger.home, jobs=jobs, cached=cached) as audited:
         if audited.verdict() != "passed":
-            raise EvidenceError("the benchmark's ledger did not pass its audit", audited.findings)
-        return output(audited)
+            raise _stale(ledger, audited.findings)
+        yield audited
+
+
+def _stale(ledger: Ledger, findings: Sequence[Finding] = ()) -> EvidenceError:
+    message = f"{ledger.location} did not pass its audit; delete its folder to have it built again"
+    return EvidenceError(message, findings)
 
 
 def _size(ledger: Ledger) -> int:
@@ -164,6 +177,9 @@ def _cost(ledger: Ledger) -> Pair:
     shutil.rmtree(ledger.home.cache, ignore_errors=True)
     command = [sys.executable, "-c", _WATCH, *_COMMAND, "audit", ledger.location, "--jobs", "1"]
     environment = {**os.environ, "EVALLEDGER_HOME": str(ledger.home.folder)}
-    time, memory = map(float, subprocess.check_output(command, env=environment).split())
+    watched = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False)
     shutil.rmtree(ledger.home.cache, ignore_errors=True)
+    if watched.returncode:
+        raise _stale(ledger)
+    time, memory = map(float, watched.stdout.split())
     return time, memory / 1e6

@@ -25,6 +25,7 @@ class Ledger:
 class Setting:
     folder: Path
     events: int
+    small: int
     large: int
     appends: int
     rounds: int
