@@ -145,7 +145,7 @@ class _Ending:
 
     def _review(self) -> None:
         for name, stream in self.replay.streams.items():
-            for aggregate, state in () if stream.opaque else stream.states.items():
+            for aggregate, state in () if stream.opaque else stream.states:
                 if aggregate.review is not None:
                     try:
                         self._found.add(aggregate.review(name, state, self.replay), None, name)

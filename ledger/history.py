@@ -5,8 +5,7 @@ The audit holds every stream in memory; the writer loads those that it reads. Bo
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .aggregate import Aggregate, Event, Undecidable
 from .attachments import content_of, is_erasable
@@ -21,17 +20,21 @@ T = TypeVar("T")
 _PARSED_KEPT = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Stream:
+class Stream(NamedTuple):
+    """An audit holds one for each stream, so it is made of tuples, which are small."""
+
     version: int = 0
     head: str | None = None
-    states: Mapping[Aggregate[Any], Any] = field(default_factory=dict[Aggregate[Any], Any])
+    states: tuple[tuple[Aggregate[Any], Any], ...] = ()
     opaque: bool = False
     """An event of an unknown type stands in it, so its state is unknown from there on."""
     first: str | None = None
 
     def state(self, aggregate: Aggregate[S]) -> S:
-        return self.states.get(aggregate, aggregate.initial)
+        for owner, state in self.states:
+            if owner is aggregate:
+                return state
+        return aggregate.initial
 
     def past(self, leaf: Leaf, *, unknown: bool = False) -> "Stream":
         """Return the stream after an event that takes no effect."""
@@ -40,8 +43,10 @@ class Stream:
         return Stream(leaf.body.version, leaf.id, self.states, opaque, self.first or leaf.id)
 
     def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
-        states = {**self.states, aggregate: aggregate.evolve(self.state(aggregate), event)}
-        return Stream(event.version, event.id, states, self.opaque, self.first or event.id)
+        states = dict(self.states)
+        states[aggregate] = aggregate.evolve(states.get(aggregate, aggregate.initial), event)
+        first = self.first or event.id
+        return Stream(event.version, event.id, tuple(states.items()), self.opaque, first)
 
 
 EMPTY = Stream()

@@ -1,8 +1,7 @@
 """Judging one event. The writer and the audit both call :func:`judge`, and nothing else decides."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import checks
 from .aggregate import Aggregate, Catalog, Event, Fact, Undecidable
@@ -14,16 +13,14 @@ from .rules import Finding
 from .signing import PublicKey
 
 
-@dataclass(frozen=True, slots=True)
-class Accepted:
+class Accepted(NamedTuple):
     """An event that takes effect, whatever rules of its protocol it breaks."""
 
     aggregate: Aggregate[Any]
     event: Event[Fact]
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(NamedTuple):
     findings: list[Finding]
     stream: Stream
     """The event's stream after it."""

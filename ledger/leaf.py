@@ -136,7 +136,7 @@ def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
     try:
         payload = orjson.dumps(body, option=orjson.OPT_STRICT_INTEGER)
         # orjson writes NaN as null, without a word.
-        if b"null" in payload:
+        if b"null" in payload and orjson.loads(payload) != body:
             strictjson.require_finite(body)
         # Reading it back means that nothing is stored which an audit could not read.
         return Leaf.parse(envelope(payload, signer))

@@ -4,6 +4,7 @@ What it finds, and the states that it reaches, follow from the rows and attachme
 That lets processes share the pages (``workers``), and a later audit go on from here (``resume``).
 """
 
+import marshal
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
@@ -76,7 +77,12 @@ class RowDigest:
 
     def add(self, page: Iterable[Row]) -> None:
         for leaf, columns in page:
-            self._state.update(ascii((len(leaf), *(columns or ()))).encode() + leaf)
+            row = (leaf, *(columns or ()))
+            try:
+                # Version 2 has no back references, so equal rows give equal bytes.
+                self._state.update(marshal.dumps(row, 2))
+            except ValueError:  # Someone has given a column another type.
+                self._state.update(marshal.dumps(ascii(row), 2))
 
     def value(self) -> bytes:
         return self._state.digest()

@@ -1,8 +1,8 @@
 """The events of ``cell/<campaign id>/<cell id>``, and the state that they add up to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Annotated
+from sys import intern
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -117,9 +117,24 @@ CellFact = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
-    started: CellStarted | None = None
+class Start(NamedTuple):
+    """A ``CellStarted`` in a tenth of the memory, since an audit keeps every cell."""
+
+    attempt: int
+    target: str
+    unit: str
+    model_slot: str
+    seed: int
+    worker: str | None
+
+    @classmethod
+    def of(cls, fact: CellStarted) -> "Start":
+        place = intern(fact.target), intern(fact.unit), intern(fact.model_slot), int(fact.seed)
+        return cls(fact.attempt, *place, fact.worker and intern(fact.worker))
+
+
+class Cell(NamedTuple):
+    started: Start | None = None
     """The latest attempt's start."""
     key: str | None = None
     """Who signed that."""
@@ -127,7 +142,7 @@ class Cell:
     """The next step of the running attempt; None if none is running."""
     checkpoint: CheckpointIdentity | None = None
     locked: PayloadsLocked | None = None
-    pairs: Mapping[str, PairRecord] = field(default_factory=dict[str, PairRecord])
+    pairs: Mapping[str, PairRecord] = {}
     scores: Mapping[str, float] | None = None
     """Set on completion, when the three fields above are let go: an audit keeps every cell."""
     group: str | None = None
@@ -155,20 +170,20 @@ def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
     if cell.scores is not None:
         return cell
     if isinstance(fact, CellStarted):
-        return replace(cell, started=fact, key=event.key, due=CheckpointBuilt)
+        return cell._replace(started=Start.of(fact), key=intern(event.key), due=CheckpointBuilt)
     if not cell.runs(fact.attempt):
         return cell
     match fact:
         case CheckpointBuilt():
-            return replace(cell, checkpoint=cell.checkpoint or fact.checkpoint, due=PayloadsLocked)
+            return cell._replace(checkpoint=cell.checkpoint or fact.checkpoint, due=PayloadsLocked)
         case PayloadsLocked():
-            return replace(cell, locked=cell.locked or fact, due=PairRecorded)
+            return cell._replace(locked=cell.locked or fact, due=PairRecorded)
         case PairRecorded() if fact.pair.treatment_arm_id not in cell.pairs:
-            return replace(cell, pairs={**cell.pairs, fact.pair.treatment_arm_id: fact.pair})
+            return cell._replace(pairs={**cell.pairs, fact.pair.treatment_arm_id: fact.pair})
         case PairRecorded():
             return cell
         case CellCompleted():
-            group = cell.checkpoint.group_sha256 if cell.checkpoint else None
+            group = intern(cell.checkpoint.group_sha256) if cell.checkpoint else None
             return Cell(cell.started, cell.key, scores=fact.scores, group=group)
         case CellAborted():
-            return replace(cell, due=None)
+            return cell._replace(due=None)

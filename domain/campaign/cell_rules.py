@@ -20,6 +20,7 @@ from .cell_facts import (
     CheckpointBuilt,
     PairRecorded,
     PayloadsLocked,
+    Start,
 )
 from .gates import cites_approval
 from .plan import CampaignPlan, read_plan
@@ -55,12 +56,12 @@ SCORES = _add("cell.scores", "A completed cell has every pair, and its scores re
 LATE = _add("cell.late", "No pair arrives after its attempt was aborted.", Weight.WARNS)
 
 
-def planned_cell(plan: CampaignPlan, started: CellStarted) -> PlannedCell | None:
+def planned_cell(plan: CampaignPlan, started: CellStarted | Start) -> PlannedCell | None:
     return plan.cells.find(started.target, started.unit, started.model_slot, int(started.seed))
 
 
-def _terms(plan: CampaignPlan, started: CellStarted) -> CellTerms | None:
-    return plan.terms_at(started.target, started.unit, started.model_slot, int(started.seed))
+def _terms(plan: CampaignPlan, started: Start) -> CellTerms | None:
+    return plan.terms_at(started.target, started.unit, started.model_slot, started.seed)
 
 
 def scores_of(

@@ -1,7 +1,7 @@
 """Each cell of a campaign, folded from its events by the same function that the rules use."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...domain.arena.cell import CellTerms
@@ -65,7 +65,7 @@ def records_from(plan: CampaignPlan, events: Iterator[Event[Any]]) -> Iterator[C
         fold.events.append(event)
         if fold.cell.scores is not None:
             del unfinished[event.stream]
-            fold.cell = replace(before, scores=fold.cell.scores, due=None)
+            fold.cell = before._replace(scores=fold.cell.scores, due=None)
             yield from _record(plan, event.stream, fold)
     for stream, fold in unfinished.items():
         yield from _record(plan, stream, fold)

@@ -18,6 +18,7 @@ from ....domain.campaign.cell_facts import (
     CheckpointBuilt,
     PairRecorded,
     PayloadsLocked,
+    Start,
     cell_stream,
 )
 from ....domain.campaign.cell_rules import scores_of
@@ -207,7 +208,7 @@ class _Importer:
         stored = self._stored(stream) if context.head(stream) else []
         known = {body.data["worker"] for body in stored if body.type == CellStarted.TYPE}
 
-        def running() -> CellStarted | None:
+        def running() -> Start | None:
             state = context.state(CELLS, stream)
             return state.started if state.running else None
 
@@ -241,7 +242,7 @@ class _Importer:
         yield CellCompleted(attempt=attempt, scores=scores_of(self.plan, result.terms, pairs)), {}
 
 
-def _abort(started: CellStarted, attempt: Attempt) -> _Step:
+def _abort(started: Start, attempt: Attempt) -> _Step:
     category, message = _ENDINGS.get(attempt.end, (attempt.category, attempt.message))
     return CellAborted(attempt=started.attempt, category=category, message=message), {}
 
