@@ -37,8 +37,8 @@ def test_a_dead_worker_is_one_aborted_attempt(space):
         "    if os.path.getsize('runs') == 1: os.kill(os.getpid(), 9)\n"
         "if task.id == 't00': raise KeyError('nope')"
     )
-    write_campaign(space, tasks=2, hook=hook, keys="max_attempts = 2")
-    assert space.ok("run", "--jobs", 2, code=3)["cells"]["completed"] == 1
+    write_campaign(space, tasks=3, hook=hook, keys="max_attempts = 2")
+    assert space.ok("run", "--jobs", 2, code=3)["cells"]["completed"] == 2
     found = sorted((each.category, each.attempt) for each in aborts(space))
     assert found == [("arena_error", 1), ("arena_error", 2), ("crashed", 1)]
     assert (space.folder / "runs").read_text() == "xx"

@@ -52,8 +52,9 @@ class Lanes:
                 self._in_parallel(runtimes, queue)
             if before == (self.tally.completed, len(self.tally.aborts)):
                 break
-            if self.tally.aborts and (
-                self._in_a_row >= _NO_RETRIES_AFTER or not self.tally.completed
+            failed = {cell.cell_id for cell, _ in self.tally.aborts}
+            if self._in_a_row >= _NO_RETRIES_AFTER or (
+                len(failed) > 1 and not self.tally.completed
             ):
                 self.tally.gave_up = bool(self._waiting())
                 break
