@@ -14,8 +14,6 @@ from .compare import differences
 from .locks import TargetTerms
 from .types import REPLAY_CONTRACT, Printable, Sha, Text, Version1
 
-MAX_RECEIPT_BYTES = 32 * 2**20
-
 
 class GateBridge(Frozen):
     bridge_id: Printable

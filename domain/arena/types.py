@@ -18,7 +18,6 @@ ArmKind = Literal["release", "policy"]
 
 CORE_FAMILIES: tuple[CoreFamily, ...] = get_args(CoreFamily)
 FAMILIES: tuple[Family, ...] = get_args(Family)
-PROFILES: tuple[Profile, ...] = get_args(Profile)
 
 BASELINE_RELEASE = "baseline.no_op"
 REPLAY_CONTRACT = "agentinputlab.atomic_external_pair.v1"
