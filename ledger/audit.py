@@ -3,8 +3,8 @@
 It reads each event once, holds one page, and keeps going after a finding.
 """
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from . import cache as caching
@@ -15,6 +15,7 @@ from .cache import Cache
 from .erasures import ERASURES, NOTICES
 from .errors import InputError
 from .keys import STREAM, SUSPECT, Keys
+from .note import NoteError
 from .replay import Replay
 from .resume import keep, resumed
 from .rules import Finding
@@ -61,7 +62,7 @@ def audit(
     def walked(workers: Workers | None) -> Walk:
         walk = (cache and resumed(source, catalog, until, cache)) or Walk(source, catalog, until)
         known = walk.replay.size
-        with closing(_steps(walk, workers)) as steps:
+        with closing(_steps(walk, workers, _claimed_size(seals))) as steps:
             for _ in steps:
                 if progress:
                     progress(walk.replay.size)
@@ -82,11 +83,20 @@ def audit(
     return _Ending(walk).finish(seals, trust, cache if size >= caching.SMALLEST else None)
 
 
-def _steps(walk: Walk, workers: Workers | None) -> Generator[None]:
+def _claimed_size(seals: Sequence[bytes]) -> int:
+    """Return what the last seal says, unverified. It decides only when workers start."""
+    with suppress(NoteError, IndexError):
+        return Seal.parse(seals[-1]).size
+    return 0
+
+
+def _steps(walk: Walk, workers: Workers | None, expected: int) -> Generator[None]:
     """Walk to the end, and yield after each page."""
     known = walk.replay.size
     # A worker begins at event 0, and would not catch up during a short tail.
     alone_until = known + max(_WORTH_WORKERS, known // 4)
+    if expected >= alone_until + _WORTH_WORKERS:
+        alone_until = known
     rest = pages(walk.source.rows(known), PAGE)
     for page in rest:
         walk.found.extend(walk.check(page))

@@ -40,7 +40,7 @@ def bench(
     events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 30_000,
     small: Annotated[int, typer.Option(min=1, help="For single and scale.")] = 100_000,
     large: Annotated[int, typer.Option(min=1, help="What they set beside that.")] = 1_000_000,
-    appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 2000,
+    appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 3000,
     rounds: Annotated[int, typer.Option(min=1, max=50)] = 3,
     tasks: Annotated[int, typer.Option(min=1, help="Tasks that the runner works.")] = TASKS,
     folder: Annotated[Path, typer.Option(help="Ledgers are built here, once.")] = Path(".bench"),
