@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from ...ledger.rules import Finding, Rulebook, Weight
 from .conventions import Convention, conventions
+from .metrics import task_values
 from .part import Part
 from .printed import print_like
-from .values import Ending, Measure, Remark, Stated, Topic
+from .values import Ending, Formula, Measure, Remark, Stated, Topic
 
 RULES = Rulebook("Checking results")
 MISMATCH = RULES.add(
@@ -72,7 +73,7 @@ def assess(
 ) -> Assessment:
     """Return the metrics as the commands give them in JSON, and the findings about them."""
     explained = [(measure, conventions(measure, parts)) for measure in measures]
-    findings = [finding for pair in explained for finding in _of_figure(*pair)]
+    findings = [finding for pair in explained for finding in _of_figure(*pair, parts)]
     if not measures:
         findings.append(NO_SCORES.broken("there are no scores, and no figure is stated"))
     if ending != "finished":
@@ -112,7 +113,9 @@ def _as_json(measure: Measure, others: Sequence[Convention]) -> dict[str, object
     }
 
 
-def _of_figure(measure: Measure, others: Sequence[Convention]) -> Iterator[Finding]:
+def _of_figure(
+    measure: Measure, others: Sequence[Convention], parts: Sequence[Part]
+) -> Iterator[Finding]:
     figure, outcome, stated = measure.figure, measure.outcome, measure.figure.stated
     if outcome.status == "not_recomputable":
         if figure.unknown is not None:
@@ -129,13 +132,23 @@ def _of_figure(measure: Measure, others: Sequence[Convention]) -> Iterator[Findi
             f"and {outcome.present:,} are here"
         )
     elif stated and outcome.status == "mismatch" and outcome.recomputed is not None:
-        yield MISMATCH.broken(_mismatch(measure, stated, float(outcome.recomputed), others))
+        value, counted = float(outcome.recomputed), _is_a_count(figure.formula, parts)
+        yield MISMATCH.broken(_mismatch(measure, stated, value, others, counted))
 
 
-def _mismatch(measure: Measure, stated: Stated, value: float, others: Sequence[Convention]) -> str:
-    printed, formula, n = stated.printed, measure.figure.formula, measure.outcome.n
-    is_mean = formula.statistic == "mean" and len(formula.pools) == 1 and math.isfinite(value)
-    counted = is_mean and _is_whole(value * n) and 0 <= value <= 1
+def _is_a_count(formula: Formula, parts: Sequence[Part]) -> bool:
+    """Whether a figure is the share of some things that each passed or failed."""
+    values = (value for index in formula.parts for _, value in task_values(formula, parts[index]))
+    is_mean = formula.statistic == "mean" and len(formula.pools) == 1
+    return is_mean and all(value in (0, 1) for value in values)
+
+
+def _mismatch(
+    measure: Measure, stated: Stated, value: float, others: Sequence[Convention], counted: bool
+) -> str:
+    printed, n = stated.printed, measure.outcome.n
+    # With several trials to a task, a rate need not be a whole count over the tasks.
+    whole = counted and measure.outcome.scored <= n
     sentences = [
         f"{measure.figure.title}: {_STATED_BY[stated.by]} {stated.text}, but the records give "
         + _like(value, stated)
@@ -146,7 +159,7 @@ def _mismatch(measure: Measure, stated: Stated, value: float, others: Sequence[C
     if not matching:
         if printed.truncates(value):
             sentences.append(f"{stated.text} agrees only if the figure is cut off, not rounded")
-        elif counted and 0 <= printed.value <= 1 and not _some_count_gives(stated, n):
+        elif whole and 0 <= printed.value <= 1 and not _some_count_gives(stated, n):
             sentences.append(f"No whole count over {n:,} gives {stated.text}")
         differing = [other for other in others if not math.isclose(other.value, value)]
         sentences += [_fraction(other, stated) for other in differing[:_SHOWN]]

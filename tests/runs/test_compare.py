@@ -38,7 +38,7 @@ def test_the_policy_for_absent_tasks_can_reverse_the_order(user):
     assert (found["n"], found["difference"]) == (730, pytest.approx(-25 / 730))
 
 
-@pytest.mark.parametrize("labels", [[], ["--a", "baseline", "--b", "agent"]])
+@pytest.mark.parametrize("labels", [[], ["--b", "agent"], ["--a", "baseline", "--b", "agent"]])
 def test_seeds_are_reduced_before_two_systems_in_a_table_are_paired(user, labels):
     found = user.ok("compare", SEEDS, "--where", "split=eval", *labels)
     assert (found["n"], found["only_a"], found["interval"]) == (8, None, None)

@@ -197,6 +197,28 @@ def test_a_threshold_is_no_excuse_where_each_score_is_a_pass_or_a_failure(check)
     assert check({"log.json": log}).metrics[0]["status"] == "mismatch"
 
 
+def test_a_rate_over_several_trials_is_not_held_to_a_whole_count_of_tasks(check):
+    checked = check({"r.json": tau2({"a": [1, 1], "b": [0, 0]})}, claims=[("pass^1", "0.75")])
+    assert said(checked, "claim.mismatch").endswith("give 0.5000 of 2 (1 of them)")
+
+
+def test_a_pass_rate_that_errors_leave_undefined_is_given_with_them_as_failures(check):
+    checked = check({"r.json": tau2({"a": [1, 1], "b": [1, None]})}, claims=[("pass^2", "50%")])
+    assert "with the rest as failures, it is 50.00%" in said(checked, "claim.not_recomputable")
+
+
+def test_an_lm_eval_group_is_not_recomputed_without_one_of_its_tasks(check):
+    results = {name: {"acc,none": 0.5} for name in "abg"}
+    rows = {"a": [(0, 1)], "b": [(0, "0.0")]}
+    checked = check(lm_eval(rows, results, group_subtasks={"g": ["a", "b"]}))
+    assert figures(checked, "status")["acc (g, none)"] == "not_recomputable"
+
+
+def test_a_list_of_ids_that_is_text_is_refused(check):
+    with pytest.raises(InputError, match="unresolved_ids should be a list"):
+        check({"r.json": {"resolved_ids": ["a"], "unresolved_ids": "b,c"}})
+
+
 def test_a_swe_bench_map_may_hold_an_object_for_each_instance(check):
     details = {"a": {"resolved": True, "cost": 0.4}, "b": {"resolved": False}}
     assert figures(check({"r.json": details}, tasks=4)) == {"resolved_rate": 0.25}

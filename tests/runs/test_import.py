@@ -51,6 +51,7 @@ def test_a_rescored_log_supersedes_its_import_and_the_samples_are_named(space):
     assert space.ok("report", second["id"])["changed"] == second["changed"]
     assert space.ok("report", first["id"])["superseded_by"] == second["id"]
     assert [each["status"] for each in space.ok("list")] == ["superseded", "imported"]
+    assert f"superseded by {second['id']}" in space.run("import", original).out
 
 
 def test_a_mismatch_is_recorded_as_a_fact_unless_strict(space):

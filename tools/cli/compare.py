@@ -116,6 +116,12 @@ def compare(
     left, right = results[0].scores(metric, a), results[-1].scores(metric, b)
     if len(results) == 1 and len(left) == 2 and not (a or b):
         left, right = left[:1], right[1:]
+    elif len(results) == 1 and sorted(map(len, (left, right))) == [1, 2]:
+        # Of two systems, naming one is enough.
+        left, right = (
+            [f for f in own if f not in other] or own
+            for own, other in ((left, right), (right, left))
+        )
     elif second is None and left == right and len(left) == 1:
         raise InputError(f"{first}: that is one set of scores; name a second file, run or label")
     compared = comparison.compare(

@@ -95,6 +95,8 @@ def _read(source: Source, options: Options) -> Draft:
         for key, (metric, name) in keys.items():
             formula = Formula(score=name_of(metric), pools=[[parts[name]]])
             unknown = absent or _other_aggregation(config, metric)
+            if (rows := draft.parts[parts[name]]) and formula.score not in rows.score_names:
+                unknown = unknown or f"the rows of {task} hold no number for it"
             known[task, key] = formula, unknown
             stated = written(entry[key], _count(size.effective))
             draft.figure(metric, formula, {"task": task, "filter": name}, stated, unknown)

@@ -85,7 +85,7 @@ def _read_lists(draft: Draft, report: dict[str, Any]) -> None:
 def _ids(draft: Draft, report: dict[str, Any], name: str) -> set[str]:
     key = f"{name}_ids" if f"{name}_ids" in report else name
     ids = items(report.get(key))
-    if not all(isinstance(task, str) for task in ids):
+    if isinstance(report.get(f"{name}_ids"), str | dict) or not all(type(t) is str for t in ids):
         raise InputError(f"{draft.place}: {key} should be a list of instance ids, each a string")
     if repeated := [task for task, count in Counter[str](ids).items() if count > 1]:
         draft.remark(

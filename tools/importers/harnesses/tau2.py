@@ -94,11 +94,9 @@ def _read(source: Source, options: Options) -> Draft:
     stated = _submitted(draft, source, info)
     for k in range(1, MAX_K + 1):
         formula = Formula(score="reward", reducer=f"pass_hat_{k}")
-        if k == 1 or (draft.parts[0] and not too_few_trials(draft.parts[0], formula, k)):
-            draft.figure(f"pass^{k}", formula, stated=stated.get(k))
-        elif k in stated:
-            unknown = f"some tasks have fewer than {k} scored trials"
-            draft.figure(f"pass^{k}", formula, stated=stated[k], unknown=unknown)
+        unknown = too_few_trials(formula, draft.parts, k)
+        if k == 1 or k in stated or (draft.parts[0] and not unknown):
+            draft.figure(f"pass^{k}", formula, stated=stated.get(k), unknown=unknown)
     draft.figure("average_reward", Formula(score="reward", reducer="each"))
     return draft
 

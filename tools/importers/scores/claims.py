@@ -95,8 +95,7 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
         if passes := _PASS.fullmatch(metric):
             k = int(passes[2])
             changes["reducer"] = f"pass_{'at' if passes[1] in ('@', '_at_') else 'hat'}_{k}"
-            if any(too_few_trials(parts[index], formula, k) for index in formula.parts):
-                unknown = f"some tasks have fewer than {k} scored trials"
+            unknown = too_few_trials(formula.model_copy(update=changes), parts, k)
         elif metric in ("stderr", "std", "median", "sum") and len(formula.pools) == 1:
             changes |= {"statistic": metric, "zeros": "none"}
         elif not _MEANS.fullmatch(metric):
@@ -109,7 +108,16 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
     return derived
 
 
-def too_few_trials(part: Part, formula: Formula, k: int) -> bool:
-    if formula.zeros != "none":
-        return part.plan.trials < k
-    return any(0 < len(scores) < k for _, scores, _ in part.by_task(formula.score))
+def too_few_trials(formula: Formula, parts: Sequence[Part], k: int) -> str | None:
+    """Return why a formula that draws ``k`` trials of each task has no value, if it has none."""
+    chosen, cause = (
+        [parts[index] for index in formula.parts],
+        f"some tasks have fewer than {k} scored trials",
+    )
+    if any(part.plan.trials < k and part.most_tries < k for part in chosen):
+        return cause
+    counts = (len(scores) for part in chosen for _, scores, _ in part.by_task(formula.score))
+    if formula.zeros != "none" or not any(0 < count < k for count in counts):
+        return None
+    value, _ = compute(formula.model_copy(update={"zeros": "planned"}), parts)
+    return cause if value is None else f"{cause}; with the rest as failures, it is {value:.2%}"

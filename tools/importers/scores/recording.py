@@ -84,7 +84,13 @@ class Import:
         findings = list(self._namesakes(related))
         if not events:
             stream = [name for name, run in related.items() if self._is_held_by(run)][-1]
-            return Recorded(stream.removeprefix(PREFIX), False, findings)
+            held = stream.removeprefix(PREFIX)
+            lines = [
+                f"This version was superseded by {name.removeprefix(PREFIX)}."
+                for name, run in related.items()
+                if run.opened and run.opened.supersedes == held
+            ]
+            return Recorded(held, False, findings, {}, lines)
         run_id, opened = events[0].stream.removeprefix(PREFIX), events[0].fact
         del events
         if not isinstance(opened, RunOpened) or opened.supersedes is None:
