@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ...ledger.model import Sha256
 from .fields import Ascending, CatalogIdentity, Name, One, OptionId, PhenotypePolicy, Record
@@ -28,7 +28,15 @@ _ELIGIBILITY = "55dbd6edd4b906389d35ca1ccc62c14ae83d1a5551aa98471875b54b83310634
 _ELIGIBLE = CatalogIdentity(
     catalog_id="eligible_finite_variation", catalog_version=1, definition_sha256=_ELIGIBILITY
 )
-_PRINTABLE = r"^[!-~]([ -~]*[!-~])?$"
+
+
+def _printable(text: str) -> str:
+    if not (text and text.isascii() and text.isprintable() and text == text.strip()):
+        raise ValueError("should be one line of printable ASCII, with no space at either end")
+    return text
+
+
+_Printable = AfterValidator(_printable)
 
 
 class OptionLabel(Record):
@@ -36,9 +44,9 @@ class OptionLabel(Record):
 
     option_id: OptionId
     family: Name
-    description: Annotated[str, Field(pattern=_PRINTABLE, max_length=2048)]
+    description: Annotated[str, Field(max_length=2048), _Printable]
     metadata: Annotated[
-        dict[Name, Annotated[str, Field(pattern=_PRINTABLE, max_length=4096)]], Field(max_length=64)
+        dict[Name, Annotated[str, Field(max_length=4096), _Printable]], Field(max_length=64)
     ]
 
 

@@ -17,10 +17,10 @@ from ...domain.workload.state import State
 from ...domain.workload.values import typed_digest
 from ...ledger.aggregate import Context
 from ...ledger.errors import InputError, RefusedError
-from .definition import Preflight
+from .definition import Lease, Preflight
 from .issued import Binding, C, Candidate, Seed, Session
 from .journal import Entry, Journal, plain, refuse
-from .pinning import build, canonical, phenotype
+from .pinning import build, canonical, phenotype, require_type
 
 
 class BenchmarkPort(Generic[C]):
@@ -42,6 +42,7 @@ class BenchmarkPort(Generic[C]):
             RefusedError: A rule refuses the plan, which is recorded; or the search has another.
         """
         journal = self._journal
+        require_type(plan, Plan, "the plan")
         plan = Plan.parse(plan.plain(), "plan")
         journal.require_no_drift()
         state = journal.state
@@ -91,11 +92,14 @@ class BenchmarkPort(Generic[C]):
 
     def evaluate_seed(self, session: Session, seed: Seed[C]) -> Candidate[C]:
         self._journal.require_issued(session)
+        require_type(seed, Seed, "the seed")
         data = canonical(self._workload, seed.configuration, f"seed {seed.id}")
         return self._evaluate(data, phenotype(self._workload, data), 0, [], seed.id)
 
     def evaluate_option(self, binding: Binding, option_id: str) -> Candidate[C]:
         """Evaluate the child that was sealed under an eligible option's id."""
+        require_type(binding, Binding, "the binding")
+        require_type(option_id, str, "option_id")
         self._journal.require_issued(binding)
         if all(option.option_id != option_id for option in binding.options):
             refuse(rules.OPTION, f"{option_id!r:.260} is not an eligible option of this binding")
@@ -117,12 +121,15 @@ class BenchmarkPort(Generic[C]):
         """Evaluate a child that the optimiser has recombined, in an even generation."""
         self._journal.require_issued(session)
         data = canonical(self._workload, child, "the recombined child")
+        for parent in parents:
+            require_type(parent, Candidate, "each parent")
         ids = [parent.id for parent in parents]
         return self._evaluate(data, phenotype(self._workload, data), generation, ids, None)
 
     def _take_receipts(self) -> e.EvaluatorChecked:
         try:
             preflight = self._workload.preflight()
+            require_type(preflight, Preflight, "what preflight() returns")
         except Exception as error:
             preflight = Preflight(passed=False, detail=_told(error))
         fields = asdict(preflight) | {"detail": redact(preflight.detail, MAX_REMARK)}
@@ -130,6 +137,7 @@ class BenchmarkPort(Generic[C]):
         self._journal.append(checked)
         if checked.passed:
             lease = self._workload.lease()
+            require_type(lease, Lease, "what lease() returns")
             fields = asdict(lease) | {"resource": redact(lease.resource, MAX_REMARK)}
             self._journal.append(e.LeaseAcquired.parse(fields, "lease()"))
         return checked

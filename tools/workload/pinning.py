@@ -15,13 +15,20 @@ from ...domain.workload.values import NotTypedError, record_json, same, typed_di
 from ...domain.workload.variation import MAX_OPTIONS
 from ...ledger.errors import InputError
 from ...ledger.model import describe
-from .definition import Prompt, Workload
+from .definition import Prompt, Variation, Workload
 from .issued import C
+
+_METHODS = [name for name, member in vars(Workload).items() if inspect.isfunction(member)]
 
 
 def pin(workload: Workload[Any]) -> tuple[Definition, Inputs]:
     """Describe the workload as it is now, without evaluating or listing anything."""
+    require_type(workload, Workload, "the workload")
     place = type(workload).__name__
+    for name in _METHODS:
+        method = getattr(workload, name)
+        if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
+            raise InputError(f"{place}.{name}() cannot be async; call asyncio.run inside it")
     model: object = getattr(workload, "candidate", None)
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise InputError(f"{place}.candidate must be a pydantic model class")
@@ -107,6 +114,7 @@ def list_options(workload: Workload[Any], parent: dict[str, Any]) -> Listing:
     for each in workload.variations(build(workload.candidate, parent, "parent")):
         if len(options) == MAX_OPTIONS:
             raise InputError(f"variations(): more than {MAX_OPTIONS} options; offer fewer")
+        require_type(each, Variation, "variations(): each option")
         options.append(
             {
                 "option_id": each.id,
@@ -127,6 +135,12 @@ def digest_of(value: object, place: str) -> str:
         return typed_digest(value)
     except NotTypedError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def require_type(value: object, wanted: type, place: str) -> None:
+    if not isinstance(value, wanted):
+        found = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+        raise InputError(f"{place} must be an instance of {wanted.__name__}, not {found}")
 
 
 def _dump(instance: BaseModel) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from .benchmark import BenchmarkPort
 from .definition import Workload
 from .issued import Binding, C, Candidate, Seed, Session
 from .journal import Entry, Journal, plain, refuse
-from .pinning import build, canonical, digest_of, list_options
+from .pinning import build, canonical, digest_of, list_options, require_type
 
 
 class ExhaustedError(RefusedError):
@@ -62,6 +62,7 @@ class CatalogPort(Generic[C]):
         """
         journal = self._journal
         journal.require_issued(session)
+        require_type(parent, Candidate, "the parent")
         digest = digest_of(canonical(journal.workload, parent.configuration, "parent"), "parent")
         if digest != parent.id or digest not in journal.state.candidates:
             refuse(rules.PARENT, "the parent is no evaluated candidate of this workload")
@@ -159,6 +160,7 @@ class EvidencePort(Generic[C]):
         self, binding: Binding, memory: dict[str, Any]
     ) -> tuple[Candidate[C], Binding, dict[str, Any]]:
         journal = self._journal
+        require_type(binding, Binding, "the binding")
         journal.require_issued(binding)
         self._recorded(memory)
         (parent,) = journal.candidates([journal.state.candidates[binding.parent]])
