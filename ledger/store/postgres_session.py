@@ -5,6 +5,7 @@ have happened, and the server that answers next may be a standby that lacks it.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from ..errors import InputError, StorageError
@@ -17,9 +18,11 @@ try:
     from psycopg import errors
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.rows import DictRow, dict_row, tuple_row
+
+    import_module("psycopg_pool")  # `eventsourcing` needs it, and psycopg alone does not bring it.
 except ImportError:
     raise InputError(
-        "a postgresql:// ledger needs psycopg: pip install 'evalledger[postgres]'"
+        "a postgresql:// ledger needs psycopg and its pool: pip install 'evalledger[postgres]'"
     ) from None
 
 _DEFAULTS = {
@@ -123,6 +126,11 @@ class Session:
             raise StorageError(
                 f"{place}: {cause}. Reading needs USAGE on the schema and SELECT on its tables, "
                 "and writing needs INSERT too; ask its owner, or connect as another role"
+            ) from None
+        if isinstance(error, errors.ReadOnlySqlTransaction):
+            raise StorageError(
+                f"{place}: {cause}. This server is a standby, or the role is set to read only; "
+                "name the primary, or connect as another role"
             ) from None
         if isinstance(error, psycopg.DataError | errors.ProgramLimitExceeded | UnicodeError):
             raise InputError(

@@ -38,6 +38,8 @@ def test_a_role_that_may_only_select_and_insert_runs_a_campaign(team, postgres):
     writer, reader = (postgres.as_role(team.ledger, r) for r in ("SELECT, INSERT", "SELECT"))
     refusal = team.run("run", "--ledger", reader)
     assert refusal.code == 2 and "writing needs INSERT" in refusal.err
+    standby = f"{writer}&options=-cdefault_transaction_read_only%3Don"
+    assert "name the primary" in team.ok("run", "--ledger", standby, code=2)["error"]
     assert team.ok("run", "--ledger", writer)["status"] == "closed"
     assert team.ok("audit", reader, "--strict")["verdict"] == "passed"
     refusal = team.run("copy", writer, "moved.db", "--move")
@@ -196,9 +198,10 @@ def test_no_mistake_shows_or_stores_the_password(team, postgres):
     assert "hunter2" not in redact(f"could not reach {good}")
 
 
-def test_without_the_extra_the_error_names_it(tmp_path, postgres):
-    script = "import sys, evalledger.tools.cli.main as m; sys.modules['psycopg'] = None; m.main()"
-    command = [sys.executable, "-P", "-c", script, "audit", postgres.new_url()]
+@pytest.mark.parametrize("absent", ["psycopg", "psycopg_pool"])
+def test_without_the_extra_the_error_names_it(tmp_path, postgres, absent):
+    script = f"import sys, evalledger.tools.cli.main as m; sys.modules['{absent}'] = None; m.main()"
+    command = [sys.executable, "-P", "-c", script, "init", "--ledger", postgres.new_url()]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 2 and "evalledger[postgres]" in result.stderr
 
