@@ -165,6 +165,20 @@ def test_two_coordinators_share_a_campaign_and_no_cell_runs_twice(team, cluster)
     assert means(team.ok("report", "sums")) == FOUR
 
 
+def test_a_runner_that_ends_first_says_what_others_still_work_on(team):
+    write_campaign(team, hook=HOOK)
+    (team.folder / "hold").touch()
+    first = team.start("run")
+    try:
+        inside_t01(team)
+        second = team.run("run")
+    finally:
+        (team.folder / "hold").unlink()
+    out, _ = first.communicate()
+    assert second.code == 3 and "still working on 1 cell." in second.out
+    assert "is closed" in out and "still working" not in out
+
+
 def test_a_task_that_dask_repeats_runs_nothing(space, cluster):
     write_campaign(space, hook='open(__file__ + ".treated", "a").write("x")')
     study = load_toml(space.folder / "campaign.toml")

@@ -102,6 +102,17 @@ def test_runners_killed_at_random_lose_nothing_and_never_fork(store):
     )
 
 
+def test_a_run_that_ended_before_its_last_seal_is_sealed_by_the_next(store):
+    space = write_campaign(store.space, tasks=1)
+    space.ok("run")
+    size = space.ok("audit")["size"]
+    store.tamper(f"DELETE FROM seals WHERE size = {size}")
+    colleague = Workspace(space.folder / "colleague")
+    without_key = colleague.run("run", space.folder / "campaign.toml", "--ledger", space.ledger)
+    assert "not sealed yet" in without_key.out
+    assert space.ok("run")["sealed"] and space.ok("audit")["size"] == size
+
+
 class Faulty:
     """A driver's connection or cursor, whose statement ``number`` fails before or after it runs."""
 

@@ -44,6 +44,8 @@ class Ran:
     lacking: int = 0
     """How many cells of the shard, or of the whole plan, have no result."""
     anchors: PlanAnchors = field(default_factory=PlanAnchors)
+    elsewhere: int = 0
+    """How many cells other runners are working on."""
 
 
 def _no_progress(done: int, total: int) -> None:
@@ -89,7 +91,10 @@ def run_campaign(
     tally = Lanes(setting, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
-        return replace(_standing(context, plan, cells, tally), anchors=anchored)
+        states = cells_of(context, plan.campaign_id).values()
+        workers = [each.started.worker for each in states if each.running and each.started]
+        ran = _standing(context, plan, cells, tally)
+    return replace(ran, anchors=anchored, elsewhere=sum(map(presence.alive, workers)))
 
 
 def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:

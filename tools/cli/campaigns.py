@@ -18,6 +18,7 @@ from ..campaign.runtime import Runtime
 from ..campaign.study import Study
 from ..campaign.workers import MOST_JOBS, workers
 from ..home import Home
+from ..keys import unsealed_advice
 from ..ledgers import writing
 from ..locations import locate
 from .options import JsonOption, LedgerOption
@@ -94,6 +95,8 @@ def run(
         ran = run_campaign(
             writer, study, presence, shard=part, anchors=anchors, runtimes=runtimes, progress=update
         )
+        # Also when this run wrote nothing: the last one may have died between its close and seal.
+        sealed = writer.seal_if_possible() is not None
     verdict: Verdict = "failed" if ran.blockers else "inconclusive" if ran.lacking else "passed"
     data = {
         "verdict": verdict,
@@ -102,11 +105,13 @@ def run(
         "cells": ran.counts.plain() if ran.counts else None,
         "completed_now": ran.tally.completed,
         "aborted_now": len(ran.tally.aborts),
+        "running_elsewhere": ran.elsewhere,
+        "sealed": sealed,
         "blockers": ran.blockers,
         "anchors": ran.anchors.ids,
         "findings": [each.as_json() for each in ran.anchors.warnings],
     }
-    finish(data, _ran(ran), as_json=as_json, verdict=verdict)
+    finish(data, [*_ran(ran), *unsealed_advice(sealed)], as_json=as_json, verdict=verdict)
 
 
 def _runtimes(
@@ -177,6 +182,8 @@ def _ran(ran: Ran) -> Iterator[str]:
     )
     if ran.status == "closed" and counts.aborted:
         yield "Aborted cells have used their attempts. A changed plan starts a new campaign."
+    if ran.elsewhere:
+        yield f"Other runners are still working on {counted(ran.elsewhere, 'cell')}."
     if ran.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."
     yield f"See its results with: evalledger report {campaign_id}"
