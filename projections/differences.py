@@ -1,8 +1,10 @@
 """What differs between two plans, or between two states of one report."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, cast
 
 from ..domain.campaign.aggregates import plan_of
@@ -33,6 +35,7 @@ _NAMES = (
 _ROUTINE = ("size", "root", "events", "standing", "timeline")
 _ABSENT = object()
 _SHOWN = 100
+_CROWD, _OF_A_CROWD = 25, 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class Change:
     change: Literal["added", "removed", "changed", "reordered"]
     before: object = None
     after: object = None
+    within: str = ""
+    """The path of the list or object that holds it."""
+
+    def as_json(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "within"}
 
 
 @dataclass(frozen=True)
@@ -49,16 +57,17 @@ class Difference:
     withheld: str | None = None
 
     def as_json(self) -> dict[str, object]:
-        changes = None if self.withheld else [vars(each) for each in self.changes]
+        changes = None if self.withheld else [each.as_json() for each in self.changes]
         return {"changes": changes, "withheld": self.withheld}
 
     def blocks(self) -> Iterator[Block]:
         if self.withheld:
             yield Text(f"No differences are given: {self.withheld}.")
             return
-        if self.changes:
-            yield Table(("What", "Before", "After"), [_row(c) for c in self.changes[:_SHOWN]])
-        more = f"; the first {_SHOWN} are shown, and --json has all" * (len(self.changes) > _SHOWN)
+        rows = list(_rows(self.changes))[:_SHOWN]
+        if rows:
+            yield Table(("What", "Before", "After"), rows)
+        more = "; --json lists them all" if len(rows) < len(self.changes) else ""
         yield Text(f"Found {counted(len(self.changes), 'difference')}{more}.")
 
 
@@ -107,20 +116,20 @@ def _subjects(data: Mapping[str, object]) -> list[dict[str, object]]:
     return cast("list[dict[str, object]]", data.get("subjects", []))
 
 
-def changes(before: Any, after: Any, path: str = "") -> Iterator[Change]:
+def changes(before: Any, after: Any, path: str = "", within: str = "") -> Iterator[Change]:
     """Compare two JSON values, down to the smallest parts that can be named."""
     if before is _ABSENT:
-        yield Change(path, "added", None, after)
+        yield Change(path, "added", None, after, within)
     elif after is _ABSENT:
-        yield Change(path, "removed", before)
+        yield Change(path, "removed", before, None, within)
     elif type(before) is type(after) is dict:
         for name in {**before, **after}:
             inner = f"{path}.{name}" if path else name
-            yield from changes(before.get(name, _ABSENT), after.get(name, _ABSENT), inner)
+            yield from changes(before.get(name, _ABSENT), after.get(name, _ABSENT), inner, path)
     elif _canonical(before) != _canonical(after):
         listed = type(before) is type(after) is list and not path.endswith("interval")
         found = list(_list_changes(before, after, path)) if listed else []
-        yield from found or [Change(path, "changed", before, after)]
+        yield from found or [Change(path, "changed", before, after, within)]
 
 
 def _list_changes(before: list[Any], after: list[Any], path: str) -> Iterator[Change]:
@@ -134,7 +143,7 @@ def _list_changes(before: list[Any], after: list[Any], path: str) -> Iterator[Ch
         if old is not None and new is not None:
             for name in {**old, **new}:
                 inner = f"{path}[{name}]" if fields else path
-                yield from changes(old.get(name, _ABSENT), new.get(name, _ABSENT), inner)
+                yield from changes(old.get(name, _ABSENT), new.get(name, _ABSENT), inner, path)
             kept = [name for name in old if name in new], [name for name in new if name in old]
             if kept[0] != kept[1]:
                 yield Change(path, "reordered", *kept)
@@ -158,6 +167,17 @@ def _named(items: list[Any], fields: Sequence[str]) -> dict[str, Any] | None:
 
 def _canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True)
+
+
+def _rows(found: Sequence[Change]) -> Iterator[list[str]]:
+    """Cut a long run of changes to one list short, so that new tasks cannot bury a new scorer."""
+    for within, each in groupby(found, lambda change: change.within):
+        run = list(each)
+        shown = _OF_A_CROWD if within and len(run) > _CROWD else len(run)
+        yield from map(_row, run[:shown])
+        if rest := Counter(change.change for change in run[shown:]):
+            tally = ", ".join(f"{count:,} more {how}" for how, count in rest.items())
+            yield [f"{short_stream(within)}: {tally}", "", ""]
 
 
 def _row(change: Change) -> list[str]:

@@ -70,6 +70,8 @@ def _completeness(found: list[tuple[Subject, Figures]]) -> Iterator[Block]:
         yield Text(f"By status: {', '.join(f'{n:,} {name}' for name, n in statuses.items())}.")
     if hidden := sum("withheld" in own.data for _, own in found):
         yield Text(f"The figures of {counted(hidden, 'subject')} are withheld.", "failed")
+    if cautions := [[subject.id, each.text] for subject, own in found for each in own.cautions]:
+        yield Table(("Id", "Caution"), cautions)
     yield from _pictures(found, Grid)
 
 

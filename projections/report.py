@@ -8,10 +8,11 @@ from ..ledger.rules import Finding, Verdict, Weight, verdict_of
 from . import standing
 from .document import Block, Heading, Lead, Text, finding_lines
 from .kinds import find_subject
+from .links import behind_streams, linked
 from .provenance import Provenance, provenance_of
 from .related import related_to
 from .retracted import Retracted
-from .subjects import Figures, Rows
+from .subjects import Figures, Rows, Subject
 from .withholding import figures_of
 
 FORMAT = "evalledger.report/1"
@@ -84,7 +85,7 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     related = related_to(kind, subject, audited) if sound else Figures({}, [])
     figures = Figures(
         {"retractions": retracted.as_json(), **found.data, **related.data},
-        [*_lead(found), *found.blocks],
+        [*_lead(found, subject, audited), *found.blocks],
         [*found.completeness, *related.blocks],
         found.provenance,
         found.headline,
@@ -96,12 +97,12 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     return assemble(audited, named, figures, provenance, findings, subject.streams, strict=strict)
 
 
-def _lead(figures: Figures) -> list[Block]:
+def _lead(figures: Figures, subject: Subject, audited: Audited) -> list[Block]:
     """Open with the headline, unless the kind says it in its own way."""
     said = (b for b in figures.blocks if isinstance(b, Text) and b.text == figures.headline)
     if not figures.headline or any(said) or any(isinstance(b, Lead) for b in figures.blocks):
         return []
-    return [Lead(figures.headline)]
+    return [Lead(linked(figures.headline, behind_streams(audited, subject.id, subject.streams)))]
 
 
 def assemble(

@@ -11,8 +11,8 @@ from ..domain.run.metrics import means, measure, measure_all
 from ..domain.run.part import Part
 from ..domain.run.printed import print_like
 from ..ledger.audited import Audited
-from ..ledger.rules import verdict_of
-from .document import Block, Fields, Heading, Table, Text, counted, finding_lines
+from ..ledger.rules import Finding, verdict_of
+from .document import Block, Fields, Heading, Table, Text, counted, finding_lines, gravest_first
 from .links import all_linked
 from .retracted import Retracted
 from .run_pictures import RunEvents, pictured, records
@@ -20,10 +20,6 @@ from .subjects import Figures, Kind, Subject
 
 _COUNTS = ("planned", "scored", "errored", "missing")
 _MOST_CHANGES = 1000
-_DOUBTS = {
-    "failed": "The errors are listed under the figures.",
-    "inconclusive": "What is missing or could not be checked is listed under the figures.",
-}
 
 
 @dataclass(frozen=True)
@@ -147,10 +143,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     }
     about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
     about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
-    cautions: list[Text] = []
-    if verdict != "passed":
-        said = f"The verdict above is the ledger's. These results: {verdict}. {_DOUBTS[verdict]}"
-        cautions.append(Text(said, verdict))
+    cautions = list(_doubts(assessed.findings))
     if later:
         cautions.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
     blocks: list[Block] = []
@@ -188,6 +181,17 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         },
         cautions=cautions,
     )
+
+
+def _doubts(findings: Sequence[Finding]) -> Iterator[Text]:
+    """A sound ledger may hold a cancelled or partial run, and its verdict must not hide that."""
+    if grave := [each.message for each in gravest_first(findings) if each.severity != "note"]:
+        verdict = verdict_of(findings)
+        state = "passed, with warnings" if verdict == "passed" else verdict
+        more = f"; and {len(grave) - 2:,} more, under the figures" if len(grave) > 2 else ""
+        said = f"These results: {state} ({'; '.join(grave[:2])}{more})."
+        tone = "failed" if verdict == "failed" else "inconclusive"
+        yield Text(f"The audit's verdict is of the ledger. {said}", tone)
 
 
 def _tasks(subject: Subject, audited: Audited) -> set[str]:

@@ -77,8 +77,9 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
         lines.append(kept_statement(audited.since))
     elif not audited.anchors.attestations:
         lines.append(
-            "Whoever holds the keys could have rewritten or cut this history. Only a seal kept "
-            "elsewhere excludes that: evalledger audit --since SEAL_FILE."
+            "No anchor, from a witness or a timestamp, was verified. Whoever holds the keys could "
+            "have rewritten or cut this history. Only a seal kept elsewhere excludes that: "
+            "evalledger audit --since SEAL_FILE."
         )
     lines += audited.anchors.sentences()
     own, replay = selects(streams), audited.replay

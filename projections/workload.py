@@ -13,7 +13,7 @@ from ..domain.workload.upstream import CaseFile
 from ..ledger.aggregate import Context
 from ..ledger.audited import Audited
 from .document import Block, Fields, Heading, Table, Text, counted
-from .links import all_linked, event_number
+from .links import Behind, all_linked, behind_streams, event_number, linked
 from .subjects import Figures, Kind, Subject
 from .workload_pictures import Member, attempt_grid, family_graph, score_plot
 
@@ -100,6 +100,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         ],
         "refusals": [{"event": each.index, "rules": each.fact.rules} for each in state.refusals],
     }
+    everything = behind_streams(audited, subject.id, subject.streams)
     blocks = [
         *_winners(front, members, objectives, state.closed),
         *score_plot(members, front, objectives),
@@ -107,7 +108,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     return Figures(
         data,
         blocks or [Text("No candidate has a score.")],
-        [_spending(state), *attempt_grid(state), *_left_out(data)],
+        [_spending(state, everything), *attempt_grid(state), *_left_out(data)],
         [*family_graph(members, front, objectives), *_family(members, objectives)],
         _headline(front, members, objectives),
         {"candidates": lambda: map(asdict, members)},
@@ -160,6 +161,7 @@ def _excluded(state: State, context: Context) -> Iterator[dict[str, object]]:
         for option in receipt.option_phenotypes:
             name, phenotype = option.option_id, option.phenotype_identity_sha256
             row = {"generation": bound.fact.generation, "parent": bound.fact.parent, "option": name}
+            row["event"] = bound.index
             if name in known:
                 twin = state.known[phenotype].started.fact.candidate
                 yield {**row, "reason": "known", "same_as": twin}
@@ -167,18 +169,17 @@ def _excluded(state: State, context: Context) -> Iterator[dict[str, object]]:
                 yield {**row, "reason": "alias", "same_as": first[phenotype]}
 
 
-def _spending(state: State) -> Block:
+def _spending(state: State, behind: Behind) -> Block:
     if state.prepared is None:
         return Text("No plan has been accepted, and nothing was evaluated.")
     plan = state.plan
     outcomes = f"{len(state.candidates)} scored, {len(state.aborted)} aborted"
-    return Fields(
-        [
-            ("Generation", f"{state.generation} of {plan.generations}"),
-            ("Budget", f"{len(state.spent)} of {counted(plan.max_evaluations, 'evaluation')}"),
-            ("Attempts", f"{outcomes}, {len(state.running)} running"),
-        ]
-    )
+    spent = {
+        "Generation": f"{state.generation} of {plan.generations}",
+        "Budget": f"{len(state.spent)} of {counted(plan.max_evaluations, 'evaluation')}",
+        "Attempts": f"{outcomes}, {len(state.running)} running",
+    }
+    return Fields([(label, linked(text, behind)) for label, text in spent.items()])
 
 
 def _scores(member: Member, objectives: Sequence[Objective]) -> list[str]:
@@ -251,8 +252,8 @@ def _left_out(data: Mapping[str, Any]) -> Iterator[Block]:
 
 def _why(row: Mapping[str, Any]) -> str:
     if row["reason"] == "known":
-        return f"known: evaluated as {row['same_as'][:8]}"
-    return f"alias of {row['same_as']}"
+        return linked(f"known: evaluated as {row['same_as'][:8]}", row["event"])
+    return linked(f"alias of {row['same_as']}", row["event"])
 
 
 WORKLOADS = Kind("workload", _subjects, _figures)

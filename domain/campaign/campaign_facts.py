@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from ...ledger.aggregate import Event, Fact
@@ -85,10 +86,10 @@ class CampaignClosed(Fact):
 
     def summary(self) -> str:
         several = len({each.target for each in self.arms}) > 1
-        means = ", ".join(
-            f"{each.target + ' ' if several else ''}{each.arm} {each.mean:.3f}"
-            for each in self.arms
-            if each.mean is not None
+        scored = (each for each in self.arms if each.mean is not None)
+        means = "; ".join(
+            (f"on {target} " if several else "") + ", ".join(f"{a.arm} {a.mean:.3f}" for a in arms)
+            for target, arms in groupby(scored, lambda each: each.target)
         )
         done = f"closed with {self.cells.completed:,} of {self.cells.planned:,} cells completed"
         return f"{done}; means: {means}" if means else done

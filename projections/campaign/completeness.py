@@ -107,10 +107,10 @@ def _bounds_blocks(arms: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
         lost = counted(rows[0]["planned"] - rows[0]["n"], "cell")
         yield Heading(f"If the {lost} of {target} without a result had gone the worst way")
         yield Table(
-            ("Arm", "Mean", "At worst", "Effect", "At worst", "At best"),
+            ("Arm", "Mean", "Worst mean", "Effect", "Worst effect", "Best effect"),
             [[row["arm"], *all_linked(_bounds_cells(row), pairs.behind(row))] for row in rows],
         )
-        yield Note("At worst, the arm scores 0 and the baseline 1 in each such cell.")
+        yield Note("A worst mean counts each such cell as 0, and a worst effect counts it as -1.")
 
 
 def _bounds_cells(row: Row) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..document import Block, Heading, Lead, Note, Table, Text, counted, number, span
-from ..links import Behind, all_linked
+from ..links import Behind, all_linked, linked
 from ..pictures import Forest, Split, Splits, Whisker
 from ..statistics import HOLM, MIN_GROUPS
 from .effects import Observation
@@ -61,7 +61,7 @@ def headline(arms: Sequence[Row]) -> str:
     parts: list[str] = []
     for target, rows in by_target(arms).items():
         if treated := _treated(rows):
-            best = max(treated, key=lambda row: row["effect"])
+            best = _best(treated)
             among = f", the best of {len(treated)}" if len(treated) > 1 else ""
             parts.append(f"{target}: {best['arm']} {_effect(best)}{among}, n {best['n']:,}")
     return "; ".join(parts) or "No cell has a result."
@@ -72,7 +72,7 @@ def result_blocks(arms: Sequence[Row], pairs: Pairs, note: str = "") -> Iterator
     for target, rows in by_target(arms).items():
         treated = _treated(rows)
         if treated:
-            yield Lead(_lead(f"{target}{note}", treated))
+            yield Lead(linked(_lead(f"{target}{note}", treated), pairs.behind(_best(treated))))
             yield _forest(f"Paired effects on {target}{note}", treated, pairs)
         yield Heading(f"Valid success on {target}{note}")
         yield _arm_table(rows, pairs)
@@ -87,8 +87,16 @@ def _treated(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if row["effect"] is not None]
 
 
+def _best(treated: Sequence[Row]) -> Row:
+    return max(treated, key=lambda row: row["effect"])
+
+
 def _firm(row: Row) -> bool:
     return row["p_holm"] is not None and row["p_holm"] <= _LEVEL
+
+
+def _reversible(row: Row) -> bool:
+    return "worst_case" in row and row["worst_case"]["effect"] <= 0 <= row["best_case"]["effect"]
 
 
 def _effect(row: Row) -> str:
@@ -97,7 +105,7 @@ def _effect(row: Row) -> str:
 
 
 def _lead(target: str, treated: Sequence[Row]) -> str:
-    best = max(treated, key=lambda row: row["effect"])
+    best = _best(treated)
     if len(treated) == 1:
         said = f"On {target}, the effect of {best['arm']} is {_effect(best)}."
     else:
@@ -111,15 +119,23 @@ def _lead(target: str, treated: Sequence[Row]) -> str:
     }
     for side, names in sides.items():
         said += f" Shown to be {side} than the baseline: {', '.join(names)}." if names else ""
+    if any(map(_reversible, firm)):
+        said += " The cells without a result could reverse that; see Completeness."
     return said if firm else f"{said} No arm is shown to differ from the baseline."
 
 
 def _forest(title: str, treated: Sequence[Row], pairs: Pairs) -> Forest:
+    caption = "There are too few task groups for an interval, so any of these may be chance."
+    if methods := _methods(treated):
+        caption = (
+            f"Each line is one arm's 95% interval ({methods}). "
+            f"◆ p is at most {_LEVEL} after {HOLM}; ○ it is not."
+        )
     return Forest(
         title,
         "valid success, minus the baseline's",
         [Whisker(r["arm"], r["effect"], r["interval"], pairs.behind(r), _firm(r)) for r in treated],
-        f"Each line is one arm's 95% interval. ◆ p is at most {_LEVEL} after {HOLM}; ○ it is not.",
+        caption,
     )
 
 
@@ -145,12 +161,16 @@ def _arm_cells(row: Row) -> list[str]:
     return [*start, number(row["effect"], signed=True), span(row["interval"]), shown, rates]
 
 
+def _methods(rows: Sequence[Row]) -> str:
+    return "; ".join(sorted({row["method"] for row in rows if row["method"]}))
+
+
 def _method(rows: Sequence[Row]) -> Text:
     groups = counted(max(row["groups"] for row in rows), "task group")
-    if methods := sorted({row["method"] for row in rows if row["method"]}):
+    if methods := _methods(rows):
         return Note(
             "An effect is the arm's score minus the baseline's in the same pair. Intervals "
-            f"from {groups}: {'; '.join(methods)}. p is after {HOLM}."
+            f"from {groups}: {methods}. p is from the same method, after {HOLM}."
         )
     return Text(f"With {groups} there is no interval; that takes {MIN_GROUPS}.", "inconclusive")
 
@@ -188,7 +208,7 @@ def _costs(target: str, rows: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
         for row in ran
     ]
     yield Heading(f"Cost on {target}")
-    yield Table(("Arm", "Tokens a run", "USD for 1,000 runs", "Against the baseline"), lines)
+    yield Table(("Arm", "Tokens a run", "USD for 1,000 runs", "USD against the baseline"), lines)
     unpriced = sum(row["unpriced_calls"] for row in ran)
     yield Note(
         "Means over the runs that count, as the runner reported them."
@@ -210,7 +230,7 @@ def _models(target: str, rows: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
                 label = f"{row['arm']}, {part['model']}"
                 whiskers.append(Whisker(label, effect, part["interval"], behind, firm=False))
             lines.append([row["arm"], part["model"], *all_linked(cells, behind)])
-    caption = "These intervals are not corrected for their number, and support no claim alone."
+    caption = "These effects are not corrected for their number, and support no claim alone."
     yield Forest(f"Effects by model on {target}", "effect", whiskers, caption)
     yield Heading(f"By model on {target}")
     yield Table(("Arm", "Model", "n", "Mean", "Effect", "95% interval"), lines)

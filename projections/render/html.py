@@ -1,11 +1,13 @@
 """A report as one HTML file that needs no network and runs no script."""
 
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 
 from ...ledger.audited import Audited
+from ...ledger.rules import Finding
 from ..document import gravest_first, printable
-from ..links import Linked, at
+from ..events import short_stream
+from ..links import Behind, Linked, at, behind_streams
 from ..pictures import Grid
 from ..report import Report
 from .grids import tiling_of
@@ -32,6 +34,16 @@ def render_html(report: Report, audited: Audited) -> str:
     def address(text: str) -> str | None:
         return panels.href(text.behind) if isinstance(text, Linked) else None
 
+    @cache
+    def whole(stream: str) -> Behind:
+        return behind_streams(audited, short_stream(stream), [stream])
+
+    def place_of(finding: Finding) -> str | None:
+        """A finding of no single event leads to those of its stream."""
+        if finding.index is not None:
+            return panels.href(at(finding.index))
+        return panels.href(whole(finding.stream)) if finding.stream else None
+
     panels, figures = Panels(audited), report.figures
     grids = sum(isinstance(block, Grid) for block in (*figures.blocks, *figures.completeness))
     environment = Environment(
@@ -45,7 +57,6 @@ def render_html(report: Report, audited: Audited) -> str:
     )
     helpers = {
         "address": address,
-        "at": at,
         "charts": charts,
         "draw_chart": partial(charts.draw_chart, href=panels.href),
         "draw_graph": partial(graphs.draw_graph, href=panels.href),
@@ -55,6 +66,7 @@ def render_html(report: Report, audited: Audited) -> str:
         "long_cell": LONG_CELL,
         "most_rows": MOST_ROWS,
         "numeric_columns": numeric_columns,
+        "place_of": place_of,
         "tiling_of": partial(tiling_of, grids=grids),
         "too_wide": too_wide,
     }

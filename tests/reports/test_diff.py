@@ -1,6 +1,6 @@
 import pytest
 
-from evalledger.projections.differences import changes
+from evalledger.projections.differences import Difference, changes
 
 
 def found(result):
@@ -31,6 +31,18 @@ def test_what_was_not_there_before_is_added(studied):
     assert {change for _, change, *_ in listed} == {"added"}
     shown = studied.run("diff", "--from", studied.then).out
     assert f"subjects[{studied.second}]" in shown and "\x1b" not in shown
+
+
+def test_many_new_tasks_do_not_bury_a_new_scorer():
+    before = {"tasks": ["t0"], "groups": {}, "scorer": "v1"}
+    tasks = [f"t{n}" for n in range(1, 501)]
+    after = {"tasks": tasks, "groups": dict.fromkeys(tasks, "g"), "scorer": "v2"}
+    difference = Difference(list(changes(before, after)))
+    table, count = difference.blocks()
+    assert ["tasks: 498 more added", "", ""] in table.rows
+    assert table.rows[-1] == ["scorer", '"v1"', '"v2"']
+    assert count.text == "Found 1,002 differences; --json lists them all."
+    assert len(difference.as_json()["changes"]) == 1002
 
 
 def test_wrong_usage(studied):

@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalledger.projections.render.markdown import escaped
+from support.campaigns import write_campaign
 from support.manual import blocks
 from support.reports import HOSTILE, written
 from support.workspace import Workspace
@@ -59,6 +60,32 @@ def test_few_groups_get_a_warning_and_no_interval(reports):
     assert 'class="whisker"' not in reports["models"]["html"]
     assert "By model on" in reports["models"]["html"]
     assert 'class="whisker"' in reports["campaign"]["html"]
+
+
+def test_a_plot_without_intervals_does_not_speak_of_them(reports):
+    assert "may be chance" in reports["models"]["html"]
+    assert "Each line is" not in reports["models"]["html"]
+    assert "95% interval (studentised bootstrap" in reports["ledger"]["html"]
+
+
+def test_the_whole_ledger_passes_on_each_subjects_cautions(reports):
+    assert "leave out the 1 of 12 planned cells" in reports["ledger"]["md"]
+
+
+def test_a_gain_that_unfinished_cells_could_undo_says_so(space):
+    write_campaign(space, tasks=60).ok("run", "--shard", "0/2")
+    said = space.run("report", "sums").out
+    assert "better than the baseline: clarify." in said and "could reverse that" in said
+    space.ok("run")
+    said = space.run("report", "sums").out
+    assert "better than the baseline: clarify." in said and "could reverse that" not in said
+
+
+def test_doubts_about_a_run_stand_under_a_green_verdict(space):
+    (space.folder / "part.csv").write_text("task_id,score\na,1\nb,0\n")
+    run = space.ok("import", "part.csv", "--tasks", 5)["id"]
+    _, verdict, caution, *_ = space.run("report", run).out.splitlines()
+    assert verdict.startswith("Passed") and "These results: inconclusive" in caution
 
 
 def test_the_timeline_is_in_the_order_of_the_ledger(reports):
@@ -110,6 +137,19 @@ def test_no_form_holds_a_control_character(reports):
         for text in each.values():
             assert text.replace("\n", "").isprintable()
     assert r"\x1b[31m" in reports["campaign"]["terminal"]
+
+
+def test_no_other_reader_prints_a_control_character(studied):
+    [aborted, *_] = studied.ok("log", "--type", "cell.aborted")
+    index = aborted["index"]
+    for command in (["log"], ["show", index], ["why", index], ["diff", studied.first, "--from", 5]):
+        for form in ([], ["--json"]):
+            result = studied.run(*command, *form)
+            assert (result.out + result.err).replace("\n", "").isprintable()
+            assert result.code == 0
+    assert r"<script>alert(1)</script>\x1b" in studied.run("log").out
+    chart = studied.run("why", index, "--mermaid").out
+    assert "#60;script#62;" in chart and "<" not in chart
 
 
 def test_html_stays_text_in_a_page(reports):

@@ -63,6 +63,16 @@ def test_a_lost_cell_leads_to_its_message_which_stays_text(page, address):
     assert page.locator("script, img").count() == 0
 
 
+def test_the_lead_and_a_finding_lead_to_their_events(page, address):
+    panel = visit(page, address, 1100)
+    page.locator(".lead a").first.click()
+    assert "clarify on sums:test: 11 pairs" in panel.inner_text()
+    panel.get_by_text("Close").click()
+    page.locator(".finding", has_text="campaign.lost_cells").locator("a").click()
+    panel.locator("li a").first.click()
+    assert "campaign.closed" in panel.inner_text()
+
+
 def test_one_lost_cell_among_100_000_can_be_found(studied, page, tmp_path):
     [*_, lost] = studied.ok("log", "--type", "cell.aborted")
     squares = [Square(f"task {n}", "completed", [6 + n % 5]) for n in range(100_000)]
