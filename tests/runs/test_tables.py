@@ -52,7 +52,7 @@ def figures(checked, *keys):
         CLEAN.replace("t1", "Overall,0.4375\nt1"),
         CLEAN.replace("té", "Subtotal,1.5\nté") + "Subtotal,0.25\nGrand Total,1.75\n",
         "task,score,note\na,1\nb,0.5,slow\nc,0\nd,0.25\n",
-        "task,is_hard,steps,f1\na,1,9,1\nb,0,7,0.5\nc,1,3,0\nd,0,8,0.25\n",
+        "task,is_hard,words,f1\na,1,9,1\nb,0,7,0.5\nc,1,3,0\nd,0,8,0.25\n",
         json.dumps([{"id": t, "a": {"b": {"f1": s}}} for t, s in enumerate([1, 0.5, 0, 0.25])]),
         CLEAN + "Average reward,0.44\nStd. dev.,0.43\nMax,1\nCount,4\n",
         CLEAN.replace("té", "# second day\nté") + "Source: the lab\n",
@@ -102,6 +102,10 @@ def test_a_table_gives_the_result_of_the_clean_one(check, saved):
         ('Here:\r\n\r\n\r\n```json\r\n{\r\n "resolved": ["a", "b"]}\r\n```', "Markdown fence"),
         ('{"model": "m", "results": [{"id": 1, "score": 1}]}', "JSON, but not a result"),
         ("task,status,f1\na,ok,0.2\nb,ok,0.1\n", "--score-column"),
+        (
+            "task,seed,score\na,1,1\na,2,0\na,mean,0.5\n",
+            "line 4, column 'seed': 'mean' is no trial",
+        ),
         ("task,rating,flagged\na,4,0\nb,5,1\nc,2,0\n", "--score-column"),
         ("task,score\na,1\nx Total,1\nGrand Total,1\n", "'x Total' may be tasks or subtotals"),
         ("task,score\n\u00e9 1,1\ne\u0301\u00a01,0\n", "is repeated"),
@@ -144,6 +148,7 @@ def test_a_total_under_each_system_is_that_systems(check):
     ("content", "words"),
     [
         (CLEAN + "t5,inf\n", "score is infinite in the tasks t5"),
+        (CLEAN.replace("t2", "total"), "line 3 (total) is taken for a group's total"),
         (CLEAN + "t5,-1\n", "except in the tasks t5 (-1)"),
         (CLEAN + "summary,0.44\n", "label it Total"),
         ("task,score,cost\na,1,0.2\nb,0.3\nc,0,0.1\n", "line 3: fewer cells"),

@@ -16,7 +16,8 @@ from ...ledger.errors import InputError
 
 MAX_UNPACKED = 4 * 2**30
 # Results pack some 5 to 50 times. Unpacking a bomb as far as MAX_UNPACKED would not be quick.
-MAX_RATIO = 250
+# At its fastest setting, gzip packs one repeated byte only some 230 times.
+MAX_RATIO = 150
 _ANY_RATIO_BELOW = 64 * 2**20
 _HEAD = 2**16
 _CHUNK = 2**20

@@ -50,10 +50,11 @@ _NOT_SCORES = re.compile(
     r"|response|confidence|prob|probability|difficulty|weight|fold)s?"
     r"|(is|has)[ _].*"
 )
+_METRICS = re.compile(r"(\b|_)(f1|em|bleu|rouge.?|precision|recall|match|acc|accuracy)(\b|_)")
 # Numbers under these names describe a task, and raise no doubt about the scores beside them.
 _DESCRIPTIONS = re.compile(
     r"(.*\b|.*_)?(id|idx|no\.?|number|step|turn|call|length|size|level|year|rank|count|total|sum"
-    r"|diff|difference|delta|version)s?|(n|num)[ _].*|n|#|unnamed: 0"
+    r"|diff|difference|delta|version|elapsed|sec|ms)s?|(n|num)[ _].*|n|#|unnamed: 0"
 )
 
 
@@ -150,10 +151,13 @@ def choose(
         likely = [at for at in likely if at not in fixed]
         scores = [at for at in likely if _holds_rates(at, sample, cells)]
         rivals = [at for at in likely if not _DESCRIPTIONS.fullmatch(header[at].casefold())]
+        unnamed = not all(_METRICS.search(header[at].casefold()) for at in scores)
         if vague is not None:
             # A status of "ok" may say only that the task ran.
             scores = [] if scores else [vague]
-        elif any(at not in scores and _holds_numbers(at, sample, cells) for at in rivals):
+        elif unnamed and any(
+            at not in scores and _holds_numbers(at, sample, cells) for at in rivals
+        ):
             # Ratings or points may be the scores, and the column of zeros and ones a flag.
             scores = []
     if not scores or (system is not None and len(scores) > 1 and not options.score_columns):

@@ -21,11 +21,12 @@ _OF = (
     r"((of|over|across) )?(all )?([0-9]+ )?(tasks|questions|problems|samples|instances)"
 )
 _LABEL = re.compile(
-    rf"[*_]*((?P<sum>{_SUMS})|(?P<mean>{_MEANS})|{_UNCHECKED})( ({_OF}))?\s*(\(.*\))?[:*_]*",
+    rf"(\*+|__)?((?P<sum>{_SUMS})|(?P<mean>{_MEANS})|{_UNCHECKED})"
+    rf"( ({_OF}))?\s*(\(.*\))?[:*]*(__)?",
     re.IGNORECASE,
 )
 # Other labels, such as "sum" and "median", are tasks where they stand among tasks.
-_NEVER_A_TASK = re.compile(r"(?i:total|overall)|Average|AVERAGE")
+_NEVER_A_TASK = re.compile(r"(?i:total|overall)|Average|AVERAGE|Avg|AVG|Mean|MEAN")
 # These could as well name tasks, so they belong to a footer only under another of its rows.
 _LATER_LABEL = re.compile(r"(count|n|sd|se|sem|min(imum)?|max(imum)?):?", re.IGNORECASE)
 _SOURCE = re.compile(r"(sources?|notes?): |\*+ ", re.IGNORECASE)

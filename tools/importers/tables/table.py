@@ -114,6 +114,9 @@ class _Reading:
         if column is None:
             return ""
         text = name_of(row[1][column].strip())
+        if column == self.columns.trial and not text.isdecimal() and statistic_of(text):
+            place = self.place(row[0], column)
+            raise InputError(f"{place}: {text!r} is no trial; remove the rows that sum up trials")
         self.forms.setdefault((column, bool(text)), row[0])
         if (column, not text) in self.forms:
             place = self.place(self.forms[column, False], column)
@@ -226,9 +229,13 @@ class _Reading:
                 taken = {figure.name.casefold() for figure in self.draft.figures[first:]}
                 if name.casefold() not in taken and spells(name, self.table.header[column]):
                     self.draft.figure(name, formula, labels)
-        if footer.partial:
-            lines = some(str(line) for line, _ in sorted(footer.partial))
-            self.draft.remark("note", f"{self.table.unit} {lines}: subtotals, left out unchecked")
+        for row in sorted(footer.partial):
+            label, place = footer.label(row) or "", f"{self.table.unit} {row[0]}"
+            left_out = f"{place} ({label}) is taken for a group's total, and left out unchecked"
+            if "sub" in label.casefold():
+                self.draft.remark("note", left_out)
+            else:
+                self.draft.remark("doubt", f"{left_out}. If it is a task, rename it")
         for row in footer.held:
             label = footer.label(row)
             if label and "grand" in label.casefold():
