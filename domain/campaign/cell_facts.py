@@ -1,6 +1,7 @@
 """The events of ``cell/<campaign id>/<cell id>``, and the state that they add up to."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from sys import intern
 from typing import Annotated, NamedTuple
 
@@ -164,6 +165,12 @@ class Cell(NamedTuple):
         return self.scores is not None or (not self.running and self.attempts >= max_attempts)
 
 
+@lru_cache(maxsize=1024)
+def _shared(scores: tuple[tuple[str, str], ...]) -> Mapping[str, float]:
+    """Passes and failures repeat, so cells share their scores. Hex keeps 0.0 apart from -0.0."""
+    return {arm: float.fromhex(score) for arm, score in scores}
+
+
 def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
     """What was recorded first stands: no later event replaces a digest, a pair or a result."""
     fact = event.fact
@@ -184,6 +191,7 @@ def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
             return cell
         case CellCompleted():
             group = intern(cell.checkpoint.group_sha256) if cell.checkpoint else None
-            return Cell(cell.started, cell.key, scores=fact.scores, group=group)
+            scores = _shared(tuple((arm, score.hex()) for arm, score in fact.scores.items()))
+            return Cell(cell.started, cell.key, scores=scores, group=group)
         case CellAborted():
             return cell._replace(due=None)
