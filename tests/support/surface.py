@@ -5,6 +5,8 @@ import inspect
 import re
 from importlib import import_module
 
+from pydantic import BaseModel
+
 from evalledger.tools.cli.reference import leaf_commands
 from support.shared import ROOT
 
@@ -30,6 +32,17 @@ def surface():
             if inspect.isclass(value):
                 found |= {f"{module}:{name}.{key}": each for key, each in _members(value)}
     return found
+
+
+def promised():
+    """The surface, without the members of classes that no code in the manual names."""
+    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", text))))
+    return {
+        name: takes
+        for name, takes in surface().items()
+        if (member := name.partition(":")[2].partition(".")[2]) in named or not member
+    }
 
 
 def breaks(released, now):
@@ -63,6 +76,10 @@ def _takes(command):
 def _parameters(value):
     if not callable(value):
         return None
+    if inspect.isclass(value) and issubclass(value, BaseModel):
+        # A model has no signature until it is first used.
+        fields = value.model_fields.items()
+        return [f"*{name}{'' if each.is_required() else '='}" for name, each in fields]
     try:
         parameters = inspect.signature(value).parameters.values()
     except ValueError:  # An error class that keeps the built-in constructor.

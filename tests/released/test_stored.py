@@ -1,0 +1,119 @@
+"""What each release stored still opens, audits and gives the same figures.
+
+The folders beside this file are never edited. ``record.py`` adds one.
+"""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from evalledger.domain.catalog import CATALOG
+from support.workspace import Workspace
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/archive.zip"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def expected(release, name):
+    return json.loads((release / "expected" / f"{name}.json").read_bytes())
+
+
+def differences(old, new, place=""):
+    """A later release may add fields and reword sentences. All else must be as it was."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            yield from differences(value, new.get(key, ...), f"{place}.{key}")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for number, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, f"{place}[{number}]")
+    elif isinstance(old, str) and " " in old and isinstance(new, str):
+        return
+    elif new != (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old):
+        yield f"{place}: {old!r} became {new!r}"
+
+
+def anchors(release):
+    return ["--policy", release / "policy.txt", "--tsa-root", release / "tsa-root.crt"]
+
+
+def opened(release, folder, form, request):
+    """The owner's folder, without keys, with the ledger in one of its three forms."""
+    space = Workspace(folder)
+    shutil.copytree(release / "home", space.home.folder)
+    if form == "sqlite":
+        space.ledger.write_bytes(gzip.decompress((release / "evalledger.db.gz").read_bytes()))
+    elif form == "postgres":
+        server = request.getfixturevalue("postgres")
+        with server.connect() as connection:
+            connection.execute("DROP SCHEMA IF EXISTS released CASCADE")
+            connection.execute(gzip.decompress((release / "postgres.sql.gz").read_bytes()))
+        space.env["EVALLEDGER_LEDGER"] = server.url("released")
+    else:
+        space.env["EVALLEDGER_LEDGER"] = str(release / "archive.zip")
+    return space
+
+
+@pytest.mark.parametrize("form", ["sqlite", "postgres", "archive"])
+def test_the_ledger_passes_its_audit(release, tmp_path, form, request):
+    space = opened(release, tmp_path, form, request)
+    audit = space.ok("audit", "--since", release / "seal", *anchors(release))
+    old = expected(release, "audit")
+    for key in ("verdict", "fingerprint", "size", "root", "holders"):
+        assert audit[key] == old[key]
+    assert list(differences(old["findings"], audit["findings"])) == []
+
+
+def test_every_report_gives_the_same_figures(release, tmp_path, request):
+    space = opened(release, tmp_path, "sqlite", request)
+    subjects = expected(release, "list")
+    assert list(differences(subjects, space.ok("list"))) == []
+    for number, subject in enumerate(subjects):
+        report = space.ok("report", subject["id"], "-o", "report.html")
+        assert list(differences(expected(release, f"report-{number}"), report)) == []
+        assert subject["id"] in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_receipts_verify_under_their_fingerprint_only(release, tmp_path):
+    space, fingerprint = Workspace(tmp_path), expected(release, "audit")["fingerprint"]
+    receipts = list((release / "receipts").iterdir())
+    assert receipts
+    for receipt in receipts:
+        assert space.ok("verify", receipt, "--trust", fingerprint)["verdict"] == "passed"
+        assert space.ok("verify", receipt, "--trust", "0" * 64, code=1)["verdict"] == "failed"
+
+
+def test_the_example_that_it_wrote_still_runs(release, space):
+    shutil.copytree(release / "example", space.folder, dirs_exist_ok=True)
+    campaign = space.folder / "campaign.toml"
+    campaign.write_text(campaign.read_text().replace("tasks = 60", "tasks = 2"))
+    assert space.ok("report", space.ok("run")["id"])["cells"]["completed"] == 2
+
+
+def test_a_changed_or_lost_figure_is_noticed():
+    old = {"arms": [{"mean": 0.5, "n": 2}], "id": "a", "message": "two words"}
+    assert list(differences(old, old | {"added": 1, "message": "other words"})) == []
+    assert len(list(differences(old, {"arms": [{"mean": 0.5001}], "id": "b"}))) == 4
+    assert len(list(differences(old, old | {"arms": []}))) == 1
+
+
+def test_every_event_type_is_in_some_release(tmp_path):
+    stored = {
+        (event["type"], event["schema"])
+        for release in RELEASES
+        for event in Workspace(tmp_path).ok(
+            "log",
+            "--ledger",
+            release / "archive.zip",
+            "--trust",
+            expected(release, "audit")["fingerprint"],
+        )
+    }
+    known = {(fact.TYPE, fact.SCHEMA) for each in CATALOG.aggregates for fact in each.facts}
+    assert stored == known, "add a release's folder with tests/released/record.py"
