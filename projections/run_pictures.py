@@ -123,7 +123,7 @@ def _intervals(means: Sequence[tuple[dict[str, Any], Behind]]) -> Iterator[Block
     if methods := sorted({row["method"] for row, _ in means if row["method"]}):
         yield Note(f"Intervals take each task as a group of its own: {'; '.join(methods)}.")
     else:
-        yield Note(f"There is no interval from fewer than {MIN_GROUPS} tasks.")
+        yield Text(f"There is no interval from fewer than {MIN_GROUPS} tasks.", "inconclusive")
 
 
 def _tally(parts: Sequence[Part]) -> str:
