@@ -147,7 +147,6 @@ def test_a_total_under_each_system_is_that_systems(check):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN + "t5,inf\n", "score is infinite in the tasks t5"),
         (CLEAN.replace("t2", "total"), "line 3 (total) is taken for a group's total"),
         (CLEAN + "t5,-1\n", "except in the tasks t5 (-1)"),
         (CLEAN + "summary,0.44\n", "label it Total"),
@@ -158,7 +157,14 @@ def test_a_total_under_each_system_is_that_systems(check):
 )
 def test_what_may_be_a_slip_is_a_warning(check, content, words):
     [finding] = check(content).findings
-    assert finding.severity == "warning" and words in finding.message
+    assert (finding.rule, finding.severity) == ("results.doubt", "warning")
+    assert words in finding.message
+
+
+def test_an_infinite_score_is_a_warning(check):
+    [finding] = check(CLEAN + "t5,inf\n").findings
+    assert (finding.rule, finding.severity) == ("results.infinite", "warning")
+    assert "score is infinite in the tasks t5" in finding.message
 
 
 @pytest.mark.parametrize(
