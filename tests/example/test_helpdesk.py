@@ -54,7 +54,9 @@ def test_a_group_is_one_case_in_three_wordings():
 
 def test_the_seed_fixes_the_tasks_whatever_their_number():
     assert list(make_tasks(20, seed=1)) == TASKS[:20]
-    assert list(make_tasks(20, seed=2)) != TASKS[:20]
+    others = list(make_tasks(20, seed=2))
+    assert [task.query for task in others] != [task.query for task in TASKS[:20]]
+    assert {task.group for task in others}.isdisjoint(task.group for task in TASKS)
 
 
 @pytest.mark.parametrize("size", [0, -3, 2.5, "9", True])

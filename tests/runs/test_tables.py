@@ -157,13 +157,13 @@ def test_a_total_under_each_system_is_that_systems(check):
 )
 def test_what_may_be_a_slip_is_a_warning(check, content, words):
     [finding] = check(content).findings
-    assert (finding.rule, finding.severity) == ("results.doubt", "warning")
+    assert (finding.rule.id, finding.severity) == ("results.doubt", "warning")
     assert words in finding.message
 
 
 def test_an_infinite_score_is_a_warning(check):
     [finding] = check(CLEAN + "t5,inf\n").findings
-    assert (finding.rule, finding.severity) == ("results.infinite", "warning")
+    assert (finding.rule.id, finding.severity) == ("results.infinite", "warning")
     assert "score is infinite in the tasks t5" in finding.message
 
 

@@ -72,7 +72,7 @@ _CLUTTER = (
 
 
 def make_tasks(size: int, seed: int, split: str = "test") -> Iterator[Task]:
-    """Return a split's first ``size`` tasks. No two splits share a group."""
+    """Return a split's first ``size`` tasks. No two splits or seeds share a group."""
     if type(size) is not int or size < 1:
         raise ValueError(f"the number of tasks must be a whole number from 1 up, not {size!r}")
     return islice((task for number in count() for task in _case(seed, split, number)), size)
@@ -86,7 +86,7 @@ def _case(seed: int, split: str, number: int) -> Iterator[Task]:
     context = _context(rng, kind, world["wanted"][0]["order"])
     slang = _SLANG if number % 4 == 3 else {}
     fields = _fields(world["wanted"], slang)
-    group = f"{split}-{number:04d}"
+    group = f"{split}-{number:04d}" if seed == 1 else f"{split}-seed{seed}-{number:04d}"
     for letter, wording in zip("abc", _WORDINGS[kind], strict=True):
         yield Task(
             id=f"{group}{letter}",
