@@ -1,6 +1,7 @@
 """What a newcomer meets first: help, typos, completion and terminals."""
 
 import fcntl
+import io
 import os
 import pty
 import struct
@@ -9,7 +10,9 @@ from contextlib import suppress
 
 import pytest
 
+from evalledger.projections.document import Table
 from evalledger.tools.cli.commands import COMMANDS
+from evalledger.tools.cli.output import show
 
 
 @pytest.mark.parametrize("columns", [40, 80])
@@ -51,7 +54,7 @@ def test_help_is_given_however_it_is_asked_for(space, typed, meant):
 def test_a_typo_gets_a_suggestion_and_the_nearest_help(space, typed, suggestion, command):
     result = space.run(*typed.split())
     assert result.code == 2 and suggestion in result.err
-    assert result.err.endswith(f"See: {command} --help\n")
+    assert result.err.endswith(tuple(f"{stop} See: {command} --help\n" for stop in ".?"))
 
 
 @pytest.mark.parametrize(
@@ -109,6 +112,24 @@ def test_a_table_folds_on_a_narrow_terminal_and_not_in_a_pipe(space):
     folded = on_a_terminal(space, "log", columns=50, TERM="vt100", NO_COLOR="1")
     rows = [line for line in folded.splitlines() if line.startswith(" ") and "\x1b" not in line]
     assert rows and max(map(len, rows)) <= 50
+
+
+def test_a_table_whose_figures_would_be_cut_is_shown_row_by_row(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    row = ("reformulate", "-0.086 to +0.220", "10%/87%/3%", "")
+    show([Table(("Arm", "Interval", "Win/tie/harm", "Note"), [row])], terminal)
+    lines = terminal.getvalue().splitlines()
+    assert max(map(len, lines)) <= 30
+    assert " ".join(terminal.getvalue().split()) == (
+        "Arm reformulate Interval -0.086 to +0.220 Win/tie/harm 10%/87%/3%"
+    )
+
+
+def test_an_archive_in_place_of_an_id_is_pointed_to_its_option(space):
+    space.ok("export", "results.zip")
+    assert "--ledger results.zip" in space.run("report", "results.zip").err
 
 
 def test_a_reader_that_stops_early_causes_no_complaint(space):

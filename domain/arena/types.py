@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import AfterValidator, Field
 
-from ...ledger.model import Sha256
+from ...ledger.model import Sha256, in_words
 from ...ledger.strictjson import MAX_DEPTH
 from ..common.canonical import digest
 
@@ -100,7 +100,10 @@ Prose = Annotated[str, AfterValidator(_unicode)]
 """Any string that UTF-8 can hold, also an empty one."""
 Text = Annotated[str, AfterValidator(_text)]
 Printable = Annotated[Text, AfterValidator(_printable)]
-Ident = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.:-]*$")]
+_IDENT = in_words(
+    r"^[a-z0-9][a-z0-9_.:-]*$", "lower-case letters, digits and _.:-, with a letter or digit first"
+)
+Ident = Annotated[str, Field(pattern=_IDENT)]
 Segment = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$"), AfterValidator(_no_dots)]
 ENV_NAME = r"^[A-Z_][A-Z0-9_]*$"
 EnvName = Annotated[str, Field(pattern=ENV_NAME)]

@@ -34,7 +34,13 @@ def test_files_saved_on_windows_in_another_folder_give_the_same_plan(space, tmp_
         ("campaign.toml", "study =", "seed = [1]\nstudy =", "did you mean seeds?"),
         ("campaign.toml", "class =", "clas =", "did you mean class?"),
         ("campaign.toml", '"sums"', "sums", "line 1"),
-        ("campaign.toml", '"sums"', '"My Study"', "study: "),
+        ("campaign.toml", '"sums"', '"My Study"', "study: should be lower-case letters"),
+        ("campaign.toml", "study =", "gated = true\nstudy =", "did you mean arena.gated?"),
+        ("campaign.toml", "[arena]", "[arena]\nseeds = [1]", "seeds, at the top level?"),
+        ("campaign.toml", "study =", "seeds = 3\nstudy =", "seeds: should be a list, in [ ]"),
+        ("campaign.toml", '[[arms]]\nid = "clarify"\n[[arms]]', "[arms]", "each as [[arms]]"),
+        ("campaign.toml", ":Sums", "", 'should be "file.py:Class"'),
+        ("campaign.toml", ":Sums", ":Sum", "does not exist; did you mean Sums?"),
         ("campaign.toml", "study =", "seeds = [1, 1]\nstudy =", "given twice"),
         ("campaign.toml", "tasks = 4", "task = 4", "unexpected keyword argument 'task'"),
         ("campaign.toml", "tasks = 4", "tasks = 2027-01-05", "JSON data"),
@@ -53,7 +59,9 @@ def test_files_saved_on_windows_in_another_folder_give_the_same_plan(space, tmp_
             "credential",
         ),
         ("arena.py", "class Sums(Arena):", "class Sums(Arena)", "SyntaxError"),
-        ("arena.py", "def run(", "def go(", "abstract"),
+        ("arena.py", "def run(", "def go(", "Sums.run is missing; write: def run(self, task, a"),
+        ("arena.py", "model, seed):", "model):", "Sums.run takes other arguments"),
+        ("arena.py", "def treat(", "async def treat(", "Sums.treat is async"),
         ("arena.py", 'f"t{n:02}"', '"same"', "give each its own"),
         ("arena.py", '{"n": n}', "{n}", "not plain JSON"),
     ],
@@ -63,6 +71,13 @@ def test_a_mistake_is_named_and_nothing_is_recorded(space, name, old, new, words
     result = space.run("run")
     assert result.code == 2 and words in result.err and "campaign.toml" in result.err
     assert len(types(space)) == 3
+
+
+def test_a_bug_in_the_arena_ends_with_the_way_to_go_on(space):
+    result = write_campaign(space, hook="raise KeyError").run("run")
+    advice = result.out.splitlines()[-1].partition("first run: evalledger ")[2]
+    assert result.code == 3 and space.run(*advice.split()).code == 0
+    assert write_campaign(space).ok("run")["cells"]["completed"] == 4
 
 
 def test_preflight_runs_nothing_and_records_every_blocker_but_no_secret(space):

@@ -170,6 +170,7 @@ def test_an_edited_answer_or_another_event_is_not_submitted(space, approver):
     for text, code in ((flipped, 1), (other, 2), ("{}", 2)):
         path.write_text(json.dumps({**file, "leaves": [text]}))
         assert space.run("gate", "submit", path).code == code
+    assert "gate approve" in space.run("gate", "submit", path.with_name("request.json")).err
     assert types(space)[-1] == "gate.requested"
 
 

@@ -1,11 +1,13 @@
 """Finding and making the ``Arena`` that a campaign file names."""
 
+import inspect
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...domain.common.canonical import canonical
 from ...ledger import strictjson
@@ -13,6 +15,8 @@ from ...ledger.errors import InputError
 from ..arena import Arena
 from .runtime import users_code
 from .sources import import_root, source_files
+
+_ARENA = "evalledger.tools.arena.Arena"
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,12 @@ class ArenaClass:
     def __call__(self) -> Arena:
         module, attribute = self._module(), self.name.rpartition(":")[2]
         made = getattr(module, attribute, None)
-        if not (isinstance(made, type) and issubclass(made, Arena)):
-            raise InputError(
-                f"{self.name} is not a subclass of evalledger.tools.arena.Arena; check arena.class"
-            )
+        if not _is_arena(made):
+            wrong = "does not exist" if made is None else f"is not a subclass of {_ARENA}"
+            found = [name for name, each in vars(module).items() if _is_arena(each)]
+            hint = f"did you mean {found[-1]}?" if found else "check arena.class"
+            raise InputError(f"{self.name} {wrong}; {hint}")
+        _check_methods(made)
         parameters = strictjson.loads(canonical(self.parameters), "arena.parameters")
         with users_code(f"making {attribute} from [arena.parameters]"):
             return made(**parameters)
@@ -72,3 +78,31 @@ class ArenaClass:
             sys.modules[module.__name__] = module
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
             return module
+
+
+def _is_arena(value: object) -> TypeGuard[type[Arena]]:
+    return isinstance(value, type) and issubclass(value, Arena) and value is not Arena
+
+
+def _check_methods(made: type[Arena]) -> None:
+    """Refuse now what would otherwise register a campaign and then abort its every cell."""
+    for name in ("tasks", "treat", "run"):
+        wanted = list(inspect.signature(getattr(Arena, name)).parameters)
+        method = inspect.getattr_static(made, name)
+        if name in made.__abstractmethods__:
+            fault = "is missing"
+        elif inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
+            fault = "is async (call asyncio.run inside it instead)"
+        elif inspect.isfunction(method) and not _takes(method, wanted):
+            fault = "takes other arguments"
+        else:
+            continue
+        raise InputError(f"{made.__name__}.{name} {fault}; write: def {name}({', '.join(wanted)})")
+
+
+def _takes(method: Callable[..., object], arguments: list[str]) -> bool:
+    try:
+        inspect.signature(method, follow_wrapped=False).bind(*arguments)
+    except TypeError:
+        return False
+    return True

@@ -1,8 +1,8 @@
 """The keys of ``campaign.toml``. ``docs/campaigns.md`` describes them for users."""
 
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ...domain.arena.locks import POLICY_RELEASES, PolicyKind
 from ...domain.arena.manifest import Stage
@@ -20,14 +20,15 @@ from ...domain.arena.types import (
 from ...domain.campaign.plan import Parity
 from ...domain.common.redaction import redact, screen
 from ...domain.common.validators import Distinct
-from ...ledger.model import Frozen
+from ...ledger.model import Frozen, in_words
 
+_CLASS = in_words(r"^.+:\w+$", '"file.py:Class" or "module:Class"')
 _Seconds = Annotated[float, Field(gt=0)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class ArenaSection(Frozen):
-    class_name: Annotated[str | None, Field(alias="class", pattern=r"^.+:\w+$")] = None
+    class_name: Annotated[str | None, Field(alias="class", pattern=_CLASS)] = None
     command: list[_Word] = []
     timeout: _Seconds = 600.0
     startup_timeout: _Seconds = 120.0
@@ -104,6 +105,13 @@ class CampaignFile(Frozen):
     arena: ArenaSection
     dependencies: dict[Ident, Printable] = {}
     arms: Annotated[list[ArmSection], Field(min_length=1)]
+
+    @field_validator("arms", mode="before")
+    @classmethod
+    def _are_tables(cls, arms: object) -> object:
+        if not isinstance(arms, list) or str in map(type, cast(list[object], arms)):
+            raise ValueError('write each as [[arms]], with id = "name" on the next line')
+        return cast(list[object], arms)
 
     @model_validator(mode="after")
     def _has_a_treatment(self) -> Self:

@@ -184,6 +184,10 @@ def _ran(ran: Ran) -> Iterator[str]:
         yield "Aborted cells have used their attempts. A changed plan starts a new campaign."
     if ran.elsewhere:
         yield f"Other runners are still working on {counted(ran.elsewhere, 'cell')}."
-    if ran.status == "open":
+    if ran.status == "open" and tally.gave_up:
+        yield "If the cause lies outside the campaign's files, the same command resumes it."
+        yield f"To change them, first run: evalledger abandon {campaign_id} --reason WHY"
+    elif ran.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."
-    yield f"See its results with: evalledger report {campaign_id}"
+    if counts.completed or not tally.gave_up:
+        yield f"See its results with: evalledger report {campaign_id}"

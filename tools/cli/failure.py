@@ -40,7 +40,8 @@ def _explain(error: BaseException, first: str) -> tuple[int, str]:
     if isinstance(error, typer.TyperException):
         text = " ".join(error.format_message().split())
         command = getattr(getattr(error, "ctx", None), "command_path", f"evalledger {first}")
-        return 2, f"{text} See: {command} --help"
+        stop = "" if text.endswith((".", "?")) else "."
+        return 2, f"{text}{stop} See: {command} --help"
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return 2, f"{place}{error.strerror or error}. Mend that, then run the same command again"

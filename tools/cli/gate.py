@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from shlex import quote
 from typing import Annotated, NoReturn
 
 import typer
@@ -145,7 +146,8 @@ def _answering(kind: type[GateAnswer], verb: str, summary: str) -> Callable[...,
             signers = [approver_key(home, file, file.size, gate, key) for gate in gates]
             answers = [file.answer(g, fact, s) for g, s in zip(gates, signers, strict=True)]
             write_output(output, answer_file([leaf for leaves in answers for leaf in leaves]))
-            last = f"Wrote {output}. It counts once the operator runs: evalledger gate submit FILE"
+            submit = f"evalledger gate submit {quote(output.name)}"
+            last = f"Wrote {output}. It counts once the operator runs: {submit}"
             _finish(_now(file, gates), last, as_json)
         if output is not None:
             raise InputError(f"-o goes with a request file, and {which or 'none'} is not one")

@@ -15,6 +15,7 @@ from ...projections.document import Block, Fields, Heading, Table, Text, printab
 
 _EXIT: dict[Verdict, int] = {"passed": 0, "failed": 1, "inconclusive": 3}
 _COLOUR = {"plain": "", "passed": "green", "failed": "bold red", "inconclusive": "yellow"}
+_WHOLE_WORD = 14  # Longer ones are ids and digests, which may be cut.
 
 
 def finish(
@@ -73,19 +74,43 @@ def _table(table: Table, file: TextIO) -> None:
 
 
 def _folded(rows: list[list[str]], widths: list[int], header: bool, file: TextIO) -> bool:
-    """Fold the cells of a table that is wider than the terminal. A pipe gets whole lines."""
+    """Fold a table that is wider than the terminal, or else list each row by itself.
+
+    A pipe gets whole lines.
+    """
     from rich import table, text
     from rich.console import Console
 
     console = Console(file=file)
     if sum(widths) + 2 * len(widths) <= console.width:
         return False
-    columns = (table.Column(overflow="fold") for _ in widths)
+    narrowed = _narrowed(rows, widths, console.width - 2 * len(widths))
+    if narrowed is None and header and len(widths) > 2:
+        for row in rows[1:]:
+            print(file=file)
+            _table(Table((), [pair for pair in zip(rows[0], row, strict=True) if pair[1]]), file)
+        return True
+    columns = (table.Column(overflow="fold", width=w) for w in narrowed or [None] * len(widths))
     grid = table.Table(*columns, box=None, show_header=False)
     for position, row in enumerate(rows):
         grid.add_row(*map(text.Text, row), style="bold" if header and not position else None)
     console.print(grid)
     return True
+
+
+def _narrowed(rows: list[list[str]], widths: list[int], room: int) -> list[int] | None:
+    """Take from the widest columns until all fit, unless a figure or a word would be cut in two."""
+    from rich.cells import cell_len
+
+    words = (" ".join(column).split() for column in zip(*rows, strict=True))
+    least = [min(max(map(cell_len, each), default=0), _WHOLE_WORD) for each in words]
+    if sum(least) > room:
+        return None
+    narrowed = [min(width, room) for width in widths]
+    while sum(narrowed) > room:
+        wide = (place for place, width in enumerate(narrowed) if width > least[place])
+        narrowed[max(wide, key=narrowed.__getitem__)] -= 1
+    return narrowed
 
 
 class Pace:

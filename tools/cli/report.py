@@ -79,6 +79,12 @@ def report(
     """
     if schema:
         finish(report_schema(), [], as_json=True)
+    if (
+        subject is not None
+        and subject.lower().endswith((".zip", ".db"))
+        and Path(subject).is_file()
+    ):
+        raise InputError(f"{subject} is a file, not an id; to report on it: --ledger {subject}")
     forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
     if table is not None and "csv" not in forms.values():
         raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")

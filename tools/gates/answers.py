@@ -17,6 +17,7 @@ from ...ledger.files import read_file
 from ...ledger.history import History
 from ...ledger.leaf import Leaf
 from ...ledger.model import Frozen
+from ...ledger.receipt import FORMAT as RECEIPT_FORMAT
 from ...ledger.signing import Signer
 from ...ledger.writer import Draft, Signed, Writer
 from ...projections.campaign.gates import Gate
@@ -43,8 +44,8 @@ def approver_key(home: Home, history: History, size: int, gate: Gate, start: str
         return signer
     raise InputError(
         "you hold no approver key that counts for this gate. Make one with `evalledger key new`, "
-        "and have the admin run `evalledger key grant approver PUBLIC_KEY --holder NAME` "
-        "before the request file is written"
+        "and have the admin run `evalledger key grant approver PUBLIC_KEY --holder NAME`. "
+        "A request file from before that must be written again: evalledger gate export -o FILE"
     )
 
 
@@ -59,6 +60,11 @@ def answer_file(leaves: Sequence[Leaf]) -> bytes:
 
 def read_answers(path: Path) -> list[Leaf]:
     data = read_file(path, _MAX_FILE).removeprefix(b"\xef\xbb\xbf")
+    if RECEIPT_FORMAT.encode() in data[:100]:
+        raise InputError(
+            f"{path} is a request or a receipt, not an answer to a gate. "
+            "The approver writes that with: evalledger gate approve REQUEST -o answer.json"
+        )
     try:
         leaves = [Leaf.parse(each.encode()) for each in _AnswerFile.from_json(data, "it").leaves]
     except InputError as error:
