@@ -1,4 +1,4 @@
-"""A receipt's bytes. ``docs/receipts.md`` has the whole format.
+"""A receipt's bytes. ``docs/receipts.md`` has the format.
 
     file    {"format": FORMAT, "entries": [{"leaf": text, "proof": text}, ...]}
     proof   "c2sp.org/tlog-proof@v1\\n" ‖ "index " ‖ decimal ‖ "\\n" ‖ (base64(hash) ‖ "\\n")*

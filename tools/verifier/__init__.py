@@ -1,6 +1,7 @@
 """The static page on which a reviewer verifies a receipt.
 
-Its script is a second implementation of ``docs/receipts.md``, and shares no code with ours.
+Its script is a second implementation of ``docs/receipts.md`` and ``docs/format.md``, and shares
+no code with ours.
 """
 
 import json
