@@ -229,6 +229,17 @@ def keep(space, outside, folder):
         "run": space.ok("log", "--type", "run.opened")[0]["stream"],
     }.items():
         space.ok("receipt", ref, "-o", folder / "receipts" / f"{name}.json")
+    approval = space.ok("log", "--type", "gate.approved")[0]["id"]
+    space.ok("receipt", approval, "--attachments", "-o", folder / "receipts" / "attached.json")
+    for receipt in (folder / "receipts").iterdir():
+        # By its bare name, since findings quote it.
+        verified = space.ok(
+            "verify", Path(shutil.copy(receipt, space.folder)).name, *outside.options
+        )
+        kept = {key: verified[key] for key in ("verdict", "findings", "size", "root", "events")}
+        write_json(f"expected/verify-{receipt.stem}.json", kept)
+    commands = ["report", "log --type pair.recorded --from 350", "show 4", "why 8", "gate list"]
+    write_json("expected/commands.json", {each: space.ok(*each.split()) for each in commands})
     write_json("expected/audit.json", space.ok("audit", *outside.options))
     write_json("expected/list.json", subjects := space.ok("list"))
     for number, subject in enumerate(subjects):
@@ -236,6 +247,10 @@ def keep(space, outside, folder):
 
     for name, text in starter_files().items():
         write(f"example/{name}", text.encode())
+    planned = write_campaign(Workspace(space.folder / "planned").init())
+    write_json("expected/plan.json", planned.ok("preflight")["id"])
+    for name in ("arena.py", "campaign.toml"):
+        write(f"planned/{name}", (planned.folder / name).read_bytes())
     write_json("surface.json", promised())
 
 

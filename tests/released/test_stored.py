@@ -27,13 +27,14 @@ def expected(release, name):
 
 def differences(old, new, place=""):
     """A later release may add fields and reword sentences. All else must be as it was."""
+    exact = place.endswith((".method", ".by", ".reason"))
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             yield from differences(value, new.get(key, ...), f"{place}.{key}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, f"{place}[{number}]")
-    elif isinstance(old, str) and " " in old and isinstance(new, str):
+    elif isinstance(old, str) and " " in old and isinstance(new, str) and not exact:
         return
     elif new != (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old):
         yield f"{place}: {old!r} became {new!r}"
@@ -65,9 +66,8 @@ def test_the_ledger_passes_its_audit(release, tmp_path, form, request):
     space = opened(release, tmp_path, form, request)
     audit = space.ok("audit", "--since", release / "seal", *anchors(release))
     old = expected(release, "audit")
-    for key in ("verdict", "fingerprint", "size", "root", "holders"):
-        assert audit[key] == old[key]
-    assert list(differences(old["findings"], audit["findings"])) == []
+    del old["standing"]  # Sentences, whose number depends on the options.
+    assert list(differences(old, audit)) == []
 
 
 def test_every_report_gives_the_same_figures(release, tmp_path, request):
@@ -78,6 +78,19 @@ def test_every_report_gives_the_same_figures(release, tmp_path, request):
         report = space.ok("report", subject["id"], "-o", "report.html")
         assert list(differences(expected(release, f"report-{number}"), report)) == []
         assert subject["id"] in (tmp_path / "report.html").read_text("utf-8")
+    for command, printed in expected(release, "commands").items():
+        assert list(differences(printed, space.ok(*command.split()), command)) == []
+
+
+def test_the_same_files_make_the_same_plan_so_that_an_open_campaign_resumes(release, space):
+    shutil.copytree(release / "planned", space.folder, dirs_exist_ok=True)
+    assert space.ok("preflight")["id"] == expected(release, "plan")
+
+
+def test_no_private_key_is_kept(release):
+    for path in (each for each in release.rglob("*") if each.is_file()):
+        stored = path.read_bytes()
+        assert b"PRIVATE KEY" not in (gzip.decompress(stored) if path.suffix == ".gz" else stored)
 
 
 def test_the_receipts_verify_under_their_fingerprint_only(release, tmp_path):
@@ -85,7 +98,9 @@ def test_the_receipts_verify_under_their_fingerprint_only(release, tmp_path):
     receipts = list((release / "receipts").iterdir())
     assert receipts
     for receipt in receipts:
-        assert space.ok("verify", receipt, "--trust", fingerprint)["verdict"] == "passed"
+        shutil.copy(receipt, tmp_path)
+        verified = space.ok("verify", receipt.name, "--trust", fingerprint, *anchors(release))
+        assert list(differences(expected(release, f"verify-{receipt.stem}"), verified)) == []
         assert space.ok("verify", receipt, "--trust", "0" * 64, code=1)["verdict"] == "failed"
 
 

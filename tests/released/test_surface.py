@@ -36,6 +36,10 @@ def test_a_break_is_told_from_an_addition(now, faults):
     assert list(breaks({"f": ["a", "b=", "*c="]}, {"f": now, "g": None})) == faults
 
 
+def test_some_release_has_a_surface():
+    assert SURFACES
+
+
 def test_a_lost_name_is_a_break():
     assert list(breaks({"f": None}, {})) == ["f is gone"]
 

@@ -7,8 +7,21 @@ from importlib import import_module
 
 from pydantic import BaseModel
 
+from evalledger.tools.campaign.campaign_file import ArenaSection, ArmSection, CampaignFile
 from evalledger.tools.cli.reference import leaf_commands
+from evalledger.tools.workload.benchmark import BenchmarkPort
+from evalledger.tools.workload.ports import CatalogPort, EvidencePort, SeedPort
 from support.shared import ROOT
+
+HANDED_OUT = ("Ledger", "LiveRun", "Host", "Runtime", "Ports")
+"""Classes that only the product makes, so that their constructors are no promise."""
+PORTS = {
+    "benchmark": BenchmarkPort,
+    "seeds": SeedPort,
+    "catalog": CatalogPort,
+    "evidence": EvidencePort,
+}
+SECTIONS = {"top": CampaignFile, "arena": ArenaSection, "arms": ArmSection}
 
 
 def public_names():
@@ -28,10 +41,16 @@ def surface():
     for module, names in public_names().items():
         for name in names:
             value = getattr(import_module(module), name)
-            found[f"{module}:{name}"] = _parameters(value)
+            found[f"{module}:{name}"] = None if name in HANDED_OUT else _parameters(value)
             if inspect.isclass(value):
                 found |= {f"{module}:{name}.{key}": each for key, each in _members(value)}
-    return found
+    for name, port in PORTS.items():
+        place = f"evalledger.tools.workload:Ports.{name}"
+        found |= {f"{place}.{key}": each for key, each in _members(port)}
+    for name, section in SECTIONS.items():
+        found[f"campaign file, {name}"] = _parameters(section)
+    rules = re.findall(r"(?m)^\| `([\w.]+)` \|", (ROOT / "docs/rules.md").read_text("utf-8"))
+    return found | {f"rule {rule}": None for rule in rules}
 
 
 def promised():
@@ -41,7 +60,8 @@ def promised():
     return {
         name: takes
         for name, takes in surface().items()
-        if (member := name.partition(":")[2].partition(".")[2]) in named or not member
+        if (member := name.partition(":")[2].partition(".")[2].split(".")[-1]) in named
+        or not member
     }
 
 
@@ -79,7 +99,9 @@ def _parameters(value):
     if inspect.isclass(value) and issubclass(value, BaseModel):
         # A model has no signature until it is first used.
         fields = value.model_fields.items()
-        return [f"*{name}{'' if each.is_required() else '='}" for name, each in fields]
+        return [
+            f"*{each.alias or name}{'' if each.is_required() else '='}" for name, each in fields
+        ]
     try:
         parameters = inspect.signature(value).parameters.values()
     except ValueError:  # An error class that keeps the built-in constructor.
@@ -95,7 +117,8 @@ def _parameters(value):
 def _members(cls):
     for base in reversed(cls.__mro__):
         if base.__module__.startswith("evalledger") and not base.__module__.endswith(".model"):
-            for name in {*vars(base), *inspect.get_annotations(base)} - {"model_config"}:
+            assigned = re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(base))
+            for name in {*vars(base), *inspect.get_annotations(base), *assigned} - {"model_config"}:
                 if not name.startswith("_"):
                     member = getattr(cls, name, None)
                     field = dataclasses.is_dataclass(cls) and name in cls.__dataclass_fields__
