@@ -37,7 +37,7 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_com
 @app.command()
 def bench(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
-    events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 30_000,
+    events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 100_000,
     small: Annotated[int, typer.Option(min=1, help="For single and scale.")] = 100_000,
     large: Annotated[int, typer.Option(min=1, help="What they set beside that.")] = 1_000_000,
     appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 3000,
