@@ -7,6 +7,7 @@
 Nothing here is trusted: see ``receipt_verify``.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, cast
@@ -23,6 +24,12 @@ from .model import Frozen
 FORMAT = "evalledger.receipt/1"
 MAX_RECEIPT = 1 << 30
 _PROOF_HEADER = b"c2sp.org/tlog-proof@v1"
+_OPENING = re.compile(r'\s*\{\s*"format"\s*:\s*"evalledger\.receipt/')
+
+
+def begins_a_receipt(text: str) -> bool:
+    """Say whether a file starts as we write a receipt. This serves only to give advice."""
+    return _OPENING.match(text) is not None
 
 
 @dataclass(frozen=True, slots=True)

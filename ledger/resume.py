@@ -60,8 +60,8 @@ def _name(source: Source) -> str:
 
 def _same(source: Source, attachments: Names, found: Findings) -> bool:
     """Hash each attachment again. Those that were absent must be so still."""
-    replay, names = Replay(source), iter(attachments)
-    while page := list(islice(names, PAGE)):
+    replay = Replay(source)
+    for page in pages(attachments, PAGE):
         with replay.fetching(page):
             for name in page:
                 if name in found.absent:

@@ -17,6 +17,7 @@ from .aggregate import Event
 from .audited import Audited
 from .cache import Cache
 from .errors import EvalledgerError
+from .walk import pages
 
 if TYPE_CHECKING:
     from .store.views import ViewFile
@@ -71,8 +72,7 @@ class _Stored(Generic[T]):
         for index in range(audited.count if new else 0):
             if stream_at[index] in touched:
                 indexes[stream_at[index]].append(index)
-        for first in range(0, len(new), _PAGE):
-            page = new[first : first + _PAGE]
+        for page in pages(new, _PAGE):
             end, streams = page[-1] + 1, {stream_at[index] for index in page}
             events = audited.events_at(i for name in streams for i in indexes[name] if i < end)
             changed = dict(self._view.fold(events))
@@ -85,15 +85,15 @@ class _Stored(Generic[T]):
         """Return how far the good pages reach, and their values."""
         reached, found = 0, dict[str, T]()
         with suppress(EvalledgerError):
-            position, pages = self._file.pages(self._name)
-            ends = [0, *(page.end for page in pages)]
+            position, kept = self._file.pages(self._name)
+            ends = [0, *(page.end for page in kept)]
             if position != ends[-1] or not all(
                 page.start == start and page.tag == self._tag(start, page.end, page.content)
-                for start, page in zip(ends, pages, strict=False)
+                for start, page in zip(ends, kept, strict=False)
             ):
                 self._file.drop(self._name)
-                pages = []
-            for page in (each for each in pages if each.end <= self._audited.count):
+                kept = []
+            for page in (each for each in kept if each.end <= self._audited.count):
                 found.update(self._view.read_all(json.loads(page.content).items()))
                 reached = page.end
             self._usable = True

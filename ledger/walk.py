@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from itertools import islice
+from typing import TypeVar
 
 from . import checks
 from .aggregate import Catalog
@@ -23,12 +24,14 @@ from .replay import Replay
 from .rules import Finding, Rule
 from .source import Columns, Row, Source
 
+T = TypeVar("T")
+
 LISTED_PER_RULE = 50
 PAGE = 256
 
 
-def pages(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
-    remaining = iter(rows)
+def pages(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
     while page := list(islice(remaining, size)):
         yield page
 

@@ -38,9 +38,7 @@ class Change:
 
 def contents_of(run_id: str, audited: Audited) -> Contents:
     """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
-    contents = Contents()
-    for event in audited.events(PREFIX + run_id):
-        contents.apply(event.fact)
+    contents = Contents.of(event.fact for event in audited.events(PREFIX + run_id))
     if not contents.measures:
         contents.measures = measure_all(means(contents.parts), contents.parts)
     return contents

@@ -77,9 +77,7 @@ def drafts(context: Context, stream: str, tasks: Sequence[str], reason: str) -> 
 def _scopes(view: Snapshot, stream: str) -> list[tuple[str, list[str]]]:
     kind = stream.partition("/")[0]
     if kind == "run":
-        contents = Contents()
-        for event in view.events(stream):
-            contents.apply(event.fact)
+        contents = Contents.of(event.fact for event in view.events(stream))
         return [(part.plan.name, list(part.listed | part.tried)) for part in contents.parts]
     if kind == "campaign":
         inventories = plan_of(view, id_in(stream)).cells.inventories

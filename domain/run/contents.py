@@ -1,5 +1,6 @@
 """A run's plan, records and figures, folded from its facts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,6 +15,13 @@ class Contents:
     parts: list[Part] = field(default_factory=list[Part])
     measures: list[Measure] = field(default_factory=list[Measure])
     retried: list[RunRetried] = field(default_factory=list[RunRetried])
+
+    @classmethod
+    def of(cls, facts: Iterable[Fact]) -> Self:
+        contents = cls()
+        for fact in facts:
+            contents.apply(fact)
+        return contents
 
     def apply(self, fact: Fact) -> None:
         """Take a fact in. What names a part that was never planned is left out."""
@@ -72,9 +80,7 @@ class Facts:
         while link is not None and link._last is not None:
             facts.append(link._last)
             link = link._earlier
-        contents = Contents()
-        for fact in reversed(facts):
-            contents.apply(fact)
+        contents = Contents.of(reversed(facts))
         # The empty list is shared by all runs, on all threads, and so keeps nothing.
         self._contents = contents if facts else None
         return contents

@@ -59,6 +59,11 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
     return connection
 
 
+def begins_a_ledger(head: bytes) -> bool:
+    """Say whether these are the first bytes of a ledger, and not of some other database."""
+    return head.startswith(MAGIC) and int.from_bytes(head[68:72]) == APPLICATION_ID
+
+
 def first_bytes(path: Path, count: int) -> bytes:
     """Return the start of any file, to tell what it is."""
     # Closing any descriptor of a file drops this process's POSIX locks on it, SQLite's included.

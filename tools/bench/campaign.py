@@ -77,7 +77,7 @@ class Cells:
     def _repeat(self, cell: PlannedCell) -> Iterator[Draft]:
         drafts, terms = self.recorded[cell.unit_id], self.plan.terms(cell)
         facts: list[Any] = [draft.fact for draft in drafts]
-        inputs = strictjson.loads(_text(drafts[2].attachments["payloads"]), "the payloads")
+        inputs = strictjson.loads(text_of(drafts[2].attachments["payloads"]), "the payloads")
         requests = terms.request_digests(facts[1].checkpoint, payloads_of(inputs, facts[2], terms))
         facts[0] = CellStarted.of(cell, 1, facts[0].worker)
         facts[2] = facts[2].model_copy(update={"requests": requests})
@@ -86,7 +86,9 @@ class Cells:
             if isinstance(fact, PairRecorded):
                 request = {"request_sha256": requests[fact.pair.treatment_arm_id]}
                 fact = PairRecorded(attempt=1, pair=fact.pair.model_copy(update=request))
-            salted = {name: Attachment.erasable(_text(a)) for name, a in draft.attachments.items()}
+            salted = {
+                name: Attachment.erasable(text_of(a)) for name, a in draft.attachments.items()
+            }
             yield Draft(stream, fact, draft.refs, salted)
 
 
@@ -132,5 +134,5 @@ def _stored(database: Database, stream: str) -> Iterator[Draft]:
             yield Draft(stream, event_of(leaf, index, found[1]).fact, body.refs, files)
 
 
-def _text(attachment: Attachment) -> bytes:
+def text_of(attachment: Attachment) -> bytes:
     return attachment.stored[SALT_SIZE:]

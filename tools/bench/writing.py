@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...domain.catalog import CATALOG
-from ...ledger.attachments import SALT_SIZE
 from ...ledger.store.stock import Stock
+from ...ledger.walk import pages
 from ...ledger.writer import Draft, Writer
 from ..home import Home
 from ..ledgers import writing
 from ..locations import open_store
-from .campaign import Cells, start
+from .campaign import Cells, start, text_of
 from .lines import Line, Pair, alternate, seconds
 from .setting import Ledger, Setting
 
@@ -110,7 +110,7 @@ def _schemas(url: str) -> Generator[tuple[str, dict[str, str]]]:
 
 
 def _data(draft: Draft) -> dict[str, Any]:
-    texts = {name: each.stored[SALT_SIZE:].decode() for name, each in draft.attachments.items()}
+    texts = {name: text_of(each).decode() for name, each in draft.attachments.items()}
     return {"data": draft.fact.plain(), "refs": dict(draft.refs), "texts": texts}
 
 
@@ -118,12 +118,8 @@ def _append(writer: Writer, drafts: Sequence[Draft]) -> None:
     writer.decide(lambda _: drafts)
 
 
-def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[first : first + size] for first in range(0, len(items), size)]
-
-
 def _rate(commit: Callable[[Sequence[T]], None], items: Sequence[T], size: int) -> float:
-    return len(items) / seconds(lambda: [commit(batch) for batch in _batches(items, size)])
+    return len(items) / seconds(lambda: [commit(batch) for batch in pages(items, size)])
 
 
 def _race(ledger: Ledger, count: int, events: int) -> list[float]:
@@ -147,7 +143,7 @@ def _write(location: str, home: Path, own: slice, events: int, ready: Any, done:
         drafts = list(islice(chain.from_iterable(cells), events))
         ready.wait()
         written, began = 0, time.perf_counter()
-        for batch in _batches(drafts, _BATCH):
+        for batch in pages(drafts, _BATCH):
             _append(writer, batch)
             written += len(batch)
             if done.is_set():

@@ -73,7 +73,7 @@ def run_campaign(
     if plan is not None and not prepared.blockers:
         with writer.view() as context:
             if campaign_of(context, plan.campaign_id).status == "closed":
-                return _standing(context, plan, plan.cells, Tally())
+                return _standing(context, plan, plan.cells, Tally(), presence)
             refuse_if_changed(context, plan)
     preflight = record_preflight(writer, prepared)
     if plan is None or preflight.blockers:
@@ -91,10 +91,7 @@ def run_campaign(
     tally = Lanes(setting, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
-        states = cells_of(context, plan.campaign_id).values()
-        workers = [each.started.worker for each in states if each.running and each.started]
-        ran = _standing(context, plan, cells, tally)
-    return replace(ran, anchors=anchored, elsewhere=sum(map(presence.alive, workers)))
+        return replace(_standing(context, plan, cells, tally, presence), anchors=anchored)
 
 
 def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
@@ -171,10 +168,14 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
     return campaign_id
 
 
-def _standing(context: Context, plan: CampaignPlan, own: Plan, tally: Tally) -> Ran:
+def _standing(
+    context: Context, plan: CampaignPlan, own: Plan, tally: Tally, presence: Presence
+) -> Ran:
     campaign_id = plan.campaign_id
     states = cells_of(context, campaign_id)
     done = {stream for stream, state in states.items() if state.scores is not None}
     lacking = sum(cell_stream(campaign_id, cell) not in done for cell in own)
     counts = CellCounts.of(plan, states.values())
-    return Ran(plan, campaign_of(context, campaign_id).status, counts, (), tally, lacking)
+    workers = (each.started.worker for each in states.values() if each.running and each.started)
+    status, elsewhere = campaign_of(context, campaign_id).status, sum(map(presence.alive, workers))
+    return Ran(plan, status, counts, (), tally, lacking, elsewhere=elsewhere)

@@ -17,7 +17,7 @@ from ...ledger.files import read_file
 from ...ledger.history import History
 from ...ledger.leaf import Leaf
 from ...ledger.model import Frozen
-from ...ledger.receipt import FORMAT as RECEIPT_FORMAT
+from ...ledger.receipt import begins_a_receipt
 from ...ledger.signing import Signer
 from ...ledger.writer import Draft, Signed, Writer
 from ...projections.campaign.gates import Gate
@@ -60,7 +60,7 @@ def answer_file(leaves: Sequence[Leaf]) -> bytes:
 
 def read_answers(path: Path) -> list[Leaf]:
     data = read_file(path, _MAX_FILE).removeprefix(b"\xef\xbb\xbf")
-    if RECEIPT_FORMAT.encode() in data[:100]:
+    if begins_a_receipt(data[:100].decode(errors="replace")):
         raise InputError(
             f"{path} is a request or a receipt, not an answer to a gate. "
             "The approver writes that with: evalledger gate approve REQUEST -o answer.json"

@@ -1,6 +1,5 @@
 """Check whatever lies at a path: one result, or a folder of them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING
 from ...domain.run.assessment import SAME_FILE, UNCLEAR, UNREADABLE, remarked, some
 from ...ledger.archive import EVENTS, SEAL
 from ...ledger.errors import InputError
+from ...ledger.receipt import begins_a_receipt
 from ...ledger.rules import Finding, verdict_of
-from ...ledger.store.sqlite_reader import MAGIC
+from ...ledger.store.sqlite_reader import begins_a_ledger
 from .interface import Checked, Options, Recorded
 from .registry import recognise
 from .source import Source
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 # In a folder, a name decides only whether a file that cannot be read is worth a finding.
 _DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
-_RECEIPT = re.compile(r'\{\s*"format"\s*:\s*"evalledger\.receipt/')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +89,9 @@ def _command_for(source: Source) -> str | None:
         return "audit" if source.child(EVENTS) and source.child(SEAL) else None
     # A zip's first name starts at byte 30.
     zipped = source.head.startswith(b"PK") and source.head.startswith(EVENTS.encode(), 30)
-    if zipped or (source.head.startswith(MAGIC) and b"TABLE seals" in source.head):
+    if zipped or begins_a_ledger(source.head):
         return "audit"
-    return "verify" if _RECEIPT.match(source.start) else None
+    return "verify" if begins_a_receipt(source.start) else None
 
 
 def _unknown(source: Source) -> InputError:

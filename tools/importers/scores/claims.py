@@ -110,10 +110,8 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
 
 def too_few_trials(formula: Formula, parts: Sequence[Part], k: int) -> str | None:
     """Return why a formula that draws ``k`` trials of each task has no value, if it has none."""
-    chosen, cause = (
-        [parts[index] for index in formula.parts],
-        f"some tasks have fewer than {k} scored trials",
-    )
+    chosen = [parts[index] for index in formula.parts]
+    cause = f"some tasks have fewer than {k} scored trials"
     if any(part.plan.trials < k and part.most_tries < k for part in chosen):
         return cause
     counts = (len(scores) for part in chosen for _, scores, _ in part.by_task(formula.score))
