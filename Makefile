@@ -17,10 +17,10 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 bench: .venv/installed
-	@$(BIN)/python -m evalledger.tools.bench $(BENCH)
+	@PYTHONPATH=tests $(BIN)/python -m benchmark $(BENCH)
 
 docs:
-	$(BIN)/python -m evalledger.projections.rule_table > docs/rules.md
+	$(BIN)/python -m evalledger.projections.report.rule_table > docs/rules.md
 	$(BIN)/python -m evalledger.tools.cli.reference > docs/commands.md
 
 $(BIN)/python:

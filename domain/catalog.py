@@ -1,9 +1,9 @@
 """Every aggregate that this version knows."""
 
-from ..ledger.aggregate import Catalog
 from ..ledger.anchors.recorded import ANCHORS
-from ..ledger.erasures import ERASURES
-from ..ledger.keys import KEYS
+from ..ledger.rules.aggregate import Catalog
+from ..ledger.rules.erasures import ERASURES
+from ..ledger.rules.keys import KEYS
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gates import ANSWERS, REQUESTS
 from .campaign.imports import IMPORTS

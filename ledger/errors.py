@@ -6,7 +6,7 @@ into an exit code.
 
 from collections.abc import Sequence
 
-from .rules import Finding
+from .findings import Finding
 
 
 class EvalledgerError(Exception):

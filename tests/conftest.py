@@ -4,6 +4,12 @@ from support.postgres import Server
 from support.stores import Postgres, Sqlite
 from support.workspace import Workspace
 
+pytest_plugins = [
+    "support.fixtures.anchors",
+    "support.fixtures.receipts",
+    "support.fixtures.reports",
+    "support.fixtures.selectors",
+]
 pytest.register_assert_rewrite("support.store_contract")
 
 

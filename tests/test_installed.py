@@ -10,20 +10,21 @@ from support.shared import ROOT
 from support.workspace import Workspace
 
 LAYERS = ("domain", "ledger", "projections", "tools")
+FRONT_DOOR = ("__init__.py", "__main__.py", "py.typed")
 
 
 def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for layer in LAYERS:
         shutil.copytree(ROOT / layer, source / layer, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", *FRONT_DOOR):
         shutil.copy(ROOT / name, source)
     tree = {
         f"evalledger/{path.relative_to(source).as_posix()}"
         for layer in LAYERS
         for path in (source / layer).rglob("*")
         if path.is_file()
-    }
+    } | {f"evalledger/{name}" for name in FRONT_DOOR}
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
     subprocess.run(build, check=True, capture_output=True, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

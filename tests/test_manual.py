@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from evalledger.domain.catalog import CATALOG
-from evalledger.ledger.aggregate import Catalog
-from evalledger.ledger.audit import Trust, audit
+from evalledger.ledger.audit.run import Trust, audit
 from evalledger.ledger.errors import RefusedError
-from evalledger.ledger.writer import Draft, Writer
+from evalledger.ledger.rules.aggregate import Catalog
+from evalledger.ledger.write.writer import EventDraft, Writer
 from evalledger.tools.cli.reference import leaf_commands, reference
-from evalledger.tools.locations import open_store
+from evalledger.tools.operations.locations import open_store
 from support.campaigns import write_campaign
 from support.manual import blocks, follow
 from support.shared import ROOT
@@ -63,8 +63,8 @@ def test_add_an_event_type(space):
     with closing(open_store(str(space.ledger))) as store:
         writer, fact = Writer(store, catalog, space.home), page["CommentMade"](text="good")
         with pytest.raises(RefusedError, match="cites no registration"):
-            writer.append(Draft(stream, fact))
-        writer.append(Draft(stream, fact, refs))
+            writer.append(EventDraft(stream, fact))
+        writer.append(EventDraft(stream, fact, refs))
         writer.seal()
         audited = audit(store, catalog, Trust([space.fingerprint]))
     assert (audited.findings, audited.context.state(page["COMMENTS"], stream)) == ([], 1)

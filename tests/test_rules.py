@@ -1,6 +1,6 @@
 from collections import Counter
 
-from evalledger.projections.rule_table import rule_table, rulebooks
+from evalledger.projections.report.rule_table import rule_table, rulebooks
 from support.shared import ROOT
 
 IDS = [rule.id for book in rulebooks() for rule in book.rules]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from ...ledger.aggregate import Aggregate, Context, Event
-from ...ledger.rules import Finding
-from . import campaign_facts, campaign_rules, cell_facts, cell_rules, preflight
-from .campaign_facts import (
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Aggregate, Context, Event
+from . import campaign_events as campaign_facts
+from . import campaign_rules, cell_rules, preflight
+from . import cell_events as cell_facts
+from .campaign_events import (
     Campaign,
     CampaignAbandoned,
     CampaignClosed,
@@ -15,7 +17,7 @@ from .campaign_facts import (
     CellCounts,
     campaign_stream,
 )
-from .cell_facts import (
+from .cell_events import (
     Cell,
     CellAborted,
     CellCompleted,

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from ...ledger.aggregate import Context, Event
-from ...ledger.rules import Finding, Rulebook, Weight
-from ..arena.compare import differences
-from .campaign_facts import Campaign, CampaignClosed, CampaignRegistered, campaign_stream
-from .cell_facts import Cell, cells_prefix
+from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.rules.aggregate import Context, Event
+from ..formats.agentinputlab.compare import differences
+from .campaign_events import Campaign, CampaignClosed, CampaignRegistered, campaign_stream
+from .cell_events import Cell, cells_prefix
 from .plan import CampaignPlan, read_plan
 from .preflight import cites_pass
 

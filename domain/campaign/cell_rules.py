@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...ledger.aggregate import Context, Event
 from ...ledger.anchors.recorded import anchors_over
-from ...ledger.rules import Finding, Rulebook, Weight
-from ..arena.cell import CellTerms
-from ..arena.compact import PairRecord
-from ..arena.plan import PlannedCell
+from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.rules.aggregate import Context, Event
 from ..common.arithmetic import mean
+from ..formats.agentinputlab.cell import CellTerms
+from ..formats.agentinputlab.compact import PairRecord
+from ..formats.agentinputlab.plan import PlannedCell
 from . import cell_text
-from .campaign_facts import Campaign
-from .cell_facts import (
+from .campaign_events import Campaign
+from .cell_events import (
     Cell,
     CellAborted,
     CellCompleted,

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...ledger import strictjson
-from ...ledger.aggregate import Context, Event
 from ...ledger.errors import InputError
-from ..arena.cell import CellTerms
-from ..arena.cell_payload import TrainingState
-from ..arena.compact import CheckpointIdentity, PairRecord
-from ..arena.exchange import Checkpoint, Payload, ResourceReceipt
+from ...ledger.format import strictjson
+from ...ledger.rules.aggregate import Context, Event
 from ..common.canonical import digest
-from .cell_facts import Cell, CellFact, CheckpointBuilt, PairRecorded, PayloadsLocked
+from ..formats.agentinputlab.cell import CellTerms
+from ..formats.agentinputlab.cell_payload import TrainingState
+from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord
+from ..formats.agentinputlab.exchange import Checkpoint, Payload, ResourceReceipt
+from .cell_events import Cell, CellFact, CheckpointBuilt, PairRecorded, PayloadsLocked
 from .plan import CampaignPlan
 
 

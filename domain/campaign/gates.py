@@ -12,13 +12,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact
-from ...ledger.keys import KEYS
-from ...ledger.keys import STREAM as KEYS_STREAM
-from ...ledger.model import Frozen
-from ...ledger.rules import Finding, Rulebook
-from ..arena.types import Sha
+from ...ledger.findings import Finding, Rulebook
+from ...ledger.format.model import Frozen
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.rules.keys import KEYS
+from ...ledger.rules.keys import STREAM as KEYS_STREAM
 from ..common.canonical import digest
+from ..formats.agentinputlab.types import Sha
 from .plan import CampaignPlan, read_plan
 
 RULES = Rulebook("Gates")
@@ -73,7 +73,7 @@ class GateRequested(Fact):
         return found
 
 
-class _Answer(Fact):
+class _GateAnswer(Fact):
     ROLE = "approver"
 
     reason: str
@@ -83,15 +83,15 @@ class _Answer(Fact):
         return f"{verb} the gate" + (f": {self.reason}" if self.reason else "")
 
 
-class GateApproved(_Answer):
+class GateApproved(_GateAnswer):
     TYPE = "gate.approved"
 
 
-class GateRejected(_Answer):
+class GateRejected(_GateAnswer):
     TYPE = "gate.rejected"
 
 
-class GateRevoked(_Answer):
+class GateRevoked(_GateAnswer):
     TYPE = "gate.revoked"
 
 

@@ -9,15 +9,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact
 from ...ledger.errors import InputError
-from ...ledger.model import Count, Frozen
-from ...ledger.rules import Finding, Rulebook, Weight
-from ..arena.plan import Plan
-from ..arena.types import Sha
+from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.format.model import Count, Frozen
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from ..common.canonical import digest
+from ..formats.agentinputlab.plan import CellPlan
+from ..formats.agentinputlab.types import Sha
 from .aggregates import CELLS, campaign_of, id_in, plan_of
-from .cell_facts import cell_stream
+from .cell_events import cell_stream
 
 MAX_DOUBTS = 20
 
@@ -71,7 +71,7 @@ class SourceRead(Fact):
         part = f"shard {self.shard.index} of {self.shard.count}" if self.shard else "the run"
         return f"read {self.results:,} results from {part}, {self.identity_hash[:12]}"
 
-    def part_of(self, whole: Plan) -> Plan:
+    def part_of(self, whole: CellPlan) -> CellPlan:
         return whole.shard(self.shard.index, self.shard.count) if self.shard else whole
 
 

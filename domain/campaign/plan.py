@@ -7,20 +7,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ...ledger.aggregate import Context
-from ...ledger.attachments import Attachment
-from ...ledger.model import Frozen
-from ..arena.arenas import ArenaEntry, known_arenas
-from ..arena.cell import CellTerms
-from ..arena.config import DriverFingerprint
-from ..arena.gate_receipt import binding_problems, expected_scope
-from ..arena.manifest import Manifest
-from ..arena.plan import Plan, PlannedCell
-from ..arena.policy_binding import PolicyBinding, policy_bindings
-from ..arena.preflight import manifest_blockers
-from ..arena.types import GroupHash, Sha, Text
+from ...ledger.format.attachments import Attachment
+from ...ledger.format.model import Frozen
+from ...ledger.rules.aggregate import Context
 from ..common.canonical import canonical
 from ..common.validators import Distinct
+from ..formats.agentinputlab.arenas import ArenaEntry, known_arenas
+from ..formats.agentinputlab.cell import CellTerms
+from ..formats.agentinputlab.config import DriverFingerprint
+from ..formats.agentinputlab.gate_receipt import binding_problems, expected_scope
+from ..formats.agentinputlab.manifest import Manifest
+from ..formats.agentinputlab.plan import CellPlan, PlannedCell
+from ..formats.agentinputlab.policy_binding import PolicyBinding, policy_bindings
+from ..formats.agentinputlab.preflight import manifest_blockers
+from ..formats.agentinputlab.types import GroupHash, Sha, Text
 
 Parity = Literal["exact", "measured"]
 
@@ -67,8 +67,8 @@ class CampaignPlan(Frozen):
         return f"{self.manifest.study_id}-{self.sha256[:12]}"
 
     @cached_property
-    def cells(self) -> Plan:
-        return Plan(self.manifest, self.inventories)
+    def cells(self) -> CellPlan:
+        return CellPlan(self.manifest, self.inventories)
 
     @cached_property
     def gated(self) -> dict[str, ArenaEntry]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact
-from ...ledger.model import Count
-from ...ledger.rules import Finding, Rulebook
+from ...ledger.findings import Finding, Rulebook
+from ...ledger.format.model import Count
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .gates import cites_approval
 from .plan import CampaignPlan, read_plan
 

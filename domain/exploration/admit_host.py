@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, cast
 
-from ...ledger import strictjson
-from ...ledger.aggregate import Context, Event
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.format import strictjson
+from ...ledger.rules.aggregate import Context, Event
+from ..formats.chainlesschain.values import is_id
 from . import rules
 from .events import (
     Activity,
@@ -24,12 +25,11 @@ from .events import (
     UsageRecorded,
     payer,
 )
-from .standing import Standing
-from .state import Live, Step
-from .values import is_id
+from .state import ExplorationStep, LiveExploration
+from .view import ExplorationView
 
 
-def admit_host(event: Event[Any], standing: Standing) -> Iterator[Finding]:
+def admit_host(event: Event[Any], standing: ExplorationView) -> Iterator[Finding]:
     fact, live = event.fact, standing.live
     match fact:
         case RoundStarted() | MergeStarted() | EvaluationStarted():
@@ -64,13 +64,13 @@ def _members(content: bytes) -> dict[str, Any]:
     return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
 
 
-def _own_stop(live: Live) -> Iterator[str]:
+def _own_stop(live: LiveExploration) -> Iterator[str]:
     """The journal reports its own stop, but knows only of completed rounds."""
     if live.stop and not live.journal.stop:
         yield f"the exploration has stopped: {live.stop}"
 
 
-def _why_not_start(fact: Start, standing: Standing) -> Iterator[str]:
+def _why_not_start(fact: Start, standing: ExplorationView) -> Iterator[str]:
     live, journal = standing.live, standing.live.journal
     if fact.step in live.steps:
         yield f"the name {fact.step} is already used"
@@ -94,7 +94,7 @@ def _may_overlap(first: Start, second: Start) -> bool:
     return False
 
 
-def _reservation_faults(fact: Start, live: Live) -> Iterator[str]:
+def _reservation_faults(fact: Start, live: LiveExploration) -> Iterator[str]:
     due = live.share(fact.sharing if isinstance(fact, RoundStarted) else 1)
     if fact.reserved != due:
         yield f"it reserves {fact.reserved}, where {due} are due"
@@ -109,7 +109,7 @@ def _reservation_faults(fact: Start, live: Live) -> Iterator[str]:
         yield "the open rounds hold all the budget that is left; start rounds together to share it"
 
 
-def _admit_activity(fact: Activity, standing: Standing) -> Iterator[Finding]:
+def _admit_activity(fact: Activity, standing: ExplorationView) -> Iterator[Finding]:
     step, role = standing.live.open_step(fact.step), payer(fact.phase)
     if step is None or standing.turn(step) != role:
         yield rules.ACTIVITY.broken(f"no {fact.phase} handler is running in {fact.step}")
@@ -129,7 +129,7 @@ def _admit_activity(fact: Activity, standing: Standing) -> Iterator[Finding]:
             yield rules.TOOL.broken(f"the call of {fact.tool} should be {verdict}")
 
 
-def _admit_closing(event: Event[Closing], standing: Standing) -> Iterator[Finding]:
+def _admit_closing(event: Event[Closing], standing: ExplorationView) -> Iterator[Finding]:
     fact = event.fact
     if (step := standing.live.open_step(fact.step)) is None:
         yield rules.CLOSING.broken(f"{fact.step} is not open")
@@ -150,7 +150,7 @@ def _admit_closing(event: Event[Closing], standing: Standing) -> Iterator[Findin
         yield from _check_dates(step, standing)
 
 
-def _check_dates(step: Step, standing: Standing) -> Iterator[Finding]:
+def _check_dates(step: ExplorationStep, standing: ExplorationView) -> Iterator[Finding]:
     for checkpoint in standing.live.journal.checkpoints[-1:]:
         before = standing.live.steps[checkpoint.round.round_id]
         earlier, later = standing.said(before, "grader"), standing.said(step, "grader")
@@ -158,7 +158,7 @@ def _check_dates(step: Step, standing: Standing) -> Iterator[Finding]:
             yield rules.CLOCK.broken(f"{step.name} follows {before.name}, but its grade is older")
 
 
-def _why_not_freeze(event: Event[MemoryFrozen], standing: Standing) -> Iterator[str]:
+def _why_not_freeze(event: Event[MemoryFrozen], standing: ExplorationView) -> Iterator[str]:
     yield from standing.live.journal.why_not_freeze(event.fact.memory)
     acceptance = standing.live.acceptance
     said = standing.testimonies(acceptance.step).get("evaluator") if acceptance else None

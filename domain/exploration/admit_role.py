@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...ledger.aggregate import Context, Event
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Context, Event
+from ..formats.chainlesschain.digests import plain_digest
+from ..formats.chainlesschain.receipts import signature_holds, unbound_fields
+from ..formats.chainlesschain.requests import binding
+from ..formats.chainlesschain.values import Metrics
 from . import rules
 from .answers import CONTENTS, bill_faults, ending, grade_faults
-from .digests import plain_digest
 from .events import MAX_AMOUNT, RoleFact, RoundExecuted, RoundGraded, role_of
 from .outcomes import Reason
-from .receipts import signature_holds, unbound_fields
-from .requests import binding
-from .standing import Standing
-from .state import Meter
-from .values import Metrics
+from .state import HandlerUsage
+from .view import ExplorationView
 
 
 def admit_role(
-    event: Event[RoleFact], step_name: str, standing: Standing, context: Context
+    event: Event[RoleFact], step_name: str, standing: ExplorationView, context: Context
 ) -> Iterator[Finding]:
     fact, role = event.fact, role_of(event.fact)
     payload, key = fact.payload, standing.keys[role]
@@ -59,7 +59,7 @@ def check_contents(
             yield rules.CONTENT.broken(f"the attached {name} has another digest than it states")
 
 
-def _meter_faults(reason: Reason, signed: Metrics, meter: Meter) -> Iterator[str]:
+def _meter_faults(reason: Reason, signed: Metrics, meter: HandlerUsage) -> Iterator[str]:
     counted = (signed.tokens, signed.tool_calls) == (meter.tokens, meter.calls)
     if not (counted and meter.elapsed_ms <= signed.wall_clock_ms <= MAX_AMOUNT):
         yield f"it states {signed}, and the host recorded {meter.used}"

@@ -3,16 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...ledger import strictjson
-from ...ledger.aggregate import Aggregate, Context, Event
 from ...ledger.errors import EvidenceError
-from ...ledger.keys import KEYS, STREAM
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.format import strictjson
+from ...ledger.rules.aggregate import Aggregate, Context, Event
+from ...ledger.rules.keys import KEYS, STREAM
+from ..formats.chainlesschain.case import Case
+from ..formats.chainlesschain.case_check import verify_case
+from ..formats.chainlesschain.plan import (
+    ExplorationPlan,
+    RoleManifest,
+    manifest_faults,
+    plan_faults,
+)
+from ..formats.chainlesschain.values import Role
 from . import rules
 from .admit_host import admit_host, check_tool_texts
 from .admit_role import admit_role, check_contents
-from .case import Case
-from .case_check import verify_case
 from .events import (
     HOST_FACTS,
     ROLE_FACTS,
@@ -20,20 +27,26 @@ from .events import (
     ExplorationOpened,
     RoleFact,
 )
-from .plan import Manifest, Plan, manifest_faults, plan_faults
 from .review import review
-from .standing import Standing, exploration_id, public_keys
-from .state import PREFIX, Exploration, Imported, Live, Testimonies, evolve, evolve_step
-from .values import Role
+from .state import (
+    PREFIX,
+    Exploration,
+    ImportedExploration,
+    LiveExploration,
+    RoleEvents,
+    evolve,
+    evolve_step,
+)
+from .view import ExplorationView, exploration_id, public_keys
 
 
-def standing_of(context: Context, stream: str) -> Standing | None:
+def standing_of(context: Context, stream: str) -> ExplorationView | None:
     """Return a live exploration as ``context`` has it. It reads steps from there when asked."""
     live = context.state(EXPLORATION, stream)
-    if not isinstance(live, Live):
+    if not isinstance(live, LiveExploration):
         return None
     plan, manifest = _papers(live.opened, context)
-    return Standing(
+    return ExplorationView(
         stream, live, plan, manifest, lambda step: context.state(STEP, f"{stream}/{step}")
     )
 
@@ -43,19 +56,21 @@ def case_of(event: Event[ExplorationImported], context: Context) -> Case | Findi
     return context.read(event.attachments.get("case"), _read_case)
 
 
-def _papers(opened: Event[ExplorationOpened], context: Context) -> tuple[Plan, Manifest]:
+def _papers(
+    opened: Event[ExplorationOpened], context: Context
+) -> tuple[ExplorationPlan, RoleManifest]:
     return (
         context.read(opened.attachments.get("plan"), _read_plan),
         context.read(opened.attachments.get("manifest"), _read_manifest),
     )
 
 
-def _read_plan(content: bytes) -> Plan:
-    return Plan.from_json(content, "the plan")
+def _read_plan(content: bytes) -> ExplorationPlan:
+    return ExplorationPlan.from_json(content, "the plan")
 
 
-def _read_manifest(content: bytes) -> Manifest:
-    return Manifest.from_json(content, "the manifest")
+def _read_manifest(content: bytes) -> RoleManifest:
+    return RoleManifest.from_json(content, "the manifest")
 
 
 def _read_case(content: bytes) -> Case | Finding:
@@ -114,7 +129,7 @@ def _check_id(event: Event[Any], plan_id: str, digest: str) -> Iterator[Finding]
         yield rules.OPENED.broken(f"it belongs on the stream {due}")
 
 
-def _admit_step(event: Event[RoleFact], _: Testimonies, context: Context) -> Iterator[Finding]:
+def _admit_step(event: Event[RoleFact], _: RoleEvents, context: Context) -> Iterator[Finding]:
     stream, step = event.stream.rsplit("/", 1)
     if standing := standing_of(context, stream):
         yield from admit_role(event, step, standing, context)
@@ -123,7 +138,7 @@ def _admit_step(event: Event[RoleFact], _: Testimonies, context: Context) -> Ite
 
 
 def _review(stream: str, state: Exploration, context: Context) -> Iterator[Finding]:
-    if isinstance(state, Imported):
+    if isinstance(state, ImportedExploration):
         every = [*rules.RULES.rules, *rules.STEP_RULES.rules]
         unchecked = ", ".join(rule.id for rule in every if rule.live_only)
         yield rules.IMPORTED.broken(
@@ -132,14 +147,14 @@ def _review(stream: str, state: Exploration, context: Context) -> Iterator[Findi
         )
     elif state is not None:
         every_stream = context.under(EXPLORATION, PREFIX).items()
-        others = {n: s for n, s in every_stream if n != stream and isinstance(s, Live)}
+        others = {n: s for n, s in every_stream if n != stream and isinstance(s, LiveExploration)}
         yield from review(state, others)
 
 
 EXPLORATION: Aggregate[Exploration] = Aggregate(
     "exploration", PREFIX + "[^/]+", HOST_FACTS, None, _admit, evolve, rules.RULES, _review
 )
-STEP: Aggregate[Testimonies] = Aggregate(
+STEP: Aggregate[RoleEvents] = Aggregate(
     "exploration step",
     PREFIX + "[^/]+/[^/]+",
     tuple(ROLE_FACTS.values()),

@@ -3,48 +3,54 @@
 from collections.abc import Iterator
 
 from ...ledger.errors import InputError
-from .digests import Json
-from .journal import why_not_accept
+from ..formats.chainlesschain.digests import Json
+from ..formats.chainlesschain.journal import why_not_accept
+from ..formats.chainlesschain.receipts import (
+    EvaluationPayload,
+    ExecutionPayload,
+    GradePayload,
+    MergePayload,
+    ReceiptPayload,
+)
+from ..formats.chainlesschain.settlement import Bill
+from ..formats.chainlesschain.values import CamelCaseRecord, Decision, Digest, Role, Score
 from .outcomes import OUTCOMES, Reason, outcome_digest
-from .receipts import Evaluation, Execution, Grade, Merge, Payload
-from .settlement import Bill
-from .values import Decision, Digest, Record, Role, Score
 
 
-class _RunAnswer(Record):
+class _RunAnswer(CamelCaseRecord):
     output_memory_digest: Digest
     trace_digest: Digest
     provider_settlement: Bill | None = None
 
 
-class _GradeAnswer(Record):
+class _GradeAnswer(CamelCaseRecord):
     decision: Decision
     score_basis_points: Score
     result_digest: Digest
 
 
-class _MergeAnswer(Record):
+class _MergeAnswer(CamelCaseRecord):
     output_memory_digest: Digest
     conflict_resolution_digest: Digest
 
 
-class _EvaluationAnswer(Record):
+class _EvaluationAnswer(CamelCaseRecord):
     decision: Decision
     score_basis_points: Score
     evaluation_digest: Digest
 
 
-_ANSWERS: dict[Role, type[Record]] = {
+_ANSWERS: dict[Role, type[CamelCaseRecord]] = {
     "execution": _RunAnswer,
     "grader": _GradeAnswer,
     "merge": _MergeAnswer,
     "evaluator": _EvaluationAnswer,
 }
-PAYLOADS: dict[Role, type[Payload]] = {
-    "execution": Execution,
-    "grader": Grade,
-    "merge": Merge,
-    "evaluator": Evaluation,
+PAYLOADS: dict[Role, type[ReceiptPayload]] = {
+    "execution": ExecutionPayload,
+    "grader": GradePayload,
+    "merge": MergePayload,
+    "evaluator": EvaluationPayload,
 }
 CONTENTS: dict[Role, dict[str, str]] = {
     "execution": {"memory": "outputMemoryDigest", "trace": "traceDigest"},

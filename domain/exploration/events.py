@@ -8,15 +8,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ...ledger.aggregate import Fact
-from ...ledger.keys import WrittenKey
-from ...ledger.model import Frozen
-from .journal import Result, Round
+from ...ledger.format.model import Frozen
+from ...ledger.rules.aggregate import Fact
+from ...ledger.rules.keys import WrittenKey
+from ..formats.chainlesschain.journal import Round, RoundResult
+from ..formats.chainlesschain.plan import Terms
+from ..formats.chainlesschain.receipts import (
+    EvaluationPayload,
+    ExecutionPayload,
+    GradePayload,
+    MergePayload,
+)
+from ..formats.chainlesschain.settlement import Bill
+from ..formats.chainlesschain.values import Decision, Digest, Disposition, Id, Metrics, Role, Stop
 from .outcomes import Reason
-from .plan import Terms
-from .receipts import Evaluation, Execution, Grade, Merge
-from .settlement import Bill
-from .values import Decision, Digest, Disposition, Id, Metrics, Role, Stop
 
 MAX_MESSAGE = 300
 MAX_AMOUNT = 2**40
@@ -174,7 +179,7 @@ class Closing(HostFact):
 class RoundCompleted(Closing):
     TYPE = "round.completed"
 
-    result: Result
+    result: RoundResult
     disposition: Disposition
 
     def summary(self) -> str:
@@ -231,7 +236,7 @@ class MemoryFrozen(HostFact):
         return f"froze the memory {short(self.memory)}"
 
 
-class Testimony(Fact):
+class RoleStatement(Fact):
     """A role's word on a step: its receipt's payload and signature, and how its handler ended.
 
     Attachments: those of ``answers.CONTENTS``, and ``error`` if the handler failed.
@@ -243,11 +248,11 @@ class Testimony(Fact):
     signature: Annotated[str, Field(max_length=86)]
 
 
-class RoundExecuted(Testimony):
+class RoundExecuted(RoleStatement):
     TYPE = "round.executed"
     ROLE = "execution"
 
-    payload: Execution
+    payload: ExecutionPayload
     settlement: Bill | None
 
     def summary(self) -> str:
@@ -256,21 +261,21 @@ class RoundExecuted(Testimony):
         return f"executed {self.payload.round_id}: {outcome}"
 
 
-class RoundGraded(Testimony):
+class RoundGraded(RoleStatement):
     TYPE = "round.graded"
     ROLE = "grader"
 
-    payload: Grade
+    payload: GradePayload
 
     def summary(self) -> str:
         return f"graded {self.payload.round_id}: {_verdict(self.payload, self.reason)}"
 
 
-class MemoryMerged(Testimony):
+class MemoryMerged(RoleStatement):
     TYPE = "memory.merged"
     ROLE = "merge"
 
-    payload: Merge
+    payload: MergePayload
 
     def summary(self) -> str:
         if self.reason != "completed":
@@ -278,11 +283,11 @@ class MemoryMerged(Testimony):
         return f"merged the branches into {short(self.payload.output_memory_digest)}"
 
 
-class MemoryEvaluated(Testimony):
+class MemoryEvaluated(RoleStatement):
     TYPE = "memory.evaluated"
     ROLE = "evaluator"
 
-    payload: Evaluation
+    payload: EvaluationPayload
 
     def summary(self) -> str:
         memory = short(self.payload.final_memory_digest)
@@ -325,7 +330,7 @@ def short(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]
 
 
-def _verdict(payload: Grade | Evaluation, reason: Reason) -> str:
+def _verdict(payload: GradePayload | EvaluationPayload, reason: Reason) -> str:
     if reason != "completed":
         return f"{payload.decision} ({reason})"
     return f"{payload.decision}, {payload.score_basis_points} basis points"

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from .digests import PREFIX, plain_digest
-from .values import Status
+from ..formats.chainlesschain.digests import PREFIX, plain_digest
+from ..formats.chainlesschain.values import Status
 
 Reason = Literal[
     "completed",

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
 from . import rules
 from .events import EvaluationStarted, StepAbandoned, short
-from .state import PREFIX, Live
+from .state import PREFIX, LiveExploration
 
 
-def review(live: Live, others: Mapping[str, Live]) -> Iterator[Finding]:
+def review(live: LiveExploration, others: Mapping[str, LiveExploration]) -> Iterator[Finding]:
     """``others`` are the ledger's other live explorations, by stream."""
     for step in live.open_steps:
         yield rules.UNFINISHED.broken(
@@ -41,6 +41,6 @@ def review(live: Live, others: Mapping[str, Live]) -> Iterator[Finding]:
                 )
 
 
-def _asked(live: Live) -> list[str]:
+def _asked(live: LiveExploration) -> list[str]:
     starts = (step.start for step in live.steps.values())
     return [start.memory for start in starts if isinstance(start, EvaluationStarted)]

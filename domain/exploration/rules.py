@@ -1,6 +1,6 @@
 """The rules of an exploration in the ledger."""
 
-from ...ledger.rules import Rule, Rulebook, Weight
+from ...ledger.findings import Rule, Rulebook, Weight
 
 RULES = Rulebook("Explorations")
 STEP_RULES = Rulebook("The roles of an exploration")

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from ...ledger.aggregate import Event
+from ...ledger.rules.aggregate import Event
+from ..formats.chainlesschain.journal import ExplorationJournal, stop_for
+from ..formats.chainlesschain.values import Metrics, Role, Stop
 from .events import (
     Activity,
     Closing,
@@ -29,14 +31,12 @@ from .events import (
     payer,
     role_of,
 )
-from .journal import Journal, stop_for
-from .values import Metrics, Role, Stop
 
 PREFIX = "exploration/"
 
 
 @dataclass(frozen=True)
-class Meter:
+class HandlerUsage:
     """What the host has recorded of one role's handler in one step."""
 
     tokens: int = 0
@@ -68,13 +68,13 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Step:
+class ExplorationStep:
     """A round, a merge or an evaluation."""
 
     start: Start
     newest: str
     """The id of the host's last event on it, before the closing."""
-    meters: Mapping[Role, Meter] = field(default_factory=dict[Role, Meter])
+    meters: Mapping[Role, HandlerUsage] = field(default_factory=dict[Role, HandlerUsage])
     closing: Closing | None = None
 
     @property
@@ -88,8 +88,8 @@ class Step:
             return ("execution", "grader")
         return ("merge",) if isinstance(self.start, MergeStarted) else ("evaluator",)
 
-    def meter(self, role: Role) -> Meter:
-        return self.meters.get(role, Meter())
+    def meter(self, role: Role) -> HandlerUsage:
+        return self.meters.get(role, HandlerUsage())
 
     @property
     def held(self) -> Metrics:
@@ -101,20 +101,20 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveExploration:
     """An exploration that is recorded as it runs."""
 
     opened: Event[ExplorationOpened]
-    journal: Journal
-    steps: Mapping[str, Step] = field(default_factory=dict[str, Step])
+    journal: ExplorationJournal
+    steps: Mapping[str, ExplorationStep] = field(default_factory=dict[str, ExplorationStep])
     stop: Stop | None = None
     """Unlike the journal's, it counts merges, evaluations and abandoned rounds."""
 
     @property
-    def open_steps(self) -> list[Step]:
+    def open_steps(self) -> list[ExplorationStep]:
         return [step for step in self.steps.values() if step.closing is None]
 
-    def of_kind(self, kind: type[Start]) -> list[Step]:
+    def of_kind(self, kind: type[Start]) -> list[ExplorationStep]:
         return [step for step in self.steps.values() if isinstance(step.start, kind)]
 
     @property
@@ -154,7 +154,9 @@ class Live:
     def after(self, fact: HostFact, event_id: str) -> Self:
         match fact:
             case RoundStarted() | MergeStarted() | EvaluationStarted():
-                return self if fact.step in self.steps else self._with(Step(fact, event_id))
+                return (
+                    self if fact.step in self.steps else self._with(ExplorationStep(fact, event_id))
+                )
             case Activity() if step := self.open_step(fact.step):
                 role = payer(fact.phase)
                 meters = {**step.meters, role: step.meter(role).after(fact)}
@@ -169,7 +171,7 @@ class Live:
             case _:
                 return self
 
-    def open_step(self, name: str) -> Step | None:
+    def open_step(self, name: str) -> ExplorationStep | None:
         step = self.steps.get(name)
         return step if step and step.closing is None else None
 
@@ -187,33 +189,33 @@ class Live:
         stop = stop_for(journal.plan, live.spent, rounds, journal.no_gain) or self.stop
         return replace(live, journal=journal, stop=stop)
 
-    def _with(self, step: Step) -> Self:
+    def _with(self, step: ExplorationStep) -> Self:
         return replace(self, steps={**self.steps, step.name: step})
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedExploration:
     """Someone else's exploration, known by its case file."""
 
     event: Event[ExplorationImported]
 
 
-Exploration = Live | Imported | None
+Exploration = LiveExploration | ImportedExploration | None
 """The state of ``exploration/<id>``."""
 
-Testimonies = Mapping[Role, Event[RoleFact]]
+RoleEvents = Mapping[Role, Event[RoleFact]]
 """The state of ``exploration/<id>/<step>``."""
 
 
 def evolve(state: Exploration, event: Event[Any]) -> Exploration:
     fact = event.fact
     if state is None and isinstance(fact, ExplorationOpened):
-        return Live(event, Journal(fact.terms))
+        return LiveExploration(event, ExplorationJournal(fact.terms))
     if state is None and isinstance(fact, ExplorationImported):
-        return Imported(event)
-    return state.after(fact, event.id) if isinstance(state, Live) else state
+        return ImportedExploration(event)
+    return state.after(fact, event.id) if isinstance(state, LiveExploration) else state
 
 
-def evolve_step(state: Testimonies, event: Event[RoleFact]) -> Testimonies:
+def evolve_step(state: RoleEvents, event: Event[RoleFact]) -> RoleEvents:
     # A role's first word stands.
     return {role_of(event.fact): event, **state}

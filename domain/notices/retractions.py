@@ -9,9 +9,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact
-from ...ledger.erasures import NOTICES
-from ...ledger.rules import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.rules.erasures import NOTICES
 
 RESULT = "result"
 RETRACTABLE = re.compile(r"(?:campaign|run)/[^/]+|cell/[^/]+/[^/]+")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact
-from ...ledger.attachments import is_erasable
-from ...ledger.rules import Finding, Rulebook, Weight
-from .assessment import some
+from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.format.attachments import is_erasable
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from .assessment import abbreviate_list
 from .contents import Contents, Facts
-from .facts import (
+from .events import (
     RUN_ID,
     ResultsRecorded,
     RunClosed,
@@ -148,7 +148,7 @@ def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
     if isinstance(fact, RunListed):
         counts = Counter(fact.tasks)
         if twice := [task for task, count in counts.items() if count > 1 or task in part.listed]:
-            yield PLAN.broken(f"listed twice: {some(twice)}")
+            yield PLAN.broken(f"listed twice: {abbreviate_list(twice)}")
     elif isinstance(fact, ResultsRecorded):
         yield from _admit_trials(fact.tasks, fact.trials, part)
     elif isinstance(fact, RunRetried):
@@ -164,17 +164,21 @@ def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
 def _admit_trials(tasks: list[str], trials: list[str], part: Part) -> Iterator[Finding]:
     keys = Counter(zip(tasks, trials, strict=True))
     if again := [key[0] for key, count in keys.items() if count > 1 or part.holds(*key)]:
-        yield ONCE.broken(f"that trial has a record already, for the tasks {some(again)}")
+        yield ONCE.broken(
+            f"that trial has a record already, for the tasks {abbreviate_list(again)}"
+        )
         return
     added, plan = Counter(tasks), part.plan
     if part.listed and (unlisted := [task for task in added if task not in part.listed]):
-        yield PLANNED.broken(f"the plan does not list the tasks {some(unlisted)}")
+        yield PLANNED.broken(f"the plan does not list the tasks {abbreviate_list(unlisted)}")
     elif plan.tasks is not None:
         count = len(part.tried) + sum(task not in part.tried for task in added)
         if count > plan.tasks:
             yield PLANNED.broken(f"that makes {count:,} tasks, and {plan.tasks:,} were planned")
     if over := [task for task, n in added.items() if part.tries(task) + n > plan.trials]:
-        yield PLANNED.broken(f"more than the {plan.trials} planned trials of {some(over)}")
+        yield PLANNED.broken(
+            f"more than the {plan.trials} planned trials of {abbreviate_list(over)}"
+        )
 
 
 def _admit_figures(measured: RunMeasured, contents: Contents) -> Iterator[Finding]:

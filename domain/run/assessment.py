@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...ledger.rules import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Weight
 from .conventions import Convention, conventions
 from .metrics import task_values
 from .part import Part
@@ -87,7 +87,7 @@ def remarked(topic: Topic, message: str) -> Finding:
     return REMARKS[topic].broken(message)
 
 
-def some(names: Iterable[str], shown: int = _SHOWN) -> str:
+def abbreviate_list(names: Iterable[str], shown: int = _SHOWN) -> str:
     """Name the first few, and count the rest."""
     every = list(names)
     more = f" and {len(every) - shown:,} more" if len(every) > shown else ""
@@ -185,7 +185,7 @@ def _of_parts(
             absent = [task for task in part.listed if task not in part.tried]
             yield MISSING.broken(
                 f"{name}{part.planned - len(part):,} of {part.planned:,} planned records are absent"
-                + (f" (tasks {some(absent)})" if absent else "")
+                + (f" (tasks {abbreviate_list(absent)})" if absent else "")
                 + effect
             )
             effect = ""
@@ -193,7 +193,7 @@ def _of_parts(
             tasks = dict.fromkeys(part.tasks[row] for row in sorted(part.errors))
             yield ERRORED.broken(
                 f"{name}{len(part.errors):,} of {len(part):,} records ended in an error "
-                f"(tasks {some(tasks)}){effect}"
+                f"(tasks {abbreviate_list(tasks)}){effect}"
             )
         for score in part.score_names:
             gaps = (row for row, value in enumerate(part.column(score)) if value is None)
@@ -203,11 +203,15 @@ def _of_parts(
                 )
             rows = zip(part.tasks, part.column(score), strict=True)
             if endless := [task for task, value in rows if value and math.isinf(value)]:
-                yield INFINITE.broken(f"{name}{score} is infinite in the tasks {some(endless)}")
+                yield INFINITE.broken(
+                    f"{name}{score} is infinite in the tasks {abbreviate_list(endless)}"
+                )
         if part.plan.tasks is not None and part.plan.tasks < (part.plan.dataset or 0):
             subsets.append(f"{name}{part.plan.tasks:,} of {part.plan.dataset:,} tasks")
     if subsets:
-        yield SUBSET.broken(f"the figures cover a subset of the data set: {some(subsets)}")
+        yield SUBSET.broken(
+            f"the figures cover a subset of the data set: {abbreviate_list(subsets)}"
+        )
 
 
 def _effect(measure: Measure, others: Sequence[Convention]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from ...ledger.aggregate import Fact
-from .facts import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried
+from ...ledger.rules.aggregate import Fact
+from .events import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried
 from .part import Part
 from .values import Measure
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .part import Part
 from .reducers import reducer, statistic, total
-from .values import Figure, Formula, Measure, Outcome, Status, stored
+from .values import Figure, FigureOutcome, Formula, Measure, Status, stored
 
 
-def measure(figure: Figure, parts: Sequence[Part]) -> Outcome:
+def measure(figure: Figure, parts: Sequence[Part]) -> FigureOutcome:
     """Recompute a figure, count its records, and set it against what was stated."""
     formula = figure.formula
     chosen = [parts[index] for index in formula.parts]
@@ -19,7 +19,7 @@ def measure(figure: Figure, parts: Sequence[Part]) -> Outcome:
     present = sum(map(len, chosen))
     plans = [part.planned for part in chosen]
     planned = None if None in plans else sum(plan or 0 for plan in plans)
-    return Outcome(
+    return FigureOutcome(
         recomputed=stored(value),
         status=_status(figure, value, present),
         n=n,

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, groupby, repeat
 
-from .values import Plan
+from .values import PartPlan
 
 _FEW = 32
 _MOST_SHARED = 1000
@@ -14,8 +14,8 @@ _MOST_SHARED = 1000
 class Part:
     """Row ``i`` of every column describes one trial of one task."""
 
-    def __init__(self, plan: Plan | None = None) -> None:
-        self.plan = plan or Plan()
+    def __init__(self, plan: PartPlan | None = None) -> None:
+        self.plan = plan or PartPlan()
         self.listed: dict[str, None] = {}
         """The ids of the planned tasks, in order; empty if only their number is known."""
         self.tasks: list[str] = []

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...ledger.model import Count, Frozen, Sha256
+from ...ledger.format.model import Count, Frozen, Sha256
 from .printed import NUMBER, Printed
 from .reducers import COUNTING, REDUCER
 
@@ -31,7 +31,7 @@ def stored(value: float | None) -> Number | None:
     return value
 
 
-class Plan(Frozen):
+class PartPlan(Frozen):
     """One part of a run: tasks that one system was to try, each the same number of times."""
 
     name: Name = ""
@@ -99,7 +99,7 @@ class Figure(Frozen):
         return f"{self.name} ({labels})" if labels else self.name
 
 
-class Outcome(Frozen):
+class FigureOutcome(Frozen):
     """What the records give for a figure. All counts but ``n`` are of records."""
 
     recomputed: Number | None
@@ -116,7 +116,7 @@ class Outcome(Frozen):
 
 class Measure(Frozen):
     figure: Figure
-    outcome: Outcome
+    outcome: FigureOutcome
 
 
 class Remark(Frozen):

@@ -7,12 +7,12 @@ not the calibrated one. An import therefore has to look for them, and its event 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ..formats.agentinputlab.selector.bundle import Bundle
+from ..formats.agentinputlab.selector.discovery import Discovery
+from ..formats.agentinputlab.selector.models import Guardrail
 from . import rules
-from .bundle import Bundle
-from .discovery import Discovery
 from .lifecycle import check_base, check_bindings, check_transition, stage_before
-from .models import Guardrail
 
 
 @dataclass(frozen=True)

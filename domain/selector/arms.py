@@ -7,17 +7,17 @@ from math import isclose
 from typing import Any
 
 from ...ledger.errors import InputError
-from ...ledger.rules import Finding
-from ..arena.compact import CheckpointIdentity, PayloadIdentity
-from ..arena.features import PreAction
-from ..arena.locks import POLICY_RELEASES
-from ..arena.policy_binding import Decision, PolicyBinding
-from ..arena.types import BASELINE_RELEASE
+from ...ledger.findings import Finding
+from ..formats.agentinputlab.compact import CheckpointIdentity, PayloadIdentity
+from ..formats.agentinputlab.features import PreAction
+from ..formats.agentinputlab.locks import POLICY_RELEASES
+from ..formats.agentinputlab.policy_binding import Decision, PolicyBinding
+from ..formats.agentinputlab.selector.bundle import Bundle
+from ..formats.agentinputlab.selector.choice import Gains
+from ..formats.agentinputlab.selector.linear import RuleSelector
+from ..formats.agentinputlab.selector.values import NO_OP
+from ..formats.agentinputlab.types import BASELINE_RELEASE
 from . import rules
-from .bundle import Bundle
-from .choice import Gains
-from .linear import RuleSelector
-from .values import NO_OP
 
 BUILDER = "evalledger:policy"
 """Locks our own payload builder, which the runner plays itself. Nothing is imported by it."""
@@ -25,7 +25,7 @@ BUILDER_FINGERPRINT = {"builder": "evalledger.policy", "revision": 1}
 
 
 @dataclass(frozen=True)
-class Policy:
+class ArmPolicy:
     """What one policy arm follows."""
 
     binding: PolicyBinding

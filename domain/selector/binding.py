@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..arena.config import Locks
-from ..arena.locks import PolicyKind
-from ..arena.policy_binding import PolicyBinding
 from ..common.canonical import digest
-from .bundle import Bundle, Identity
+from ..formats.agentinputlab.config import Locks
+from ..formats.agentinputlab.locks import PolicyKind
+from ..formats.agentinputlab.policy_binding import PolicyBinding
+from ..formats.agentinputlab.selector.bundle import Bundle, BundleIdentity
+from ..formats.agentinputlab.selector.policy import PolicyManifest
 from .harvest import EXTRACTOR, FEATURE_SCHEMA
-from .policy import PolicyManifest
 
 LOCKED_BEST: PolicyKind = "locked_best_eligible_global"
 FROZEN_SELECTOR: PolicyKind = "frozen_selector"
 
 
-def bound_bundle(binding: PolicyBinding) -> Identity | None:
+def bound_bundle(binding: PolicyBinding) -> BundleIdentity | None:
     if (bound := binding.selector_bundle) is None:
         return None
     named = {"selector_id": bound.selector_id, "revision": bound.revision}
-    return Identity.parse(named | {"sha256": bound.bundle_hash}, "the bound selector")
+    return BundleIdentity.parse(named | {"sha256": bound.bundle_hash}, "the bound selector")
 
 
 def bind(

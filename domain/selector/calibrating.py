@@ -8,16 +8,16 @@ from typing import Annotated, Any, cast
 from pydantic import Field
 
 from ...ledger.errors import InputError, RefusedError
-from ...ledger.model import Frozen
+from ...ledger.format.model import Frozen
 from ..common.arithmetic import mean
 from ..common.canonical import digest
-from .bundle import Bundle
-from .choice import Gains, Selector
-from .discovery import Discovery
-from .linear import RuleSelector
-from .models import Guardrail
-from .table import Example
-from .values import NO_OP, NonNegative, Share
+from ..formats.agentinputlab.selector.bundle import Bundle
+from ..formats.agentinputlab.selector.choice import Gains, Selector
+from ..formats.agentinputlab.selector.discovery import Discovery
+from ..formats.agentinputlab.selector.linear import RuleSelector
+from ..formats.agentinputlab.selector.models import Guardrail
+from ..formats.agentinputlab.selector.table import TrainingExample
+from ..formats.agentinputlab.selector.values import NO_OP, NonNegative, Share
 
 MAX_CANDIDATES = 100_000
 
@@ -30,20 +30,20 @@ _GRID_OF = {
 }
 
 
-class _Config(Frozen):
+class _CalibrationConfig(Frozen):
     max_harm_rate: Share
     margin_grid: Annotated[list[NonNegative], Field(min_length=1)]
 
 
-class _RuleConfig(_Config):
+class _RuleCalibration(_CalibrationConfig):
     threshold_grid: Annotated[list[Share], Field(min_length=1)]
 
 
-class _GainConfig(_Config):
+class _GainConfig(_CalibrationConfig):
     gain_grid: Annotated[list[float], Field(min_length=1)]
 
 
-class _GuardrailConfig(_GainConfig):
+class _GuardrailCalibration(_GainConfig):
     max_cost_grid: Annotated[list[NonNegative], Field(min_length=1)]
     max_risk_grid: Annotated[list[Share], Field(min_length=1)]
 
@@ -112,13 +112,13 @@ def freeze(calibrated: Bundle, revision: str) -> Bundle:
     return calibrated.changed(stage="frozen", revision=revision)
 
 
-def evaluate(selector: Selector, examples: Sequence[Example]) -> dict[str, float]:
+def evaluate(selector: Selector, examples: Sequence[TrainingExample]) -> dict[str, float]:
     """Return the figures that a calibration receipt states."""
     return _evaluate(selector, examples, [selector.estimate(each.vector) for each in examples])
 
 
 def _evaluate(
-    selector: Selector, examples: Sequence[Example], estimates: Sequence[Gains]
+    selector: Selector, examples: Sequence[TrainingExample], estimates: Sequence[Gains]
 ) -> dict[str, float]:
     rows: list[tuple[bool, float, float, float]] = []
     for example, gains in zip(examples, estimates, strict=True):
@@ -142,7 +142,7 @@ def _preference(evaluation: Mapping[str, float]) -> tuple[float, float, float]:
     return -evaluation["mean_policy_value"], -evaluation["coverage"], evaluation["harm_rate"]
 
 
-def _config_type(selector: Selector) -> type[_Config]:
+def _config_type(selector: Selector) -> type[_CalibrationConfig]:
     if isinstance(selector, RuleSelector):
-        return _RuleConfig
-    return _GuardrailConfig if isinstance(selector, Guardrail) else _GainConfig
+        return _RuleCalibration
+    return _GuardrailCalibration if isinstance(selector, Guardrail) else _GainConfig

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...ledger.aggregate import Aggregate, Context, Event
 from ...ledger.errors import RefusedError
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Aggregate, Context, Event
+from ..formats.agentinputlab.selector.discovery import Discovery
+from ..formats.agentinputlab.selector.policy import PolicyManifest, lock_policy
 from . import rules
-from .discovery import Discovery
 from .events import DiscoveryFrozen, PolicyFrozen, discovery_stream
-from .policy import PolicyManifest, lock_policy
 from .sources import check_standing, retraction, source_citations, source_problems
 
 

@@ -6,13 +6,13 @@ history without opening them, and a rule derives all of it again from the files.
 
 from typing import Any, Self
 
-from ...ledger.aggregate import Fact
-from ...ledger.model import Count, Frozen, Sha256
-from ..arena.types import CoreFamily, Segment, Text
+from ...ledger.format.model import Count, Frozen, Sha256
+from ...ledger.rules.aggregate import Fact
+from ..formats.agentinputlab.selector.bundle import Bundle
+from ..formats.agentinputlab.selector.discovery import Discovery
+from ..formats.agentinputlab.selector.policy import PolicyManifest
+from ..formats.agentinputlab.types import CoreFamily, Segment, Text
 from .ancestry import Ancestry, missing
-from .bundle import Bundle
-from .discovery import Discovery
-from .policy import PolicyManifest
 
 
 def discovery_stream(revision: str) -> str:

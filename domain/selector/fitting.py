@@ -10,17 +10,24 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ...ledger.errors import InputError
-from ...ledger.model import Frozen
+from ...ledger.format.model import Frozen
 from ..common.arithmetic import mean
 from ..common.canonical import digest
+from ..formats.agentinputlab.selector.bundle import GUARDRAIL_FIT, PLAIN_FIT, Bundle
+from ..formats.agentinputlab.selector.discovery import Discovery
+from ..formats.agentinputlab.selector.linear import Modelled, dot, sigmoid
+from ..formats.agentinputlab.selector.models import GUARDRAIL, NOT_A_BASE, Kind, Model
+from ..formats.agentinputlab.selector.neighbours import TrainingRow
+from ..formats.agentinputlab.selector.table import TrainingTable
+from ..formats.agentinputlab.selector.values import (
+    FEATURE_COUNT,
+    NO_OP,
+    AtLeastOne,
+    NonNegative,
+    Positive,
+    Share,
+)
 from . import boosting
-from .bundle import GUARDRAIL_FIT, PLAIN_FIT, Bundle
-from .discovery import Discovery
-from .linear import Modelled, dot, sigmoid
-from .models import GUARDRAIL, NOT_A_BASE, Kind, Model
-from .neighbours import Row
-from .table import Table
-from .values import FEATURE_COUNT, NO_OP, AtLeastOne, NonNegative, Positive, Share
 
 Payload = dict[str, Any]
 Samples = Sequence[tuple[Sequence[float], float]]
@@ -133,11 +140,11 @@ def fit(
     return Bundle.parse(document, "the new bundle")
 
 
-def _gated(table: Table, **fields: object) -> Payload:
+def _gated(table: TrainingTable, **fields: object) -> Payload:
     return {"release_by_family": table.representative_by_family, **_OPEN_GATES, **fields}
 
 
-def _outcomes(table: Table) -> Iterator[tuple[Modelled, Samples]]:
+def _outcomes(table: TrainingTable) -> Iterator[tuple[Modelled, Samples]]:
     train = table.of("train")
     families: list[Modelled] = [NO_OP, *sorted(table.representative_by_family)]
     for family in families:
@@ -147,7 +154,7 @@ def _outcomes(table: Table) -> Iterator[tuple[Modelled, Samples]]:
         yield family, samples
 
 
-def _ridge_utility(table: Table, settings: Payload) -> Payload:
+def _ridge_utility(table: TrainingTable, settings: Payload) -> Payload:
     train = table.of("train")
     coefficients = {
         family: _ridge([(e.vector, e.gains[family]) for e in train], settings["ridge"])
@@ -157,17 +164,17 @@ def _ridge_utility(table: Table, settings: Payload) -> Payload:
     return _gated(table, coefficients=coefficients)
 
 
-def _ridge_t_learner(table: Table, settings: Payload) -> Payload:
+def _ridge_t_learner(table: TrainingTable, settings: Payload) -> Payload:
     weights = {family: _ridge(samples, settings["ridge"]) for family, samples in _outcomes(table)}
     return _gated(table, outcome_coefficients=weights, **settings)
 
 
-def _logistic_t_learner(table: Table, settings: Payload) -> Payload:
+def _logistic_t_learner(table: TrainingTable, settings: Payload) -> Payload:
     weights = {family: _logistic(samples, **settings) for family, samples in _outcomes(table)}
     return _gated(table, outcome_coefficients=weights, **settings)
 
 
-def _boosted_t_learner(table: Table, settings: Payload) -> Payload:
+def _boosted_t_learner(table: TrainingTable, settings: Payload) -> Payload:
     ids = sorted(example.example_id for example in table.of("train"))
     shape = {key: value for key, value in settings.items() if key != "learning_rate"}
     return {
@@ -184,13 +191,15 @@ def _boosted_t_learner(table: Table, settings: Payload) -> Payload:
     }
 
 
-def _neighbours(table: Table, settings: Payload) -> Payload:
-    rows = [Row(feature_vector=e.vector, gains=e.gains) for e in table.of("train") if e.gains]
+def _neighbours(table: TrainingTable, settings: Payload) -> Payload:
+    rows = [
+        TrainingRow(feature_vector=e.vector, gains=e.gains) for e in table.of("train") if e.gains
+    ]
     rows.sort(key=lambda row: row.row_hash)
     return _gated(table, training_rows=[row.plain() for row in rows], **settings)
 
 
-def _guardrail(table: Table, settings: Payload) -> Payload:
+def _guardrail(table: TrainingTable, settings: Payload) -> Payload:
     train, families = table.of("train"), table.representative_by_family
     costs = {f: mean([e.costs[f] for e in train if f in e.costs]) for f in families}
     risks = {f: mean([e.risks[f] for e in train if f in e.risks]) for f in families}
@@ -240,7 +249,7 @@ def _logistic(samples: Samples, l2: float, learning_rate: float, iterations: int
     return weights
 
 
-_LEARNERS: dict[Kind, tuple[type[Frozen], Callable[[Table, Payload], Payload]]] = {
+_LEARNERS: dict[Kind, tuple[type[Frozen], Callable[[TrainingTable, Payload], Payload]]] = {
     "rule": (_RuleConfig, lambda _table, settings: settings),
     "ridge_utility": (_RidgeConfig, _ridge_utility),
     "ridge_t_learner": (_RidgeConfig, _ridge_t_learner),

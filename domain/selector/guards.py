@@ -4,19 +4,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...ledger.aggregate import Aggregate, Context, Event, Undecidable
 from ...ledger.errors import InputError
-from ...ledger.rules import Finding
-from ..arena.policy_binding import PolicyBinding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Undecidable
 from ..campaign.aggregates import CELLS, campaign_of, id_in, plan_of
-from ..campaign.campaign_facts import CampaignRegistered
-from ..campaign.cell_facts import CheckpointBuilt, PayloadsLocked
+from ..campaign.campaign_events import CampaignRegistered
+from ..campaign.cell_events import CheckpointBuilt, PayloadsLocked
 from ..campaign.plan import CampaignPlan, read_plan
+from ..formats.agentinputlab.policy_binding import PolicyBinding
+from ..formats.agentinputlab.selector.discovery import Discovery
 from . import rules
-from .arms import BUILDER, Policy
+from .arms import BUILDER, ArmPolicy
 from .binding import bind, bound_bundle, bundle_problems, release_problems
 from .discoveries import freeze_of, policy_of, revision_at
-from .discovery import Discovery
 from .events import PolicyFrozen
 from .sources import registrations
 from .stages import StageEvent, bundle_of, event_at
@@ -32,9 +32,9 @@ def policy_event(context: Context, binding: PolicyBinding) -> Event[PolicyFrozen
     return event if event and event.fact.policy_hash == binding.policy_manifest_hash else None
 
 
-def policy_in(context: Context, binding: PolicyBinding) -> Policy:
+def policy_in(context: Context, binding: PolicyBinding) -> ArmPolicy:
     event = selector_event(context, binding)
-    return Policy(binding, bundle_of(event, context) if event else None)
+    return ArmPolicy(binding, bundle_of(event, context) if event else None)
 
 
 def policy_citations(context: Context, plan: CampaignPlan) -> dict[str, list[str]]:

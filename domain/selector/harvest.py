@@ -5,15 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...ledger.errors import EvidenceError
-from ..arena import features
-from ..arena.cell import CellTerms
-from ..arena.compact import CheckpointIdentity, Measurement, PairRecord
-from ..arena.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE, VALID_SUCCESS
-from ..arena.manifest import Arm, Manifest
-from ..arena.types import BASELINE_RELEASE, CORE_FAMILIES
 from ..common.canonical import digest
-from .discovery import Discovery, Measurements, Observation, Outcome, SourceRun, Utility, assemble
-from .values import NO_OP, SPLITS, Extractor, FeatureSchema
+from ..formats.agentinputlab import features
+from ..formats.agentinputlab.cell import CellTerms
+from ..formats.agentinputlab.compact import CheckpointIdentity, Measurement, PairRecord
+from ..formats.agentinputlab.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE, VALID_SUCCESS
+from ..formats.agentinputlab.manifest import Manifest, ManifestArm
+from ..formats.agentinputlab.selector.discovery import (
+    Discovery,
+    DiscoveryObservation,
+    FamilyOutcome,
+    Measurements,
+    SourceRun,
+    UtilityWeights,
+    assemble,
+)
+from ..formats.agentinputlab.selector.values import NO_OP, SPLITS, Extractor, FeatureSchema
+from ..formats.agentinputlab.types import BASELINE_RELEASE, CORE_FAMILIES
 
 EXTRACTOR = Extractor(
     id=features.EXTRACTOR_ID, revision=features.EXTRACTOR_REVISION, sha256=features.EXTRACTOR_HASH
@@ -49,7 +57,7 @@ def unfit_for_training(manifest: Manifest) -> str | None:
     return None
 
 
-def candidate_releases(arms: Iterable[Arm]) -> dict[str, list[str]]:
+def candidate_releases(arms: Iterable[ManifestArm]) -> dict[str, list[str]]:
     """Return the releases that could represent each family."""
     releases: dict[str, list[str]] = {}
     for family, release in sorted({(arm.family, arm.release_id) for arm in arms}):
@@ -66,9 +74,9 @@ def harvest(
     revision: str,
     runs: Sequence[SourceRun],
     cells: Sequence[FinishedCell],
-    observations: Sequence[Observation],
+    observations: Sequence[DiscoveryObservation],
     representatives: Mapping[Any, str],
-    utility: Utility,
+    utility: UtilityWeights,
 ) -> Discovery:
     """Freeze the outcomes of ``cells``. There must be one observation per visible state.
 
@@ -76,7 +84,7 @@ def harvest(
         EvidenceError: The cells cannot make one training table; the message says why.
     """
     observed = {each.state_hash: each.feature_hash for each in observations}
-    outcomes: list[Outcome] = []
+    outcomes: list[FamilyOutcome] = []
     for cell in cells:
         seen = cell.checkpoint.pre_action
         if observed.get(seen.state_hash) != seen.feature_hash:
@@ -99,7 +107,7 @@ def harvest(
     return assemble(Measurements.parse(found, "the new freeze"))
 
 
-def _outcomes(cell: FinishedCell, representatives: Mapping[Any, str]) -> Iterator[Outcome]:
+def _outcomes(cell: FinishedCell, representatives: Mapping[Any, str]) -> Iterator[FamilyOutcome]:
     terms, planned = cell.terms, cell.terms.cell
     if any(cell.result(arm_id).usage.unpriced_model_calls for arm_id in terms.arms):
         raise EvidenceError(
@@ -120,7 +128,7 @@ def _outcomes(cell: FinishedCell, representatives: Mapping[Any, str]) -> Iterato
             fields = {"status": "succeeded", "metrics": metrics}
             cost = max(0.0, float(result.usage.total_cost_usd - baseline_cost))
             harmed = family != NO_OP and _is_hard_harm(metrics)
-        yield Outcome.make(
+        yield FamilyOutcome.make(
             **shared, **fields, family=family, release_id=release, cost=cost, risk=float(harmed)
         )
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
 from ..common.canonical import canonical
+from ..formats.agentinputlab.selector.bundle import STAGES, Bundle, Stage
+from ..formats.agentinputlab.selector.discovery import Discovery
 from . import rules
-from .bundle import STAGES, Bundle, Stage
-from .discovery import Discovery
 
 _BOUND = (
     "selector_card_id",

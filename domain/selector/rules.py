@@ -1,6 +1,6 @@
 """The rules of discovery freezes, selectors and policy arms."""
 
-from ...ledger.rules import Rulebook, Weight
+from ...ledger.findings import Rulebook, Weight
 
 DISCOVERY_RULES = Rulebook("Discovery freezes")
 RULES = Rulebook("Selectors")

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...ledger.aggregate import Context
-from ...ledger.erasures import NOTICES
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Context
+from ...ledger.rules.erasures import NOTICES
 from ..campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
-from ..campaign.campaign_facts import campaign_stream
-from ..campaign.cell_facts import cells_prefix
+from ..campaign.campaign_events import campaign_stream
+from ..campaign.cell_events import cells_prefix
+from ..formats.agentinputlab.selector.discovery import Discovery, FamilyOutcome
 from ..notices.retractions import RETRACTIONS
 from . import rules
-from .discovery import Discovery, Outcome
 from .harvest import SPLIT_OF, task_digest, unfit_for_training
 
 _Row = tuple[str, str, str | None, str, int, str, float | None]
@@ -81,7 +81,7 @@ def source_problems(context: Context, freeze: Discovery, campaigns: Sequence[str
         yield f"{count:,} of its outcomes differ from their cells in task, group, split or score"
 
 
-def _row(outcome: Outcome) -> _Row:
+def _row(outcome: FamilyOutcome) -> _Row:
     task = outcome.benchmark_id, outcome.example_id, outcome.group_id
     score = outcome.metrics.get("valid_success")
     return *task, outcome.split, outcome.seed, outcome.release_id, score

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...ledger import strictjson
-from ...ledger.aggregate import Aggregate, Context, Event
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.format import strictjson
+from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.canonical import digest
+from ..formats.agentinputlab.selector.bundle import STAGES, Bundle, BundleIdentity, Stage
 from . import rules
 from .ancestry import Ancestry, judge, trace
-from .bundle import STAGES, Bundle, Identity, Stage
 from .discoveries import freeze_of, revision_at
 from .events import (
     SelectorCalibrated,
@@ -39,7 +39,7 @@ def every_stage(context: Context) -> list[StageEvent]:
     return sorted((e for revisions in cards for e in revisions.values()), key=lambda e: e.index)
 
 
-def event_at(context: Context, identity: Identity) -> StageEvent | None:
+def event_at(context: Context, identity: BundleIdentity) -> StageEvent | None:
     """Return the event that recorded exactly this bundle."""
     event = revisions_at(context, identity.selector_id).get(identity.revision)
     return event if event and event.fact.bundle_hash == identity.sha256 else None

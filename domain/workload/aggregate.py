@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from ...ledger.aggregate import Aggregate, Context, Event, Fact, Role
-from ...ledger.model import Sha256
-from ...ledger.rules import Finding
-from . import casefile, preparation, rules, search
+from ...ledger.findings import Finding
+from ...ledger.format.model import Sha256
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact, Role
+from ..formats.agent_evolve import case_check as casefile
+from ..formats.agent_evolve.values import record_digest
 from . import events as e
-from .state import State, basis, evolve, parse_value
-from .values import record_digest
+from . import preparation, rules, search
+from .state import WorkloadState, basis, evolve, parse_value
 
 PREFIX = "workload/"
 _IMPORTED = "imported-"
 
 
-def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Finding]:
+def _admit(event: Event[Any], state: WorkloadState, context: Context) -> Iterator[Finding]:
     if fault := _out_of_order(event.fact, state):
         yield rules.ORDER.broken(fault)
         return
@@ -25,9 +26,9 @@ def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Findin
         if not all(event.cites(name, each) for each in ids):
             yield rules.CITES.broken(f"it does not cite its {name}")
     match event.fact:
-        case e.Configured():
+        case e.WorkloadConfigured():
             yield from preparation.admit_definition(event, context)
-        case e.Prepared():
+        case e.WorkloadPrepared():
             yield from preparation.admit_plan(event, state)
         case e.PreparationRefused():
             yield from preparation.admit_refusal(event, state)
@@ -49,23 +50,23 @@ def _admit(event: Event[Any], state: State, context: Context) -> Iterator[Findin
             pass
 
 
-def _out_of_order(fact: Fact, state: State) -> str | None:
+def _out_of_order(fact: Fact, state: WorkloadState) -> str | None:
     if state.closed and not state.is_late(fact):
         return "the workload is closed; search on under a new id"
-    if isinstance(fact, e.Configured):
+    if isinstance(fact, e.WorkloadConfigured):
         return "the workload is configured already" if state.configured else None
     if state.configured is None:
         return "the workload is not configured"
-    if isinstance(fact, e.Prepared | e.PreparationRefused):
+    if isinstance(fact, e.WorkloadPrepared | e.PreparationRefused):
         return "the workload is prepared already" if state.prepared else None
-    if isinstance(fact, e.Closed):
+    if isinstance(fact, e.WorkloadClosed):
         return "an evaluation has not ended" if state.running else None
     if state.prepared or isinstance(fact, e.EvaluatorChecked | e.LeaseAcquired | e.LeaseReleased):
         return None
     return "the workload is not prepared"
 
 
-def _review(stream: str, state: State, context: Context) -> Iterator[Finding]:
+def _review(stream: str, state: WorkloadState, context: Context) -> Iterator[Finding]:
     for attempt in state.running:
         yield rules.UNFINISHED.broken(
             f"attempt {attempt} has not ended; if its process is dead, run the search again"
@@ -84,7 +85,7 @@ def _review(stream: str, state: State, context: Context) -> Iterator[Finding]:
         )
 
 
-def _searched_before(stream: str, state: State, context: Context) -> dict[str, int]:
+def _searched_before(stream: str, state: WorkloadState, context: Context) -> dict[str, int]:
     """Count the candidates of earlier workloads, since a new id starts with none known."""
     streams = context.under(WORKLOAD, PREFIX).items()
     return {
@@ -94,17 +95,17 @@ def _searched_before(stream: str, state: State, context: Context) -> dict[str, i
     }
 
 
-def _evaluator(state: State) -> tuple[str, str] | None:
+def _evaluator(state: WorkloadState) -> tuple[str, str] | None:
     if state.configured is None:
         return None
     return state.definition.code.evaluator, state.definition.parameters
 
 
-WORKLOAD: Aggregate[State] = Aggregate(
+WORKLOAD: Aggregate[WorkloadState] = Aggregate(
     name="workload",
     streams=rf"{PREFIX}(?!{_IMPORTED})[a-z0-9][a-z0-9_.-]{{0,95}}",
     facts=e.FACTS,
-    initial=State(),
+    initial=WorkloadState(),
     admit=_admit,
     evolve=evolve,
     rules=rules.RULES,

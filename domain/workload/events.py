@@ -7,16 +7,16 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ...ledger.aggregate import Fact, Role
-from ...ledger.model import Count, Sha256
-from .fields import OptionId, Positive, Token
-from .inputs import Definition, Plan, Remark, RuntimeAnswer, Size
+from ...ledger.format.model import Count, Sha256
+from ...ledger.rules.aggregate import Fact, Role
+from ..formats.agent_evolve.fields import OptionId, Positive, Token
+from .inputs import Definition, Remark, RuntimeAnswer, Size, WorkloadPlan
 
 Seconds = Annotated[int, Field(ge=1, le=10**9)]
 """How long a receipt holds, counted from its event's ``time``."""
 
 
-class Configured(Fact):
+class WorkloadConfigured(Fact):
     """Attachment ``inputs``: the values that the definition names by digest."""
 
     TYPE: ClassVar[str] = "workload.configured"
@@ -24,11 +24,11 @@ class Configured(Fact):
     definition: Definition
 
 
-class Step(Fact):
+class SearchStep(Fact):
     ROLE: ClassVar[Role] = "runner"
 
 
-class EvaluatorChecked(Step):
+class EvaluatorChecked(SearchStep):
     """The preflight receipt. The newest one counts."""
 
     TYPE: ClassVar[str] = "evaluator.checked"
@@ -40,7 +40,7 @@ class EvaluatorChecked(Step):
         return f"the evaluator's preflight {'passed' if self.passed else 'failed'}"
 
 
-class LeaseAcquired(Step):
+class LeaseAcquired(SearchStep):
     """The lease receipt. It replaces any earlier one."""
 
     TYPE: ClassVar[str] = "lease.acquired"
@@ -49,20 +49,20 @@ class LeaseAcquired(Step):
     valid_seconds: Seconds
 
 
-class LeaseReleased(Step):
+class LeaseReleased(SearchStep):
     TYPE: ClassVar[str] = "lease.released"
 
 
-class Prepared(Step):
+class WorkloadPrepared(SearchStep):
     TYPE: ClassVar[str] = "workload.prepared"
-    plan: Plan
+    plan: WorkloadPlan
     runtime: RuntimeAnswer | None
     schedule: Sha256
 
 
-class PreparationRefused(Step):
+class PreparationRefused(SearchStep):
     TYPE: ClassVar[str] = "workload.refused"
-    plan: Plan
+    plan: WorkloadPlan
     runtime: RuntimeAnswer | None
     rules: list[str]
     """The ids of the rules that the plan breaks, sorted."""
@@ -71,7 +71,7 @@ class PreparationRefused(Step):
         return f"a plan was refused by {', '.join(self.rules)}"
 
 
-class CatalogListed(Step):
+class CatalogListed(SearchStep):
     """Attachment ``listing``: the parent, its options and their phenotypes."""
 
     TYPE: ClassVar[str] = "catalog.listed"
@@ -82,7 +82,7 @@ class CatalogListed(Step):
         return f"the options of candidate {self.parent[:8]} were sealed"
 
 
-class VariationBound(Step):
+class VariationBound(SearchStep):
     """Attachment ``eligibility``: upstream's receipt, with the known list and the three groups."""
 
     TYPE: ClassVar[str] = "variation.bound"
@@ -94,7 +94,7 @@ class VariationBound(Step):
         return f"candidate {self.parent[:8]} was bound as a parent in generation {self.generation}"
 
 
-class CandidateStarted(Step):
+class CandidateStarted(SearchStep):
     """Attachment ``configuration``.
 
     ``choice`` is a seed's id in generation 0, an option's id in an odd one, and otherwise null.
@@ -118,7 +118,7 @@ class CandidateStarted(Step):
         return f"candidate {self.candidate[:8]} ({how}) started in generation {self.generation}"
 
 
-class CandidateEvaluated(Step):
+class CandidateEvaluated(SearchStep):
     TYPE: ClassVar[str] = "candidate.evaluated"
     attempt: Positive
     scores: dict[str, float]
@@ -128,7 +128,7 @@ class CandidateEvaluated(Step):
         return f"attempt {self.attempt} scored {scores}"
 
 
-class CandidateAborted(Step):
+class CandidateAborted(SearchStep):
     TYPE: ClassVar[str] = "candidate.aborted"
     attempt: Positive
     reason: Remark
@@ -137,7 +137,7 @@ class CandidateAborted(Step):
         return f"attempt {self.attempt} was aborted: {self.reason}"
 
 
-class MemoryRecorded(Step):
+class MemoryRecorded(SearchStep):
     """Erasable attachment ``content``. Only the first memory revises none."""
 
     TYPE: ClassVar[str] = "evidence.remembered"
@@ -148,7 +148,7 @@ class MemoryRecorded(Step):
         return f"memory {self.memory[:8]} was recorded"
 
 
-class EvidenceProjected(Step):
+class EvidenceProjected(SearchStep):
     """Erasable attachment ``content``: what the model was given with one binding."""
 
     TYPE: ClassVar[str] = "evidence.projected"
@@ -162,16 +162,16 @@ class EvidenceProjected(Step):
         return f"{self.kind} projected for candidate {self.parent[:8]}"
 
 
-class Closed(Step):
+class WorkloadClosed(SearchStep):
     TYPE: ClassVar[str] = "workload.closed"
 
 
 FACTS = [
-    Configured,
+    WorkloadConfigured,
     EvaluatorChecked,
     LeaseAcquired,
     LeaseReleased,
-    Prepared,
+    WorkloadPrepared,
     PreparationRefused,
     CatalogListed,
     VariationBound,
@@ -180,5 +180,5 @@ FACTS = [
     CandidateAborted,
     MemoryRecorded,
     EvidenceProjected,
-    Closed,
+    WorkloadClosed,
 ]

@@ -6,13 +6,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from ...ledger.model import Frozen, Sha256
+from ...ledger.format.model import Frozen, Sha256
 from ..common.validators import distinct
-from .fields import CatalogIdentity, Name, Objective, Token
-from .prompt import Extension, Payload
-from .schedule import ALTERNATING, DELAYED, Budget, Protocol, Schedule, build_schedule
-from .values import TypedObject, record_digest, typed_digest
-from .variation import Option
+from ..formats.agent_evolve.fields import CatalogIdentity, Name, Objective, Token
+from ..formats.agent_evolve.prompt import Extension, Payload
+from ..formats.agent_evolve.schedule import (
+    ALTERNATING,
+    DELAYED,
+    Schedule,
+    SearchBudget,
+    SearchProtocol,
+    build_schedule,
+)
+from ..formats.agent_evolve.values import TypedObject, record_digest, typed_digest
+from ..formats.agent_evolve.variation import VariationOption
 
 MAX_SEEDS = 100
 MAX_REMARK = 500
@@ -95,7 +102,7 @@ class Inputs(Frozen):
             yield "prompt"
 
 
-class Plan(Frozen):
+class WorkloadPlan(Frozen):
     """The shape of a search and its budget."""
 
     seeds: Size
@@ -121,8 +128,8 @@ class Plan(Frozen):
     policies: Annotated[dict[Name, Remark], Field(max_length=16)] = {}
     """The optimiser's own word on how it chooses."""
 
-    def protocol(self, definition: Definition) -> Protocol:
-        return Protocol(
+    def protocol(self, definition: Definition) -> SearchProtocol:
+        return SearchProtocol(
             schema_version=1,
             protocol_id="evalledger.workload",
             protocol_version=1,
@@ -142,8 +149,8 @@ class Plan(Frozen):
             ),
         )
 
-    def budget(self) -> Budget:
-        return Budget(
+    def budget(self) -> SearchBudget:
+        return SearchBudget(
             max_unique_evaluations=self.max_evaluations,
             max_logical_llm_calls=self.max_model_calls,
             max_generations=self.max_generations,
@@ -172,7 +179,7 @@ class Listing(Frozen):
     """One parent's options, with each child in full, and each child's phenotype."""
 
     parent: TypedObject
-    options: list[Option]
+    options: list[VariationOption]
     phenotypes: list[Sha256]
 
     @model_validator(mode="after")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from ...ledger.aggregate import Context, Event
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Context, Event
+from ..formats.agent_evolve.schedule import CadenceError, budget_shortfalls
 from . import events as e
 from . import rules
-from .schedule import CadenceError, budget_shortfalls
-from .state import State, evolve
+from .state import WorkloadState, evolve
 
 OBJECTIONS = frozenset(
     rule.id
@@ -25,7 +25,7 @@ OBJECTIONS = frozenset(
 """The rules for which a plan's refusal is recorded."""
 
 
-def admit_definition(event: Event[e.Configured], context: Context) -> Iterator[Finding]:
+def admit_definition(event: Event[e.WorkloadConfigured], context: Context) -> Iterator[Finding]:
     definition = event.fact.definition
     seeds = definition.seeds
     for what, values in (
@@ -44,11 +44,11 @@ def admit_definition(event: Event[e.Configured], context: Context) -> Iterator[F
         prompt.digest(),
     ):
         yield rules.CONTENT.broken("the prompt extension's digests do not recompute")
-    for part in evolve(State(), event).inputs(context).mismatches(definition):
+    for part in evolve(WorkloadState(), event).inputs(context).mismatches(definition):
         yield rules.CONTENT.broken(f"the attached inputs differ from the definition in: {part}")
 
 
-def admit_plan(event: Event[e.Prepared], state: State) -> Iterator[Finding]:
+def admit_plan(event: Event[e.WorkloadPrepared], state: WorkloadState) -> Iterator[Finding]:
     objections = list(_objections(event.fact, event.time, state))
     yield from objections
     if all(each.rule is not rules.SCHEDULE for each in objections):
@@ -57,13 +57,13 @@ def admit_plan(event: Event[e.Prepared], state: State) -> Iterator[Finding]:
             yield rules.SCHEDULE.broken("the stated schedule is not the one that the plan yields")
 
 
-def admit_refusal(event: Event[e.PreparationRefused], state: State) -> Iterator[Finding]:
+def admit_refusal(event: Event[e.PreparationRefused], state: WorkloadState) -> Iterator[Finding]:
     broken = sorted({each.rule.id for each in _objections(event.fact, event.time, state)})
     if not broken or broken != event.fact.rules:
         yield rules.REFUSAL.broken(f"the plan breaks {', '.join(broken) or 'no rule'}")
 
 
-def obstacles(state: State, time: str, slots: int) -> Iterator[Finding]:
+def obstacles(state: WorkloadState, time: str, slots: int) -> Iterator[Finding]:
     """Say which receipt keeps ``slots`` evaluations from running at ``time``."""
     preflight, lease = state.preflight, state.lease
     if preflight is None:
@@ -85,7 +85,7 @@ def _seconds(start: str, end: str) -> float:
 
 
 def _objections(
-    fact: e.Prepared | e.PreparationRefused, time: str, state: State
+    fact: e.WorkloadPrepared | e.PreparationRefused, time: str, state: WorkloadState
 ) -> Iterator[Finding]:
     plan, definition = fact.plan, state.definition
     yield from obstacles(state, time, plan.concurrency)

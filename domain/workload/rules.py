@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...ledger.rules import Rulebook, Weight
+from ...ledger.findings import Rulebook, Weight
 
 RULES = Rulebook("Workloads")
 _rule = partial(RULES.add, live_only=True)

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
-from ...ledger.aggregate import Context, Event
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Context, Event
+from ..formats.agent_evolve.prompt import RESERVED_KEY
+from ..formats.agent_evolve.values import same, typed_digest
 from . import events as e
 from . import rules
 from .preparation import obstacles
-from .prompt import RESERVED_KEY
-from .state import State, configuration_of, eligibility_of, parse_value
-from .values import same, typed_digest
+from .state import WorkloadState, configuration_of, eligibility_of, parse_value
 
 
 def admit_listing(
-    event: Event[e.CatalogListed], state: State, context: Context
+    event: Event[e.CatalogListed], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     fact = event.fact
     yield from obstacles(state, event.time, 1)
@@ -34,7 +34,7 @@ def admit_listing(
 
 
 def admit_binding(
-    event: Event[e.VariationBound], state: State, context: Context
+    event: Event[e.VariationBound], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     fact, allowed = event.fact, state.plan.parents
     yield from obstacles(state, event.time, 1)
@@ -64,7 +64,7 @@ def admit_binding(
 
 
 def admit_start(
-    event: Event[e.CandidateStarted], state: State, context: Context
+    event: Event[e.CandidateStarted], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     fact, plan = event.fact, state.plan
     running = [each.fact for each in state.running.values()]
@@ -106,7 +106,7 @@ def admit_start(
 
 
 def admit_end(
-    event: Event[e.CandidateEvaluated | e.CandidateAborted], state: State
+    event: Event[e.CandidateEvaluated | e.CandidateAborted], state: WorkloadState
 ) -> Iterator[Finding]:
     fact = event.fact
     if state.is_late(fact):
@@ -124,7 +124,7 @@ def admit_end(
 
 
 def admit_memory(
-    event: Event[e.MemoryRecorded], state: State, context: Context
+    event: Event[e.MemoryRecorded], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     fact = event.fact
     yield from _seeds_first(state)
@@ -138,7 +138,7 @@ def admit_memory(
 
 
 def admit_evidence(
-    event: Event[e.EvidenceProjected], state: State, context: Context
+    event: Event[e.EvidenceProjected], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     fact = event.fact
     yield from obstacles(state, event.time, 1)
@@ -161,7 +161,7 @@ def admit_evidence(
             yield rules.RESERVED.broken(f"{RESERVED_KEY} does not hold what the definition pins")
 
 
-def reserved_part(state: State, context: Context) -> dict[str, Any]:
+def reserved_part(state: WorkloadState, context: Context) -> dict[str, Any]:
     """Return what every context holds beside the workload's own projection."""
     extension = state.definition.prompt
     if extension is None:
@@ -179,7 +179,7 @@ def _is_object(value: object) -> bool:
 
 
 def _same_phenotypes(
-    pairs: Iterable[tuple[str, str]], state: State, context: Context
+    pairs: Iterable[tuple[str, str]], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
     """A second phenotype would let a known child, or an alias, pass for a new one."""
     if state.definition.code.phenotype is None:
@@ -193,13 +193,13 @@ def _same_phenotypes(
             )
 
 
-def _seeds_first(state: State) -> Iterator[Finding]:
+def _seeds_first(state: WorkloadState) -> Iterator[Finding]:
     waiting = [s.seed_id for s in state.definition.seeds if s.candidate not in state.candidates]
     if waiting:
         yield rules.SEEDS.broken(f"seed {waiting[0]} has no result yet; evaluate the seeds first")
 
 
-def _entering(generation: int, state: State) -> Iterator[Finding]:
+def _entering(generation: int, state: WorkloadState) -> Iterator[Finding]:
     yield from _seeds_first(state)
     if generation > state.plan.generations:
         yield rules.GENERATION.broken(f"the plan ends with generation {state.plan.generations}")
@@ -209,7 +209,7 @@ def _entering(generation: int, state: State) -> Iterator[Finding]:
         yield rules.GENERATION.broken("an evaluation of an earlier generation has not ended")
 
 
-def _parents(parents: list[str], generation: int, state: State) -> Iterator[Finding]:
+def _parents(parents: list[str], generation: int, state: WorkloadState) -> Iterator[Finding]:
     for parent in parents:
         if parent not in state.candidates:
             yield _no_candidate(parent)
@@ -221,13 +221,13 @@ def _no_candidate(parent: str) -> Finding:
     return rules.PARENT.broken(f"parent {parent[:8]} is no evaluated candidate of this workload")
 
 
-def _seed(fact: e.CandidateStarted, state: State) -> Iterator[Finding]:
+def _seed(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
     seeds = [(s.seed_id, s.candidate, s.phenotype) for s in state.definition.seeds]
     if fact.parents or (fact.choice, fact.candidate, fact.phenotype) not in seeds:
         yield rules.SEEDS.broken(f"candidate {fact.candidate[:8]} is not a configured seed")
 
 
-def _option(fact: e.CandidateStarted, state: State, context: Context) -> Iterator[Finding]:
+def _option(fact: e.CandidateStarted, state: WorkloadState, context: Context) -> Iterator[Finding]:
     yield from _room(fact, state, state.plan.width, "options of one binding")
     bound = state.bindings.get(fact.slot)
     if bound is None or len(fact.parents) != 1 or bound.fact.parent not in state.listings:
@@ -246,7 +246,7 @@ def _option(fact: e.CandidateStarted, state: State, context: Context) -> Iterato
         yield rules.OPTION.broken(f"the candidate is not the child that {fact.choice} sealed")
 
 
-def _recombined(fact: e.CandidateStarted, state: State) -> Iterator[Finding]:
+def _recombined(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
     plan = state.plan
     yield from _room(fact, state, plan.parents * plan.recombinations, "recombined children")
     if fact.choice is not None:
@@ -257,7 +257,9 @@ def _recombined(fact: e.CandidateStarted, state: State) -> Iterator[Finding]:
         yield rules.PARENT.broken("a recombined child needs two or more different parents")
 
 
-def _room(fact: e.CandidateStarted, state: State, share: int, what: str) -> Iterator[Finding]:
+def _room(
+    fact: e.CandidateStarted, state: WorkloadState, share: int, what: str
+) -> Iterator[Finding]:
     taken = state.slots.get(fact.slot, frozenset())
     if fact.phenotype not in taken and len(taken) >= share:
         yield rules.GENERATION.broken(f"the plan allows {share} {what} in a generation")

@@ -5,28 +5,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...ledger import strictjson
-from ...ledger.aggregate import Context, Event, Fact
 from ...ledger.errors import InputError
+from ...ledger.format import strictjson
+from ...ledger.rules.aggregate import Context, Event, Fact
+from ..formats.agent_evolve.variation import Contract, Eligibility
 from . import events as e
-from .inputs import Definition, Inputs, Listing, Plan
-from .variation import Contract, Eligibility
+from .inputs import Definition, Inputs, Listing, WorkloadPlan
 
 Slot = tuple[int, str | None]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class CandidateEvaluation:
     started: Event[e.CandidateStarted]
     ended: Event[e.CandidateEvaluated]
 
 
 @dataclass(frozen=True)
-class State:
-    configured: Event[e.Configured] | None = None
+class WorkloadState:
+    configured: Event[e.WorkloadConfigured] | None = None
     preflight: Event[e.EvaluatorChecked] | None = None
     lease: Event[e.LeaseAcquired] | None = None
-    prepared: Event[e.Prepared] | None = None
+    prepared: Event[e.WorkloadPrepared] | None = None
     refusals: tuple[Event[e.PreparationRefused], ...] = ()
     generation: int = 0
     attempts: int = 0
@@ -34,9 +34,9 @@ class State:
     aborted: tuple[tuple[Event[e.CandidateStarted], str], ...] = ()
     late: frozenset[int] = frozenset()
     """Aborted attempts whose result came all the same. It counts for nothing."""
-    candidates: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
+    candidates: Mapping[str, CandidateEvaluation] = field(default_factory=dict[str, Any])
     """By digest, in the order of their results."""
-    known: Mapping[str, Evaluation] = field(default_factory=dict[str, Any])
+    known: Mapping[str, CandidateEvaluation] = field(default_factory=dict[str, Any])
     """The same, by phenotype."""
     spent: frozenset[str] = frozenset()
     """Every phenotype that was started. One that failed has used the budget too."""
@@ -56,7 +56,7 @@ class State:
         return self.configured.fact.definition
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> WorkloadPlan:
         if self.prepared is None:
             raise InputError("the workload is not prepared; open its benchmark with a plan first")
         return self.prepared.fact.plan
@@ -122,7 +122,7 @@ def _eligibility(data: bytes) -> Eligibility:
     return Eligibility.from_json(data, "eligibility")
 
 
-def basis(fact: Fact, state: State) -> dict[str, list[str]]:
+def basis(fact: Fact, state: WorkloadState) -> dict[str, list[str]]:
     """Return the ``refs`` of the event that would state ``fact`` next."""
     cited: dict[str, Sequence[Event[Fact] | None]] = {}
     receipts: list[Event[Fact] | None] = [state.preflight, state.lease]
@@ -131,7 +131,7 @@ def basis(fact: Fact, state: State) -> dict[str, list[str]]:
         return [state.candidates[each].ended for each in candidates if each in state.candidates]
 
     match fact:
-        case e.Prepared() | e.PreparationRefused():
+        case e.WorkloadPrepared() | e.PreparationRefused():
             cited = {"definition": [state.configured], "receipts": receipts}
         case e.CatalogListed():
             cited = {"definition": [state.configured], "parents": results(fact.parent)}
@@ -164,10 +164,10 @@ def basis(fact: Fact, state: State) -> dict[str, list[str]]:
     return {name: list(dict.fromkeys(listed)) for name, listed in ids.items() if listed}
 
 
-def evolve(state: State, event: Event[Any]) -> State:
+def evolve(state: WorkloadState, event: Event[Any]) -> WorkloadState:
     """Apply an event. Where one repeats what may happen once, the first stands."""
     match fact := event.fact:
-        case e.Configured():
+        case e.WorkloadConfigured():
             return replace(state, configured=state.configured or event)
         case e.EvaluatorChecked():
             return replace(state, preflight=event)
@@ -175,7 +175,7 @@ def evolve(state: State, event: Event[Any]) -> State:
             return replace(state, lease=event)
         case e.LeaseReleased():
             return replace(state, lease=None)
-        case e.Prepared():
+        case e.WorkloadPrepared():
             return replace(state, prepared=state.prepared or event)
         case e.PreparationRefused():
             return replace(state, refusals=(*state.refusals, event))
@@ -204,19 +204,19 @@ def evolve(state: State, event: Event[Any]) -> State:
             return replace(state, memories=_with(state.memories, fact.memory, event))
         case e.EvidenceProjected():
             return replace(state, projections=(*state.projections, event))
-        case e.Closed():
+        case e.WorkloadClosed():
             return replace(state, closed=True)
         case _:
             return state
 
 
-def _end(state: State, event: Event[Any]) -> State:
+def _end(state: WorkloadState, event: Event[Any]) -> WorkloadState:
     running = dict(state.running)
     started = running.pop(event.fact.attempt)
     if isinstance(event.fact, e.CandidateAborted):
         aborted = (*state.aborted, (started, event.fact.reason))
         return replace(state, running=running, aborted=aborted)
-    evaluation = Evaluation(started, event)
+    evaluation = CandidateEvaluation(started, event)
     return replace(
         state,
         running=running,

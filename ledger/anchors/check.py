@@ -16,12 +16,12 @@ from hashlib import sha256, sha384, sha512
 from typing import TYPE_CHECKING, Literal
 
 from ..errors import EvidenceError
-from ..note import NoteError
-from ..rules import Finding, Rulebook, Weight
-from ..seal import Seal
+from ..findings import Finding, Rulebook, Weight
+from ..format.note import NoteError
+from ..format.seal import Seal
 from .consistency import ConsistencyProof
 from .cosignature import cosigners
-from .policy import Policy
+from .policy import WitnessPolicy
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
@@ -66,7 +66,7 @@ _LIMITS: dict[Kind, str] = {
 class AnchorTrust:
     """What the reader named. It never comes from the evidence."""
 
-    policy: Policy | None = None
+    policy: WitnessPolicy | None = None
     roots: Sequence["Certificate"] = ()
 
 

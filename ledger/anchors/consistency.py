@@ -5,10 +5,10 @@
 
 from dataclasses import dataclass
 
-from ..encoding import from_base64, from_decimal, to_base64
-from ..merkle import EMPTY_ROOT, Nodes, ProofError, prove_consistency, verify_consistency
-from ..note import NoteError
-from ..seal import Seal
+from ..format.encoding import from_base64, from_decimal, to_base64
+from ..format.merkle import EMPTY_ROOT, Nodes, ProofError, prove_consistency, verify_consistency
+from ..format.note import NoteError
+from ..format.seal import Seal
 
 MAX_HASHES = 63
 

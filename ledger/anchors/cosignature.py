@@ -9,8 +9,8 @@ It stands in an ordinary signature line of the seal, under a key of type 0x04.
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from ..note import Note, NoteError, SignatureLine, Verifier
-from ..signing import Signer
+from ..format.note import NoteError, SignatureLine, SignedNote, Verifier
+from ..format.signing import Signer
 
 COSIGNATURE = 0x04
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,7 +21,7 @@ def cosign(text: bytes, name: str, signer: Signer, seconds: int) -> SignatureLin
     return SignatureLine(name, hint, seconds.to_bytes(8) + signer.sign(_message(text, seconds)))
 
 
-def cosigners(note: Note, witnesses: Iterable[Verifier]) -> dict[Verifier, datetime]:
+def cosigners(note: SignedNote, witnesses: Iterable[Verifier]) -> dict[Verifier, datetime]:
     """Return those of ``witnesses`` that cosigned, each with the earliest time that it gave.
 
     Raises:

@@ -11,9 +11,9 @@ Labels are defined before use, and a line that begins with ``#`` is a comment.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..encoding import from_decimal
 from ..errors import InputError
-from ..note import ED25519, NoteError, Verifier
+from ..format.encoding import from_decimal
+from ..format.note import ED25519, NoteError, Verifier
 from .cosignature import COSIGNATURE
 
 _NO_QUORUM = "none"
@@ -38,14 +38,14 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Policy:
+class WitnessPolicy:
     logs: tuple[Verifier, ...]
     witnesses: tuple[Witness, ...]
     groups: tuple[Group, ...]
     quorum: str
 
     @classmethod
-    def parse(cls, data: bytes, place: str) -> "Policy":
+    def parse(cls, data: bytes, place: str) -> "WitnessPolicy":
         """Read a policy file.
 
         Raises:

@@ -10,14 +10,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..aggregate import Aggregate, Context, Event, Fact
-from ..attachments import is_erasable
-from ..erasures import NOTICES
-from ..keys import KEYS, STREAM
-from ..model import Sha256
-from ..note import NoteError
-from ..rules import Finding
-from ..seal import Seal
+from ..findings import Finding
+from ..format.attachments import is_erasable
+from ..format.model import Sha256
+from ..format.note import NoteError
+from ..format.seal import Seal
+from ..rules.aggregate import Aggregate, Context, Event, Fact
+from ..rules.erasures import NOTICES
+from ..rules.keys import KEYS, STREAM
 from .check import HISTORY, RULES
 
 SEAL = "seal"

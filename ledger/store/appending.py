@@ -9,10 +9,10 @@ from .mapper import LeafEvent, LeafMapper
 # isort: split
 from eventsourcing.persistence import AggregateRecorder, EventStore, StoredEvent
 
-from ..attachments import Attachment
-from ..leaf import Leaf
-from ..merkle import Edge, leaf_hash
-from ..source import Basis, Conflict, Database
+from ..format.attachments import Attachment
+from ..format.leaf import Leaf
+from ..format.merkle import TreeEdge, leaf_hash
+from .source import Conflict, Database, ReadSet
 
 
 class EventRow(NamedTuple):
@@ -42,10 +42,10 @@ class TreeRecorder:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._edge = Edge()
+        self._edge = TreeEdge()
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
-        basis: Basis = kwargs["basis"]
+        basis: ReadSet = kwargs["basis"]
         tables = self._tables
         hashes = [leaf_hash(each.state) for each in stored_events]
         with tables.transaction():
@@ -55,7 +55,7 @@ class TreeRecorder:
                 or any(map(basis.touched_by, tables.streams_between(basis.size, size)))
             ):
                 raise Conflict
-            edge = self._edge.copy() if self._edge.size == size else Edge.of(tables.node, size)
+            edge = self._edge.copy() if self._edge.size == size else TreeEdge.of(tables.node, size)
             rows: list[EventRow] = []
             for each, hashed in zip(stored_events, hashes, strict=True):
                 nodes = b"".join(edge.append(hashed)[1:])
@@ -71,7 +71,7 @@ class LeafStore(EventStore[str]):
         super().__init__(LeafMapper(), recorder)
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
     ) -> int:
         """See ``Store.append``."""
         events = [LeafEvent.of(leaf) for leaf in leaves]

@@ -7,7 +7,7 @@ of the signed bytes. No ``Application`` is made, because it takes settings from 
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ..leaf import Leaf
+from ..format.leaf import Leaf
 from . import load_eventsourcing
 
 load_eventsourcing()

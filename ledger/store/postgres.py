@@ -11,19 +11,19 @@ from hashlib import sha256
 from typing import Any
 
 from .appending import EventRow, LeafStore, TreeRecorder
-from .postgres_session import Session
+from .postgres_session import PostgresSession
 
 # isort: split
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
 
-from ..attachments import Attachment
 from ..errors import InputError, StorageError
-from ..leaf import Leaf
-from ..seal import Seal
-from ..source import Basis, Conflict
+from ..format.attachments import Attachment
+from ..format.leaf import Leaf
+from ..format.seal import Seal
 from .postgres_reader import FORMAT, PostgresReader, is_in_use
 from .postgres_url import Address
 from .rows import CLOSED
+from .source import Conflict, ReadSet
 
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'evld')}, hashtext('{{schema}}'))"
 _REFUSE = "EXECUTE FUNCTION {schema}.refuse('a ledger is append-only')"
@@ -82,7 +82,7 @@ ERASURE_WAIT_SECONDS = 10.0
 @contextmanager
 def created(address: Address) -> Generator["PostgresStore"]:
     """Yield an empty ledger, which others see only once the block has ended well."""
-    with closing(Session(address, read_only=False)) as session:
+    with closing(PostgresSession(address, read_only=False)) as session:
         session.script(f"BEGIN; {_LOCK}; SET LOCAL idle_in_transaction_session_timeout = 0")
         if is_in_use(session):
             raise InputError(f"{address} exists already; use it, or name another schema")
@@ -114,14 +114,14 @@ def created(address: Address) -> Generator["PostgresStore"]:
 class PostgresStore(PostgresReader):
     """Implements ``Store`` and ``Served``. One thread at a time may use it."""
 
-    def __init__(self, session: Session, *, nested: bool = False) -> None:
+    def __init__(self, session: PostgresSession, *, nested: bool = False) -> None:
         """``nested`` says that the caller holds the lock, and commits or drops all that is done."""
         super().__init__(session)
         self._nested = nested
-        self.events = LeafStore(_Recorder(self, session))
+        self.events = LeafStore(_PostgresRecorder(self, session))
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
     ) -> int:
         return self.events.append(leaves, attachments, basis)
 
@@ -161,7 +161,7 @@ class PostgresStore(PostgresReader):
     @contextmanager
     def claim(self, name: str) -> Generator[bool]:
         key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
-        with closing(Session(self._session.address, read_only=True)) as own:
+        with closing(PostgresSession(self._session.address, read_only=True)) as own:
             try:
                 yield own.value("SELECT pg_try_advisory_lock(%s::int8)", (key,))
             finally:
@@ -216,7 +216,7 @@ def _parts(attachments: Sequence[Attachment]) -> Generator[list[Attachment]]:
 class _Datastore(PostgresDatastore):
     """Lends our connection to the library. Its own pool, which knows no URL, is never opened."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PostgresSession) -> None:
         super().__init__(
             "", "", "", "", "", schema=session.address.schema, originator_id_type="text"
         )
@@ -230,7 +230,7 @@ class _Datastore(PostgresDatastore):
         yield self._session.connection
 
 
-class _Recorder(TreeRecorder, PostgresApplicationRecorder):
-    def __init__(self, store: PostgresStore, session: Session) -> None:
+class _PostgresRecorder(TreeRecorder, PostgresApplicationRecorder):
+    def __init__(self, store: PostgresStore, session: PostgresSession) -> None:
         TreeRecorder.__init__(self, store)
         PostgresApplicationRecorder.__init__(self, _Datastore(session), events_table_name="events")

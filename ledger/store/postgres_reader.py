@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..attachments import MAX_STORED
 from ..errors import InputError
-from ..leaf import MAX_LEAF
-from ..source import SMALL_ATTACHMENT, Row
-from .postgres_session import Session
+from ..format.attachments import MAX_STORED
+from ..format.leaf import MAX_LEAF
+from .postgres_session import PostgresSession
 from .rows import CLOSED, PAGE, node_in, paged
+from .source import SMALL_ATTACHMENT, StoredLeaf
 
 FORMAT = 1
 
@@ -36,7 +36,7 @@ WHERE relnamespace = to_regnamespace('{schema}') AND relkind = 'r' AND NOT relro
 _LEAF = f"coalesce(substr(state, 1, {MAX_LEAF + 1}), '')"
 
 
-def is_in_use(session: Session) -> bool:
+def is_in_use(session: PostgresSession) -> bool:
     """Say whether the schema exists and has any table in it."""
     return session.value(
         "SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('{schema}'))"
@@ -46,7 +46,7 @@ def is_in_use(session: Session) -> bool:
 class PostgresReader:
     """Implements ``Database``. It closes its session."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PostgresSession) -> None:
         self._session = session
         try:
             self._check_format()
@@ -75,7 +75,7 @@ class PostgresReader:
     def size(self) -> int:
         return self._session.value("SELECT max(notification_id) FROM {schema}.events") or 0
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
+    def rows(self, start: int = 0) -> Iterator[StoredLeaf]:
         # Rows are committed in order and never change, so pages need no common snapshot.
         stop = self.size()
         query = (

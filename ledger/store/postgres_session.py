@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from ..errors import InputError, StorageError
-from ..source import closed_copy
 from .postgres_url import Address, malformed
 from .rows import CLOSED
+from .source import closed_copy
 
 try:
     import psycopg
@@ -62,7 +62,7 @@ WHERE current_setting('synchronous_commit') = 'off'
 """
 
 
-class Session:
+class PostgresSession:
     """In a statement, ``{schema}`` stands for the ledger's schema."""
 
     def __init__(self, address: Address, *, read_only: bool) -> None:

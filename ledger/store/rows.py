@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..errors import EvidenceError
-from ..merkle import HASH_SIZE
-from ..source import Columns, Row
+from ..format.merkle import HASH_SIZE
+from .source import IndexColumns, StoredLeaf
 
 PAGE = 1000
 CLOSED = "events_closed"
 """The trigger that keeps a copy from taking events, and the message with which it refuses."""
 
 
-def paged(start: int, select: Callable[[int], Sequence[Any]]) -> Iterator[Row]:
+def paged(start: int, select: Callable[[int], Sequence[Any]]) -> Iterator[StoredLeaf]:
     """Stream rows from ``select(n)``: a page of leaves and their columns, after row ``n``."""
     # A row that someone numbered below 1 must be seen by the audit too.
     after = start or -(2**63)
     while page := select(after):
         for leaf, *columns in page:
-            yield Row(leaf, Columns(*columns))
+            yield StoredLeaf(leaf, IndexColumns(*columns))
         after = page[-1][1] + 1
 
 

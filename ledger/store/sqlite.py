@@ -15,13 +15,13 @@ from .appending import EventRow, LeafStore, TreeRecorder
 # isort: split
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
-from ..attachments import Attachment
 from ..errors import InputError, StorageError
-from ..files import staged
-from ..leaf import Leaf
-from ..seal import Seal
-from ..source import Basis, Conflict
+from ..format.attachments import Attachment
+from ..format.leaf import Leaf
+from ..format.seal import Seal
+from .files import staged
 from .rows import CLOSED
+from .source import Conflict, ReadSet
 from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure
 
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
@@ -101,7 +101,7 @@ class SqliteStore(SqliteReader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.events = LeafStore(_Recorder(self))
+        self.events = LeafStore(_SqliteRecorder(self))
         try:
             self._queue = lock_path(path).open("ab")
         except OSError as error:
@@ -115,7 +115,7 @@ class SqliteStore(SqliteReader):
         return connection
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: Basis
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
     ) -> int:
         return self.events.append(leaves, attachments, basis)
 
@@ -200,7 +200,7 @@ class SqliteStore(SqliteReader):
             fcntl.flock(self._queue, fcntl.LOCK_UN)
 
 
-class _Recorder(TreeRecorder, SQLiteApplicationRecorder):
+class _SqliteRecorder(TreeRecorder, SQLiteApplicationRecorder):
     def __init__(self, store: SqliteStore) -> None:
         TreeRecorder.__init__(self, store)
         # The pool connects only if one of the library's readers is called.

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 from weakref import WeakSet
 
-from ..attachments import MAX_STORED
 from ..errors import InputError, StorageError
-from ..leaf import MAX_LEAF
-from ..source import SMALL_ATTACHMENT, Row, closed_copy
+from ..format.attachments import MAX_STORED
+from ..format.leaf import MAX_LEAF
 from .rows import CLOSED, PAGE, node_in, paged
+from .source import SMALL_ATTACHMENT, StoredLeaf, closed_copy
 
 APPLICATION_ID = int.from_bytes(b"evld")
 FORMAT = 1
@@ -123,7 +123,7 @@ class SqliteReader:
     def size(self) -> int:
         return self._value("SELECT max(rowid) FROM events") or 0
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
+    def rows(self, start: int = 0) -> Iterator[StoredLeaf]:
         stop = self.size()
         query = (
             f"SELECT {_LEAF}, rowid - 1, originator_id, originator_version, topic, event_id, nodes "

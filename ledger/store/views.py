@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cache import Unusable
 from . import load_eventsourcing
+from .cache import CacheUnusable
 
 load_eventsourcing()
 
@@ -83,7 +83,7 @@ class ViewFile(SQLiteTrackingRecorder):
             busy = isinstance(error, OperationalError | sqlite3.OperationalError)
             if not (busy and "locked" in str(error)):
                 self._discard()
-            raise Unusable(f"{self._path}: {error}") from None
+            raise CacheUnusable(f"{self._path}: {error}") from None
 
     def _discard(self) -> None:
         """Remove a file that is damaged, so that the next report can make it anew."""

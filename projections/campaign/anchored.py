@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...domain.campaign.aggregates import CAMPAIGNS, id_in
-from ...domain.campaign.campaign_facts import campaign_stream
-from ...domain.campaign.cell_facts import cells_prefix
+from ...domain.campaign.campaign_events import campaign_stream
+from ...domain.campaign.cell_events import cells_prefix
 from ...ledger.anchors.check import Attestation
-from ...ledger.anchors.review import recorded_anchors
-from ...ledger.audited import Audited
-from ..document import counted
+from ...ledger.audit.anchors import recorded_anchors
+from ...ledger.audit.audited import Audited
+from ..common.document import counted
 
 
 @dataclass(frozen=True)

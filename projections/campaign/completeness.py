@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...domain.arena.plan import PlannedCell
 from ...domain.campaign.plan import CampaignPlan
-from ..document import Block, Fields, Heading, Note, Table, Text, counted, number
-from ..links import Behind, all_linked, event_number, linked
-from ..pictures import Grid, Square, State
-from .effects import Observation
+from ...domain.formats.agentinputlab.plan import PlannedCell
+from ..common.document import Block, Fields, Heading, Note, Table, Text, counted, number
+from ..common.links import Behind, all_linked, event_number, linked
+from ..common.pictures import Grid, Square, State
+from .effects import ArmObservation
 from .results import Pairs, Row, by_target
 from .summaries import CellSummary
 
@@ -56,7 +56,7 @@ class Account:
             *_attempt_blocks(self.attempts),
         ]
 
-    def rows(self, observed: Sequence[Observation]) -> Iterator[dict[str, object]]:
+    def rows(self, observed: Sequence[ArmObservation]) -> Iterator[dict[str, object]]:
         """Yield a row for each arm of each planned cell, whether or not it has a result."""
         found = {(o.target, o.unit, o.model_slot, o.seed, o.arm): o for o in observed}
         for cell, square in self._cells():

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from ...domain.campaign.cell_facts import PairRecorded
+from ...domain.campaign.cell_events import PairRecorded
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.arithmetic import mean
+from ..common.cells import CellRecord
 from ..statistics import estimate_mean, holm
-from .cells import CellRecord
 
 
-class Observation(NamedTuple):
+class ArmObservation(NamedTuple):
     """One arm in one completed cell."""
 
     target: str
@@ -32,7 +32,7 @@ class Observation(NamedTuple):
     """The index of the pair."""
 
 
-def observations(record: CellRecord) -> Iterator[Observation]:
+def observations(record: CellRecord) -> Iterator[ArmObservation]:
     terms, result = record.terms, record.result
     if result is None:
         return
@@ -48,14 +48,14 @@ def observations(record: CellRecord) -> Iterator[Observation]:
             effect, usage = score - terms.valid_success(pair.baseline.metrics), pair.treatment.usage
         tokens = usage.input_tokens + usage.output_tokens
         spent = (usage.total_cost_usd, tokens, usage.unpriced_model_calls)
-        yield Observation(
+        yield ArmObservation(
             cell.target_key, arm_id, *where, score, effect, *spent, cell.seed, recorded[id(pair)]
         )
 
 
-def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[str, Any]]:
+def arm_rows(plan: CampaignPlan, observed: Iterable[ArmObservation]) -> list[dict[str, Any]]:
     """Return one row for each arm of each target, in the plan's order."""
-    by_arm: defaultdict[tuple[str, str], list[Observation]] = defaultdict(list)
+    by_arm: defaultdict[tuple[str, str], list[ArmObservation]] = defaultdict(list)
     for each in observed:
         by_arm[each.target, each.arm].append(each)
     rows: list[dict[str, Any]] = []
@@ -77,7 +77,7 @@ def arm_rows(plan: CampaignPlan, observed: Iterable[Observation]) -> list[dict[s
     return rows
 
 
-def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str, Any]:
+def _figures(own: Sequence[ArmObservation], model_slots: Sequence[str]) -> dict[str, Any]:
     groups = _effects_by_group(own)
     estimate = estimate_mean(groups)
     by_slot = {slot: [each for each in own if each.model_slot == slot] for slot in model_slots}
@@ -98,7 +98,7 @@ def _figures(own: Sequence[Observation], model_slots: Sequence[str]) -> dict[str
     }
 
 
-def _of_model(own: Sequence[Observation]) -> dict[str, Any]:
+def _of_model(own: Sequence[ArmObservation]) -> dict[str, Any]:
     groups = _effects_by_group(own)
     estimate = estimate_mean(groups)
     interval = estimate.interval if estimate else None
@@ -115,7 +115,7 @@ def _over_groups(groups: Iterable[Sequence[float]]) -> dict[str, float | None]:
     }
 
 
-def _group_of_units(own: Iterable[Observation]) -> dict[str, str]:
+def _group_of_units(own: Iterable[ArmObservation]) -> dict[str, str]:
     """Keep a task's cells together, even where no plan fixed its group and they name several."""
     groups: dict[str, str] = {}
     for each in own:
@@ -123,7 +123,7 @@ def _group_of_units(own: Iterable[Observation]) -> dict[str, str]:
     return groups
 
 
-def _effects_by_group(own: Sequence[Observation]) -> list[list[float]]:
+def _effects_by_group(own: Sequence[ArmObservation]) -> list[list[float]]:
     groups: defaultdict[str, list[float]] = defaultdict(list)
     group_of = _group_of_units(own)
     for each in own:
@@ -132,7 +132,7 @@ def _effects_by_group(own: Sequence[Observation]) -> list[list[float]]:
     return [groups[name] for name in sorted(groups)]
 
 
-def _means(own: Sequence[Observation]) -> dict[str, Any]:
+def _means(own: Sequence[ArmObservation]) -> dict[str, Any]:
     effects = [each.effect for each in own if each.effect is not None]
     return {"n": len(own), "mean": _mean([each.score for each in own]), "effect": _mean(effects)}
 

@@ -13,10 +13,10 @@ from ...domain.campaign.gates import (
     live_approvals,
 )
 from ...domain.campaign.plan import CampaignPlan, read_plan
-from ...ledger.aggregate import Event
 from ...ledger.errors import InputError
-from ...ledger.history import History
-from ..document import Block, Fields, Heading, counted
+from ...ledger.rules.aggregate import Event
+from ...ledger.rules.history import History
+from ..common.document import Block, Fields, Heading, counted
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...domain.campaign.plan import Parity
 from ...domain.common.arithmetic import mean
-from ..document import counted
-from .cells import CellRecord
+from ..common.cells import CellRecord
+from ..common.document import counted
 
 
 class Repeats(NamedTuple):

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
-from ...domain.campaign.campaign_facts import CellCounts
-from ...domain.campaign.cell_facts import cells_prefix
+from ...domain.campaign.campaign_events import CellCounts
+from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.gates import scope_of
 from ...domain.campaign.imports import import_stream
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight import stream_of
-from ...ledger.aggregate import Undecidable
-from ...ledger.audited import Audited
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
-from ..document import Block, Fields, Heading, Note, Text, counted
-from ..links import linked
-from ..retracted import Retracted
+from ...ledger.rules.aggregate import Undecidable
+from ..common.document import Block, Fields, Heading, Note, Text, counted
+from ..common.links import linked
+from ..common.retracted import Retracted
+from ..common.subjects import Figures, ReportType, Rows, Subject
 from ..selector.confirmation import PolicyTally, policy_streams
-from ..subjects import Figures, Kind, Rows, Subject
 from .anchored import anchored_plan
 from .parity import ParityTally
 
@@ -53,7 +53,7 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 def figures(subject: Subject, audited: Audited) -> Figures:
     # numpy comes in with the statistics, and `list` has no use for it.
     from .completeness import Account, with_bounds
-    from .effects import Observation, arm_rows
+    from .effects import ArmObservation, arm_rows
     from .results import Pairs, headline, result_blocks
     from .summaries import cell_summaries
 
@@ -62,7 +62,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     counts = CellCounts.of(plan, states).plain()
     counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in states)
     retracted = Retracted.of(audited, *subject.streams)
-    observed: list[Observation] = []
+    observed: list[ArmObservation] = []
     account, policies = Account(plan), PolicyTally(plan)
     parity = ParityTally(plan.conditions.parity)
     cells = cell_summaries(audited, subject.id)
@@ -117,13 +117,13 @@ def figures(subject: Subject, audited: Audited) -> Figures:
 def _without_retracted(
     subject: Subject, audited: Audited, cells: Sequence["CellSummary"]
 ) -> Figures:
-    from .effects import Observation, arm_rows
+    from .effects import ArmObservation, arm_rows
     from .results import Pairs, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
         return Figures({"without_retracted": None}, [])
     plan = plan_of(audited.context, subject.id)
-    observed: list[Observation] = []
+    observed: list[ArmObservation] = []
     policies, completed = PolicyTally(plan), 0
     for cell in cells:
         if cell.completed and not retracted.has_cell(cell.stream, cell.target, cell.unit):
@@ -175,4 +175,4 @@ def tasks(subject: Subject, audited: Audited) -> set[str]:
     return {unit for units in inventories.values() for unit in units}
 
 
-CAMPAIGN = Kind("campaign", subjects, figures, tasks)
+CAMPAIGN = ReportType("campaign", subjects, figures, tasks)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..document import Block, Heading, Lead, Note, Table, Text, counted, number, span
-from ..links import Behind, all_linked, linked
-from ..pictures import Forest, Split, Splits, Whisker
+from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
+from ..common.links import Behind, all_linked, linked
+from ..common.pictures import Forest, Split, Splits, Whisker
 from ..statistics import HOLM, MIN_GROUPS
-from .effects import Observation
+from .effects import ArmObservation
 
 Row = dict[str, Any]
 
@@ -19,8 +19,8 @@ _NOTES = 200
 class Pairs:
     """The events behind each arm's figures."""
 
-    def __init__(self, observed: Iterable[Observation]) -> None:
-        self._by_arm: defaultdict[tuple[str, str], list[Observation]] = defaultdict(list)
+    def __init__(self, observed: Iterable[ArmObservation]) -> None:
+        self._by_arm: defaultdict[tuple[str, str], list[ArmObservation]] = defaultdict(list)
         self._made: dict[tuple[str, str, str | None], Behind] = {}
         for each in observed:
             self._by_arm[each.target, each.arm].append(each)
@@ -40,11 +40,11 @@ class Pairs:
         return self._made[key]
 
 
-def _harms_first(each: Observation) -> tuple[bool, float, int]:
+def _harms_first(each: ArmObservation) -> tuple[bool, float, int]:
     return not each.effect, each.effect or 0.0, each.event
 
 
-def _note(each: Observation) -> str:
+def _note(each: ArmObservation) -> str:
     effect = "" if each.effect is None else f", effect {each.effect:+.3g}"
     return f"{each.unit} ({each.model_slot}): scored {each.score:.3g}{effect}"
 

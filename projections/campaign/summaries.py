@@ -5,15 +5,15 @@ from dataclasses import astuple
 from typing import Any, NamedTuple
 
 from ...domain.campaign.aggregates import plan_of
-from ...domain.campaign.cell_facts import cells_prefix
+from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.plan import CampaignPlan
-from ...ledger.aggregate import Event
-from ...ledger.audited import Audited
-from ...ledger.views import View
+from ...ledger.audit.audited import Audited
+from ...ledger.audit.views import StoredView
+from ...ledger.rules.aggregate import Event
+from ..common.cells import CellRecord, records_from
 from ..selector.confirmation import trials_of
 from ..selector.figures import Trial
-from .cells import CellRecord, records_from
-from .effects import Observation, observations
+from .effects import ArmObservation, observations
 from .parity import Repeats, repeats_of
 
 
@@ -30,7 +30,7 @@ class CellSummary(NamedTuple):
     """The attempts that came to nothing."""
     repeats: Repeats | None
     """None without a result."""
-    observed: list[Observation]
+    observed: list[ArmObservation]
     trials: list[tuple[str, Trial]]
 
     @property
@@ -45,7 +45,7 @@ def cell_summaries(audited: Audited, campaign_id: str) -> list[CellSummary]:
     def fold(events: Iterator[Event[Any]]) -> Iterator[tuple[str, object]]:
         return ((each.stream, _written(each, plan)) for each in records_from(plan, events))
 
-    cells = View("cells", cells_prefix(campaign_id), fold, _read).values(audited)
+    cells = StoredView("cells", cells_prefix(campaign_id), fold, _read).values(audited)
     return sorted(cells, key=lambda c: (0, c.events[-1]) if c.completed else (1, c.events[0]))
 
 
@@ -69,7 +69,9 @@ def _written(record: CellRecord, plan: CampaignPlan) -> object:
 def _read(stream: str, value: Any) -> CellSummary:
     (target, unit, slot, seed, attempts), running, events, lost, repeats, group, arms, tried = value
     where = (unit, group, slot, attempts > 1)
-    observed = [Observation._make((target, arm, *where, *got, seed, at)) for arm, at, got in arms]
+    observed = [
+        ArmObservation._make((target, arm, *where, *got, seed, at)) for arm, at, got in arms
+    ]
     trials = [(arm, Trial(*trial)) for arm, trial in tried]
     repeats = Repeats(*repeats) if repeats else None
     return CellSummary(

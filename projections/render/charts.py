@@ -14,8 +14,8 @@ from xml.etree.ElementTree import Element
 
 from markupsafe import Markup
 
-from ..document import number, printable, span
-from ..pictures import Forest, Plot, Series, Splits
+from ..common.document import number, printable, span
+from ..common.pictures import Forest, Plot, Series, Splits
 from .svg import Href, add, canvas, clipped, link, markup, write
 
 leather: Any = import_module("leather")  # It has no type annotations.
@@ -35,7 +35,7 @@ _Scale = Callable[[float], float]
 
 
 @dataclass(frozen=True)
-class _Size:
+class _ChartSize:
     name: str
     width: int
     row: int
@@ -43,7 +43,7 @@ class _Size:
     """Room for a label beside its row. With none, the label stands above."""
 
 
-_SIZES = (_Size("wide", 840, 32, 170), _Size("narrow", 340, 46, 0))
+_SIZES = (_ChartSize("wide", 840, 32, 170), _ChartSize("narrow", 340, 46, 0))
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class _Gutter:
 
 
 def draw_chart(chart: Forest | Splits | Plot, href: Href) -> Markup:
-    draw: Callable[[_Size], Element]
+    draw: Callable[[_ChartSize], Element]
     match chart:
         case Forest():
             draw = partial(_forest, chart, href)
@@ -99,7 +99,7 @@ def draw_chart(chart: Forest | Splits | Plot, href: Href) -> Markup:
         return Markup("<p>These values cannot be drawn to scale.</p>")
 
 
-def _forest(forest: Forest, href: Href, size: _Size) -> Element:
+def _forest(forest: Forest, href: Href, size: _ChartSize) -> Element:
     rows = forest.rows[:MOST_ROWS]
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
@@ -120,7 +120,7 @@ def _forest(forest: Forest, href: Href, size: _Size) -> Element:
     return _rows_chart(forest.title, size, len(rows), ends, forest.axis, _tick, _Shape(draw))
 
 
-def _splits(splits: Splits, href: Href, size: _Size) -> Element:
+def _splits(splits: Splits, href: Href, size: _ChartSize) -> Element:
     rows = splits.rows[:MOST_ROWS]
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
@@ -139,7 +139,7 @@ def _splits(splits: Splits, href: Href, size: _Size) -> Element:
     return _rows_chart(splits.title, size, len(rows), [0, 1], axis, percent, _Shape(draw))
 
 
-def _row(mark: Element, size: _Size, place: int, width: float, label: str, said: str) -> float:
+def _row(mark: Element, size: _ChartSize, place: int, width: float, label: str, said: str) -> float:
     """Write a row's label and figure, and return the height at which its marks go."""
     top, gutter = place * size.row, size.gutter
     add(mark, "rect", "row", x=-gutter, y=top, width=width + 2.3 * gutter, height=size.row)
@@ -155,7 +155,7 @@ def _row(mark: Element, size: _Size, place: int, width: float, label: str, said:
 
 def _rows_chart(
     title: str,
-    size: _Size,
+    size: _ChartSize,
     count: int,
     ends: Sequence[float],
     axis: str,
@@ -170,7 +170,7 @@ def _rows_chart(
     return _framed(chart, title, size, width, count * size.row + _AXIS_HEIGHT)
 
 
-def _plot(plot: Plot, href: Href, size: _Size) -> Element:
+def _plot(plot: Plot, href: Href, size: _ChartSize) -> Element:
     def draw(place: int, series: Series, group: Element, x: _Scale, y: _Scale, _: float) -> None:
         ink = add(group, "g", f"series-{place}")
         points = series.points[:: -(-len(series.points) // MOST_POINTS)]
@@ -209,7 +209,7 @@ def _whole(value: Decimal, place: int, count: int) -> str:
     return "" if value % 1 else _tick(value, place, count)
 
 
-def _framed(chart: Any, title: str, size: _Size, width: int, height: int) -> Element:
+def _framed(chart: Any, title: str, size: _ChartSize, width: int, height: int) -> Element:
     margin = width * leather.theme.margin
     root = canvas(size.width, height + 8, title, f"chart {size.name}")
     group: Element = chart.to_svg_group(width, height + 2 * margin)

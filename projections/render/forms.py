@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Literal
 
-from ...ledger.audited import Audited
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
-from ..report import Report
+from ..report.build import Report
 from .html import render_html
 from .junit import render_junit
 from .markdown import render_markdown

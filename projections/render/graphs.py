@@ -6,7 +6,7 @@ from statistics import fmean
 
 from markupsafe import Markup
 
-from ..pictures import Graph, Node
+from ..common.pictures import Graph, Node
 from .svg import Href, add, canvas, link, markup, write
 
 MOST_NODES = 80

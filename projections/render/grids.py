@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from ..links import Behind
-from ..pictures import Grid, Square, State
+from ..common.links import Behind
+from ..common.pictures import Grid, Square, State
 
 MOST_TILES = 1000
 """For all the grids of a page together, since each tile brings an event with it."""

@@ -3,13 +3,13 @@
 from functools import cache, partial
 from importlib.resources import files
 
-from ...ledger.audited import Audited
-from ...ledger.rules import Finding
-from ..document import gravest_first, printable
-from ..events import short_stream
-from ..links import Behind, Linked, at, behind_streams
-from ..pictures import Grid
-from ..report import Report
+from ...ledger.audit.audited import Audited
+from ...ledger.findings import Finding
+from ..common.document import gravest_first, printable
+from ..common.events import short_stream
+from ..common.links import Behind, Linked, at, behind_streams
+from ..common.pictures import Grid
+from ..report.build import Report
 from .grids import tiling_of
 from .panels import Panels
 from .tables import LONG_CELL, numeric_columns, too_wide

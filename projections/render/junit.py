@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...ledger.rules import Finding, Rule, Verdict, verdict_of
-from ..document import Text, finding_lines, printable
-from ..standing import verdict_line
+from ...ledger.findings import Finding, Rule, Verdict, verdict_of
+from ..common.document import Text, finding_lines, printable
+from ..report.assurance import verdict_line
 
 _TAGS: dict[Verdict, str] = {"passed": "system-out", "failed": "failure", "inconclusive": "error"}
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ..document import Block, Fields, Heading, Table, Text, finding_lines, printable
-from ..report import Report
+from ..common.document import Block, Fields, Heading, Table, Text, finding_lines, printable
+from ..report.build import Report
 from .tables import numeric_columns
 
 MOST_ROWS = 40

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...ledger.aggregate import Event, Fact
-from ...ledger.audited import Audited
-from ..events import short_stream, signer_of
-from ..links import Behind
-from ..withholding import quotable
+from ...ledger.audit.audited import Audited
+from ...ledger.rules.aggregate import Event, Fact
+from ..common.events import short_stream, signer_of
+from ..common.links import Behind
+from ..report.withholding import quotable
 
 MOST_EVENTS = 2500
 MOST_LISTED = 150

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from ..document import printable
-from ..report import Report
-from ..subjects import resolve
+from ..common.document import printable
+from ..common.subjects import resolve
+from ..report.build import Report
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@－＝＋＠])')

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from markupsafe import Markup
 
-from ..document import printable
-from ..links import Behind
+from ..common.document import printable
+from ..common.links import Behind
 
 Href = Callable[[Behind | None], str | None]
 """Returns the address within the page that shows some events."""

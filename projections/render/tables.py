@@ -2,7 +2,7 @@
 
 import re
 
-from ..document import Table
+from ..common.document import Table
 
 LONG_CELL = 40
 _PHONE = 44

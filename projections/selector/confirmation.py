@@ -8,12 +8,12 @@ from ...domain.campaign.plan import CampaignPlan
 from ...domain.selector.binding import LOCKED_BEST, bound_bundle
 from ...domain.selector.events import discovery_stream, selector_stream
 from ...domain.selector.guards import selector_event
-from ...ledger.aggregate import Context
-from ..campaign.cells import CellRecord
-from ..document import Block, Fields, Heading, Table, Text, counted, number
-from ..links import Behind, all_linked, linked
-from ..pictures import Plot, Point, Series
-from ..subjects import Figures
+from ...ledger.rules.aggregate import Context
+from ..common.cells import CellRecord
+from ..common.document import Block, Fields, Heading, Table, Text, counted, number
+from ..common.links import Behind, all_linked, linked
+from ..common.pictures import Plot, Point, Series
+from ..common.subjects import Figures
 from .figures import Trial, policy_figures
 from .history import history, history_figures
 

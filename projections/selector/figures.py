@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from ...domain.common.arithmetic import mean
-from ...domain.selector.values import NO_OP
+from ...domain.formats.agentinputlab.selector.values import NO_OP
 
 _CURVE_STEPS = 10
 _TASKS_PER_BIN = 20

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from ...domain.campaign.aggregates import campaign_of
 from ...domain.selector.discoveries import every_freeze
 from ...domain.selector.stages import StageEvent, stage_of
-from ...ledger.aggregate import Context
-from ..links import at
-from ..pictures import Graph, Node
+from ...ledger.rules.aggregate import Context
+from ..common.links import at
+from ..common.pictures import Graph, Node
 
 
 def lineage_graph(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from ...domain.formats.agentinputlab.selector.values import NO_OP, SPLITS
 from ...domain.selector.discoveries import DISCOVERIES, freeze_of, revision_at
 from ...domain.selector.events import DiscoveryFrozen
 from ...domain.selector.stages import (
@@ -16,12 +17,11 @@ from ...domain.selector.stages import (
     revisions_at,
     stage_of,
 )
-from ...domain.selector.values import NO_OP, SPLITS
-from ...ledger.aggregate import Aggregate, Context, Event
-from ...ledger.audited import Audited
-from ..document import Block, Fields, Heading, Table, Text, number
-from ..links import all_linked, event_number
-from ..subjects import Figures, Kind, Subject
+from ...ledger.audit.audited import Audited
+from ...ledger.rules.aggregate import Aggregate, Context, Event
+from ..common.document import Block, Fields, Heading, Table, Text, number
+from ..common.links import all_linked, event_number
+from ..common.subjects import Figures, ReportType, Subject
 from .graph import lineage_graph
 
 _State = TypeVar("_State")
@@ -164,5 +164,5 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
     )
 
 
-SELECTOR = Kind("selector", _selectors, _selector_figures)
-DISCOVERY = Kind("discovery", _freezes, _freeze_figures)
+SELECTOR = ReportType("selector", _selectors, _selector_figures)
+DISCOVERY = ReportType("discovery", _freezes, _freeze_figures)

@@ -6,9 +6,10 @@ from math import isclose
 from typing import Any, cast
 
 from ...domain.campaign.aggregates import id_in, plan_of
-from ...domain.campaign.campaign_facts import CampaignRegistered
+from ...domain.campaign.campaign_events import CampaignRegistered
+from ...domain.formats.agentinputlab.selector.bundle import Bundle
+from ...domain.formats.agentinputlab.selector.trees import BoostedTLearner
 from ...domain.selector import boosting, calibrating, fitting, rules
-from ...domain.selector.bundle import Bundle
 from ...domain.selector.discoveries import freeze_of
 from ...domain.selector.events import DiscoveryFrozen, SelectorCalibrated, SelectorFitted
 from ...domain.selector.guards import check_plan, policy_in, selector_event
@@ -20,12 +21,11 @@ from ...domain.selector.stages import (
     config_of,
     revisions_at,
 )
-from ...domain.selector.trees import BoostedTLearner
-from ...ledger.aggregate import Event, Fact, Undecidable
-from ...ledger.audited import Audited
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError, RefusedError
-from ...ledger.rules import Finding
-from ..campaign.cells import cell_records
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Event, Fact, Undecidable
+from ..common.cells import cell_records
 from .training import build_freeze
 
 TOLERANCE = 1e-9

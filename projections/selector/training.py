@@ -3,17 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...domain.arena.features import observe
 from ...domain.campaign.aggregates import plan_of
-from ...domain.campaign.cell_facts import CheckpointBuilt
+from ...domain.campaign.cell_events import CheckpointBuilt
 from ...domain.campaign.cell_text import parse_state
 from ...domain.campaign.imports import sources_of
 from ...domain.common.canonical import digest
-from ...domain.selector.discovery import Discovery, Observation, SourceRun, Utility
+from ...domain.formats.agentinputlab.features import observe
+from ...domain.formats.agentinputlab.selector.discovery import (
+    Discovery,
+    DiscoveryObservation,
+    SourceRun,
+    UtilityWeights,
+)
 from ...domain.selector.harvest import FinishedCell, harvest
-from ...ledger.audited import Audited
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError
-from ..campaign.cells import CellRecord, cell_records
+from ..common.cells import CellRecord, cell_records
 
 
 def build_freeze(
@@ -21,7 +26,7 @@ def build_freeze(
     campaigns: Sequence[str],
     revision: str,
     representatives: Mapping[Any, str],
-    utility: Utility,
+    utility: UtilityWeights,
     earlier: Discovery | None = None,
 ) -> Discovery:
     """Freeze the outcomes of closed, complete campaigns.
@@ -33,7 +38,7 @@ def build_freeze(
         EvidenceError: The cells cannot make one training table.
     """
     kept = {each.state_hash: each for each in earlier.observations} if earlier else {}
-    observations: dict[str, Observation] = {}
+    observations: dict[str, DiscoveryObservation] = {}
     cells: list[FinishedCell] = []
     runs: list[SourceRun] = []
     for campaign_id in campaigns:
@@ -54,11 +59,11 @@ def build_freeze(
     return harvest(revision, runs, cells, list(observations.values()), representatives, utility)
 
 
-def _observed(record: CellRecord, audited: Audited) -> Observation | None:
+def _observed(record: CellRecord, audited: Audited) -> DiscoveryObservation | None:
     for event in record.events:
         name = event.attachments.get("state") if isinstance(event.fact, CheckpointBuilt) else None
         if name and (kept := audited.context.read_if_kept(name, parse_state)):
-            return Observation.make(**observe(kept.state).plain())
+            return DiscoveryObservation.make(**observe(kept.state).plain())
     return None
 
 

@@ -18,12 +18,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from evalledger.domain.arena.arenas import BUILT_IN
-from evalledger.domain.arena.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
+from evalledger.domain.formats.agentinputlab.arenas import BUILT_IN
+from evalledger.domain.formats.agentinputlab.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
 from evalledger.ledger.errors import RefusedError
 from evalledger.tools.example import starter_files
-from evalledger.tools.live import record
-from evalledger.tools.workload import Ports
+from evalledger.tools.importers.live import record
+from evalledger.tools.runners.workload import Ports
 from support import workloads
 from support.anchors import Outside
 from support.campaigns import write_campaign

@@ -5,9 +5,9 @@ from hashlib import sha256
 
 import pytest
 
-from evalledger.domain.arena.config import ArenaConfig
-from evalledger.domain.arena.manifest import Manifest
-from evalledger.domain.arena.plan import Plan
+from evalledger.domain.formats.agentinputlab.config import ArenaConfig
+from evalledger.domain.formats.agentinputlab.manifest import Manifest
+from evalledger.domain.formats.agentinputlab.plan import CellPlan
 from support.shared import data
 
 ROOT = data("agentinputlab")
@@ -54,4 +54,4 @@ def plan_of(name):
         for target in manifest.benchmarks
         if target.unit_inventory_env
     }
-    return Plan(manifest, inventories)
+    return CellPlan(manifest, inventories)

@@ -7,12 +7,12 @@ from threading import Thread
 
 from evalledger.ledger.anchors.consistency import ConsistencyProof
 from evalledger.ledger.anchors.cosignature import COSIGNATURE, cosign
-from evalledger.ledger.merkle import Tree, leaf_hash
-from evalledger.ledger.note import Verifier
-from evalledger.ledger.seal import Seal
-from evalledger.ledger.signing import Signer
-from evalledger.tools.anchors.server import WitnessServer
-from evalledger.tools.anchors.witness import WitnessService
+from evalledger.ledger.format.merkle import MerkleTree, leaf_hash
+from evalledger.ledger.format.note import Verifier
+from evalledger.ledger.format.seal import Seal
+from evalledger.ledger.format.signing import Signer
+from evalledger.tools.operations.anchors.witness import WitnessService
+from evalledger.tools.web.witness_server import WitnessServer
 from support.authority import Authority
 
 ORIGIN = "evals.example.org/test"
@@ -24,7 +24,7 @@ class Log:
     def __init__(self, history, key=None, origin=ORIGIN):
         self.key = key or Signer.generate()
         self.verifier = Verifier(origin, self.key.public)
-        self.tree = Tree()
+        self.tree = MerkleTree()
         for letter in history:
             self.tree.append(leaf_hash(letter.encode()))
 

@@ -6,7 +6,7 @@ import shutil
 from hashlib import sha256
 from pathlib import Path
 
-from evalledger.domain.arena.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
+from evalledger.domain.formats.agentinputlab.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
 from support.agentinputlab import ROOT, config_of, lines, plan_of, read
 from support.shared import ROOT as PROJECT
 

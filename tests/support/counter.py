@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from evalledger.ledger.aggregate import Aggregate, Catalog, Fact
-from evalledger.ledger.audit import Trust, audit
-from evalledger.ledger.erasures import ERASURES
+from evalledger.ledger.audit.run import Trust, audit
 from evalledger.ledger.errors import RefusedError
-from evalledger.ledger.keys import KEYS
-from evalledger.ledger.rules import Rulebook
-from evalledger.ledger.writer import Draft, Writer
-from evalledger.tools.home import Home
-from evalledger.tools.locations import open_source, open_store
+from evalledger.ledger.findings import Rulebook
+from evalledger.ledger.rules.aggregate import Aggregate, Catalog, Fact
+from evalledger.ledger.rules.erasures import ERASURES
+from evalledger.ledger.rules.keys import KEYS
+from evalledger.ledger.write.writer import EventDraft, Writer
+from evalledger.tools.operations.home import Home
+from evalledger.tools.operations.locations import open_source, open_store
 
 RULES = Rulebook("Counters")
 NEXT = RULES.add("counter.next", "A counter goes up by one.")
@@ -46,7 +46,9 @@ CATALOG = Catalog([KEYS, ERASURES, COUNTERS])
 
 def count(writer, name):
     stream = f"counter/{name}"
-    return writer.decide(lambda c: [Draft(stream, Counted(value=c.state(COUNTERS, stream) + 1))])[0]
+    return writer.decide(
+        lambda c: [EventDraft(stream, Counted(value=c.state(COUNTERS, stream) + 1))]
+    )[0]
 
 
 def refused(writer, draft):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from evalledger.domain.exploration.digests import plain_digest, sealed
-from evalledger.tools.exploration.spec import plan_for
-from evalledger.tools.exploration.wiring import hosted
-from evalledger.tools.explore import Budget, Clock, Exploration
+from evalledger.domain.formats.chainlesschain.digests import plain_digest, sealed
+from evalledger.tools.runners.exploration.api import Budget, Clock, Exploration
+from evalledger.tools.runners.exploration.spec import plan_for
+from evalledger.tools.runners.exploration.wiring import hosted
 
 OPAQUE = plain_digest(b"opaque")
 BUDGET = Budget(rounds=8, tokens=1000, tool_calls=10, wall_clock_ms=60_000)

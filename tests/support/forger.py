@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalledger.domain.catalog import CATALOG
-from evalledger.ledger.archive import attachment_path, write_archive
-from evalledger.ledger.attachments import Attachment, content_of, is_erasable
-from evalledger.ledger.audit import Trust, audit
-from evalledger.ledger.leaf import Leaf, envelope, open_envelope
-from evalledger.ledger.merkle import Edge, leaf_hash
-from evalledger.ledger.seal import Seal
-from evalledger.ledger.source import Row
-from evalledger.tools.keyfiles import load_key
+from evalledger.ledger.audit.run import Trust, audit
+from evalledger.ledger.format.attachments import Attachment, content_of, is_erasable
+from evalledger.ledger.format.leaf import Leaf, envelope, open_envelope
+from evalledger.ledger.format.merkle import TreeEdge, leaf_hash
+from evalledger.ledger.format.seal import Seal
+from evalledger.ledger.store.archive import attachment_path, write_archive
+from evalledger.ledger.store.source import StoredLeaf
+from evalledger.tools.operations.keyfiles import load_key
 
 
 @dataclass(eq=False)
@@ -116,7 +116,7 @@ class Forger:
 
     def forge(self):
         """Return the new history as something that can be audited."""
-        edge, leaves, heads, new_ids = Edge(), [], {}, {}
+        edge, leaves, heads, new_ids = TreeEdge(), [], {}, {}
         for event in self.events:
             version, prev = heads.get(event.stream, (0, None))
             body = {
@@ -169,7 +169,7 @@ class Memory:
     files: dict
 
     def rows(self, start=0):
-        return map(Row, self.leaves[start:])
+        return map(StoredLeaf, self.leaves[start:])
 
     def seals(self):
         return [self.seal]

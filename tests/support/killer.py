@@ -17,7 +17,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
-from evalledger.ledger.writer import Writer
+from evalledger.ledger.write.writer import Writer
 from evalledger.tools.cli.main import run
 
 RUNNERS = 4

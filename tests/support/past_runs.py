@@ -4,9 +4,9 @@ import json
 import shutil
 from hashlib import sha256
 
-from evalledger.domain.arena.manifest import Manifest
-from evalledger.domain.arena.plan import Plan
 from evalledger.domain.common.canonical import canonical, digest
+from evalledger.domain.formats.agentinputlab.manifest import Manifest
+from evalledger.domain.formats.agentinputlab.plan import CellPlan
 from support.agentinputlab import ROOT, run_dir
 
 
@@ -60,7 +60,7 @@ def shard_run(name, index, count, folder):
     run = copy_run(name, folder)
     manifest = Manifest.from_json((run / "manifest.json").read_bytes(), "manifest")
     inventories = json.loads((run / "plan.json").read_bytes())["unit_inventories"]
-    shard = Plan(manifest, inventories).shard(index, count)
+    shard = CellPlan(manifest, inventories).shard(index, count)
     kept = {cell.cell_id for cell in shard}
     (run / "plan.json").write_bytes(canonical(shard.plain()) + b"\n")
     edit_identity(run, lambda value: value["identity"].update(plan_hash=shard.hash))

@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from evalledger.projections.campaign.cells import cell_records
+from evalledger.projections.common.cells import cell_records
 
 
 def until(condition):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from nacl.bindings import crypto_core_ed25519_add
 
-from evalledger.ledger.attachments import Attachment
-from evalledger.ledger.erasures import AttachmentErased
-from evalledger.ledger.keys import KeyGranted, KeyRevoked
-from evalledger.ledger.merkle import Tree, leaf_hash, prove_inclusion
-from evalledger.ledger.signing import PublicKey, Signer
+from evalledger.ledger.format.attachments import Attachment
+from evalledger.ledger.format.merkle import MerkleTree, leaf_hash, prove_inclusion
+from evalledger.ledger.format.signing import PublicKey, Signer
+from evalledger.ledger.rules.erasures import AttachmentErased
+from evalledger.ledger.rules.keys import KeyGranted, KeyRevoked
 from support.forger import Forger
 
 NEUTRAL = b"\x01" + bytes(31)
@@ -23,7 +23,7 @@ def b64(data):
 
 
 def receipt_of(leaves, seal, without=()):
-    tree = Tree()
+    tree = MerkleTree()
     for leaf in leaves:
         tree.append(leaf_hash(leaf))
     entries = []

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from evalledger.domain.selector.bundle import Bundle
-from evalledger.domain.selector.discovery import Discovery
+from evalledger.domain.formats.agentinputlab.selector.bundle import Bundle
+from evalledger.domain.formats.agentinputlab.selector.discovery import Discovery
 from support.agentinputlab import EXPECTED, ROOT, lines
 
 STORE = ROOT / "selectors" / "store"

@@ -7,14 +7,14 @@ from contextlib import closing
 
 import pytest
 
-from evalledger.ledger.attachments import Attachment
 from evalledger.ledger.errors import EvidenceError, InputError, RefusedError
-from evalledger.ledger.keys import KeyRevoked
-from evalledger.ledger.leaf import sign_leaf
-from evalledger.ledger.source import Conflict
-from evalledger.ledger.writer import Draft, Signed, body_for
-from evalledger.tools.campaign.presence import present
-from evalledger.tools.locations import creating, exists, open_source
+from evalledger.ledger.format.attachments import Attachment
+from evalledger.ledger.format.leaf import sign_leaf
+from evalledger.ledger.rules.keys import KeyRevoked
+from evalledger.ledger.store.source import Conflict
+from evalledger.ledger.write.writer import EventDraft, SignedEvent, body_for
+from evalledger.tools.operations.locations import creating, exists, open_source
+from evalledger.tools.runners.campaign.liveness import present
 from support import counter
 from support.counter import COUNTERS, Counted, audited, count, counting, refused
 from support.stores import edit_body, eventually, roll_back
@@ -34,7 +34,7 @@ class StoreContract:
     def counted(self, space):
         with counting(space) as writer:
             file = Attachment.plain(b"plan")
-            writer.append(Draft("counter/a", Counted(value=1), {}, {"f": file}))
+            writer.append(EventDraft("counter/a", Counted(value=1), {}, {"f": file}))
             count(writer, "a")
             writer.seal()
         return space
@@ -42,7 +42,9 @@ class StoreContract:
     def test_a_batch_with_one_refused_event_stores_nothing(self, space):
         file = Attachment.plain(b"kept out")
         with counting(space) as writer:
-            batch = [Draft("counter/a", Counted(value=n), {}, {"file": file}) for n in (1, 2, 4)]
+            batch = [
+                EventDraft("counter/a", Counted(value=n), {}, {"file": file}) for n in (1, 2, 4)
+            ]
             with pytest.raises(RefusedError, match="3 is due"):
                 writer.decide(lambda _: batch)
             assert (writer.store.size(), writer.store.attachment(file.name)) == (3, None)
@@ -55,7 +57,7 @@ class StoreContract:
             def decision(_):
                 if not calls:
                     calls.append(count(second, "stop"))
-                return [Draft("counter/a", Counted(value=1))]
+                return [EventDraft("counter/a", Counted(value=1))]
 
             with pytest.raises(RefusedError, match="stopped"):
                 first.decide(decision)
@@ -67,9 +69,9 @@ class StoreContract:
             def decision(_):
                 if second.store.size() == 3:
                     second.append(
-                        Draft("keys", KeyRevoked(key=runner.id, reason="", suspect_from=None))
+                        EventDraft("keys", KeyRevoked(key=runner.id, reason="", suspect_from=None))
                     )
-                return [Draft("counter/a", Counted(value=1), signer=runner)]
+                return [EventDraft("counter/a", Counted(value=1), signer=runner)]
 
             with pytest.raises(RefusedError, match="revoked at event 3"):
                 first.decide(decision)
@@ -82,7 +84,7 @@ class StoreContract:
                 seen.append(len(context.under(COUNTERS, "counter/x/")))
                 if len(seen) < 3:
                     count(second, "x/1" if len(seen) == 1 else "elsewhere")
-                return [Draft("counter/a", Counted(value=1))]
+                return [EventDraft("counter/a", Counted(value=1))]
 
             event = first.decide(decision)[0]
             assert (seen, event.index, event.seen) == ([0, 1], 5, 4)
@@ -90,15 +92,15 @@ class StoreContract:
 
     def test_an_event_signed_elsewhere_is_judged_and_taken_once(self, space):
         file = Attachment.erasable(b"text")
-        draft = Draft("counter/a", Counted(value=1), {}, {"file": file})
+        draft = EventDraft("counter/a", Counted(value=1), {}, {"file": file})
         with counting(space) as writer:
             runner = writer.signer("runner")
             with writer.view() as view:
                 leaf = sign_leaf(body_for(draft, view, view.size), runner)
             count(writer, "meanwhile")
-            assert refused(writer, Signed(leaf)) == {"attachment.bytes"}
-            assert writer.append(Signed(leaf, [file])).seen == 3
-            assert "event.chain" in refused(writer, Signed(leaf, [file]))
+            assert refused(writer, SignedEvent(leaf)) == {"attachment.bytes"}
+            assert writer.append(SignedEvent(leaf, [file])).seen == 3
+            assert "event.chain" in refused(writer, SignedEvent(leaf, [file]))
 
     def test_writers_that_race_and_are_killed_lose_and_repeat_nothing(self, space):
         chance, acknowledged = random.Random(1), set()
@@ -169,7 +171,7 @@ class StoreContract:
         files = [Attachment.plain(bytes(range(256))), Attachment.plain(b"")]
         with counting(space) as writer:
             carried = {str(n): each for n, each in enumerate([*files, *files])}
-            drafts = [Draft(f"counter/{n}", Counted(value=1), {}, carried) for n in names]
+            drafts = [EventDraft(f"counter/{n}", Counted(value=1), {}, carried) for n in names]
             writer.decide(lambda _: drafts)
             for beside in ("x", "x0", "x.a/b", "X/a"):
                 count(writer, beside)
@@ -184,7 +186,9 @@ class StoreContract:
 
     def test_a_reader_stops_at_the_size_that_it_first_saw(self, space):
         with counting(space) as writer, closing(open_source(str(space.ledger))) as source:
-            writer.decide(lambda _: [Draft(f"counter/{n}", Counted(value=1)) for n in range(1000)])
+            writer.decide(
+                lambda _: [EventDraft(f"counter/{n}", Counted(value=1)) for n in range(1000)]
+            )
             rows = source.rows(1)
             first = next(rows)
             count(writer, "late")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from evalledger.tools.workload import Plan, Prompt, Variation, Workload
+from evalledger.tools.runners.workload import Plan, Prompt, Variation, Workload
 
 PLAN = Plan(seeds=2, width=2, max_evaluations=7, max_model_calls=3, outer_seed=2**127 - 1)
 PROMPT = Prompt(

@@ -12,8 +12,8 @@ from pathlib import Path
 from unittest import mock
 
 from evalledger.tools.cli.main import run
-from evalledger.tools.home import Home
-from evalledger.tools.ledgers import auditing, writing
+from evalledger.tools.operations.home import Home
+from evalledger.tools.operations.ledgers import auditing, writing
 
 COMMAND = [sys.executable, "-P", "-m", "evalledger.tools.cli.main"]
 

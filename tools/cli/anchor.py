@@ -8,24 +8,24 @@ import typer
 from ...ledger.anchors.check import HISTORY
 from ...ledger.anchors.consistency import ConsistencyProof
 from ...ledger.anchors.policy import parse_verifier
-from ...ledger.anchors.review import recorded_anchors
+from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.files import read_file, write_output
-from ...ledger.note import ED25519, MAX_NOTE, NoteError, Verifier
-from ...ledger.rules import verdict_of
-from ...ledger.sealing import check_extends
-from ...projections.document import Fields, finding_lines
-from ..anchors.anchoring import fetch_newest
-from ..anchors.settings import (
+from ...ledger.findings import verdict_of
+from ...ledger.format.note import ED25519, MAX_NOTE, NoteError, Verifier
+from ...ledger.rules.seals import check_extends
+from ...ledger.store.files import read_file, write_output
+from ...projections.common.document import Fields, finding_lines
+from ..operations.anchors.anchoring import fetch_newest
+from ..operations.anchors.settings import (
     AnchorSettings,
     load_settings,
     read_policy,
     save_settings,
     settings_path,
 )
-from ..home import Home, read_seal
-from ..ledgers import writing
-from ..locations import locate
+from ..operations.home import Home, read_seal
+from ..operations.ledgers import writing
+from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, PolicyOption, TrustOption, TsaRootOption
 from .output import finish
 from .reading import audited_ledger, caution

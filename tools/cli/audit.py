@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.files import write_output
-from ...projections import standing
+from ...ledger.store.files import write_output
 from ...projections.campaign.anchored import anchored_plans
-from ...projections.document import finding_lines
-from ..anchors.settings import read_trust
+from ...projections.common.document import finding_lines
+from ...projections.report import assurance as standing
+from ..operations.anchors.settings import read_trust
 from .options import (
     JsonOption,
     LedgerOption,

@@ -8,19 +8,19 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.rules import Verdict
-from ...projections.document import counted
-from ..anchors.settings import load_settings
-from ..campaign.preflight import prepare, record_preflight
-from ..campaign.presence import present
-from ..campaign.runner import Ran, abandon_campaign, run_campaign
-from ..campaign.runtime import Runtime
-from ..campaign.study import Study
-from ..campaign.workers import MOST_JOBS, workers
-from ..home import Home
-from ..keys import unsealed_advice
-from ..ledgers import writing
-from ..locations import locate
+from ...ledger.findings import Verdict
+from ...projections.common.document import counted
+from ..operations.anchors.settings import load_settings
+from ..operations.home import Home
+from ..operations.keys import unsealed_advice
+from ..operations.ledgers import writing
+from ..operations.locations import locate
+from ..runners.campaign.liveness import present
+from ..runners.campaign.preflight import prepare, record_preflight
+from ..runners.campaign.runner import RunResult, abandon_campaign, run_campaign
+from ..runners.campaign.runtime import CampaignRuntime
+from ..runners.campaign.study import Study
+from ..runners.campaign.workers import MOST_JOBS, workers
 from .options import JsonOption, LedgerOption
 from .output import finish, progress
 from .studies import Named, loaded_study, names_a_study
@@ -116,10 +116,10 @@ def run(
 
 def _runtimes(
     study: Study, jobs: int | None, scheduler: str | None
-) -> AbstractContextManager[Sequence[Runtime]]:
+) -> AbstractContextManager[Sequence[CampaignRuntime]]:
     if scheduler is None:
         return workers(study.runtime, jobs or 1)
-    from ..campaign.cluster import cluster
+    from ..runners.campaign.cluster import cluster
 
     return cluster(scheduler, study, jobs)
 
@@ -157,7 +157,7 @@ def _blocked(blockers: Sequence[str]) -> list[str]:
     return [*(f"blocker: {each}" for each in blockers), recorded]
 
 
-def _ran(ran: Ran) -> Iterator[str]:
+def _ran(ran: RunResult) -> Iterator[str]:
     if ran.plan is None or ran.counts is None:
         yield from _blocked(ran.blockers)
         return

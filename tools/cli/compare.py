@@ -8,23 +8,23 @@ from typing import Annotated
 import typer
 
 from ...domain.run.aggregate import PREFIX, RUN
-from ...domain.run.assessment import some
+from ...domain.run.assessment import abbreviate_list
 from ...domain.run.part import Part
 from ...domain.run.values import Figure
-from ...ledger.audited import Audited
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.rules import Finding, Weight, verdict_of
-from ...projections import comparison
-from ...projections.document import finding_lines
-from ...projections.retracted import Retracted
-from ...projections.runs import RUNS, contents_of
-from ...projections.subjects import resolve
-from ...projections.withholding import withheld
+from ...ledger.findings import Finding, Weight, verdict_of
+from ...projections.common.document import finding_lines
+from ...projections.common.retracted import Retracted
+from ...projections.common.subjects import resolve
+from ...projections.report.withholding import withheld
+from ...projections.run import comparison
+from ...projections.run.report import RUNS, contents_of
 from ..importers import Options
 from ..importers.examine import examine
 from ..importers.scores.checked import CheckedRun
 from ..importers.scores.claims import choose, labelled, selector
-from ..locations import locate
+from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, StrictOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
@@ -66,7 +66,9 @@ class _Result:
             return comparison.Side(
                 self.name, self.parts, fitting[0], self.conditions, self.content, self.retracted
             )
-        choices = some((repr(selector(each)) for each in fitting or self.scores(None, None)), 8)
+        choices = abbreviate_list(
+            (repr(selector(each)) for each in fitting or self.scores(None, None)), 8
+        )
         if not choices:
             raise InputError(f"{self.name}: holds no scores of single tasks to compare")
         raise InputError(

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...projections.document import counted
-from ...projections.standing import identity
-from ..copying import Mode, copy_ledger
-from ..home import Home
-from ..locations import locate, shown
+from ...projections.common.document import counted
+from ...projections.report.assurance import identity
+from ..operations.copying import Mode, copy_ledger
+from ..operations.home import Home
+from ..operations.locations import locate, shown
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish, progress
 from .reading import audited_ledger

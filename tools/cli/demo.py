@@ -10,21 +10,21 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.files import write_file
-from ...ledger.leaf import Leaf
-from ...projections.document import Block, Heading, Table, finding_lines
-from ...projections.kinds import all_subjects
+from ...ledger.format.leaf import Leaf
+from ...ledger.store.files import write_file
+from ...projections.common.document import Block, Heading, Table, finding_lines
 from ...projections.render.html import render_html
-from ...projections.report import build_report
-from ...projections.standing import verdict_line
-from ..demo.campaign import STUDY
-from ..demo.selector import selector_effects
-from ..demo.stage import Stage
-from ..demo.steps import STEPS
-from ..demo.tamper import edit_a_copy
-from ..home import Home
-from ..ledgers import create_ledger, writing
-from ..locations import open_source
+from ...projections.report.assurance import verdict_line
+from ...projections.report.build import build_report
+from ...projections.report.kinds import all_subjects
+from ..example.demo.campaign import STUDY
+from ..example.demo.selector import selector_effects
+from ..example.demo.stage import Stage
+from ..example.demo.steps import STEPS
+from ..example.demo.tamper import edit_a_copy
+from ..operations.home import Home
+from ..operations.ledgers import create_ledger, writing
+from ..operations.locations import open_source
 from .options import JsonOption
 from .output import finish, progress
 from .reading import audited_ledger

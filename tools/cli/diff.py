@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...projections.differences import between_plans, between_reports
-from ...projections.document import Heading
-from ...projections.kinds import all_subjects
-from ...projections.overview import build_overview
-from ...projections.report import build_report
+from ...projections.common.document import Heading
+from ...projections.report.build import build_report
+from ...projections.report.differences import between_plans, between_reports
+from ...projections.report.kinds import all_subjects
+from ...projections.report.overview import build_overview
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution

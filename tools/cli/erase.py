@@ -6,12 +6,12 @@ import typer
 
 from ...ledger.errors import InputError
 from ...ledger.store.postgres_url import is_url
-from ...projections.document import Block, Table, Text, counted
-from .. import erasure
-from ..home import Home
-from ..keys import stated, unsealed_advice
-from ..ledgers import writing
-from ..locations import locate
+from ...projections.common.document import Block, Table, Text, counted
+from ..operations import erasure
+from ..operations.home import Home
+from ..operations.keys import stated, unsealed_advice
+from ..operations.ledgers import writing
+from ..operations.locations import locate
 from .options import JsonOption, LedgerOption
 from .output import finish
 from .reading import audited_ledger

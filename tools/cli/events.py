@@ -8,13 +8,19 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.aggregate import Undecidable
-from ...ledger.audited import Audited
-from ...ledger.erasures import ERASURES, NOTICES
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
-from ...projections.document import Fields, Table
-from ...projections.events import audited_json, find_event, short_stream, signer_of, summary_of
-from ...projections.subjects import resolve
+from ...ledger.rules.aggregate import Undecidable
+from ...ledger.rules.erasures import ERASURES, NOTICES
+from ...projections.common.document import Fields, Table
+from ...projections.common.events import (
+    audited_json,
+    find_event,
+    short_stream,
+    signer_of,
+    summary_of,
+)
+from ...projections.common.subjects import resolve
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution

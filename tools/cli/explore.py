@@ -9,20 +9,20 @@ import typer
 
 from ...domain.exploration.aggregate import standing_of
 from ...domain.exploration.state import PREFIX
-from ...domain.exploration.values import Role
+from ...domain.formats.chainlesschain.values import Role
 from ...ledger.errors import EvidenceError, InputError
-from ...ledger.files import write_output
-from ...projections.document import Heading, counted
-from ...projections.exploration import KIND, case_for
-from ...projections.kinds import find_subject
-from ...projections.withholding import figures_of, withheld
-from ..exploration.case_files import case_text
-from ..exploration.config import function_named, importing_from, read_exploration
-from ..exploration.remote import serve as serve_role
-from ..exploration.schedule import follow
-from ..exploration.wiring import handlers_of
-from ..explore import hosting
-from ..keyfiles import load_key
+from ...ledger.store.files import write_output
+from ...projections.common.document import Heading, counted
+from ...projections.exploration.report import KIND, case_for
+from ...projections.report.kinds import find_subject
+from ...projections.report.withholding import figures_of, withheld
+from ..importers.chainlesschain_case import case_text
+from ..operations.keyfiles import load_key
+from ..runners.exploration.api import hosting
+from ..runners.exploration.config import function_named, importing_from, read_exploration
+from ..runners.exploration.remote import serve as serve_role
+from ..runners.exploration.schedule import follow
+from ..runners.exploration.wiring import handlers_of
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish, progress
 from .reading import audited_ledger, caution

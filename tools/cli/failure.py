@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import typer
 
-from ...ledger.aggregate import Undecidable
 from ...ledger.errors import EvalledgerError, EvidenceError, InconclusiveError, RefusedError
-from ...ledger.rules import Finding
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Undecidable
 from ...ledger.store.postgres_url import without_urls
-from ...projections.document import finding_lines, printable
-from .main import INTERRUPTED
+from ...projections.common.document import finding_lines, printable
+from .exit_codes import INTERRUPTED
 from .output import print_json, show
 
 

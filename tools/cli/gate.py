@@ -11,18 +11,18 @@ import typer
 from ...domain.campaign.gates import GateAnswer, GateApproved, GateRejected, GateRevoked
 from ...domain.common.redaction import redact
 from ...ledger.errors import InputError
-from ...ledger.files import write_output
-from ...ledger.history import History
-from ...ledger.rules import Verdict
+from ...ledger.findings import Verdict
+from ...ledger.rules.history import History
+from ...ledger.store.files import write_output
 from ...projections.campaign.gates import Gate, choose, describe, gates_in
-from ...projections.document import Block, Table, counted
-from ..gates.answers import answer_file, approver_key, draft_answer, submit_answers
-from ..gates.remote import RequestFile
-from ..gates.requests import request_gates
-from ..home import Home
-from ..ledgers import writing
-from ..locations import locate
-from ..receipts import make_receipt
+from ...projections.common.document import Block, Table, counted
+from ..operations.gates.answers import answer_file, approver_key, draft_answer, submit_answers
+from ..operations.gates.remote import RequestFile
+from ..operations.home import Home
+from ..operations.ledgers import writing
+from ..operations.locations import locate
+from ..operations.receipts import make_receipt
+from ..runners.campaign.gate_request import request_gates
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish, show
 from .reading import audited_ledger, caution

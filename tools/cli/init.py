@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import write_file
+from ...ledger.store.files import write_file
 from ..example import starter_files
-from ..home import Home
-from ..ledgers import create_ledger, writing
-from ..locations import exists, locate, shown
+from ..operations.home import Home
+from ..operations.ledgers import create_ledger, writing
+from ..operations.locations import exists, locate, shown
 from .options import JsonOption, LedgerOption
 from .output import finish
 

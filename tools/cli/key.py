@@ -6,18 +6,26 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.aggregate import ROLES
 from ...ledger.errors import InputError
-from ...ledger.files import read_file
-from ...ledger.keys import Grant
-from ...ledger.signing import PublicKey, Signer
-from ...projections.document import Table
-from ...projections.subjects import resolve
-from ..home import Home
-from ..keyfiles import MAX_KEY_FILE, ask_passphrase, load_key, read_public_key, unlock
-from ..keys import Revocation, admin_key, granting, record, revoking, stated, unsealed_advice
-from ..ledgers import user_name, writing
-from ..locations import locate
+from ...ledger.format.signing import PublicKey, Signer
+from ...ledger.rules.aggregate import ROLES
+from ...ledger.rules.keys import Grant
+from ...ledger.store.files import read_file
+from ...projections.common.document import Table
+from ...projections.common.subjects import resolve
+from ..operations.home import Home
+from ..operations.keyfiles import MAX_KEY_FILE, ask_passphrase, load_key, read_public_key, unlock
+from ..operations.keys import (
+    Revocation,
+    admin_key,
+    granting,
+    record,
+    revoking,
+    stated,
+    unsealed_advice,
+)
+from ..operations.ledgers import user_name, writing
+from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution

@@ -12,6 +12,7 @@ from textwrap import fill
 import typer
 
 from .commands import COMMANDS, Command
+from .exit_codes import INTERRUPTED
 
 _ABOUT = "A signed ledger for AI evaluations, with an audit that replays the rules."
 _FOOTER = (
@@ -20,7 +21,6 @@ _FOOTER = (
     "Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 inconclusive.",
     "Other options: --version, --install-completion.",
 )
-INTERRUPTED = 130
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from typing import NoReturn, TextIO
 
 import typer
 
-from ...ledger.rules import Verdict
-from ...projections.document import Block, Fields, Heading, Table, Text, printable
+from ...ledger.findings import Verdict
+from ...projections.common.document import Block, Fields, Heading, Table, Text, printable
 
 _EXIT: dict[Verdict, int] = {"passed": 0, "failed": 1, "inconclusive": 3}
 _COLOUR = {"plain": "", "passed": "green", "failed": "bold red", "inconclusive": "yellow"}

@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ...ledger.anchors.check import AnchorTrust
-from ...ledger.audited import Audited
-from ...ledger.rules import Verdict, Weight
-from ...projections.document import finding_lines
-from ...projections.standing import verdict_line
-from ..home import Home
-from ..ledgers import auditing
-from ..locations import locate
+from ...ledger.audit.audited import Audited
+from ...ledger.findings import Verdict, Weight
+from ...projections.common.document import finding_lines
+from ...projections.report.assurance import verdict_line
+from ..operations.home import Home
+from ..operations.ledgers import auditing
+from ..operations.locations import locate
 from .output import progress, show
 
 # Each process holds every state and follows every event, so more would gain little.

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.files import write_output
-from ...ledger.rules import verdict_of
-from ...projections.document import counted, finding_lines
-from ...projections.receipt import receipt_json, retractions
-from ..home import Home, read_seal
-from ..locations import locate
-from ..receipts import make_receipt
+from ...ledger.findings import verdict_of
+from ...ledger.store.files import write_output
+from ...projections.common.document import counted, finding_lines
+from ...projections.report.receipt import receipt_json, retractions
+from ..operations.home import Home, read_seal
+from ..operations.locations import locate
+from ..operations.receipts import make_receipt
 from .options import JsonOption, LedgerOption, SinceOption
 from .output import finish
 

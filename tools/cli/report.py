@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import write_output
-from ...projections.document import Heading, Table
-from ...projections.kinds import all_subjects
-from ...projections.overview import build_overview
+from ...ledger.store.files import write_output
+from ...projections.common.document import Heading, Table
 from ...projections.render.forms import Form, form_of, render, report_schema
-from ...projections.report import build_report
-from ..anchors.settings import read_trust
+from ...projections.report.build import build_report
+from ...projections.report.kinds import all_subjects
+from ...projections.report.overview import build_overview
+from ..operations.anchors.settings import read_trust
 from .options import (
     JsonOption,
     LedgerOption,

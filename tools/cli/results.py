@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError, RefusedError
-from ...ledger.rules import Finding, Verdict, verdict_of
-from ...projections.document import Block, Heading, Text, finding_lines
-from ...projections.runs import metric_table
+from ...ledger.findings import Finding, Verdict, verdict_of
+from ...projections.common.document import Block, Heading, Text, finding_lines
+from ...projections.run.report import metric_table
 from ..importers import Checked, Options
 from ..importers.examine import examine
 from ..importers.tasklist import tasks_from
@@ -95,9 +95,9 @@ def import_results(
     Example: evalledger import logs/popularity.eval
     """
     # `check` needs no ledger, and should not wait for its libraries to load.
-    from ..home import Home
-    from ..ledgers import writing
-    from ..locations import locate
+    from ..operations.home import Home
+    from ..operations.ledgers import writing
+    from ..operations.locations import locate
 
     options = options_of(
         claim, tasks, task_column, score_column, trial_column, system_column, where

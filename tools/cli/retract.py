@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import decode_text, read_file
-from ..home import Home
-from ..keys import stated, unsealed_advice
-from ..ledgers import writing
-from ..locations import locate
-from ..retraction import drafts, find_stream, find_tasks, indexed_stream
+from ...ledger.store.files import decode_text, read_file
+from ..operations.home import Home
+from ..operations.keys import stated, unsealed_advice
+from ..operations.ledgers import writing
+from ..operations.locations import locate
+from ..operations.retraction import drafts, find_stream, find_tasks, indexed_stream
 from .options import JsonOption, LedgerOption
 from .output import finish
 from .reading import audited_ledger

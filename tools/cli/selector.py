@@ -8,22 +8,23 @@ from typing import Annotated, Any, NoReturn, cast
 
 import typer
 
+from ...domain.formats.agentinputlab.selector.models import KINDS
+from ...domain.formats.agentinputlab.selector.values import MAX_FILE_BYTES
 from ...domain.selector.events import DiscoveryFrozen
-from ...domain.selector.models import KINDS
-from ...domain.selector.values import MAX_FILE_BYTES
-from ...ledger import strictjson
 from ...ledger.errors import InputError, RefusedError
-from ...ledger.files import read_file, write_output
-from ...projections.document import Block, Fields, Table, counted, number
-from ..home import Home
+from ...ledger.format import strictjson
+from ...ledger.store.files import read_file, write_output
+from ...projections.common.document import Block, Fields, Table, counted, number
 from ..importers import Source
-from ..ledgers import writing
-from ..locations import locate
-from ..selector import importing, training
-from ..selector.exporting import gather
-from ..selector.library import kind_named, require_sound
-from ..selector.questions import answer
-from ..selector.store import read_bundle, write_store
+from ..importers import selector_files as importing
+from ..operations.home import Home
+from ..operations.ledgers import writing
+from ..operations.locations import locate
+from ..runners.selector import training
+from ..runners.selector.exporting import gather
+from ..runners.selector.library import kind_named, require_sound
+from ..runners.selector.questions import answer
+from ..runners.selector.store import read_bundle, write_store
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution
@@ -70,7 +71,7 @@ def discover(
 
     Example: evalledger selector discover helpdesk
     """
-    from ..selector.discovering import gather_outcomes, record_freeze
+    from ..runners.selector.discovering import gather_outcomes, record_freeze
 
     chosen = {family: release for family, _, release in (e.partition("=") for e in represent or ())}
     with writing(locate(ledger), Home()) as writer:
@@ -268,7 +269,9 @@ def _settings(config: Path | None, assignments: Sequence[str] | None) -> dict[st
     return settings
 
 
-def _finish_step(step: training.Step, output: Path | None, then: str, as_json: bool) -> NoReturn:
+def _finish_step(
+    step: training.TrainingStep, output: Path | None, then: str, as_json: bool
+) -> NoReturn:
     bundle = step.bundle
     if output:
         write_output(output, bundle.to_json())

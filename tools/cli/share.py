@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import write_output
-from ...ledger.rules import verdict_of
-from ...ledger.writer import Writer
-from ...projections.document import counted, finding_lines
-from ...projections.standing import identity
-from ..export import export_archive
-from ..home import Home
-from ..ledgers import writing
-from ..locations import locate
+from ...ledger.findings import verdict_of
+from ...ledger.store.files import write_output
+from ...ledger.write.writer import Writer
+from ...projections.common.document import counted, finding_lines
+from ...projections.report.assurance import identity
+from ..operations.export import export_archive
+from ..operations.home import Home
+from ..operations.ledgers import writing
+from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 
 if TYPE_CHECKING:
-    from ..anchors.anchoring import Anchoring
+    from ..operations.anchors.anchoring import Anchoring
 
 
 def seal(
@@ -66,8 +66,8 @@ def seal(
 
 
 def _anchor(writer: Writer) -> "Anchoring":
-    from ..anchors.anchoring import anchor
-    from ..anchors.settings import load_settings
+    from ..operations.anchors.anchoring import anchor
+    from ..operations.anchors.settings import load_settings
 
     settings = load_settings(Home(), writer.fingerprint)
     if settings is None:

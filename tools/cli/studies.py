@@ -17,8 +17,8 @@ import typer
 
 from ...domain.campaign.plan import Conditions
 from ...ledger.errors import InputError
-from ...ledger.writer import Writer
-from ..campaign.study import Study
+from ...ledger.write.writer import Writer
+from ..runners.campaign.study import Study
 
 CampaignArgument = Annotated[
     Path | None, typer.Argument(metavar="FILE", help="By default, campaign.toml.")
@@ -64,7 +64,7 @@ class Named:
             raise InputError(f"both {self.file} and --manifest name a study; give one of them")
         path = self.manifest or self.file or Path("campaign.toml")
         if self.manifest or path.suffix.lower() == ".json":
-            from ..campaign.from_manifest import load_manifest, read_arenas
+            from ..runners.campaign.from_manifest import load_manifest, read_arenas
 
             arenas = read_arenas(self.arenas) if self.arenas else []
             conditions = Conditions.parse({**self._conditions(), "arenas": arenas}, "the options")
@@ -73,7 +73,7 @@ class Named:
             raise InputError("--config and --arenas go with a manifest; add --manifest FILE")
         if given := list(self._conditions()):
             raise InputError(f"that option goes with --manifest; set {given[0]} in {path} instead")
-        from ..campaign.from_toml import load_toml
+        from ..runners.campaign.from_toml import load_toml
 
         return load_toml(path, writer)
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from ...projections.document import Table
-from ...projections.subjects import resolve
-from ..home import Home
-from ..ledgers import parse_fingerprint
+from ...projections.common.document import Table
+from ...projections.common.subjects import resolve
+from ..operations.home import Home
+from ..operations.ledgers import parse_fingerprint
 from .options import JsonOption
 from .output import finish
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ...domain.catalog import CATALOG
-from ...ledger.files import write_output
-from ..verifier import render_page, type_table
+from ...ledger.store.files import write_output
+from ..web.verifier import render_page, type_table
 from .options import JsonOption
 from .output import finish
 

@@ -6,18 +6,18 @@ from typing import Annotated, Any
 import typer
 
 from ...domain.catalog import CATALOG
-from ...ledger.audit import Trust
+from ...ledger.audit.run import Trust
 from ...ledger.errors import InputError
-from ...ledger.files import read_file
-from ...ledger.receipt import MAX_RECEIPT, Receipt
-from ...ledger.receipt_verify import Checked, Histories, verify_receipt
-from ...ledger.rules import verdict_of
-from ...projections.document import Block, Heading, Text, counted, finding_lines
-from ...projections.receipt import receipt_blocks, receipt_json, retractions
-from ...projections.standing import verdict_line
-from ..anchors.settings import read_trust
-from ..home import Home, read_seal
-from ..ledgers import parse_fingerprint
+from ...ledger.findings import verdict_of
+from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
+from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
+from ...ledger.store.files import read_file
+from ...projections.common.document import Block, Heading, Text, counted, finding_lines
+from ...projections.report.assurance import verdict_line
+from ...projections.report.receipt import receipt_blocks, receipt_json, retractions
+from ..operations.anchors.settings import read_trust
+from ..operations.home import Home, read_seal
+from ..operations.ledgers import parse_fingerprint
 from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
 
@@ -58,7 +58,7 @@ def verify(
             continue
         checked = verify_receipt(receipt, CATALOG, expected, anchor_trust)
         if fork := histories.compare(checked, str(path)):
-            checked = Checked([*checked.findings, fork])
+            checked = VerifiedReceipt([*checked.findings, fork])
         findings = [*checked.findings, *retractions(checked)]
         verdict = verdict_of(findings, strict=strict)
         listed = [each.as_json() | {"file": str(path)} for each in findings]

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.audited import Audited
-from ...projections.lineage import trace
-from ...projections.lineage_views import View
-from ...projections.references import find_reference
-from ...projections.retracted import retractions, streams_of
+from ...ledger.audit.audited import Audited
+from ...projections.common.retracted import retractions, streams_of
+from ...projections.lineage.graph import trace
+from ...projections.lineage.views import LineageView
+from ...projections.report.references import find_reference
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution
@@ -34,7 +34,7 @@ def why(
     with audited_ledger(ledger, trust) as audited:
         verdict = caution(audited)
         roots = trace(audited, _start(audited, reference, forward), forward=forward)
-        view = View(audited, roots, forward=forward)
+        view = LineageView(audited, roots, forward=forward)
     lines = list(view.mermaid() if mermaid else view.lines())
     if not mermaid and not any(root.links for root in roots):
         lines.append("Nothing rests on it." if forward else "It rests on no other event.")

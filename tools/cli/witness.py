@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.files import staged
-from ...ledger.note import is_name
-from ...ledger.signing import Signer
-from ...projections.document import Fields, Table
-from ..anchors.server import WitnessServer
-from ..anchors.transport import is_loopback
-from ..anchors.witness import WitnessService
-from ..keyfiles import load_key, save_key
+from ...ledger.format.note import is_name
+from ...ledger.format.signing import Signer
+from ...ledger.store.files import staged
+from ...projections.common.document import Fields, Table
+from ..operations.anchors.transport import is_loopback
+from ..operations.anchors.witness import WitnessService
+from ..operations.keyfiles import load_key, save_key
+from ..web.witness_server import WitnessServer
 from . import output
 from .anchor import parse_log_key
 from .options import JsonOption

@@ -1,1 +1,1 @@
-"""The host of an exploration, its roles and its tool broker. ``tools.explore`` is the API."""
+"""The released path of the example exploration. Its code is hashed into ids, so it stays here."""

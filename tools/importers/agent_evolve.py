@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
-from ...ledger.rules import Finding, Weight
+from ...ledger.findings import Finding, Weight
 from .interface import Checked, Format, Options, Recorded
 from .source import Source
 
 if TYPE_CHECKING:
-    from ...ledger.writer import Writer
+    from ...ledger.write.writer import Writer
 
 _MAX_BYTES = 64 * 2**20
 _MARKS = {"workload_config", "seed_configurations", "preparation", "configuration_sha256", "ports"}
@@ -25,14 +25,14 @@ class CheckedCase(Checked):
         return [finding for finding in self.findings if finding.rule.weight in refused]
 
     def record(self, writer: "Writer") -> Recorded:
+        from ...domain.formats.agent_evolve.values import record_json
         from ...domain.workload.aggregate import PREFIX, CaseImported
-        from ...domain.workload.values import record_json
-        from ...ledger.attachments import Attachment
-        from ...ledger.writer import Draft
+        from ...ledger.format.attachments import Attachment
+        from ...ledger.write.writer import EventDraft
 
         fact = CaseImported.of(self.case)
         attached = {"case": Attachment.erasable(record_json(self.case))}
-        draft = Draft(fact.stream, fact, attachments=attached)
+        draft = EventDraft(fact.stream, fact, attachments=attached)
         written = writer.decide(lambda context: [] if context.head(fact.stream) else [draft])
         lines = ["The ledger keeps the whole file, any prompt included, as an erasable attachment."]
         return Recorded(fact.stream.removeprefix(PREFIX), new=bool(written), lines=lines)
@@ -44,9 +44,9 @@ def _recognises(source: Source) -> bool:
 
 
 def _check(source: Source, options: Options) -> Checked:
-    from ...domain.workload.casefile import verify_case
-    from ...projections.document import Text
-    from ...projections.workload import case_figures
+    from ...domain.formats.agent_evolve.case_check import verify_case
+    from ...projections.common.document import Text
+    from ...projections.workload.report import case_figures
 
     if source.size > _MAX_BYTES:
         raise InputError(f"{source}: a case file may take 64 MiB; split its bindings among several")

@@ -19,7 +19,7 @@ def recognises(source: Source) -> bool:
 
 
 def check(source: Source, _: Options) -> Checked:
-    from ..exploration.case_files import check_case
+    from .chainlesschain_case import check_case
 
     return check_case(source)
 

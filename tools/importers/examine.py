@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...domain.run.assessment import SAME_FILE, UNCLEAR, UNREADABLE, remarked, some
-from ...ledger.archive import EVENTS, SEAL
+from ...domain.run.assessment import SAME_FILE, UNCLEAR, UNREADABLE, abbreviate_list, remarked
 from ...ledger.errors import InputError
-from ...ledger.receipt import begins_a_receipt
-from ...ledger.rules import Finding, verdict_of
+from ...ledger.findings import Finding, verdict_of
+from ...ledger.receipts.receipt import begins_a_receipt
+from ...ledger.store.archive import EVENTS, SEAL
 from ...ledger.store.sqlite_reader import begins_a_ledger
 from .interface import Checked, Options, Recorded
 from .registry import recognise
@@ -18,7 +18,7 @@ from .tables.columns import UnclearColumnsError
 from .tables.delimited import follows_text
 
 if TYPE_CHECKING:
-    from ...ledger.writer import Writer
+    from ...ledger.write.writer import Writer
 
 # In a folder, a name decides only whether a file that cannot be read is worth a finding.
 _DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
@@ -140,7 +140,9 @@ def _folder(folder: Source, options: Options) -> Checked:
     unreadable = [error for error in errors if not isinstance(error, UnclearColumnsError)]
     findings = [(UNREADABLE if e in unreadable else UNCLEAR).broken(str(e)) for e in errors]
     if skipped := [str(path.relative_to(folder.path)) for path, each in found if each is None]:
-        findings.append(remarked("note", f"in no known format, and passed over: {some(skipped)}"))
+        findings.append(
+            remarked("note", f"in no known format, and passed over: {abbreviate_list(skipped)}")
+        )
     if options.claims:
         results = [(results[0][0], examine(results[0][0], options))]
     if len(results) == 1 and not unreadable:
@@ -195,7 +197,7 @@ def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:
             names.setdefault(source.unpacked_sha256, []).append(name)
     for same in names.values():
         if len(same) > 1:
-            yield SAME_FILE.broken(f"{some(same)} have the same content")
+            yield SAME_FILE.broken(f"{abbreviate_list(same)} have the same content")
 
 
 def _of(name: str, finding: Finding) -> Finding:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
-from ...ledger.rules import Finding, Rule
+from ...ledger.findings import Finding, Rule
 from .source import Source
 
 if TYPE_CHECKING:
-    from ...ledger.writer import Writer
+    from ...ledger.write.writer import Writer
 
 
 @dataclass(frozen=True, kw_only=True)

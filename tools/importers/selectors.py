@@ -1,23 +1,11 @@
 """agentinputlab's selector files: a store, a bundle, a discovery freeze or a policy manifest."""
 
 from . import Checked, Format, Options, Source
-
-_STORED = ("*.v1/*/*/bundle.json", "selector_discovery/*/*/discovery.json")
-
-
-def layout_of(source: Source) -> str | None:
-    if source.is_folder:
-        return "store" if any(any(source.path.glob(each)) for each in _STORED) else None
-    members = source.members
-    if "selector_card_id" in members or {"model_payload", "model_hash"} <= members.keys():
-        return "bundle"
-    if {"training_table", "source_runs"} <= members.keys():
-        return "discovery"
-    return "policy" if members.get("artifact") == "agentinputlab.selector_policy_manifest" else None
+from .selector_layout import layout_of
 
 
 def _check(source: Source, _: Options) -> Checked:
-    from ..selector.importing import check
+    from .selector_files import check
 
     return check([source])
 

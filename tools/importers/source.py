@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from ...ledger import strictjson
 from ...ledger.errors import InputError
+from ...ledger.format import strictjson
 
 MAX_UNPACKED = 4 * 2**30
 # Results pack some 5 to 50 times. Unpacking a bomb as far as MAX_UNPACKED would not be quick.

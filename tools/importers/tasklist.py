@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ...domain.run.assessment import remarked, some
+from ...domain.run.assessment import abbreviate_list, remarked
 from ...domain.run.values import MAX_TASKS
 from ...ledger.errors import InputError
 from .interface import Checked, Format, Options
@@ -66,7 +66,9 @@ def _check(source: Source, options: Options) -> Checked:
     repeated = [task for task, count in counts.items() if count > 1]
     return Checked(
         format="task-list",
-        findings=[remarked("repeated", f"listed twice: {some(repeated)}")] if repeated else [],
+        findings=[remarked("repeated", f"listed twice: {abbreviate_list(repeated)}")]
+        if repeated
+        else [],
         fields={"tasks": len(counts)},
         lines=[f"{len(counts):,} task ids, and no scores. Pass it to --tasks with a result file."],
     )

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ....ledger.errors import EvidenceError
-from ....ledger.rules import Finding, Rule
+from ....ledger.findings import Finding, Rule
 from ..interface import Checked, Recorded
 from ..source import Source
 from . import rules
 from .results import CellResult
-from .run import Run, read_run
+from .run import RunDirectory, read_run
 from .single import secrets_in
 
 if TYPE_CHECKING:
-    from ....ledger.writer import Writer
+    from ....ledger.write.writer import Writer
 
 FORMAT = "agentinputlab-run"
 _SHOWN_PER_RULE = 20
@@ -23,7 +23,7 @@ _SHOWN_PER_RULE = 20
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedRuns(Checked):
-    runs: Sequence[Run]
+    runs: Sequence[RunDirectory]
 
     def record(self, writer: "Writer") -> Recorded:
         # Checking needs no ledger, and should not wait for its libraries to load.
@@ -34,7 +34,7 @@ class CheckedRuns(Checked):
 
 def check_runs(folders: Sequence[Source]) -> Checked:
     """Check run directories that state the same whole plan and the same driver."""
-    runs: list[Run] = []
+    runs: list[RunDirectory] = []
     findings: list[Finding] = []
     for folder in folders:
         try:
@@ -85,7 +85,7 @@ def check_runs(folders: Sequence[Source]) -> Checked:
     )
 
 
-def _gaps(runs: Sequence[Run], planned: int) -> Iterator[Finding]:
+def _gaps(runs: Sequence[RunDirectory], planned: int) -> Iterator[Finding]:
     for run in runs:
         if left := len(run.plan) - len(run.results):
             yield rules.COMPLETE.broken(
@@ -99,14 +99,14 @@ def _gaps(runs: Sequence[Run], planned: int) -> Iterator[Finding]:
         )
 
 
-def _prerequisite_changes(runs: Sequence[Run]) -> Iterator[Finding]:
+def _prerequisite_changes(runs: Sequence[RunDirectory]) -> Iterator[Finding]:
     seen = {pair for run in runs for pair in run.driver.prerequisites().items()}
     for name, contents in sorted(Counter(name for name, _ in seen).items()):
         if contents > 1:
             yield rules.PREREQUISITES.broken(f"the runs differ in the content of {name}")
 
 
-def _unchecked(run: Run) -> Iterator[Finding]:
+def _unchecked(run: RunDirectory) -> Iterator[Finding]:
     manifest = run.plan.manifest
     absent = "checkpoints, payloads, requests and traces"
     if not manifest.trains_selectors:

@@ -6,21 +6,25 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ....domain.arena import features
-from ....domain.arena.arenas import BUILT_IN
-from ....domain.arena.compare import differences
-from ....domain.arena.config import CONFIG_VARIABLE, IMPLEMENTATION_ID, DriverFingerprint
-from ....domain.arena.gate_receipt import binding_problems, expected_scope
-from ....domain.arena.manifest import Manifest
-from ....domain.arena.plan import Plan
-from ....domain.arena.policy_binding import PolicyBinding, policy_bindings
-from ....domain.arena.preflight import manifest_blockers
-from ....domain.arena.types import JsonObject, Sha, Text, Version1
 from ....domain.common.canonical import digest
 from ....domain.common.redaction import screen
+from ....domain.formats.agentinputlab import features
+from ....domain.formats.agentinputlab.arenas import BUILT_IN
+from ....domain.formats.agentinputlab.compare import differences
+from ....domain.formats.agentinputlab.config import (
+    CONFIG_VARIABLE,
+    IMPLEMENTATION_ID,
+    DriverFingerprint,
+)
+from ....domain.formats.agentinputlab.gate_receipt import binding_problems, expected_scope
+from ....domain.formats.agentinputlab.manifest import Manifest
+from ....domain.formats.agentinputlab.plan import CellPlan
+from ....domain.formats.agentinputlab.policy_binding import PolicyBinding, policy_bindings
+from ....domain.formats.agentinputlab.preflight import manifest_blockers
+from ....domain.formats.agentinputlab.types import JsonObject, Sha, Text, Version1
 from ....ledger.errors import InputError
-from ....ledger.model import Frozen
-from ....ledger.rules import Finding
+from ....ledger.findings import Finding
+from ....ledger.format.model import Frozen
 from . import rules
 from .layout import GUARDED, bare
 
@@ -62,7 +66,7 @@ class IdentityFile(Frozen):
     def driver_hash(self) -> str:
         return digest(self.driver_fingerprint)
 
-    def problems(self, plan: Plan) -> list[str]:
+    def problems(self, plan: CellPlan) -> list[str]:
         expected = {
             "study_id": plan.manifest.study_id,
             "manifest_hash": plan.manifest.hash,

@@ -11,10 +11,10 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from ....domain.arena.types import Prose, Sha, Version1
 from ....domain.common.redaction import redact
+from ....domain.formats.agentinputlab.types import Prose, Sha, Version1
 from ....ledger.errors import InputError
-from ....ledger.model import Frozen
+from ....ledger.format.model import Frozen
 from ..source import Source
 from .layout import JOURNAL, member
 from .results import Timestamp
@@ -37,7 +37,7 @@ class _Line(Frozen):
 
 
 @dataclass
-class Attempt:
+class JournalAttempt:
     started_at: str | None
     """None if the log lacks the start."""
     end: Literal["finished", "aborted", "interrupted"] = "interrupted"
@@ -46,8 +46,8 @@ class Attempt:
 
 
 @dataclass
-class Journal:
-    attempts: dict[str, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
+class RunJournal:
+    attempts: dict[str, list[JournalAttempt]] = field(default_factory=lambda: defaultdict(list))
     """By cell id, oldest first."""
     problems: list[str] = field(default_factory=list[str])
 
@@ -72,10 +72,10 @@ class Journal:
     def add(self, line: _Line) -> None:
         attempts = self.attempts[line.cell_id]
         if line.event == "cell_started":
-            attempts.append(Attempt(line.timestamp_utc))
+            attempts.append(JournalAttempt(line.timestamp_utc))
             return
         if not attempts or attempts[-1].end != "interrupted":
-            attempts.append(Attempt(None))
+            attempts.append(JournalAttempt(None))
         attempt, failure = attempts[-1], line.failure
         if line.event == "cell_finished" and line.status == "succeeded":
             attempt.end = "finished"
@@ -86,9 +86,9 @@ class Journal:
                 attempt.message = redact(failure.message)
 
 
-def read_journal(run: Source) -> Journal:
+def read_journal(run: Source) -> RunJournal:
     """Read the log, if there is one. A run that started no cell has none."""
-    journal, file = Journal(), member(run, JOURNAL)
+    journal, file = RunJournal(), member(run, JOURNAL)
     if file is None:
         return journal
     with file.open() as stream:

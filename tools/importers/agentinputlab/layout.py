@@ -7,8 +7,8 @@ no digest, so a run directory may also be copied anywhere.
 from pathlib import Path
 from typing import Any, cast
 
-from ....ledger import strictjson
 from ....ledger.errors import InputError
+from ....ledger.format import strictjson
 from ..source import Source
 
 MANIFEST = "manifest.json"

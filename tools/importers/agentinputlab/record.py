@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ....domain.arena.compare import differences
-from ....domain.arena.plan import PlannedCell
 from ....domain.campaign.aggregates import CELLS, campaign_of, cells_of
-from ....domain.campaign.campaign_facts import CampaignRegistered, CellCounts, campaign_stream
-from ....domain.campaign.cell_facts import (
+from ....domain.campaign.campaign_events import CampaignRegistered, CellCounts, campaign_stream
+from ....domain.campaign.cell_events import (
     CellAborted,
     CellCompleted,
     CellFact,
@@ -26,18 +24,20 @@ from ....domain.campaign.imports import IMPORTS, MAX_DOUBTS, Shard, SourceRead, 
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact
+from ....domain.formats.agentinputlab.compare import differences
+from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....domain.selector.guards import policy_citations
-from ....ledger.aggregate import Context
-from ....ledger.attachments import Attachment
 from ....ledger.errors import RefusedError
-from ....ledger.leaf import Body, Leaf
-from ....ledger.writer import Draft, Writer
-from ...campaign.runner import close_if_complete
+from ....ledger.format.attachments import Attachment
+from ....ledger.format.leaf import Body, Leaf
+from ....ledger.rules.aggregate import Context
+from ....ledger.write.writer import EventDraft, Writer
+from ...runners.campaign.runner import close_if_complete
 from ..interface import Recorded
 from . import rules
-from .journal import Attempt
+from .journal import JournalAttempt
 from .results import CellResult
-from .run import Run
+from .run import RunDirectory
 
 _Step = tuple[CellFact, dict[str, Attachment]]
 
@@ -54,14 +54,14 @@ _ENDINGS = {
 class _History:
     """What the runs say of one cell."""
 
-    lost: dict[str, Attempt] = field(default_factory=dict[str, Attempt])
+    lost: dict[str, JournalAttempt] = field(default_factory=dict[str, JournalAttempt])
     """The attempts that gave no result that counts, by the name of their worker."""
     result: CellResult | None = None
     worker: str | None = None
     """That of the attempt that gave the result."""
 
 
-def record_runs(runs: Sequence[Run], writer: Writer) -> Recorded:
+def record_runs(runs: Sequence[RunDirectory], writer: Writer) -> Recorded:
     """Append the runs of one campaign. An import that was cut short is finished by the next.
 
     Raises:
@@ -78,7 +78,7 @@ def record_runs(runs: Sequence[Run], writer: Writer) -> Recorded:
         for cell, history in histories:
             importer.require_agreement(context, cell, history)
 
-    def batch(start: int, context: Context) -> Iterator[Draft]:
+    def batch(start: int, context: Context) -> Iterator[EventDraft]:
         end = start + _CELLS_PER_COMMIT
         yield from importer.registration(context)
         yield from importer.cells(histories[start:end], context)
@@ -103,7 +103,7 @@ def record_runs(runs: Sequence[Run], writer: Writer) -> Recorded:
     )
 
 
-def _plan_of(run: Run) -> CampaignPlan:
+def _plan_of(run: RunDirectory) -> CampaignPlan:
     # The guard's digests of paths are left out, so shards from different machines get one id.
     manifest = run.plan.manifest
     unlisted = [target.key for target in manifest.benchmarks if not target.unit_ids]
@@ -115,7 +115,7 @@ def _plan_of(run: Run) -> CampaignPlan:
     )
 
 
-def _histories(runs: Sequence[Run]) -> dict[str, _History]:
+def _histories(runs: Sequence[RunDirectory]) -> dict[str, _History]:
     histories: defaultdict[str, _History] = defaultdict(_History)
     for run in runs:
         for cell_id in run.cells:
@@ -135,10 +135,10 @@ def _histories(runs: Sequence[Run]) -> dict[str, _History]:
     return histories
 
 
-def _by_worker(attempts: Sequence[Attempt]) -> dict[str, Attempt]:
+def _by_worker(attempts: Sequence[JournalAttempt]) -> dict[str, JournalAttempt]:
     """Name each attempt after its start, so that a later import knows it again."""
     seen: Counter[str | None] = Counter()
-    named: dict[str, Attempt] = {}
+    named: dict[str, JournalAttempt] = {}
     for attempt in attempts:
         seen[attempt.started_at] += 1
         named[digest([attempt.started_at, seen[attempt.started_at]])[:16]] = attempt
@@ -152,15 +152,17 @@ class _Importer:
     writer: Writer
     plan: CampaignPlan
 
-    def registration(self, context: Context) -> Iterator[Draft]:
+    def registration(self, context: Context) -> Iterator[EventDraft]:
         plan = self.plan
         if campaign_of(context, plan.campaign_id).registration is None:
             stream, fact = campaign_stream(plan.campaign_id), CampaignRegistered.of(plan)
-            yield Draft(stream, fact, policy_citations(context, plan), {"plan": plan.attachment})
+            yield EventDraft(
+                stream, fact, policy_citations(context, plan), {"plan": plan.attachment}
+            )
 
     def cells(
         self, batch: Sequence[tuple[PlannedCell, _History]], context: Context
-    ) -> Iterator[Draft]:
+    ) -> Iterator[EventDraft]:
         refs = {
             CellStarted.TYPE: self._refs(context),
             PayloadsLocked.TYPE: policy_citations(context, self.plan),
@@ -169,14 +171,14 @@ class _Importer:
             self.require_agreement(context, cell, history)
             stream = cell_stream(self.plan.campaign_id, cell)
             for fact, attachments in self._steps(context, cell, history):
-                yield Draft(stream, fact, refs.get(fact.TYPE, {}), attachments)
+                yield EventDraft(stream, fact, refs.get(fact.TYPE, {}), attachments)
 
-    def sources(self, runs: Sequence[Run], context: Context) -> Iterator[Draft]:
+    def sources(self, runs: Sequence[RunDirectory], context: Context) -> Iterator[EventDraft]:
         stream = import_stream(self.plan.campaign_id)
         if campaign_of(context, self.plan.campaign_id).status == "open":
             for fact in map(_source, runs):
                 if fact not in context.state(IMPORTS, stream):
-                    yield Draft(stream, fact, self._refs(context))
+                    yield EventDraft(stream, fact, self._refs(context))
 
     def require_agreement(self, context: Context, cell: PlannedCell, history: _History) -> None:
         stream = cell_stream(self.plan.campaign_id, cell)
@@ -216,7 +218,7 @@ class _Importer:
             if started := running():
                 if started.worker == worker:
                     return
-                yield _abort(started, Attempt(None))
+                yield _abort(started, JournalAttempt(None))
             yield CellStarted.of(cell, context.state(CELLS, stream).attempts + 1, worker), {}
 
         for worker, attempt in history.lost.items():
@@ -242,7 +244,7 @@ class _Importer:
         yield CellCompleted(attempt=attempt, scores=scores_of(self.plan, result.terms, pairs)), {}
 
 
-def _abort(started: Start, attempt: Attempt) -> _Step:
+def _abort(started: Start, attempt: JournalAttempt) -> _Step:
     category, message = _ENDINGS.get(attempt.end, (attempt.category, attempt.message))
     return CellAborted(attempt=started.attempt, category=category, message=message), {}
 
@@ -251,7 +253,7 @@ def _erasable(name: str, value: Any) -> dict[str, Attachment]:
     return {name: Attachment.erasable(canonical(value))} if value else {}
 
 
-def _source(run: Run) -> SourceRead:
+def _source(run: RunDirectory) -> SourceRead:
     index, count = run.plan.shard_index, run.plan.shard_count
     doubts = [redact(f.message, _LONGEST_DOUBT) for f in run.findings if f.rule is rules.JOURNAL]
     if len(doubts) > MAX_DOUBTS:

@@ -10,18 +10,29 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from ....domain.arena.cell import CellTerms
-from ....domain.arena.cell_payload import TrainingState, cell_payload
-from ....domain.arena.compact import CheckpointIdentity, Measurement, PairRecord, PayloadIdentity
-from ....domain.arena.compare import differences
-from ....domain.arena.exchange import Metrics, PairReceipt, ResourceReceipt, Role, Usage
-from ....domain.arena.features import PreAction
-from ....domain.arena.locks import VALID_SUCCESS
-from ....domain.arena.plan import Plan, PlannedCell
-from ....domain.arena.types import GroupHash, JsonObject, Sha
 from ....domain.common.redaction import screen
+from ....domain.formats.agentinputlab.cell import CellTerms
+from ....domain.formats.agentinputlab.cell_payload import TrainingState, cell_payload
+from ....domain.formats.agentinputlab.compact import (
+    CheckpointIdentity,
+    Measurement,
+    PairRecord,
+    PayloadIdentity,
+)
+from ....domain.formats.agentinputlab.compare import differences
+from ....domain.formats.agentinputlab.exchange import (
+    Metrics,
+    PairReceipt,
+    ResourceReceipt,
+    Role,
+    Usage,
+)
+from ....domain.formats.agentinputlab.features import PreAction
+from ....domain.formats.agentinputlab.locks import VALID_SUCCESS
+from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
+from ....domain.formats.agentinputlab.types import GroupHash, JsonObject, Sha
 from ....ledger.errors import InputError
-from ....ledger.model import Frozen
+from ....ledger.format.model import Frozen
 from .identity import Driver
 
 
@@ -79,7 +90,7 @@ class _Arm(_Part):
         return Measurement.parse(value, f"arm {self.arm_id}")
 
 
-class _Pair(_Part):
+class _PairResult(_Part):
     treatment_arm_id: str
     request_sha256: Sha
     receipt: PairReceipt
@@ -101,19 +112,19 @@ class _Payload(_Part):
     checkpoint_identity: _Checkpoint
     pre_action: PreAction
     arms: list[_Arm]
-    atomic_pairs: list[_Pair]
+    atomic_pairs: list[_PairResult]
     selector_record: _Training | None = None
 
 
-class _Result(_Part):
+class _ArmResult(_Part):
     status: Literal["succeeded"]
     payload: _Payload
     resource_receipts: list[ResourceReceipt] = Field(default_factory=list[ResourceReceipt])
 
 
-class _File(_Part):
+class _ResultFile(_Part):
     finished_at_utc: Timestamp
-    result: _Result
+    result: _ArmResult
 
 
 @dataclass(frozen=True)
@@ -135,12 +146,12 @@ class CellResult:
 
 
 def read_result(
-    value: object, cell: PlannedCell, plan: Plan, driver: Driver
+    value: object, cell: PlannedCell, plan: CellPlan, driver: Driver
 ) -> tuple[CellResult | None, list[str]]:
     """Return the result in a parsed file, or why it does not stand."""
     terms = CellTerms.of(plan.manifest, driver.fingerprint, cell)
     try:
-        result = _reduce(_File.parse(value, "not a finished cell"), terms)
+        result = _reduce(_ResultFile.parse(value, "not a finished cell"), terms)
     except InputError as error:
         return None, [str(error)]
     problems = list(_problems(result, plan, driver)) or [
@@ -150,7 +161,7 @@ def read_result(
     return (None if problems else result), problems
 
 
-def _reduce(file: _File, terms: CellTerms) -> CellResult:
+def _reduce(file: _ResultFile, terms: CellTerms) -> CellResult:
     stated = file.result.payload
     if [arm.arm_id for arm in stated.arms] != list(terms.arms):
         raise InputError(f"its arms should be {', '.join(terms.arms)}")
@@ -189,7 +200,7 @@ def _reduce(file: _File, terms: CellTerms) -> CellResult:
     )
 
 
-def _problems(result: CellResult, plan: Plan, driver: Driver) -> Iterator[str]:
+def _problems(result: CellResult, plan: CellPlan, driver: Driver) -> Iterator[str]:
     terms, checkpoint = result.terms, result.checkpoint
     for payload in result.payloads:
         yield from terms.locked_payload_problems(payload, checkpoint)
@@ -210,7 +221,7 @@ def _problems(result: CellResult, plan: Plan, driver: Driver) -> Iterator[str]:
         yield from result.training.problems(terms.cell.benchmark_id, checkpoint)
 
 
-def _rebuild(result: CellResult, plan: Plan, driver: Driver) -> dict[str, Any]:
+def _rebuild(result: CellResult, plan: CellPlan, driver: Driver) -> dict[str, Any]:
     cell = result.terms.cell
     payload = cell_payload(
         result.terms,

@@ -1,6 +1,6 @@
 """What ``check`` holds agentinputlab's files to."""
 
-from ....ledger.rules import Rulebook, Weight
+from ....ledger.findings import Rulebook, Weight
 
 RULES = Rulebook("agentinputlab files")
 

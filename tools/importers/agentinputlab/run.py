@@ -9,19 +9,19 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from ....domain.arena.compare import differences
-from ....domain.arena.manifest import Manifest
-from ....domain.arena.plan import Plan, PlannedCell
-from ....domain.arena.types import Sha, Version1
 from ....domain.common.canonical import canonical, digest
-from ....ledger import strictjson
+from ....domain.formats.agentinputlab.compare import differences
+from ....domain.formats.agentinputlab.manifest import Manifest
+from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
+from ....domain.formats.agentinputlab.types import Sha, Version1
 from ....ledger.errors import EvidenceError, InputError
-from ....ledger.model import Frozen
-from ....ledger.rules import Finding, Rule
+from ....ledger.findings import Finding, Rule
+from ....ledger.format import strictjson
+from ....ledger.format.model import Frozen
 from ..source import Source
 from . import layout, rules
 from .identity import Driver, IdentityFile, require_arena_driver
-from .journal import Journal, read_journal
+from .journal import RunJournal, read_journal
 from .results import CellResult, read_result
 
 _SHOWN_PATHS = 5
@@ -40,18 +40,18 @@ class _Index(Frozen):
 
 
 @dataclass(frozen=True)
-class Run:
+class RunDirectory:
     """A run whose manifest, plan and driver stand. ``findings`` says whether its results do."""
 
     place: str
-    plan: Plan
+    plan: CellPlan
     identity: IdentityFile
     driver: Driver
     cells: dict[str, PlannedCell]
     """By cell id, in plan order."""
     results: dict[str, CellResult]
     result_set_hash: str
-    journal: Journal
+    journal: RunJournal
     findings: list[Finding]
 
     def summary(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class Run:
         }
 
 
-def read_run(folder: Source) -> Run:
+def read_run(folder: Source) -> RunDirectory:
     """Read a run directory.
 
     Raises:
@@ -130,10 +130,12 @@ def read_run(folder: Source) -> Run:
     ]
     findings += [rules.JOURNAL.broken(flag) for flag in flags]
     set_hash = result_set.hexdigest()
-    return Run(str(folder), plan, identity, driver, cells, results, set_hash, journal, findings)
+    return RunDirectory(
+        str(folder), plan, identity, driver, cells, results, set_hash, journal, findings
+    )
 
 
-def _read_setup(folder: Source) -> tuple[Plan, IdentityFile, Driver]:
+def _read_setup(folder: Source) -> tuple[CellPlan, IdentityFile, Driver]:
     names = (layout.MANIFEST, layout.PLAN, layout.IDENTITY)
     stated_manifest, stated_plan, stated_identity = (layout.control_file(folder, n) for n in names)
 
@@ -156,8 +158,8 @@ def _read_setup(folder: Source) -> tuple[Plan, IdentityFile, Driver]:
     return plan, identity, driver
 
 
-def _expand(manifest: Manifest, stated: _PlanFile) -> Plan:
-    plan = Plan(manifest, stated.unit_inventories)
+def _expand(manifest: Manifest, stated: _PlanFile) -> CellPlan:
+    plan = CellPlan(manifest, stated.unit_inventories)
     if stated.shard_index is None or stated.shard_count is None:
         return plan
     return plan.shard(stated.shard_index, stated.shard_count)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
-from ....domain.arena.arenas import arena_problems
-from ....domain.arena.config import ArenaConfig
-from ....domain.arena.manifest import Manifest
-from ....domain.arena.plan import Plan
 from ....domain.common.redaction import screen
+from ....domain.formats.agentinputlab.arenas import arena_problems
+from ....domain.formats.agentinputlab.config import ArenaConfig
+from ....domain.formats.agentinputlab.manifest import Manifest
+from ....domain.formats.agentinputlab.plan import CellPlan
 from ....ledger.errors import InputError
-from ....ledger.rules import Finding
+from ....ledger.findings import Finding
 from ..interface import Checked
 from ..source import Source
 from . import rules
@@ -40,7 +40,9 @@ def check_manifest(source: Source) -> Checked:
     try:
         manifest = Manifest.from_json(data, source.path.name)
         # An inventory is a file that the environment names, so it is not at hand.
-        plan = Plan(manifest) if all(target.unit_ids for target in manifest.benchmarks) else None
+        plan = (
+            CellPlan(manifest) if all(target.unit_ids for target in manifest.benchmarks) else None
+        )
     except InputError as error:
         return Checked(format=name, findings=[rules.MANIFEST.broken(str(error))])
     size = f"{len(plan):,} cells" if plan else "The number of cells depends on its unit inventories"

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
 from ....domain.run.part import Part
 from ....domain.run.reducers import REDUCER
 from ....domain.run.values import Ending, Formula, Statistic
-from ....ledger.model import Count
+from ....ledger.format.model import Count
 from ..interface import Options
 from ..scores import Draft, run_format
 from ..scores.foreign import (
@@ -45,7 +45,7 @@ class _Dataset(Foreign):
     sample_ids: list[int | str] | None = None
 
 
-class _Config(Foreign):
+class _InspectConfig(Foreign):
     epochs: int | None = None
     epochs_reducer: list[str] | None = None
 
@@ -59,7 +59,7 @@ class _Spec(Foreign):
     task_id: str | None = None
     created: str | None = None
     dataset: _Dataset = _Dataset()
-    config: _Config = _Config()
+    config: _InspectConfig = _InspectConfig()
     packages: dict[str, Any] | None = None
     revision: dict[str, Any] | None = None
     model_roles: dict[str, Any] | None = None
@@ -82,7 +82,7 @@ class _Entry(Foreign):
     metrics: dict[str, _Metric]
 
 
-class _Results(Foreign):
+class _InspectResults(Foreign):
     total_samples: Count | None = None
     completed_samples: Count | None = None
     early_stopping: Any = None
@@ -92,12 +92,12 @@ class _Results(Foreign):
 class Header(Foreign):
     status: str = "started"
     eval: _Spec
-    results: _Results | None = None
+    results: _InspectResults | None = None
 
     @property
     def records(self) -> int | None:
         """The fewest records that can stand behind the results."""
-        results = self.results or _Results()
+        results = self.results or _InspectResults()
         whole = self.status == "success" and not results.early_stopping
         return results.total_samples if whole else results.completed_samples
 
@@ -211,12 +211,16 @@ def read_log(
         if sample.invalidation:
             invalid.append(str(sample.id))
     if edited:
-        draft.remark("edited", f"scores were edited after grading, in the samples {some(edited)}")
+        draft.remark(
+            "edited", f"scores were edited after grading, in the samples {abbreviate_list(edited)}"
+        )
     if invalid:
-        draft.remark("edited", f"the samples {some(invalid)} are marked invalid, and still count")
+        draft.remark(
+            "edited", f"the samples {abbreviate_list(invalid)} are marked invalid, and still count"
+        )
     for name, seen in spellings.items():
         if words := [repr(value) for value in seen if _spelt(value) is None]:
-            draft.remark("note", f"{name}: as in Inspect, {some(words)} count as 0")
+            draft.remark("note", f"{name}: as in Inspect, {abbreviate_list(words)} count as 0")
     _check_total(draft, header)
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
     blurred = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
@@ -237,7 +241,7 @@ def add_figures(
     draft: Draft, header: Header, blurred: Collection[str] = (), worded: Collection[str] = ()
 ) -> None:
     """Add what the header states, and the mean of each score that it leaves out."""
-    part, results = draft.parts[0], header.results or _Results()
+    part, results = draft.parts[0], header.results or _InspectResults()
     reducers = header.eval.config.epochs_reducer
     default = "each" if reducers == [] else reducers[0] if reducers else "mean"
     custom = set(_custom_metrics([header.eval.scorers, header.eval.metrics]))

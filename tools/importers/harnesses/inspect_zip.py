@@ -8,15 +8,15 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from ....ledger import strictjson
 from ....ledger.errors import InputError
+from ....ledger.format import strictjson
 from ..source import Source, require_bounded
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
-class Members:
+class ZipMembers:
     def __init__(self, source: Source, stream: IO[bytes]) -> None:
         self._source, self._stream = source, stream
         with self._explained("its list of members"):
@@ -77,8 +77,8 @@ class Members:
 
 
 @contextmanager
-def opened(source: Source) -> Generator[Members]:
+def opened(source: Source) -> Generator[ZipMembers]:
     with source.open() as stream:
         # A zip is read back and forth, and gzip can seek only by starting again.
         gzipped = source.sha256 != source.unpacked_sha256
-        yield Members(source, io.BytesIO(stream.read()) if gzipped else stream)
+        yield ZipMembers(source, io.BytesIO(stream.read()) if gzipped else stream)

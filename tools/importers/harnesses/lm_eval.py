@@ -35,12 +35,12 @@ _NOT_SCORES = ("doc_id", "target", "doc", "arguments", "resps", "filtered_resps"
 _TEXT = _NOT_SCORES[1:]
 
 
-class _Size(Foreign):
+class _SampleCounts(Foreign):
     original: int | None = None
     effective: int | None = None
 
 
-class _Results(Foreign):
+class _LmEvalResults(Foreign):
     results: dict[str, dict[str, Any]]
     group_subtasks: dict[str, list[str]] | None = None
     configs: dict[str, dict[str, Any]] | None = None
@@ -66,7 +66,7 @@ def _holds_samples(source: Source) -> bool:
 
 def _read(source: Source, options: Options) -> Draft:
     draft = Draft("lm-eval", source, options)
-    results = _Results.parse(source.members, str(source))
+    results = _LmEvalResults.parse(source.members, str(source))
     _describe(draft, source.members, results.config or {})
     groups = {name: tasks for name, tasks in (results.group_subtasks or {}).items() if tasks}
     groups |= {name: [] for name in members(source.members.get("groups")) if name not in groups}
@@ -77,7 +77,7 @@ def _read(source: Source, options: Options) -> Draft:
         if task in groups:
             continue
         sizes = members(source.members.get("n-samples")).get(task, {})
-        size = _Size.parse(sizes, f"{source}: n-samples.{task}")
+        size = _SampleCounts.parse(sizes, f"{source}: n-samples.{task}")
         keys = _metric_keys(entry)
         parts = {
             name: draft.part(_part_name(task, name), tasks=size.effective, dataset=size.original)

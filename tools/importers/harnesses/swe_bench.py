@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.values import Formula
 from ....ledger.errors import InputError
 from ..interface import Options
@@ -66,7 +66,9 @@ def _read_lists(draft: Draft, report: dict[str, Any]) -> None:
     )
     resolved = lists["resolved"]
     if both := sorted(resolved & (lists["unresolved"] | lists["no_generation"] | lists["error"])):
-        draft.remark("header", f"listed both as resolved and as not resolved: {some(both)}")
+        draft.remark(
+            "header", f"listed both as resolved and as not resolved: {abbreviate_list(both)}"
+        )
     for name, ids in lists.items():
         count = report.get(f"{name}_instances")
         if name != "resolved" and f"{name}_ids" in report and count not in (None, len(ids)):
@@ -91,7 +93,7 @@ def _ids(draft: Draft, report: dict[str, Any], name: str) -> set[str]:
         draft.remark(
             "repeated",
             f"{key} has {len(ids):,} entries for {len(set(ids)):,} instances, and each counts "
-            f"once. Repeated: {some(repeated)}",
+            f"once. Repeated: {abbreviate_list(repeated)}",
         )
     return set(ids)
 

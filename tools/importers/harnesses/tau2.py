@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.printed import is_number
 from ....domain.run.values import Formula, Stated
 from ....ledger.errors import InputError
@@ -173,7 +173,9 @@ def _submitted(draft: Draft, source: Source, info: _Info) -> dict[int, Stated]:
     if domain not in results:
         draft.remark("submission", f"submission.json states nothing for the domain {domain!r}")
     if others := [name for name in results if name != domain]:
-        draft.remark("note", f"this file holds no records for submission.json's {some(others)}")
+        draft.remark(
+            "note", f"this file holds no records for submission.json's {abbreviate_list(others)}"
+        )
     simulator = members(submission.members.get("methodology")).get("user_simulator")
     for role, named, used in (
         ("user simulator", simulator, info.user_info.llm),

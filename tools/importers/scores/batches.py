@@ -7,7 +7,7 @@ from typing import TypeVar
 import orjson
 
 from ....domain.common.redaction import scrub
-from ....domain.run.facts import (
+from ....domain.run.events import (
     ResultsRecorded,
     RunListed,
     RunMeasured,
@@ -16,10 +16,10 @@ from ....domain.run.facts import (
 )
 from ....domain.run.part import Part
 from ....domain.run.values import Measure, stored
-from ....ledger.aggregate import Fact
-from ....ledger.attachments import Attachment
 from ....ledger.errors import InputError
-from ....ledger.leaf import MAX_BODY
+from ....ledger.format.attachments import Attachment
+from ....ledger.format.leaf import MAX_BODY
+from ....ledger.rules.aggregate import Fact
 
 F = TypeVar("F", bound=Fact)
 

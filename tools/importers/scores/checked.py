@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ....domain.run.assessment import assess
 from ....domain.run.metrics import means, measure_all
 from ....domain.run.values import Measure, SourceFile
-from ....ledger.rules import Finding
+from ....ledger.findings import Finding
 from ..interface import Checked, Format, Options, Recorded
 from ..source import Source
 from .claims import with_claim
@@ -17,7 +17,7 @@ from .draft import Draft
 from .foreign import digest_of, name_of
 
 if TYPE_CHECKING:
-    from ....ledger.writer import Writer
+    from ....ledger.write.writer import Writer
     from .recording import Import
 
 

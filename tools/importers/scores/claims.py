@@ -6,7 +6,7 @@ A figure is named by its metric and then any of its labels: ``exact_match,strict
 import re
 from collections.abc import Sequence
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
 from ....domain.run.part import Part
 from ....domain.run.printed import Printed, is_number
@@ -35,7 +35,7 @@ def choose(figures: Sequence[Figure], parts: Sequence[Part], name: str, place: s
     if len(found) == 1:
         return found[0]
     problem = "fits several figures" if found else "is no figure of this result"
-    choices = some(dict.fromkeys(repr(selector(each)) for each in found or figures), 8)
+    choices = abbreviate_list(dict.fromkeys(repr(selector(each)) for each in found or figures), 8)
     raise InputError(
         f"{place}: {problem}; " + (f"name one of {choices}" if choices else "it has none")
     )

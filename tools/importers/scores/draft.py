@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....domain.common.redaction import redact
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.part import Part
-from ....domain.run.values import Ending, Figure, Formula, Plan, Remark, Stated, Topic
+from ....domain.run.values import Ending, Figure, Formula, PartPlan, Remark, Stated, Topic
 from ....ledger.errors import InputError
 from ..interface import Options
 from ..source import Source
@@ -54,7 +54,7 @@ class Draft:
 
     def replan(self, part: int, **changes: Any) -> None:
         plan = self.parts[part].plan.plain() | changes
-        self.parts[part].plan = Plan.parse(plan, f"{self.place}: the plan")
+        self.parts[part].plan = PartPlan.parse(plan, f"{self.place}: the plan")
 
     def add(
         self,
@@ -118,13 +118,13 @@ class Draft:
         if self._outside:
             if not any(self.parts):
                 raise InputError(
-                    f"{self.place}: none of its tasks ({some(self._outside)}) is in the list "
-                    "given by --tasks; name the list of this benchmark"
+                    f"{self.place}: none of its tasks ({abbreviate_list(self._outside)}) "
+                    "is in the list given by --tasks; name the list of this benchmark"
                 )
             self.remark(
                 "outside",
                 f"{len(self._outside):,} tasks are not in the list given by --tasks, and were "
-                f"left out with any figure stated of them: {some(self._outside)}",
+                f"left out with any figure stated of them: {abbreviate_list(self._outside)}",
             )
             self.figures = [each.model_copy(update={"stated": None}) for each in self.figures]
         for index in range(len(self.parts)):
@@ -135,7 +135,9 @@ class Draft:
         part = self.parts[index]
         name = f"{part.plan.name}: " if part.plan.name else ""
         if unlisted := [task for task in part.tried if part.listed and task not in part.listed]:
-            self.remark("header", f"{name}the header does not list the tasks {some(unlisted)}")
+            self.remark(
+                "header", f"{name}the header does not list the tasks {abbreviate_list(unlisted)}"
+            )
             part.listed.update(dict.fromkeys(unlisted))
             self.replan(index, tasks=len(part.listed))
         if part.plan.tasks is not None and part.plan.tasks < len(part.tried):

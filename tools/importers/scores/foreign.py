@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 
 from ....domain.common.redaction import screen
 from ....domain.run.values import MAX_NAME, Stated, stored
-from ....ledger.model import Frozen
+from ....ledger.format.model import Frozen
 
 # The full screen is too slow for a million ids, and each shape that it knows has one of these.
 _WORTH_SCREENING = re.compile(r"[:=]|\bsk-|eyJ|(?i:bearer)")

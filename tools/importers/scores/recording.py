@@ -11,16 +11,16 @@ import orjson
 from ....domain.catalog import CATALOG
 from ....domain.run.aggregate import PREFIX, RUN, Run
 from ....domain.run.assessment import SAME_FILE
-from ....domain.run.facts import RunClosed, RunOpened
+from ....domain.run.events import RunClosed, RunOpened
 from ....domain.run.values import Measure, SourceFile
-from ....ledger import writer as writing
-from ....ledger.aggregate import Context, Fact
-from ....ledger.attachments import Attachment
-from ....ledger.audit import Trust, audit
+from ....ledger.audit.run import Trust, audit
 from ....ledger.errors import EvidenceError
-from ....ledger.history import History
-from ....ledger.rules import Finding
-from ....projections.runs import changes, contents_of, supersession
+from ....ledger.findings import Finding
+from ....ledger.format.attachments import Attachment
+from ....ledger.rules.aggregate import Context, Fact
+from ....ledger.rules.history import History
+from ....ledger.write import writer as writing
+from ....projections.run.report import changes, contents_of, supersession
 from ..interface import Recorded
 from . import batches
 from .draft import Draft
@@ -104,7 +104,7 @@ class Import:
         fields, sentence = supersession(opened.supersedes, list(changes(before, after)))
         return Recorded(run_id, True, findings, fields, [sentence])
 
-    def _decide(self, ledger: History, related: dict[str, Run]) -> Iterator[writing.Draft]:
+    def _decide(self, ledger: History, related: dict[str, Run]) -> Iterator[writing.EventDraft]:
         """Yield the run's events, and leave in ``related`` the runs that were looked at."""
         opened, lineage, content = self._opened, self._opened.lineage, self._file.content
         related.clear()
@@ -119,10 +119,10 @@ class Import:
                 opened = opened.model_copy(update={"supersedes": name.removeprefix(PREFIX)})
                 refs = {"supersedes": [run.opened_id]}
         stream = stream_for(self._file.name, lineage, content, ledger)
-        yield writing.Draft(stream, opened, refs)
+        yield writing.EventDraft(stream, opened, refs)
         for kind, packed, attachments in self._packed:
             fact = kind.parse(orjson.loads(zlib.decompress(packed)), kind.TYPE)
-            yield writing.Draft(stream, fact, attachments=attachments)
+            yield writing.EventDraft(stream, fact, attachments=attachments)
 
     def _is_held_by(self, run: Run) -> bool:
         opened, closed = run.opened, run.closed

@@ -22,7 +22,7 @@ _AS_EMOJI = "\ufe0f"
 _REMEMBERED = 10_000
 
 
-class Cells:
+class ScoreReader:
     """Reads the scores of one table, whose numbers all have the same decimal mark."""
 
     def __init__(self, decimal: Literal[".", ","] | None) -> None:

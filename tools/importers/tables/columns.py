@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....ledger.errors import InputError
 from ..interface import Options
-from .cells import Cells
+from .cells import ScoreReader
 from .rows import Row, folded
 
 _UNITS = "task instance problem question sample doc item example case testcase test"
@@ -63,7 +63,7 @@ class UnclearColumnsError(InputError):
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """Positions in the header."""
 
     task: int
@@ -94,8 +94,8 @@ def position(header: Sequence[str], name: str, flag: str, place: str) -> int:
 
 
 def choose(
-    header: Sequence[str], sample: Sequence[Row], cells: Cells, options: Options, place: str
-) -> Columns:
+    header: Sequence[str], sample: Sequence[Row], cells: ScoreReader, options: Options, place: str
+) -> ColumnRoles:
     def given(name: str | None, flag: str) -> int | None:
         return None if name is None else position(header, name, flag, place)
 
@@ -141,7 +141,7 @@ def choose(
     if counted & _SUCCESSES and counted & _TRIES and trial is None:
         successes = scores[0] if scores else guess(_SUCCESSES, "--score-column")
         if successes is not None and folded(header[successes]) in _SUCCESSES:
-            return Columns(task, [successes], None, system, guess(_TRIES, "--trial-column"))
+            return ColumnRoles(task, [successes], None, system, guess(_TRIES, "--trial-column"))
     if not scores and (score := guess(_SCORES, "--score-column")) is not None:
         _require_outcomes(header[score], [row[score] for _, row in sample], cells, place)
         scores = [score]
@@ -167,19 +167,19 @@ def choose(
         )
     if len({header[at] for at in scores}) < len(scores):
         raise InputError(f"{place}: two columns of scores have one name; rename one")
-    return Columns(task, scores, trial, system, None)
+    return ColumnRoles(task, scores, trial, system, None)
 
 
 def _require_trials(name: str, values: set[str], place: str) -> None:
     """Refuse to average runs that have names, such as ``baseline``, and not just numbers."""
     if folded(name).startswith("run") and len({re.sub(r"\d", "", v) for v in values if v}) > 1:
         raise UnclearColumnsError(
-            f"{place}: {name!r} ({some(sorted(values))}) may hold systems or trials; "
+            f"{place}: {name!r} ({abbreviate_list(sorted(values))}) may hold systems or trials; "
             "name it with --system-column or --trial-column"
         )
 
 
-def _require_outcomes(name: str, values: Sequence[str], cells: Cells, place: str) -> None:
+def _require_outcomes(name: str, values: Sequence[str], cells: ScoreReader, place: str) -> None:
     """Refuse to average a count, or a code such as -1, under a name that promises yes or no."""
     for value in values if folded(name) in _YES_OR_NO else ():
         with suppress(ValueError):
@@ -191,7 +191,7 @@ def _require_outcomes(name: str, values: Sequence[str], cells: Cells, place: str
                 )
 
 
-def _holds_rates(column: int, sample: Sequence[Row], cells: Cells) -> bool:
+def _holds_rates(column: int, sample: Sequence[Row], cells: ScoreReader) -> bool:
     """Whether most cells lie between 0 and 1. A few bad ones must not hide a column of scores."""
     rates = others = 0
     for _, row in sample:
@@ -209,7 +209,7 @@ def _holds_rates(column: int, sample: Sequence[Row], cells: Cells) -> bool:
     return rates > others
 
 
-def _holds_numbers(column: int, sample: Sequence[Row], cells: Cells) -> bool:
+def _holds_numbers(column: int, sample: Sequence[Row], cells: ScoreReader) -> bool:
     filled = [row[column] for _, row in sample if row[column].strip()]
     numbers = 0
     for cell in filled:
@@ -219,4 +219,4 @@ def _holds_numbers(column: int, sample: Sequence[Row], cells: Cells) -> bool:
 
 
 def _all(header: Sequence[str]) -> str:
-    return some((repr(name) for name in header if name), 12)
+    return abbreviate_list((repr(name) for name in header if name), 12)

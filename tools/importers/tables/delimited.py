@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice
 
 from ....ledger.errors import InputError
 from ..source import Source
-from .rows import Row, Table, folded
+from .rows import Row, TextTable, folded
 
 # On a tie the earlier wins: commas also occur in titles and numbers.
 _DELIMITERS = "\t;|,"
@@ -36,7 +36,7 @@ def follows_text(source: Source) -> bool:
     return _LATE_JSON.search(source.start) is not None
 
 
-def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> Table:
+def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> TextTable:
     """Return the table under the first row that ``is_header``, or else the first full row."""
     delimiter = _delimiter(source)
     rows = _rows(source, delimiter)
@@ -55,7 +55,7 @@ def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> T
         header[0] = "index"
     short: list[int] = []
     body = _fitted(source, chain(top[at + 1 :], rows), top[at][1], short)
-    return Table("tsv" if delimiter == "\t" else "csv", header, body, delimiter, short=short)
+    return TextTable("tsv" if delimiter == "\t" else "csv", header, body, delimiter, short=short)
 
 
 def _delimiter(source: Source) -> str:

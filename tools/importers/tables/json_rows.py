@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ....ledger import strictjson
 from ....ledger.errors import InputError
+from ....ledger.format import strictjson
 from ..scores.foreign import items, members
 from ..source import Source
-from .rows import SAMPLE, Table
+from .rows import SAMPLE, TextTable
 
 
 def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -30,7 +30,7 @@ def holds_objects(source: Source) -> bool:
     return bool(source.first_row) or any(map(members, items(source.document)[:1]))
 
 
-def json_table(source: Source) -> Table:
+def json_table(source: Source) -> TextTable:
     if listed := items(source.document):
         format, unit = "json", "record"
         records = ((n, _object(each, f"{source}, record {n}")) for n, each in enumerate(listed, 1))
@@ -40,7 +40,7 @@ def json_table(source: Source) -> Table:
     sample = list(islice(flat, SAMPLE))
     header = list(dict.fromkeys(key for _, record in sample for key in record))
     rows = ((n, [_text(record.get(key)) for key in header]) for n, record in chain(sample, flat))
-    return Table(format, header, rows, unit=unit)
+    return TextTable(format, header, rows, unit=unit)
 
 
 def _object(value: object, place: str) -> dict[str, Any]:

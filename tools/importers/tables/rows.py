@@ -13,7 +13,7 @@ SAMPLE = 1000
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     format: str
     header: list[str]
     rows: Iterator[Row]

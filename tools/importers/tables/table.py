@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
-from ....domain.run.assessment import some
+from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
 from ....domain.run.printed import Printed, is_number
 from ....domain.run.values import Formula, Stated
@@ -15,13 +15,13 @@ from ..scores.claims import as_rate
 from ..scores.draft import RepeatedError
 from ..scores.foreign import name_of, settings_of
 from ..source import Source
-from . import doubts
-from .cells import Cells, Score, decimal_mark
-from .columns import Columns, choose, names_a_task, position
+from . import table_warnings as doubts
+from .cells import Score, ScoreReader, decimal_mark
+from .columns import ColumnRoles, choose, names_a_task, position
 from .delimited import delimited_table, is_delimited
 from .footer import Footer, statistic_of
 from .json_rows import holds_objects, json_table
-from .rows import SAMPLE, Row, Table, folded, spells
+from .rows import SAMPLE, Row, TextTable, folded, spells
 
 _MOST_COUNTED = 2_000_000
 """The number of trials to which rows of counts may add up, and of ids that plans may list."""
@@ -43,7 +43,7 @@ def _read(source: Source, options: Options) -> Draft:
         table = delimited_table(source, lambda cells: names_a_task(cells, options))
     draft = Draft(table.format, source, options)
     sample = list(islice(table.rows, SAMPLE))
-    cells = Cells(decimal_mark([cell for _, row in sample for cell in row], table.delimiter))
+    cells = ScoreReader(decimal_mark([cell for _, row in sample for cell in row], table.delimiter))
     # The last row may be a total, which is no evidence of what a column holds.
     columns = choose(table.header, sample[:-1] or sample, cells, options, str(source))
     reading = _Reading(draft, table, columns, cells)
@@ -61,7 +61,9 @@ def _read(source: Source, options: Options) -> Draft:
 
 
 class _Reading:
-    def __init__(self, draft: Draft, table: Table, columns: Columns, cells: Cells) -> None:
+    def __init__(
+        self, draft: Draft, table: TextTable, columns: ColumnRoles, cells: ScoreReader
+    ) -> None:
         self.draft, self.table, self.columns, self.cells = draft, table, columns, cells
         self.parts: dict[tuple[str, int], int] = {}
         """By system and column of scores."""
@@ -193,8 +195,9 @@ class _Reading:
         others = {line for line, _ in (*footer.held, *footer.partial)}
         if short := [str(line) for line in self.table.short if line not in others]:
             yield (
-                f"line {some(short)}: fewer cells than the header has. The last ones were taken "
-                "to be empty; check that none is left out before them, and that the file is whole"
+                f"line {abbreviate_list(short)}: fewer cells than the header has. "
+                "The last ones were taken to be empty; check that none is left out before them, "
+                "and that the file is whole"
             )
         yield from doubts.alike_systems(system for system, _ in self.parts)
         name = self.table.header[columns.task]
@@ -249,7 +252,7 @@ class _Reading:
     def refuse_named_subtotals(self) -> None:
         """A pivot table has a row such as "Algebra Total" under each group."""
         if named := [repr(task) for task in self.draft.parts[0].tried if task.endswith(" Total")]:
-            problem = f"{some(named)} may be tasks or subtotals"
+            problem = f"{abbreviate_list(named)} may be tasks or subtotals"
             raise InputError(f"{self.draft.place}: {problem}; remove or rename those rows")
 
     def no_task(self, line: int) -> InputError:
@@ -325,13 +328,14 @@ class _Reading:
         filtered = {folded(name) for name, _ in draft.options.where}
         unused = [at for at in unused if folded(header[at]) not in filtered]
         if unused:
-            draft.lines.append(f"Not used: {some((header[at] for at in unused), 8)}")
+            draft.lines.append(f"Not used: {abbreviate_list((header[at] for at in unused), 8)}")
         for at in (at for at in unused if folded(header[at]) in _SPLITS):
             values = dict.fromkeys(filter(None, (row[at].strip() for _, row in sample)))
             if len(values) > 1:
                 draft.remark(
                     "note",
-                    f"the figures mix {some(values)}; choose one with --where {header[at]}=VALUE",
+                    f"the figures mix {abbreviate_list(values)}; "
+                    f"choose one with --where {header[at]}=VALUE",
                 )
         if draft.options.keep_text:
             draft.remark("note", "a table has no transcripts, so --keep-text keeps nothing")

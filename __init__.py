@@ -1,0 +1,88 @@
+"""A signed ledger for AI evaluations, with an audit that replays the rules.
+
+This module gathers the names that most programs need; ``docs/api.md`` lists every public name.
+Each is imported when it is first used, so that ``import evalledger`` costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .ledger.errors import (
+        EvalledgerError,
+        EvidenceError,
+        InconclusiveError,
+        InputError,
+        RefusedError,
+        StorageError,
+    )
+    from .tools.importers.live import LiveRun, record
+    from .tools.operations.read import Event, Ledger, open_ledger
+    from .tools.runners.exploration.api import Budget, Exploration, explore, hosting
+    from .tools.runners.workload import Workload, open_workload
+    from .tools.usercode.arena import Arena, Arm, Outcome, Task
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Arena",
+    "Arm",
+    "Budget",
+    "EvalledgerError",
+    "Event",
+    "EvidenceError",
+    "Exploration",
+    "InconclusiveError",
+    "InputError",
+    "Ledger",
+    "LiveRun",
+    "Outcome",
+    "RefusedError",
+    "StorageError",
+    "Task",
+    "Workload",
+    "explore",
+    "hosting",
+    "open_ledger",
+    "open_workload",
+    "record",
+]
+
+_MODULE_OF = {
+    "EvalledgerError": ".ledger.errors",
+    "EvidenceError": ".ledger.errors",
+    "InconclusiveError": ".ledger.errors",
+    "InputError": ".ledger.errors",
+    "RefusedError": ".ledger.errors",
+    "StorageError": ".ledger.errors",
+    "LiveRun": ".tools.importers.live",
+    "record": ".tools.importers.live",
+    "Event": ".tools.operations.read",
+    "Ledger": ".tools.operations.read",
+    "open_ledger": ".tools.operations.read",
+    "Budget": ".tools.runners.exploration.api",
+    "Exploration": ".tools.runners.exploration.api",
+    "explore": ".tools.runners.exploration.api",
+    "hosting": ".tools.runners.exploration.api",
+    "Workload": ".tools.runners.workload",
+    "open_workload": ".tools.runners.workload",
+    "Arena": ".tools.usercode.arena",
+    "Arm": ".tools.usercode.arena",
+    "Outcome": ".tools.usercode.arena",
+    "Task": ".tools.usercode.arena",
+}
+
+# Type checkers are not shown this function, so that they still report a misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import a public name on its first use."""
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = getattr(import_module(_MODULE_OF[name], __name__), name)
+        globals()[name] = value
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

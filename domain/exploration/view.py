@@ -1,0 +1,215 @@
+"""An exploration as it stands across its streams, and what that makes due next.
+
+The host asks here what to write, and the rules ask here what should have been written.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from ...ledger.format.signing import PublicKey
+from ..formats.chainlesschain.case import Case, RoleReceipt
+from ..formats.chainlesschain.digests import Json
+from ..formats.chainlesschain.journal import RoundResult
+from ..formats.chainlesschain.plan import ExplorationPlan, RoleManifest
+from ..formats.chainlesschain.receipts import unsigned_receipt
+from ..formats.chainlesschain.requests import (
+    evaluation_request,
+    grade_request,
+    merge_request,
+    run_request,
+)
+from ..formats.chainlesschain.values import ROLES, Metrics, Role
+from .answers import CONTENTS
+from .events import (
+    Closing,
+    EvaluationCompleted,
+    MemoryEvaluated,
+    MemoryMerged,
+    MergeCompleted,
+    Phase,
+    Refusal,
+    RoleFact,
+    RoleKeys,
+    RoundCompleted,
+    RoundExecuted,
+    RoundGraded,
+    RoundStarted,
+    StepAbandoned,
+    payer,
+    role_of,
+    short,
+)
+from .state import ExplorationStep, LiveExploration, RoleEvents
+
+
+def exploration_id(plan_id: str, digest: str) -> str:
+    """Name an exploration by its manifest's digest, or an import by its evidence's."""
+    return f"{plan_id}-{short(digest)}"
+
+
+def public_keys(keys: RoleKeys) -> dict[Role, PublicKey]:
+    written = keys.plain()
+    return {role: PublicKey.parse(written[role]) for role in ROLES}
+
+
+@dataclass(frozen=True)
+class ExplorationView:
+    stream: str
+    live: LiveExploration
+    plan: ExplorationPlan
+    manifest: RoleManifest
+    testimonies: Callable[[str], RoleEvents]
+    """Gives what the roles have signed in the step of this name."""
+
+    @property
+    def keys(self) -> Mapping[Role, PublicKey]:
+        return public_keys(self.live.opened.fact.keys)
+
+    def said(self, step: ExplorationStep, role: Role) -> RoleFact | None:
+        event = self.testimonies(step.name).get(role)
+        return event.fact if event else None
+
+    def turn(self, step: ExplorationStep) -> Role | None:
+        """Return the role whose word is awaited."""
+        return next((role for role in step.roles if not self.said(step, role)), None)
+
+    def limits(self, step: ExplorationStep, role: Role) -> Metrics:
+        """Return what a role may use. The grader has what the execution left."""
+        execution = self.said(step, "execution") if role == "grader" else None
+        reserved = step.start.reserved
+        return reserved.less(execution.payload.metrics) if execution else reserved
+
+    def request(self, step: ExplorationStep, role: Role) -> Json:
+        """Return the request to the role whose turn it is in an open step."""
+        if isinstance(step.start, RoundStarted):
+            execution = self.said(step, "execution")
+            if role == "grader" and isinstance(execution, RoundExecuted):
+                digest = self.receipt(execution)["receiptDigest"]
+                return grade_request(self.manifest, execution.payload, digest)
+            return run_request(self.manifest, self.plan, step.start.round)
+        if role == "merge":
+            return merge_request(self.manifest, self.live.journal, step.name)
+        return evaluation_request(self.manifest, self.live.journal)
+
+    def refusal(self, step: ExplorationStep, phase: Phase, tool: str | None) -> Refusal | None:
+        """Say why the handler's next tool call must be refused. Only the runner has tools."""
+        if phase != "execution" or tool not in self.manifest.tool_ids:
+            return "tool-not-allowed"
+        role = payer(phase)
+        return (
+            "max-tool-calls"
+            if step.meter(role).calls >= self.limits(step, role).tool_calls
+            else None
+        )
+
+    def receipt(self, fact: RoleFact) -> Json:
+        """Return the whole of upstream's receipt."""
+        authority = self.manifest.authorities[role_of(fact)]
+        return unsigned_receipt(authority, fact.payload) | {"signature": fact.signature}
+
+    def attachments_with(self, digest: str) -> Iterator[str]:
+        """Name the attachments whose content has a digest that a plan or receipt states."""
+        opened = self.live.opened.attachments
+        if digest == self.plan.initial_memory_digest and "memory" in opened:
+            yield opened["memory"]
+        for step in self.live.steps:
+            for role, event in self.testimonies(step).items():
+                stated = event.fact.payload.plain()
+                for name, field in CONTENTS[role].items():
+                    if stated[field] == digest and name in event.attachments:
+                        yield event.attachments[name]
+
+    def used(self, step: ExplorationStep) -> Metrics:
+        """Add up what each role signed for or, if it has not signed, what the host recorded."""
+        amounts = (
+            fact.payload.metrics if (fact := self.said(step, role)) else step.meter(role).used
+            for role in step.roles
+        )
+        return sum(amounts, Metrics.of())
+
+    def closing(self, step: ExplorationStep) -> Closing:
+        """Return the one event that may close an open step now."""
+        draft = self._outcome(step)
+        after = self.live.closed(draft)
+        worked_out: Json = {"stop": after.stop}
+        if isinstance(draft, RoundCompleted):
+            worked_out["disposition"] = after.journal.checkpoints[-1].disposition
+        return draft.model_copy(update=worked_out)
+
+    def _outcome(self, step: ExplorationStep) -> Closing:
+        name, used = step.name, self.used(step)
+        last = None if self.turn(step) else self.said(step, step.roles[-1])
+        if last is None:
+            return StepAbandoned(step=name, charged=used, stop=None, cause="interrupted")
+        digest = self.receipt(last)["receiptDigest"]
+        if isinstance(last, MemoryMerged):
+            memory = last.payload.output_memory_digest if last.reason == "completed" else None
+            return MergeCompleted(
+                step=name, charged=used, stop=None, receipt_digest=digest, memory=memory
+            )
+        if isinstance(last, MemoryEvaluated):
+            decision = last.payload.decision
+            return EvaluationCompleted(
+                step=name, charged=used, stop=None, receipt_digest=digest, decision=decision
+            )
+        # A journal cannot be replayed with a round after its stop, so such a round counts for
+        # nothing but its usage.
+        if self.live.stop or not isinstance(last, RoundGraded):
+            return StepAbandoned(step=name, charged=used, stop=None, cause="stopped")
+        result = {
+            "outputMemoryDigest": last.payload.output_memory_digest,
+            "executionReceiptDigest": last.payload.execution_receipt_digest,
+            "graderReceiptDigest": digest,
+            "decision": last.payload.decision,
+            "metrics": used,
+        }
+        return RoundCompleted(
+            step=name,
+            charged=used,
+            stop=None,
+            result=RoundResult.parse(result, name),
+            disposition=last.payload.decision,
+        )
+
+    def case(self) -> Case:
+        """Return what upstream's format can hold: completed rounds, the merge and the freeze.
+
+        Meaningful only for an exploration that broke no rule.
+        """
+        journal, acceptance = self.live.journal, self.live.acceptance
+        rounds = [checkpoint.round.round_id for checkpoint in journal.checkpoints]
+        runs = [cast("RoundExecuted", self.testimonies(name)["execution"].fact) for name in rounds]
+        bills = tuple(run.settlement for run in runs if run.settlement)
+        return Case(
+            self.plan,
+            self.manifest,
+            {role: key.raw for role, key in self.keys.items()},
+            journal,
+            executions=tuple(self._signed(name, "execution") for name in rounds),
+            grades=tuple(self._signed(name, "grader") for name in rounds),
+            bills=bills if bills and len(bills) == len(rounds) else None,
+            merge=self._signed(journal.merge["mergeId"], "merge") if journal.merge else None,
+            evaluation=(
+                self._signed(acceptance.step, "evaluator")
+                if journal.frozen and acceptance
+                else None
+            ),
+        )
+
+    def beyond_case(self) -> list[str]:
+        """Name the steps and settlements that :meth:`case` has no place for."""
+        case = self.case()
+        held = {receipt.digest for receipt in case.receipts}
+        left_out: list[str] = []
+        for step in self.live.steps.values():
+            first = self.said(step, step.roles[0])
+            if first is None or self.receipt(first)["receiptDigest"] not in held:
+                left_out.append(step.name)
+            elif isinstance(first, RoundExecuted) and first.settlement and case.bills is None:
+                left_out.append(f"the settlement of {step.name}")
+        return left_out
+
+    def _signed(self, step: str, role: Role) -> RoleReceipt[Any]:
+        fact = self.testimonies(step)[role].fact
+        return RoleReceipt(fact.payload, self.receipt(fact))

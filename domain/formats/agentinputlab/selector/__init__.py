@@ -1,0 +1,4 @@
+"""agentinputlab's selector files: bundles, discovery freezes, policy manifests and models.
+
+Start with ``bundle.py``.
+"""

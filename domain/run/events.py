@@ -1,0 +1,162 @@
+"""The events of the stream ``run/<id>``, in the order in which they come.
+
+    run.opened        once
+    run.planned       the parts, numbered from 0 in order
+    run.listed        the ids of a part's tasks, where they are known
+    results.recorded  scores, with run.retried and run.transcribed among them
+    run.measured      figures
+    run.closed        once
+
+A list that does not fit one body goes on in the next event of its type.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...ledger.format.model import Count, Sha256
+from ...ledger.rules.aggregate import Fact
+from .values import Ending, Measure, Name, Number, PartPlan, Remark, SourceFile
+
+RUN_ID = r"[a-z0-9][a-z0-9._-]{0,99}"
+
+
+class RunOpened(Fact):
+    TYPE = "run.opened"
+    ROLE = "runner"
+
+    mode: Literal["live", "imported"]
+    format: Name
+    system: Name
+    settings: dict[Name, Name]
+    conditions: dict[Name, Name]
+    """The settings that two runs must share to be compared."""
+    lineage: Sha256
+    """The same for every version of one run's results."""
+    selection: Sha256
+    """A digest of the columns and rows that were taken from the source."""
+    requests: list[Sha256]
+    """A digest of each thing that the importer added to the source, such as a claim."""
+    supersedes: Annotated[str, Field(pattern=f"^{RUN_ID}$")] | None
+
+    def summary(self) -> str:
+        return f"{self.mode} {self.format} run" + (f" of {self.system}" if self.system else "")
+
+
+class RunPlanned(Fact):
+    TYPE = "run.planned"
+    ROLE = "runner"
+
+    parts: list[PartPlan]
+
+    def summary(self) -> str:
+        return f"planned {sum((part.tasks or 0) * part.trials for part in self.parts):,} records"
+
+
+class RunListed(Fact):
+    TYPE = "run.listed"
+    ROLE = "runner"
+
+    part: Count
+    tasks: list[Name]
+
+    def summary(self) -> str:
+        return f"listed {len(self.tasks):,} planned tasks"
+
+
+class ResultsRecorded(Fact):
+    """Records by column: position ``i`` of each list describes one trial of one task."""
+
+    TYPE = "results.recorded"
+    ROLE = "runner"
+
+    part: Count
+    tasks: list[Name]
+    trials: list[Name]
+    scores: dict[Name, list[Number | None]]
+    errors: list[Count]
+    """The positions of the records that ended in an error."""
+    contents: list[Sha256 | None]
+    """Digests of what was asked. Like ``graders``, it is empty if no record has one."""
+    graders: list[Name | None]
+
+    @model_validator(mode="after")
+    def _columns_align(self) -> Self:
+        optional = [column for column in (self.contents, self.graders) if column]
+        size = len(self.tasks)
+        if any(len(column) != size for column in (self.trials, *self.scores.values(), *optional)):
+            raise ValueError("the columns differ in length")
+        if any(position >= size for position in self.errors):
+            raise ValueError("an error lies past the last record")
+        return self
+
+    def summary(self) -> str:
+        if len(self.tasks) == 1:
+            return f"{'error' if self.errors else 'result'} for task {self.tasks[0]}"
+        return f"{len(self.tasks):,} results"
+
+
+class RunRetried(Fact):
+    """An attempt that failed, and that the harness made again. It counts in no figure."""
+
+    TYPE = "run.retried"
+    ROLE = "runner"
+
+    part: Count
+    task: Name
+    trial: Name
+
+    def summary(self) -> str:
+        return f"an attempt at task {self.task} failed, and is made again"
+
+
+class RunTranscribed(Fact):
+    """The erasable attachment named ``i`` is the transcript of the record at position ``i``."""
+
+    TYPE = "run.transcribed"
+    ROLE = "runner"
+
+    part: Count
+    tasks: list[Name]
+    trials: list[Name]
+
+    def summary(self) -> str:
+        return f"{len(self.tasks):,} transcripts"
+
+
+class RunMeasured(Fact):
+    TYPE = "run.measured"
+    ROLE = "runner"
+
+    measures: list[Measure]
+
+    def summary(self) -> str:
+        return f"{len(self.measures):,} figures"
+
+
+class RunClosed(Fact):
+    TYPE = "run.closed"
+    ROLE = "runner"
+
+    ending: Ending
+    records: Count
+    figures: Count
+    file: SourceFile | None
+    unrecorded: Count
+    """How many records of a live run's own log the ledger lacks, or holds with other scores."""
+    remarks: list[Remark]
+
+    def summary(self) -> str:
+        return f"{self.ending}, with {self.records:,} records"
+
+
+RunFact = (
+    RunOpened
+    | RunPlanned
+    | RunListed
+    | ResultsRecorded
+    | RunRetried
+    | RunTranscribed
+    | RunMeasured
+    | RunClosed
+)

@@ -1,0 +1,107 @@
+"""The anchors of an audited ledger: checked for its reader, or gathered to be passed on."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+from ..anchors.check import AnchorTrust, check_anchors
+from ..anchors.consistency import ConsistencyProof
+from ..anchors.recorded import ANCHORS, SEAL, AnchorRecorded
+from ..errors import InputError
+from ..format.merkle import Nodes
+from ..format.note import MAX_NOTE
+from ..format.seal import Seal
+from ..rules.aggregate import Context, Event
+from ..rules.erasures import NOTICES
+from ..store.archive import Archive
+from .audited import Audited
+
+FOLDER = "anchors"
+MAX_FOLDER = 256 << 20
+
+
+def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
+    """Return the audit with what its anchors show under ``trust``, and their findings."""
+    if audited.seal is None:
+        return audited
+    files = recorded_files(audited.context, recorded_anchors(audited)) | loose_anchors(audited)
+    # No anchor can cover the event that records it, so those at the end are not waited for.
+    own = {event.index for event in recorded_anchors(audited)}
+    needed = next((size for size in range(audited.count, 0, -1) if size - 1 not in own), 0)
+    root_at = audited.replay.tree.root
+    report = check_anchors(files, audited.seal, trust, root_at=root_at, needed=needed)
+    return replace(audited, anchors=report, findings=[*audited.findings, *report.findings])
+
+
+def recorded_anchors(audited: Audited) -> list[Event[AnchorRecorded]]:
+    """Return the recorded anchors of sealed history, oldest first."""
+    sealed = audited.seal.size if audited.seal else 0
+    events = audited.replay.stream(NOTICES).state(ANCHORS)
+    return [event for event in events if event.fact.size <= sealed]
+
+
+def loose_anchors(audited: Audited) -> dict[str, bytes]:
+    """Return the files of an archive's ``anchors/`` folder that no event records."""
+    if not (files := _folder(audited)):
+        return {}
+    known = set(recorded_files(audited.context, recorded_anchors(audited)).values())
+    return {name: data for name, data in files.items() if data not in known}
+
+
+def archive_anchors(audited: Audited) -> dict[str, bytes]:
+    """Return the files of an archive's ``anchors/`` folder, by their paths in the archive."""
+    files = recorded_files(audited.context, recorded_anchors(audited))
+    return _folder(audited) | {f"{FOLDER}/{name}": data for name, data in files.items()}
+
+
+def receipt_anchors(
+    events: Sequence[Event[AnchorRecorded]],
+    indexes: Collection[int],
+    seal: Seal,
+    nodes: Nodes,
+    read: Callable[[str], bytes | None],
+) -> dict[str, bytes]:
+    """Return the anchors that speak of these indexes, with proofs that lead to ``seal``.
+
+    They are those among the indexes, the first that covers them all, and the newest.
+    """
+    events = [each for each in events if each.fact.size <= seal.size]
+    last = max(indexes, default=0)
+    covering = [each for each in events if each.fact.size > last]
+    chosen = [*(each for each in events if each.index in indexes), *covering[:1], *events[-1:]]
+    files = _files(chosen, read)
+    for size in (each.fact.size for each in chosen):
+        files[f"{size}.proof"] = bytes(ConsistencyProof.make(nodes, size, seal))
+    return files
+
+
+def recorded_files(context: Context, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
+    """Return the attachments of these events, named as ``check_anchors`` expects."""
+    return _files(events, lambda name: context.read_if_kept(name, bytes))
+
+
+def _files(
+    events: Iterable[Event[AnchorRecorded]], stored: Callable[[str], bytes | None]
+) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for event in events:
+        stem = f"{event.fact.size}-{event.index}"
+        stamps = (digest for name, digest in sorted(event.attachments.items()) if name != SEAL)
+        named = {f"{stem}-{number}.tsr": digest for number, digest in enumerate(stamps, 1)}
+        if SEAL in event.attachments:
+            named[f"{stem}.seal"] = event.attachments[SEAL]
+        read = {name: stored(digest) for name, digest in named.items()}
+        # The audit has reported what is absent, and a timestamp is of no use without its seal.
+        if read.get(f"{stem}.seal") is not None:
+            files |= {name: data for name, data in read.items() if data is not None}
+    return files
+
+
+def _folder(audited: Audited) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    total = 0
+    if isinstance(archive := audited.source, Archive):
+        for name in archive.members(FOLDER):
+            files[name] = archive.read(name, MAX_NOTE) or b""
+            if (total := total + len(files[name])) > MAX_FOLDER:
+                raise InputError(f"{FOLDER}/ holds more than 256 MiB; ask for the archive again")
+    return files

@@ -1,0 +1,114 @@
+"""The outcome of an audit, and the only way from there to events and states."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+
+from ..anchors.check import AnchorReport
+from ..errors import EvidenceError
+from ..findings import Finding, Verdict, verdict_of
+from ..format.leaf import Leaf
+from ..format.merkle import leaf_hash
+from ..format.seal import Seal
+from ..rules.aggregate import Catalog, Context, Event, Fact
+from ..rules.judge import event_of
+from ..rules.keys import Keys
+from ..store.cache import Cache
+from ..store.source import LedgerSource, StoredLeaf
+from .replay import AuditHistory
+
+_WORTH_SKIPPING = 2000
+
+
+def selects(streams: Iterable[str]) -> Callable[[str], bool]:
+    """Return a test for some streams, each given by name or by a prefix ending in ``/``."""
+    names = set(streams)
+    prefixes = tuple(name for name in names if name.endswith("/"))
+    return lambda stream: stream in names or stream.startswith(prefixes)
+
+
+@dataclass(frozen=True)
+class Audited:
+    """A ledger that has been replayed. It reads from its source, which must still be open."""
+
+    source: LedgerSource
+    catalog: Catalog
+    replay: AuditHistory
+    findings: Sequence[Finding]
+    fingerprint: str | None
+    trusted: bool
+    """The fingerprint is one that the reader expected."""
+    seal: Seal | None
+    """The newest seal that is good."""
+    since: Seal | None
+    """The kept seal that the ledger was found to extend."""
+    count: int
+    """How many events were replayed."""
+    keys: Keys
+    intact: bool
+    """No finding suggests that the events differ from those that were recorded."""
+    failed_streams: Set[str]
+    cache: Cache | None = None
+    """Where views of this ledger may be kept."""
+    anchors: AnchorReport = field(default_factory=AnchorReport)
+    """What outside parties vouch for, of those that the reader named."""
+
+    @property
+    def context(self) -> Context:
+        """Every stream's state after the events that were replayed."""
+        return self.replay
+
+    @property
+    def size(self) -> int:
+        """How many of the replayed events are sealed."""
+        return min(self.seal.size, self.count) if self.seal else 0
+
+    @property
+    def root(self) -> str | None:
+        return self.replay.tree.root(self.size).hex() if self.size else None
+
+    def sound(self) -> AuditHistory:
+        """Return every stream's state, or raise EvidenceError if the events are damaged."""
+        if not self.intact:
+            message = "the ledger is damaged, or is not the one expected, so nothing was done"
+            raise EvidenceError(message, [each for each in self.findings if each.fails])
+        return self.replay
+
+    def verdict(self, *, strict: bool = False) -> Verdict:
+        return verdict_of(self.findings, strict=strict)
+
+    def events(self, *streams: str) -> Iterator[Event[Fact]]:
+        """Stream the events that took effect: all, or those of these streams and prefixes."""
+        wanted = selects(streams)
+        indexes = [
+            index
+            for index, stream in enumerate(self.replay.stream_at[: self.count])
+            if stream is not None and (not streams or wanted(stream))
+        ]
+        return self.events_at(indexes)
+
+    def events_at(self, indexes: Iterable[int]) -> Iterator[Event[Fact]]:
+        """Stream the events at these indexes, in order, but for those that took no effect."""
+        for index, raw in self.leaves(indexes):
+            if self.replay.stream_at[index] is not None:
+                leaf = Leaf.parse(raw)
+                if found := self.catalog.find(leaf.body.type, leaf.body.schema_version):
+                    yield event_of(leaf, index, found[1])
+
+    def leaves(self, indexes: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        """Read leaves again, in order, and check that they are the bytes that were audited."""
+        wanted = sorted(set(indexes))
+        if not wanted:
+            return
+        rows = enumerate(self.source.rows(wanted[0]), wanted[0])
+        last, indexed = wanted[0], False
+        for index in wanted:
+            # An archive can only be read from its start, but a database can skip.
+            if indexed and index - last > _WORTH_SKIPPING:
+                rows = enumerate(self.source.rows(index), index)
+            raw, columns = next(
+                (row for position, row in rows if position == index), StoredLeaf(b"")
+            )
+            last, indexed = index, columns is not None
+            if leaf_hash(raw).hex() != self.replay.id_at(index):
+                raise EvidenceError(f"event {index} is not where it was audited; audit again")
+            yield index, raw

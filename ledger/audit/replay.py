@@ -1,0 +1,118 @@
+"""The audit's history: the state of every stream, and a few bytes for each event."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from ..format.attachments import content_of
+from ..format.leaf import Leaf
+from ..format.merkle import MerkleTree
+from ..rules.history import EMPTY, History, Stream
+from ..store.source import BulkReader, LedgerSource
+
+_FLAT = ("origin", "tree", "stream_at", "_signer_at", "_names", "_under", "_buckets")
+
+
+class AuditHistory(History):
+    def __init__(self, source: LedgerSource) -> None:
+        super().__init__()
+        self.tree = MerkleTree()
+        self.streams: dict[str, Stream] = {}
+        self.stream_at: list[str | None] = []
+        """By index, the stream of each event that took effect."""
+        self._source = source
+        self._signer_at: list[str | None] = []
+        self._names: dict[str, str] = {}
+        self._under: defaultdict[str, list[str]] = defaultdict(list)
+        # Indexes by the first two bytes of their ids. The ids themselves are in the tree.
+        self._buckets: defaultdict[bytes, array[int]] = defaultdict(partial(array, "I"))
+        self._last_root = (-1, b"")
+        self._last_content: tuple[str, bytes | None] = ("", None)
+        self._fetched: dict[str, bytes | None] = {}
+
+    @property
+    def size(self) -> int:
+        return self.tree.size
+
+    def add_hash(self, hashed_leaf: bytes, effective: Leaf | None) -> list[bytes]:
+        """Count the next leaf; see ``Edge.append``."""
+        self._buckets[hashed_leaf[:2]].append(self.size)
+        body = effective.body if effective else None
+        # One string object for each name, however many events have it.
+        self.stream_at.append(self._names.setdefault(body.stream, body.stream) if body else None)
+        self._signer_at.append(self._names.setdefault(body.key, body.key) if body else None)
+        return self.tree.append(hashed_leaf)
+
+    def put(self, name: str, stream: Stream) -> None:
+        if name not in self.streams:
+            name = self._names.setdefault(name, name)
+            prefix = ""
+            for segment in name.split("/")[:-1]:
+                prefix += segment + "/"
+                self._under[prefix].append(name)
+        self.streams[name] = stream
+
+    def id_at(self, index: int) -> str:
+        return self.tree.node(0, index + 1).hex()
+
+    def signed_by(self, key_id: str, start: int = 0) -> Iterator[int]:
+        """Yield the indexes, from ``start``, of the events in effect that a key signed."""
+        signers = self._signer_at
+        return (index for index in range(start, len(signers)) if signers[index] == key_id)
+
+    def stream(self, name: str) -> Stream:
+        return self.streams.get(name, EMPTY)
+
+    def streams_under(self, prefix: str) -> Iterable[str]:
+        return self._under.get(prefix, ())
+
+    def root(self, size: int) -> bytes | None:
+        if size > self.size:
+            return None
+        if size != self._last_root[0]:
+            self._last_root = (size, self.tree.root(size))
+        return self._last_root[1]
+
+    def index_of(self, event_id: str) -> int | None:
+        hashed = bytes.fromhex(event_id)
+        bucket = self._buckets.get(hashed[:2], ())
+        return next((index for index in bucket if self.tree.node(0, index + 1) == hashed), None)
+
+    def stored(self, name: str) -> bytes | None:
+        return self._source.attachment(name)
+
+    def content(self, name: str) -> bytes | None:
+        if name in self._fetched:
+            return self._fetched[name]
+        # An event's attachment is read to check its bytes, and at once again by its rules.
+        if name != self._last_content[0]:
+            self._last_content = (name, super().content(name))
+        return self._last_content[1]
+
+    @contextmanager
+    def fetching(self, names: Iterable[str]) -> Generator[None]:
+        """Hold the small ones among these attachments, if the source can read many at once."""
+        if isinstance(self._source, BulkReader):
+            found = self._source.small_attachments(list(names))
+            self._fetched = {name: content_of(name, stored) for name, stored in found}
+        try:
+            yield
+        finally:
+            self._fetched = {}
+
+    def pieces(self) -> Iterator[object]:
+        """Yield all that :meth:`restore` needs, in parts that are small or flat."""
+        yield {name: getattr(self, name) for name in _FLAT}, list(self.streams)
+        streams = iter(self.streams.values())
+        while piece := list(islice(streams, 1000)):
+            yield piece
+
+    def restore(self, pieces: Iterator[Any]) -> None:
+        flat, names = next(pieces)
+        for name in _FLAT:
+            setattr(self, name, flat[name])
+        self.streams = dict(zip(names, chain.from_iterable(pieces), strict=False))

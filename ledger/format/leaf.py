@@ -1,0 +1,144 @@
+"""An event's bytes: one line, a DSSE envelope with exactly this spelling.
+
+    {"payload":"<base64 body>","payloadType":"<PAYLOAD_TYPE>",
+     "signatures":[{"keyid":"<key id>","sig":"<base64>"}]}
+
+``sig`` is Ed25519 over ``"DSSEv1 " ‖ len(type) ‖ " " ‖ type ‖ " " ‖ len(body) ‖ " " ‖ body``.
+A leaf is serialised once, and is hashed and verified as stored.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator, Field
+
+from ..errors import InputError
+from . import strictjson
+from .encoding import from_base64, to_base64
+from .merkle import leaf_hash
+from .model import Count, Frozen, Sha256
+from .signing import PublicKey, Signer
+
+PAYLOAD_TYPE = b"application/vnd.evalledger.event.v1+json"
+MAX_BODY = 32_768
+MAX_LEAF = MAX_BODY * 4 // 3 + 300
+
+_OPENING = b'{"payload":"'
+_CLOSING = b'","payloadType":"' + PAYLOAD_TYPE + b'","signatures":[{"keyid":"%s","sig":"%s"}]}'
+_CLOSING_SIZE = len(_CLOSING) - 4 + 64 + 88
+_CLOSING_PATTERN = re.compile(re.escape(_CLOSING) % (b"([0-9a-f]{64})", b"(.{88})"))
+_STREAM = r"[^\s/]+(?:/[^\s/]+)*"
+
+
+def _real_time(text: str) -> str:
+    datetime.fromisoformat(text)
+    return text
+
+
+AttachmentName = Annotated[str, Field(pattern=r"^(?:hmac-)?sha256:[0-9a-f]{64}$")]
+_Reference = Annotated[str, Field(pattern=rf"^(?:[0-9a-f]{{64}}|{_STREAM}/)$")]
+_Time = Annotated[
+    str,
+    Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$"),
+    AfterValidator(_real_time),
+]
+
+
+class Seen(Frozen):
+    size: Count
+    root: Sha256
+
+
+class Body(Frozen):
+    origin: Annotated[str, Field(pattern=r"^[^\s+\x00-\x1f]+$")]
+    stream: Annotated[str, Field(pattern=rf"^{_STREAM}$")]
+    version: Annotated[int, Field(ge=1)]
+    prev: Sha256 | None
+    seen: Seen
+    type: Annotated[str, Field(min_length=1)]
+    schema_version: int = Field(alias="schema")
+    key: Sha256
+    time: _Time
+    refs: dict[str, list[_Reference]]
+    attachments: dict[str, AttachmentName]
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """A well-formed event. Its signature has not been checked."""
+
+    raw: bytes
+    hash: bytes
+    body: Body
+    signed_bytes: bytes
+    signature: bytes
+
+    @classmethod
+    def parse(cls, raw: bytes) -> "Leaf":
+        """Read a leaf, or raise InputError."""
+        payload, key_id, signature = open_envelope(raw)
+        body = Body.parse(strictjson.loads(payload, "the body", safe_integers=True), "the body")
+        if body.key != key_id:
+            raise InputError("the envelope and the body name different keys")
+        return cls(raw, leaf_hash(raw), body, pae(payload), signature)
+
+    @property
+    def id(self) -> str:
+        return self.hash.hex()
+
+    @property
+    def topic(self) -> str:
+        """The type and schema as one name, as the unsigned index holds it."""
+        return f"{self.body.type}.v{self.body.schema_version}"
+
+    def signed_by(self, key: PublicKey) -> bool:
+        return key.signed(self.signed_bytes, self.signature)
+
+
+def pae(payload: bytes) -> bytes:
+    return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE, len(payload), payload)
+
+
+def open_envelope(raw: bytes) -> tuple[bytes, str, bytes]:
+    """Return the body's bytes, the key id and the signature, or raise InputError."""
+    closing = _CLOSING_PATTERN.fullmatch(raw, max(len(_OPENING), len(raw) - _CLOSING_SIZE))
+    if closing is None or not raw.startswith(_OPENING):
+        raise InputError("it is not an envelope in the one spelling that is allowed")
+    try:
+        payload = from_base64(raw[len(_OPENING) : closing.start()])
+        signature = from_base64(closing[2])
+    except ValueError as error:
+        raise InputError(f"the envelope is damaged: {error}") from None
+    if len(payload) > MAX_BODY:
+        raise InputError(f"the body has {len(payload):,} bytes, and the limit is {MAX_BODY:,}")
+    return payload, closing[1].decode(), signature
+
+
+def envelope(payload: bytes, signer: Signer) -> bytes:
+    signature = to_base64(signer.sign(pae(payload)))
+    return _OPENING + to_base64(payload) + _CLOSING % (signer.id.encode(), signature)
+
+
+def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
+    """Sign a body, given all its fields but ``key`` and ``time``.
+
+    Raises:
+        InputError: The fields do not make a body.
+    """
+    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    place = f"{fields.get('type')} cannot be recorded"
+    body = {**fields, "key": signer.id, "time": time}
+    try:
+        payload = orjson.dumps(body, option=orjson.OPT_STRICT_INTEGER)
+        # orjson writes NaN as null, without a word.
+        if b"null" in payload and orjson.loads(payload) != body:
+            strictjson.require_finite(body)
+        # Reading it back means that nothing is stored which an audit could not read.
+        return Leaf.parse(envelope(payload, signer))
+    except (TypeError, ValueError, InputError) as error:
+        raise InputError(f"{place}: {error}") from None

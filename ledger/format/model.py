@@ -1,0 +1,106 @@
+"""The strict, frozen base of every record, and validation errors in plain words."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import InputError
+from . import strictjson
+
+_SHOWN_PROBLEMS = 5
+_PATTERN_WORDS: dict[str, str] = {}
+
+
+def in_words(pattern: str, words: str) -> str:
+    """Return ``pattern``, and have errors say "should be ``words``" instead of quoting it."""
+    _PATTERN_WORDS[pattern] = words
+    return pattern
+
+
+Sha256 = Annotated[str, Field(pattern=in_words(r"^[0-9a-f]{64}$", "64 lower-case hex digits"))]
+"""A SHA-256 digest in lower-case hex."""
+
+Count = Annotated[int, Field(ge=0)]
+
+
+class Frozen(BaseModel):
+    """A closed record: no unknown field, no coercion, no NaN, no change after it is made."""
+
+    model_config = ConfigDict(
+        frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, value: object, place: str) -> Self:
+        """Validate plain data.
+
+        Raises:
+            InputError: Names ``place``, and each field that is wrong.
+        """
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            raise InputError(f"{place}: {describe(error, cls)}") from None
+
+    @classmethod
+    def from_json(cls, data: bytes, place: str) -> Self:
+        """Like :meth:`parse`, from strict JSON."""
+        return cls.parse(strictjson.loads(data, place), place)
+
+    def plain(self) -> dict[str, Any]:
+        """Return a copy as plain data, with every default filled in."""
+        return self.model_dump(by_alias=True)
+
+
+def describe(error: ValidationError, model: type[BaseModel]) -> str:
+    """Say which fields are wrong and why. Values are left out, since they may be secret."""
+    problems = [_problem(each, model) for each in error.errors(include_url=False)[:_SHOWN_PROBLEMS]]
+    more = error.error_count() - _SHOWN_PROBLEMS
+    return "; ".join(problems) + (f"; and {more} more" if more > 0 else "")
+
+
+def _problem(detail: Mapping[str, Any], model: type[BaseModel]) -> str:
+    path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in detail["loc"]).lstrip(".")
+    if detail["type"] == "missing":
+        return f"{path} is missing"
+    if detail["type"] == "extra_forbidden":
+        close = _nearest_key([p for p in detail["loc"] if isinstance(p, str)], model)
+        return f"{path} is not a known key" + (f" (did you mean {close}?)" if close else "")
+    if detail["type"] == "model_type":
+        message = "should be an object"
+    elif detail["type"] == "list_type":
+        message = "should be a list, in [ ]"
+    elif words := _PATTERN_WORDS.get(detail.get("ctx", {}).get("pattern")):
+        message = f"should be {words}"
+    else:
+        message = str(detail["msg"]).removeprefix("Value error, ").removeprefix("Input ")
+    return f"{path}: {message}" if path else message
+
+
+def _nearest_key(typed: list[str], model: type[BaseModel]) -> str | None:
+    """Suggest a key: by its name if it belongs where the typo stands, and else by its path."""
+    schema = model.model_json_schema()
+    keys = [key for key in _keys(schema, schema.get("$defs", {})) if key != typed]
+    for name in get_close_matches("".join(typed[-1:]), {key[-1] for key in keys}, n=1):
+        if [*typed[:-1], name] in keys:
+            return name
+        key = min((key for key in keys if key[-1] == name), key=len)
+        return ".".join(key) if key[1:] else f"{name}, at the top level"
+    return None
+
+
+def _keys(schema: dict[str, Any], definitions: dict[str, Any]) -> Iterator[list[str]]:
+    """Yield the path of each key that a JSON Schema names."""
+    if (name := schema.get("$ref", "").rpartition("/")[2]) in definitions:
+        # A definition is not entered twice on one path, since it may refer to itself.
+        rest = {key: each for key, each in definitions.items() if key != name}
+        yield from _keys(definitions[name], rest)
+    for name, inner in schema.get("properties", {}).items():
+        yield [name]
+        yield from ([name, *key] for key in _keys(inner, definitions))
+    choices = (*schema.get("anyOf", ()), *schema.get("oneOf", ()))
+    for inner in (schema.get("items", {}), schema.get("additionalProperties", {}), *choices):
+        if inner and not isinstance(inner, bool):
+            yield from _keys(inner, definitions)

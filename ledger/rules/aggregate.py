@@ -1,0 +1,155 @@
+"""What a protocol supplies to the ledger: facts, and two pure functions over them.
+
+``admit`` names the rules that an event breaks. The writer refuses such an event; the audit
+reports it and carries on. ``evolve`` applies an event, admitted or not, so it never refuses.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
+
+from ..findings import Finding, Rulebook
+from ..format.model import Frozen
+
+Role = Literal[
+    "admin", "log", "operator", "runner", "approver", "execution", "grader", "merge", "evaluator"
+]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Fact(Frozen):
+    """The ``data`` of an event. A released ``(TYPE, SCHEMA)`` keeps its fields and rules."""
+
+    TYPE: ClassVar[str]
+    SCHEMA: ClassVar[int] = 1
+    ROLE: ClassVar[Role]
+    """The role of the key that must sign it."""
+
+    def summary(self) -> str:
+        """Say in one short phrase what happened, for ``log``, ``why`` and ``verify``."""
+        return self.TYPE.replace(".", " ")
+
+
+F = TypeVar("F", bound=Fact, covariant=True)
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Event(Generic[F]):
+    """An event whose signature, key and role have been checked."""
+
+    index: int
+    id: str
+    stream: str
+    version: int
+    prev: str | None
+    seen: int
+    """How many events of the ledger its signer had seen."""
+    key: str
+    time: str
+    refs: Mapping[str, Sequence[str]]
+    attachments: Mapping[str, str]
+    fact: F
+
+    def cites(self, name: str, reference: str | None) -> bool:
+        return reference in self.refs.get(name, ())
+
+
+class Undecidable(Exception):
+    """A rule needs an absent attachment, or a stream that holds events of an unknown type."""
+
+
+class Context(Protocol):
+    """The ledger as it stood before an event. Let ``Undecidable`` pass through ``admit``."""
+
+    @property
+    def origin(self) -> str | None: ...
+
+    def root(self, size: int) -> bytes | None:
+        """Return the tree's root at ``size``. A rule asks for no more than its event has seen."""
+        ...
+
+    def state(self, aggregate: "Aggregate[S]", stream: str) -> S:
+        """Return the state of a stream; the initial one if it has no event."""
+        ...
+
+    def under(self, aggregate: "Aggregate[S]", prefix: str) -> Mapping[str, S]:
+        """Return the state of this aggregate's streams under a prefix ending in ``/``.
+
+        They come in the order of their first events.
+        """
+        ...
+
+    def head(self, stream: str) -> str | None:
+        """Return the id of a stream's newest event."""
+        ...
+
+    def first(self, stream: str) -> str | None:
+        """Return the id of a stream's first event."""
+        ...
+
+    def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
+        """Return an attachment, checked against its name, and parsed.
+
+        The name must be in the ``attachments`` of this event or an earlier one: those are what a
+        resumed audit hashes again.
+
+        Plain ones are cached by name and function, so pass a module-level ``parse`` and do not
+        change its result. It may raise InputError, as ``None`` for a name does.
+        """
+        ...
+
+    def read_if_kept(self, name: str | None, parse: Callable[[bytes], T]) -> T | None:
+        """Like :meth:`read`, but None if it is erased or absent, which the audit reports."""
+        ...
+
+
+Guard = Callable[[Event[Any], Context], Iterable[Finding]]
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Generic[S]):
+    name: str
+    streams: str
+    """A regular expression for the whole names of its streams. Aggregates may share a stream."""
+    facts: Sequence[type[Fact]]
+    initial: S
+    admit: Callable[[Event[Any], S, Context], Iterable[Finding]]
+    evolve: Callable[[S, Event[Any]], S]
+    """Returns a new state, and leaves the old one as it was."""
+    rules: Rulebook
+    review: Callable[[str, S, Context], Iterable[Finding]] | None = None
+    """Called for each stream at the end of an audit, to say what is unfinished or unchecked."""
+    guards: Mapping[type[Fact], Guard] = field(default_factory=dict[type[Fact], Guard])
+    """Rules that this protocol lays on another's events, applied after that one's ``admit``."""
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self.streams)
+
+    def owns(self, stream: str) -> bool:
+        return self._pattern.fullmatch(stream) is not None
+
+
+class Catalog:
+    """The closed table of event types. Nothing stored is ever used as an import path."""
+
+    def __init__(self, aggregates: Iterable[Aggregate[Any]]) -> None:
+        self.aggregates = tuple(aggregates)
+        entries = [(each, fact) for each in self.aggregates for fact in each.facts]
+        self._table = {(fact.TYPE, fact.SCHEMA): (each, fact) for each, fact in entries}
+        if len(self._table) != len(entries):
+            raise ValueError("two aggregates declare the same type and schema")
+        self._guards = {
+            fact: [each.guards[fact] for each in self.aggregates if fact in each.guards]
+            for _, fact in entries
+        }
+
+    def guards(self, fact: Fact) -> Sequence[Guard]:
+        return self._guards[type(fact)]
+
+    def find(self, type_name: str, schema: int) -> tuple[Aggregate[Any], type[Fact]] | None:
+        return self._table.get((type_name, schema))

@@ -1,0 +1,131 @@
+"""A ledger up to some size, folded into states: the context in which the next event is judged.
+
+The audit holds every stream in memory; the writer loads those that it reads. Both are this class.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ..errors import InputError
+from ..format.attachments import content_of, is_erasable
+from ..format.leaf import Leaf
+from .aggregate import Aggregate, Event, Undecidable
+from .erasures import NOTICES
+from .keys import KEYS, STREAM, Keys
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+_PARSED_KEPT = 64
+
+
+class Stream(NamedTuple):
+    """An audit holds one for each stream, so it is made of tuples, which are small."""
+
+    version: int = 0
+    head: str | None = None
+    states: tuple[tuple[Aggregate[Any], Any], ...] = ()
+    opaque: bool = False
+    """An event of an unknown type stands in it, so its state is unknown from there on."""
+    first: str | None = None
+
+    def state(self, aggregate: Aggregate[S]) -> S:
+        for owner, state in self.states:
+            if owner is aggregate:
+                return state
+        return aggregate.initial
+
+    def past(self, leaf: Leaf, *, unknown: bool = False) -> "Stream":
+        """Return the stream after an event that takes no effect."""
+        # Entries of these two streams stand on their own, and every other stream needs them.
+        opaque = self.opaque or (unknown and leaf.body.stream not in (STREAM, NOTICES))
+        return Stream(leaf.body.version, leaf.id, self.states, opaque, self.first or leaf.id)
+
+    def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
+        states = dict(self.states)
+        states[aggregate] = aggregate.evolve(states.get(aggregate, aggregate.initial), event)
+        first = self.first or event.id
+        return Stream(event.version, event.id, tuple(states.items()), self.opaque, first)
+
+
+EMPTY = Stream()
+
+
+class History(ABC):
+    """Implements ``Context``."""
+
+    origin: str | None = None
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[str, Callable[[bytes], Any]], Any] = {}
+
+    @abstractmethod
+    def stream(self, name: str) -> Stream: ...
+
+    @abstractmethod
+    def streams_under(self, prefix: str) -> Iterable[str]: ...
+
+    @abstractmethod
+    def root(self, size: int) -> bytes | None:
+        """Return the root at ``size``, or None if the ledger has not been that large."""
+
+    @abstractmethod
+    def index_of(self, event_id: str) -> int | None: ...
+
+    @abstractmethod
+    def stored(self, name: str) -> bytes | None:
+        """Return the unchecked bytes that are kept under an attachment's name."""
+
+    def content(self, name: str) -> bytes | None:
+        """Return an attachment's content, or None if it is absent or has other bytes."""
+        stored = self.stored(name)
+        return None if stored is None else content_of(name, stored)
+
+    @property
+    def keys(self) -> Keys:
+        return self.stream(STREAM).state(KEYS)
+
+    def head(self, stream: str) -> str | None:
+        return self.stream(stream).head
+
+    def first(self, stream: str) -> str | None:
+        return self.stream(stream).first
+
+    def state(self, aggregate: Aggregate[S], stream: str) -> S:
+        folded = self.stream(stream)
+        if folded.opaque:
+            raise Undecidable(f"{stream} holds an event that this version cannot apply")
+        return folded.state(aggregate)
+
+    def under(self, aggregate: Aggregate[S], prefix: str) -> Mapping[str, S]:
+        names = filter(aggregate.owns, self.streams_under(prefix))
+        return {name: self.state(aggregate, name) for name in names}
+
+    def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
+        if name is None:
+            raise InputError("the event lacks an attachment that its type needs")
+        key = (name, parse)
+        if key in self._parsed:
+            value = self._parsed[key] = self._parsed.pop(key)
+            return value
+        content = self.content(name)
+        if content is None:
+            absent = self.stored(name) is None
+            raise _Unreadable(f"attachment {name} is {'absent' if absent else 'damaged'}")
+        value = parse(content)
+        if not is_erasable(name):
+            self._parsed[key] = value
+            if len(self._parsed) > _PARSED_KEPT:
+                del self._parsed[next(iter(self._parsed))]
+        return value
+
+    def read_if_kept(self, name: str | None, parse: Callable[[bytes], T]) -> T | None:
+        try:
+            return self.read(name, parse)
+        except _Unreadable:
+            return None
+
+
+class _Unreadable(Undecidable):
+    pass

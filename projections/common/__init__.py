@@ -1,0 +1,4 @@
+"""What the projections of all protocols share: documents, pictures, links and subjects.
+
+Start with ``subjects.py``, which says what a protocol supplies to be reported on.
+"""

@@ -1,0 +1,87 @@
+"""What was retracted, for the reports that give their figures both with and without it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...domain.campaign.aggregates import CELLS, id_in
+from ...domain.campaign.campaign_events import campaign_stream
+from ...domain.campaign.cell_events import cells_prefix
+from ...domain.notices.retractions import RETRACTIONS, ResultRetracted
+from ...ledger.audit.audited import Audited, selects
+from ...ledger.rules.aggregate import Event
+from ...ledger.rules.erasures import NOTICES
+from .document import Text
+from .links import linked
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Retracted:
+    """The retractions that name some streams."""
+
+    events: Sequence[Event[ResultRetracted]]
+
+    @classmethod
+    def of(cls, audited: Audited, *streams: str) -> "Retracted":
+        named = selects(streams)
+        return cls([each for each in retractions(audited) if named(each.fact.stream)])
+
+    @cached_property
+    def whole(self) -> set[str]:
+        """The streams that were retracted whole."""
+        return {each.fact.stream for each in self.events if not each.fact.tasks}
+
+    @cached_property
+    def tasks(self) -> set[str]:
+        return {task for each in self.events for task in each.fact.tasks}
+
+    def has_task(self, scope: str, task: str) -> bool:
+        """``scope`` is the task's target in a campaign, or its part in a run."""
+        return task in self.tasks or f"{scope}/{task}" in self.tasks
+
+    def has_cell(self, stream: str, target: str, unit: str) -> bool:
+        campaign = campaign_stream(id_in(stream))
+        return stream in self.whole or campaign in self.whole or self.has_task(target, unit)
+
+    def qualified(self, headline: str) -> str:
+        return f"{headline} (this includes retracted results)" if self.events else headline
+
+    def as_json(self) -> list[dict[str, object]]:
+        return [{"index": each.index, **each.fact.plain()} for each in self.events]
+
+    def blocks(self) -> Iterator[Text]:
+        for each in self.events[:_SHOWN]:
+            said = linked(f"Event {each.index} {each.fact.summary()}", each.index)
+            yield Text(said, "inconclusive")
+        if len(self.events) > _SHOWN:
+            yield Text(f"And {len(self.events) - _SHOWN:,} more retractions; the JSON lists all.")
+
+
+def retractions(audited: Audited) -> Sequence[Event[ResultRetracted]]:
+    return audited.replay.stream(NOTICES).state(RETRACTIONS)
+
+
+def retracted_streams(audited: Audited) -> set[str]:
+    """Return the campaigns, cells and runs of which nothing is left standing."""
+    return {
+        stream
+        for each in retractions(audited)
+        for stream in streams_of(each, audited)
+        if not (each.fact.tasks and stream == each.fact.stream)
+    }
+
+
+def streams_of(event: Event[ResultRetracted], audited: Audited) -> list[str]:
+    """Return the streams that hold what was retracted. A campaign's tasks are in its cells."""
+    fact, replay, retracted = event.fact, audited.replay, Retracted([event])
+    if not fact.stream.startswith("campaign/"):
+        return [fact.stream]
+    cells = replay.streams_under(cells_prefix(id_in(fact.stream)))
+    if not fact.tasks:
+        return [fact.stream, *cells]
+    starts = ((name, replay.stream(name).state(CELLS).started) for name in cells)
+    return [
+        name for name, start in starts if start and retracted.has_task(start.target, start.unit)
+    ]

@@ -1,0 +1,64 @@
+"""The things that can be reported on, and what each protocol supplies to report on them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from ...ledger.audit.audited import Audited
+from ...ledger.errors import InputError
+from .document import Block, Text
+
+Rows = Callable[[], Iterable[Mapping[str, object]]]
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    kind: str
+    status: str
+    streams: Sequence[str]
+    """Names, and prefixes ending in ``/``. An error in any of them withholds the figures."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    data: Mapping[str, object]
+    """Fields for the report's JSON."""
+    blocks: Sequence[Block]
+    """The result. The next two are what the kind adds to the sections of those names."""
+    completeness: Sequence[Block] = ()
+    provenance: Sequence[Block] = ()
+    headline: str = ""
+    """The result in a line, for where the subject is one among many."""
+    sheets: Mapping[str, Rows] = field(default_factory=dict[str, Rows])
+    """Tables for CSV, by name. The first is the default."""
+    cautions: Sequence[Text] = ()
+    """What a sound ledger's verdict must not hide. It stands right under that verdict."""
+
+
+@dataclass(frozen=True)
+class ReportType:
+    """Its functions must give the same answer from the same events: no clock, no I/O."""
+
+    name: str
+    subjects: Callable[[Audited], Iterable[Subject]]
+    figures: Callable[[Subject, Audited], Figures]
+    tasks: Callable[[Subject, Audited], Set[str]] | None = None
+    """The ids of its tasks, by which other attempts at them are found."""
+
+
+def resolve(typed: str, ids: Iterable[str], what: str, listing: str = "evalledger list") -> str:
+    """Return the one id that is, or begins with, what was typed.
+
+    Raises:
+        InputError: There is none, or several.
+    """
+    known = list(dict.fromkeys(ids))
+    matches = [typed] if typed in known else [each for each in known if each.startswith(typed)]
+    if len(matches) == 1 and typed:
+        return matches[0]
+    if matches:
+        raise InputError(f"{typed!r} could be any of {', '.join(matches[:8])}; type more of it")
+    close = get_close_matches(typed, known[:1000], n=1, cutoff=0.5)
+    hint = f"did you mean {close[0]}?" if close else f"see what there is with: {listing}"
+    raise InputError(f"there is no {what} {typed!r}; {hint}")

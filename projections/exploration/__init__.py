@@ -1,0 +1,4 @@
+"""The report of an exploration.
+
+Start with ``report.py``.
+"""

@@ -1,0 +1,369 @@
+"""An exploration's report: its rounds, its budgets, every attempt, and the memory's lineage."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from ...domain.exploration.aggregate import EXPLORATION, case_of, standing_of
+from ...domain.exploration.events import (
+    MergeCompleted,
+    RoundCompleted,
+    RoundExecuted,
+    RoundStarted,
+    StepAbandoned,
+    short,
+)
+from ...domain.exploration.outcomes import reason_behind
+from ...domain.exploration.state import (
+    PREFIX,
+    ExplorationStep,
+    ImportedExploration,
+    LiveExploration,
+)
+from ...domain.exploration.view import ExplorationView
+from ...domain.formats.chainlesschain.case import Case
+from ...domain.formats.chainlesschain.digests import Json
+from ...domain.formats.chainlesschain.journal import ExplorationJournal, Round
+from ...domain.formats.chainlesschain.receipts import (
+    EvaluationPayload,
+    ExecutionPayload,
+    GradePayload,
+    MergePayload,
+    ReceiptPayload,
+)
+from ...domain.formats.chainlesschain.settlement import Bill
+from ...domain.formats.chainlesschain.values import ROLES, Metrics
+from ...ledger.audit.audited import Audited
+from ...ledger.errors import EvidenceError
+from ..common.document import Block, Fields, Heading, Table, Text, counted
+from ..common.links import Behind, all_linked, behind_streams, linked
+from ..common.pictures import Graph, Grid, Node, Plot, Point, Series, Square, State
+from ..common.subjects import Figures, ReportType, Subject
+
+Trail = Callable[[str | None], Behind | None]
+"""Returns the events of a step, or of the whole exploration."""
+
+_STATES: dict[str, State] = {
+    "accept": "completed",
+    "merged": "completed",
+    "failed": "errored",
+    "abandoned": "aborted",
+    "running": "running",
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One round, merge or evaluation, whatever came of it."""
+
+    step: str
+    kind: str
+    """``broad``, ``deep``, ``merge`` or ``evaluation``."""
+    branch: str | None
+    task: str | None
+    outcome: str
+    """``accept``, ``reject``, ``unsafe``, ``rejected-budget``, ``merged``, ``failed``,
+    ``abandoned`` or ``running``."""
+    score: int | None
+    """In basis points."""
+    memory: str | None
+    """The digest of the memory that it gave or judged."""
+    tokens: int
+    tool_calls: int
+    wall_clock_ms: int
+    cost_usd: float | None
+    problems: list[str]
+    """Each handler that did not complete, and why."""
+
+
+def attempt_of(standing: ExplorationView, step: ExplorationStep) -> Attempt:
+    said = {role: fact for role in step.roles if (fact := standing.said(step, role))}
+    payloads = [fact.payload for fact in said.values()]
+    problems = [
+        f"{role}: {fact.reason}" + (f" ({fact.message})" if fact.message else "")
+        for role, fact in said.items()
+        if fact.reason != "completed"
+    ]
+    match closing := step.closing:
+        case None:
+            outcome = "running"
+        case StepAbandoned():
+            outcome = "abandoned"
+            problems.append(_ABANDONED[closing.cause])
+        case RoundCompleted():
+            outcome = closing.disposition
+        case MergeCompleted():
+            outcome = "merged" if closing.memory else "failed"
+        case _:
+            outcome = next(
+                each.decision for each in payloads if isinstance(each, EvaluationPayload)
+            )
+    start, run = step.start, said.get("execution")
+    what = start.round if isinstance(start, RoundStarted) else start.TYPE.partition(".")[0]
+    bill = run.settlement if isinstance(run, RoundExecuted) else None
+    return _attempt(step.name, what, outcome, payloads, standing.used(step), bill, problems)
+
+
+_ABANDONED = {"interrupted": "interrupted", "stopped": "it ended after the stop"}
+
+
+def _attempt(
+    name: str,
+    what: Round | str,
+    outcome: str,
+    payloads: Sequence[ReceiptPayload],
+    used: Metrics,
+    bill: Bill | None,
+    problems: list[str],
+) -> Attempt:
+    score = memory = None
+    for payload in payloads:
+        if isinstance(payload, GradePayload | EvaluationPayload):
+            score = payload.score_basis_points
+        if isinstance(payload, ExecutionPayload | MergePayload) and payload.status == "succeeded":
+            memory = payload.output_memory_digest
+        if isinstance(payload, EvaluationPayload):
+            memory = payload.final_memory_digest
+    place = (
+        (what, None, None) if isinstance(what, str) else (what.stage, what.branch_id, what.task_id)
+    )
+    cost = bill.settlement.estimated_cost.total if bill else None
+    return Attempt(name, *place, outcome, score, memory, *used.amounts, cost, problems)
+
+
+def case_attempts(case: Case) -> Iterator[Attempt]:
+    """Yield the attempts that a case file holds, in their order: it has no failed merge."""
+
+    def rounds(stage: str) -> Iterator[Attempt]:
+        for number, checkpoint in enumerate(case.journal.checkpoints):
+            round_, result = checkpoint.round, checkpoint.result
+            run, grade = case.executions[number].payload, case.grades[number].payload
+            marks = {"execution": run.trace_digest, "grader": grade.result_digest}
+            reasons = {role: reason_behind(mark) for role, mark in marks.items()}
+            problems = [f"{role}: {reason}" for role, reason in reasons.items() if reason]
+            bill = case.bills[number] if case.bills else None
+            if round_.stage == stage:
+                outcome, name = checkpoint.disposition, round_.round_id
+                yield _attempt(name, round_, outcome, [run, grade], result.metrics, bill, problems)
+
+    yield from rounds("broad")
+    if case.merge:
+        merge = case.merge.payload
+        yield _attempt(merge.merge_id, "merge", "merged", [merge], merge.metrics, None, [])
+    yield from rounds("deep")
+    if case.evaluation:
+        verdict = case.evaluation.payload
+        yield _attempt("evaluation", "evaluation", "accept", [verdict], verdict.metrics, None, [])
+
+
+def progress(
+    journal: ExplorationJournal,
+    attempts: Sequence[Attempt],
+    spent: Metrics,
+    stop: str | None,
+    trail: Trail,
+) -> Figures:
+    """Return what live and imported explorations both show."""
+    plan, lineage = journal.plan, list(_lineage(journal))
+    rounds = [each for each in attempts if each.task]
+    names = ("tokens", "tool_calls", "wall_clock_ms", "rounds")
+    used, limits = (*spent.amounts, len(rounds)), (*plan.limits.amounts, plan.max_rounds)
+    budgets = list(zip(names, used, limits, strict=True))
+    frozen = journal.frozen["finalMemoryDigest"] if journal.frozen else None
+    data = {
+        "stage": journal.stage,
+        "stop": stop,
+        "frozen_memory": frozen,
+        "budgets": {name: {"used": amount, "limit": limit} for name, amount, limit in budgets},
+        "attempts": [asdict(each) for each in attempts],
+        "lineage": lineage,
+    }
+    facts = [
+        ("Stage", journal.stage),
+        ("Stop", stop or "none"),
+        ("Frozen memory", frozen or "none"),
+    ]
+    blocks: list[Block] = [Fields(facts), *_score_plot(attempts, trail), Heading("Budgets")]
+    spending = [_budget(*row) for row in budgets]
+    rows = [[name, *all_linked(cells, trail(None))] for name, *cells in spending]
+    blocks.append(Table(("Budget", "Used", "Limit", "Left"), rows))
+    for branch in (*plan.broad_branch_ids, None):
+        if line := [each for each in rounds if each.branch == branch]:
+            blocks += [
+                Heading(f"Branch {branch}" if branch else "Deep rounds"),
+                _table(line, trail),
+            ]
+    if others := [each for each in attempts if not each.task]:
+        blocks += [Heading("Merges and evaluations"), _table(others, trail)]
+    if problems := [Text(f"{a.step}, {problem}") for a in attempts for problem in a.problems]:
+        blocks += [Heading("What went wrong"), *problems]
+    links = [
+        (link["step"], ", ".join(map(short, link["from"])), short(link["memory"]))
+        for link in lineage
+    ]
+    outcomes = Counter(each.outcome for each in attempts)
+    tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "none"
+    judged = [each.score for each in attempts if each.kind == "evaluation"]
+    score = (
+        f"; the last evaluation scored {judged[-1] / 100:.2f}%"
+        if judged and judged[-1] is not None
+        else ""
+    )
+    return Figures(
+        data,
+        blocks,
+        [Fields([("Steps", linked(tally, trail(None)))]), *_grid(attempts, trail)],
+        [_graph(lineage, trail), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
+        f"It ran {counted(len(rounds), 'round')}{score}.",
+        {"attempts": lambda: map(asdict, attempts)},
+    )
+
+
+def _score_plot(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Plot]:
+    points: dict[str, list[Point]] = {
+        "round not accepted": [],
+        "round accepted": [],
+        "evaluation": [],
+    }
+    for place, each in enumerate(attempts, 1):
+        if each.score is not None:
+            name = "round accepted" if each.outcome == "accept" else "round not accepted"
+            point = Point(place, each.score / 100, f"{each.step}: {each.outcome}", trail(each.step))
+            points[name if each.task else "evaluation"].append(point)
+    if any(points.values()):
+        yield Plot("Scores", "step", "score (%)", [Series(*each) for each in points.items()])
+
+
+def _grid(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Grid]:
+    squares = [
+        Square(f"{a.step} ({a.outcome})", _STATES.get(a.outcome, "rejected"), behind.indexes)
+        for a in attempts
+        if (behind := trail(a.step))
+    ]
+    if squares:
+        yield Grid("Every step that was begun", "step", squares)
+
+
+def _graph(lineage: Sequence[Json], trail: Trail) -> Graph:
+    made_by: dict[str, str] = {}
+    nodes: list[Node] = []
+    for link in lineage:
+        step, parents = link["step"], [made_by.get(memory, "") for memory in link["from"]]
+        nodes.append(Node(step, step, short(link["memory"]), parents, trail(step)))
+        made_by[link["memory"]] = step
+    return Graph("Lineage of the memory", nodes, "Only the steps that were accepted are drawn.")
+
+
+def _trail(subject: Subject, audited: Audited) -> Trail:
+    """An import has one event for all its steps, so whatever names no step leads to all events."""
+    everything = behind_streams(audited, subject.id, subject.streams)
+    indexes: defaultdict[str, list[int]] = defaultdict(list)
+    for event in audited.events_at(everything.indexes):
+        # The host names the step in its fact, and a role in its stream.
+        in_stream = event.stream.removeprefix(f"{PREFIX}{subject.id}/")
+        indexes[getattr(event.fact, "step", in_stream)].append(event.index)
+    steps = {step: Behind(f"Step {step}", own) for step, own in indexes.items()}
+    return lambda step: steps.get(step or "", everything)
+
+
+def live_progress(standing: ExplorationView, trail: Trail) -> Figures:
+    live = standing.live
+    attempts = [attempt_of(standing, step) for step in live.steps.values()]
+    spent = sum(map(standing.used, live.steps.values()), Metrics.of())
+    return progress(live.journal, attempts, spent, live.stop, trail)
+
+
+def case_progress(case: Case, trail: Trail) -> Figures:
+    return progress(case.journal, list(case_attempts(case)), case.spent, case.journal.stop, trail)
+
+
+def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
+    left = f"{limit - used:,}" if used <= limit else f"over by {used - limit:,}"
+    return name.replace("_", " "), f"{used:,}", f"{limit:,}", left
+
+
+def _table(attempts: Sequence[Attempt], trail: Trail) -> Table:
+    columns = {
+        "Step": [each.step for each in attempts],
+        "Task": [each.task or "" for each in attempts],
+        "Outcome": [each.outcome for each in attempts],
+        "Score": ["" if each.score is None else f"{each.score / 100:.2f}%" for each in attempts],
+        "Memory": [short(each.memory or "") for each in attempts],
+        "Tokens": [f"{each.tokens:,}" for each in attempts],
+        "Tool calls": [f"{each.tool_calls:,}" for each in attempts],
+        "ms": [f"{each.wall_clock_ms:,}" for each in attempts],
+        "USD": ["" if each.cost_usd is None else f"{each.cost_usd:.6f}" for each in attempts],
+    }
+    shown = {name: cells for name, cells in columns.items() if any(cells)}
+    rows = zip(*shown.values(), strict=True)
+    return Table(list(shown), [[step, *all_linked(cells, trail(step))] for step, *cells in rows])
+
+
+def _lineage(journal: ExplorationJournal) -> Iterator[Json]:
+    """Yield each step that made a memory which counts, with the memories that it came from."""
+
+    def link(step: str, sources: list[str], memory: str) -> Json:
+        return {"step": step, "from": sources, "memory": memory}
+
+    def accepted(branch: str | None) -> Iterator[Json]:
+        for each in journal.line(branch):
+            if each.disposition == "accept":
+                yield link(each.round.round_id, [each.round.input_memory_digest], each.memory)
+
+    yield link("(initial)", [], journal.plan.initial_memory_digest)
+    for branch in journal.plan.broad_branch_ids:
+        yield from accepted(branch)
+    if merge := journal.merge:
+        heads = [head["memoryDigest"] for head in merge["branchCheckpoints"]]
+        yield link(merge["mergeId"], heads, merge["outputMemoryDigest"])
+    yield from accepted(None)
+    if frozen := journal.frozen:
+        yield link("(frozen)", [frozen["finalMemoryDigest"]], frozen["finalMemoryDigest"])
+
+
+def _subjects(audited: Audited) -> Iterator[Subject]:
+    for stream in filter(EXPLORATION.owns, audited.replay.streams_under(PREFIX)):
+        state = audited.replay.stream(stream).state(EXPLORATION)
+        if state is not None:
+            status = state.status if isinstance(state, LiveExploration) else "imported"
+            yield Subject(stream.removeprefix(PREFIX), KIND.name, status, [stream, f"{stream}/"])
+
+
+def case_for(subject: Subject, audited: Audited) -> Case:
+    """Return an exploration as upstream's format holds it."""
+    stream = PREFIX + subject.id
+    state = audited.context.state(EXPLORATION, stream)
+    case = case_of(state.event, audited.context) if isinstance(state, ImportedExploration) else None
+    if isinstance(case, Case):
+        return case
+    if standing := standing_of(audited.context, stream):
+        return standing.case()
+    raise EvidenceError(f"{subject.id} is not a sound exploration; see: evalledger audit")
+
+
+def _figures(subject: Subject, audited: Audited) -> Figures:
+    standing = standing_of(audited.context, PREFIX + subject.id)
+    if standing is None:
+        shown = case_progress(case_for(subject, audited), _trail(subject, audited))
+        caveat = Text(
+            "Imported from a case file, which leaves out failed merges, evaluations that did not "
+            "accept, and whatever they spent. Nothing shows who held its four keys."
+        )
+        return replace(shown, data={**shown.data, "imported": True}, blocks=[caveat, *shown.blocks])
+    shown = live_progress(standing, _trail(subject, audited))
+    grants = [audited.keys.grants[standing.keys[role].id] for role in ROLES]
+    roles = [(grant.role, grant.key.id, grant.holder or "") for grant in grants]
+    holders = len({grant.holder for grant in grants})
+    independence = f"By the admin's word, the four keys have {counted(holders, 'holder')}."
+    if holders < len(ROLES):
+        independence += " Roles with one holder are no check on each other."
+    data = {
+        **shown.data,
+        "imported": False,
+        "roles": [{"role": role, "key": key, "holder": holder} for role, key, holder in roles],
+    }
+    provenance = [*shown.provenance, Text(independence)]
+    return replace(shown, data=data, provenance=provenance)
+
+
+KIND = ReportType("exploration", _subjects, _figures)

@@ -1,0 +1,185 @@
+"""What an event rests on, or what rests on it, by ``prev`` and ``refs`` alone.
+
+The result is a tree in which each event stands once. Many events of one type share a node.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...ledger.audit.audited import Audited
+from ...ledger.format.leaf import Leaf
+from ...ledger.rules.erasures import NOTICES
+
+FOLD_ABOVE = 3
+DEPTH = 12
+
+
+@dataclass(eq=False)
+class LineageNode:
+    type: str
+    indexes: Sequence[int]
+    """In order. More than one if the node is folded."""
+    links: list["LineageLink"] = field(default_factory=list["LineageLink"])
+
+
+@dataclass(frozen=True)
+class LineageLink:
+    kind: Literal["cites", "stream", "sibling", "further"]
+    """By a name in ``refs``; by ``prev``; citing the same event; or beyond the tree's depth."""
+    name: str
+    node: LineageNode
+    repeated: bool = False
+    """The node stands elsewhere in the tree."""
+
+
+def trace(audited: Audited, start: Iterable[int], *, forward: bool) -> list[LineageNode]:
+    """Return the roots of the lineage of some events that took effect."""
+    walk = _Walk(_Graph(audited), forward)
+    roots = walk.place(start)
+    for root in roots:
+        walk.expand(root, DEPTH)
+    return roots
+
+
+class _Graph:
+    """The edges between the events that took effect, in both directions."""
+
+    def __init__(self, audited: Audited) -> None:
+        replay = audited.replay
+        self.streams_under = replay.streams_under
+        self.type: dict[int, str] = {}
+        self.stream: dict[int, str] = {}
+        self.members: defaultdict[str, list[int]] = defaultdict(list)
+        self.cites: defaultdict[int, list[tuple[str, int | str]]] = defaultdict(list)
+        self.cited_by: defaultdict[int | str, list[tuple[str, int]]] = defaultdict(list)
+        names: dict[str, str] = {}
+        for index, raw in audited.leaves(range(audited.count)):
+            if (stream := replay.stream_at[index]) is None:
+                continue
+            body = Leaf.parse(raw).body
+            for name, references in body.refs.items():
+                for reference in references:
+                    cited = reference if reference.endswith("/") else replay.index_of(reference)
+                    if isinstance(cited, str) or (cited is not None and cited in self.type):
+                        self.cites[index].append((name, cited))
+                        self.cited_by[cited].append((name, index))
+            self.type[index], self.stream[index] = names.setdefault(body.type, body.type), stream
+            self.members[stream].append(index)
+
+    def citers(self, index: int) -> Iterator[tuple[str, int]]:
+        """Yield the later events that cite this one, by its id or by a prefix."""
+        yield from self.cited_by.get(index, ())
+        prefix = ""
+        for segment in self.stream[index].split("/")[:-1]:
+            prefix += segment + "/"
+            yield from (each for each in self.cited_by.get(prefix, ()) if each[1] > index)
+
+    def led_nowhere(self, index: int, chosen: int) -> bool:
+        """Say whether nothing cites an event, or continues it in a stream of its own."""
+        stream = self.stream[index]
+        continued = stream != self.stream[chosen] and self.members[stream][-1] != index
+        return not continued and not any(self.citers(index))
+
+
+class _Walk:
+    def __init__(self, graph: _Graph, forward: bool) -> None:
+        self._graph = graph
+        self._forward = forward
+        self._placed: dict[int, LineageNode] = {}
+        self._taken: dict[str, int] = {}
+        """How many events of each stream have been taken, from the end where the walk leaves it."""
+
+    def place(self, indexes: Iterable[int]) -> list[LineageNode]:
+        """Make nodes for the events that have none, nearest first."""
+        by_type: defaultdict[str, list[int]] = defaultdict(list)
+        for index in sorted({each for each in indexes if each not in self._placed}):
+            by_type[self._graph.type[index]].append(index)
+        nodes = [
+            LineageNode(name, part)
+            for name, like in by_type.items()
+            for part in ([like] if len(like) > FOLD_ABOVE else [[each] for each in like])
+        ]
+        self._placed.update((index, node) for node in nodes for index in node.indexes)
+        return sorted(nodes, key=lambda node: node.indexes[0], reverse=not self._forward)
+
+    def expand(self, node: LineageNode, depth: int) -> None:
+        # All that is cited goes first, so that a chain of stages is not flattened into its stream.
+        for each, left in list(self._follow(node, depth)):
+            along = self.place(self._along(each.indexes))
+            each.links += [LineageLink("stream", "", other) for other in along]
+            for other in along:
+                self.expand(other, left - 1)
+
+    def _follow(self, node: LineageNode, depth: int) -> Iterator[tuple[LineageNode, int]]:
+        """Link all that citations reach. Yield each node, deepest first, with the depth left."""
+        if depth == 0:
+            rest = self.place(self._all_beyond(node.indexes))
+            node.links += [LineageLink("further", "", each) for each in rest]
+            return
+        new: list[LineageNode] = []
+        for name, cited in self._cited(node.indexes).items():
+            shown = dict.fromkeys(self._placed[i] for i in sorted(cited) if i in self._placed)
+            new += (placed := self.place(cited))
+            node.links += [LineageLink("cites", name, each) for each in placed]
+            node.links += [
+                LineageLink("cites", name, each, True) for each in shown if each is not node
+            ]
+        node.links += [LineageLink("sibling", "", each) for each in self.place(self._beside(node))]
+        for each in new:
+            yield from self._follow(each, depth - 1)
+        yield node, depth
+
+    def _cited(self, indexes: Iterable[int]) -> dict[str, set[int]]:
+        graph = self._graph
+        found: defaultdict[str, set[int]] = defaultdict(set)
+        prefixes: dict[tuple[str, str], int] = {}
+        for index in sorted(indexes):
+            for name, other in graph.citers(index) if self._forward else graph.cites.get(index, ()):
+                if isinstance(other, int):
+                    found[name].add(other)
+                else:
+                    prefixes[name, other] = index
+        for (name, prefix), index in prefixes.items():
+            for stream in graph.streams_under(prefix):
+                found[name].update(self._take(stream, index))
+        return found
+
+    def _along(self, indexes: Iterable[int]) -> list[int]:
+        # Notices have nothing to do with one another.
+        streams = ((self._graph.stream[index], index) for index in indexes)
+        return [each for s, index in streams if s != NOTICES for each in self._take(s, index)]
+
+    def _take(self, stream: str, index: int) -> list[int]:
+        """Return a stream's events beyond ``index``, leaving out those returned before."""
+        members, taken = self._graph.members[stream], self._taken.get(stream, 0)
+        if self._forward:
+            found = members[bisect_right(members, index) : len(members) - taken]
+        else:
+            found = members[taken : bisect_left(members, index)]
+        self._taken[stream] = taken + len(found)
+        return found
+
+    def _beside(self, node: LineageNode) -> Iterator[int]:
+        """Yield the like events that cite what a chosen one cites, and were passed over."""
+        graph, chosen = self._graph, node.indexes[0]
+        if self._forward or len(node.indexes) > 1 or chosen not in graph.cited_by:
+            return
+        earlier = [edge for edge in graph.cites.get(chosen, ()) if isinstance(edge[1], int)]
+        if earlier:
+            name, predecessor = max(earlier, key=lambda edge: edge[1])
+            for other_name, other in graph.cited_by[predecessor]:
+                like = (other_name, graph.type[other]) == (name, node.type)
+                if like and graph.led_nowhere(other, chosen):
+                    yield other
+
+    def _all_beyond(self, indexes: Iterable[int]) -> set[int]:
+        found: set[int] = set()
+        while indexes:
+            cited = (each for group in self._cited(indexes).values() for each in group)
+            reached = (*cited, *self._along(indexes))
+            indexes = {each for each in reached if each not in found and each not in self._placed}
+            found |= indexes
+        return found

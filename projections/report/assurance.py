@@ -1,0 +1,117 @@
+"""What stands behind an audit, and what does not, in plain words."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from ...ledger.audit.audited import Audited, selects
+from ...ledger.findings import Finding, Verdict
+from ...ledger.format.seal import Seal
+from ...ledger.rules.keys import Keyed
+from ..common.document import Block, Fields, Text, counted
+
+
+def verdict_line(
+    verdict: Verdict, findings: Sequence[Finding], passed: str = "no rule is broken"
+) -> Text:
+    counts = Counter(each.severity for each in findings)
+    tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')} listed"
+    words = {
+        "passed": f"Passed: {passed}",
+        "failed": "Failed: do not rely on this evidence",
+        "inconclusive": "Inconclusive: nothing wrong was found, but not all could be checked",
+    }
+    return Text(f"{words[verdict]} ({tally}).", verdict)
+
+
+def identity(audited: Audited) -> dict[str, object]:
+    return {
+        "fingerprint": audited.fingerprint,
+        "origin": audited.replay.origin,
+        "size": audited.size,
+        "root": audited.root,
+        "events": audited.count,
+        "holders": holders(audited),
+        "anchors": [each.as_json() for each in audited.anchors.furthest()],
+    }
+
+
+def holders(evidence: Keyed) -> dict[str, list[str]]:
+    """Return the roles of each holder that the admin has named."""
+    roles: dict[str, set[str]] = {}
+    for grant in evidence.keys.grants.values():
+        if grant.holder is not None:
+            roles.setdefault(grant.holder, set()).add(grant.role)
+    return {holder: sorted(roles[holder]) for holder in sorted(roles)}
+
+
+def identity_block(audited: Audited) -> Block:
+    trusted = "trusted" if audited.trusted else "not one that you trust"
+    return Fields(
+        [
+            ("Ledger", audited.replay.origin or "unknown"),
+            ("Fingerprint", f"{audited.fingerprint} ({trusted})"),
+            ("Events", f"{audited.count:,}, of which {audited.size:,} are sealed"),
+            ("Root", audited.root or "none"),
+        ]
+    )
+
+
+def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()) -> list[str]:
+    """Say what was shown and its limits, of some ``streams`` or of all.
+
+    ``kept_seal`` is whether to speak of ``since``.
+    """
+    if audited.verdict() == "failed":
+        return []
+    lines = [
+        "Signatures, chains and seal show that nothing was edited by someone without a key that "
+        "was ever granted."
+        if audited.trusted and audited.size == audited.count
+        else "The events agree with one another. Without a trusted fingerprint and a seal over "
+        "all of them, anyone could have made or cut them.",
+        "Replay shows that each step obeyed its protocol and each recorded figure recomputes, "
+        "apart from what is listed as a finding. A runner could still have signed a false "
+        "measurement, or tried things in private first.",
+    ]
+    if kept_seal and audited.since is not None:
+        lines.append(kept_statement(audited.since))
+    elif not audited.anchors.attestations:
+        lines.append(
+            "No anchor, from a witness or a timestamp, was verified. Whoever holds the keys could "
+            "have rewritten or cut this history. Only a seal kept elsewhere excludes that: "
+            "evalledger audit --since SEAL_FILE."
+        )
+    lines += audited.anchors.sentences()
+    own, replay = selects(streams), audited.replay
+
+    def signed(key_id: str) -> bool:
+        return any(not streams or own(replay.stream_at[i] or "") for i in replay.signed_by(key_id))
+
+    return lines + holders_statement(audited, signed)
+
+
+def kept_statement(kept: Seal) -> str:
+    return (
+        f"A kept seal shows that the first {kept.size:,} events were not rewritten or cut since. "
+        "It says nothing of later events, or of a second ledger."
+    )
+
+
+def holders_statement(evidence: Keyed, signed: Callable[[str], bool]) -> list[str]:
+    """Count the holders, and those whose keys ``signed``: a grant alone checks nothing."""
+    lines: list[str] = []
+    named = holders(evidence)
+    if len(named) > 1:
+        listed = "; ".join(f"{holder}: {', '.join(roles)}" for holder, roles in named.items())
+        lines.append(f"On the admin's word, {len(named)} holders were granted keys ({listed}).")
+        grants = evidence.keys.grants.items()
+        signers = sorted({g.holder for key, g in grants if g.holder is not None and signed(key)})
+        if len(signers) > 1:
+            lines.append(f"{len(signers)} of them signed these events: {', '.join(signers)}.")
+        elif signers:
+            lines.append(f"Of them only {signers[0]} signed these events; no other checked them.")
+        else:
+            lines.append("None of them signed these events.")
+    elif named:
+        lines.append(f"Only one holder is named, {next(iter(named))}, so no one checked another.")
+    return lines

@@ -1,0 +1,134 @@
+"""A report: the verdict, one subject's figures, and what stands behind them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ...ledger.audit.audited import Audited, selects
+from ...ledger.findings import Finding, Verdict, Weight, verdict_of
+from ..common.document import Block, Heading, Lead, Text, finding_lines
+from ..common.links import behind_streams, linked
+from ..common.retracted import Retracted
+from ..common.subjects import Figures, Rows, Subject
+from . import assurance as standing
+from .kinds import find_subject
+from .provenance import Provenance, provenance_of
+from .related import related_to
+from .withholding import figures_of
+
+FORMAT = "evalledger.report/1"
+
+
+@dataclass(frozen=True)
+class Report:
+    kind: str
+    name: str
+    status: str
+    strict: bool
+    findings: Sequence[Finding]
+    identity: Block
+    statements: Sequence[str]
+    figures: Figures
+    provenance: Provenance
+    data: Mapping[str, object]
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.capitalize()} {self.name} ({self.status})"
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.findings, strict=self.strict)
+
+    @property
+    def verdict_line(self) -> Text:
+        return standing.verdict_line(self.verdict, self.findings)
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The report for a terminal, which leaves the timeline and the keys to other commands."""
+        figures = self.figures
+        blocks = [self.verdict_line, *figures.cautions, *figures.blocks]
+        if figures.completeness:
+            blocks += [Heading("Completeness"), *figures.completeness]
+        blocks += figures.provenance
+        if self.findings:
+            blocks += [Heading("Findings"), *finding_lines(self.findings)]
+        blocks += [Heading("What stands behind this"), self.identity]
+        return [*blocks, *map(Text, self.statements)]
+
+    @property
+    def sheets(self) -> dict[str, Rows]:
+        return {
+            **(self.figures.sheets or {"status": lambda: [self._status()]}),
+            "findings": lambda: [each.as_json() for each in self.findings],
+        }
+
+    def _status(self) -> dict[str, object]:
+        return {name: self.data.get(name) for name in ("id", "kind", "status", "withheld")}
+
+
+def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Report:
+    """Project one subject. The same events and trust give the same report."""
+    kind, subject = find_subject(audited, typed_id)
+    own = selects(subject.streams)
+    findings = [
+        each
+        for each in audited.findings
+        if each.rule.weight in (Weight.FAILS, Weight.INCONCLUSIVE)
+        or each.stream in (None, "keys")
+        or each.rule.id.startswith("keys.")
+        or own(each.stream or "")
+    ]
+    found = figures_of(kind, subject, audited)
+    sound = "withheld" not in found.data
+    retracted = Retracted.of(audited, *subject.streams)
+    related = related_to(kind, subject, audited) if sound else Figures({}, [])
+    figures = Figures(
+        {"retractions": retracted.as_json(), **found.data, **related.data},
+        [*_lead(found, subject, audited), *found.blocks],
+        [*found.completeness, *related.blocks],
+        found.provenance,
+        found.headline,
+        found.sheets,
+        [*retracted.blocks(), *found.cautions],
+    )
+    provenance = provenance_of(audited, subject.streams if sound else ())
+    named = (subject.kind, subject.id, subject.status)
+    return assemble(audited, named, figures, provenance, findings, subject.streams, strict=strict)
+
+
+def _lead(figures: Figures, subject: Subject, audited: Audited) -> list[Block]:
+    """Open with the headline, unless the kind says it in its own way."""
+    said = (b for b in figures.blocks if isinstance(b, Text) and b.text == figures.headline)
+    if not figures.headline or any(said) or any(isinstance(b, Lead) for b in figures.blocks):
+        return []
+    return [Lead(linked(figures.headline, behind_streams(audited, subject.id, subject.streams)))]
+
+
+def assemble(
+    audited: Audited,
+    named: tuple[str, str, str],
+    figures: Figures,
+    provenance: Provenance,
+    findings: Sequence[Finding],
+    streams: Sequence[str] = (),
+    *,
+    strict: bool,
+) -> Report:
+    """Add what every report says. ``named`` is its kind, id and status."""
+    verdict = verdict_of(findings, strict=strict)
+    statements = standing.statements(audited, kept_seal=False, streams=streams)
+    data = {
+        "schema": FORMAT,
+        "id": named[1],
+        "kind": named[0],
+        "status": named[2],
+        "verdict": verdict,
+        **standing.identity(audited),
+        **figures.data,
+        **provenance.as_json(),
+        "findings": [each.as_json() for each in findings],
+        "standing": statements,
+    }
+    identity = standing.identity_block(audited)
+    return Report(*named, strict, findings, identity, statements, figures, provenance, data)

@@ -1,0 +1,46 @@
+"""Every kind of subject that ``list`` and ``report`` know."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...ledger.audit.audited import Audited
+from ...ledger.errors import EvidenceError
+from ..campaign.report import CAMPAIGN
+from ..common.retracted import Retracted, retractions
+from ..common.subjects import ReportType, Subject, resolve
+from ..exploration import report as exploration
+from ..run.report import RUNS
+from ..selector.history import DISCOVERY, SELECTOR
+from ..workload.report import WORKLOADS
+
+KINDS: list[ReportType] = [
+    CAMPAIGN,
+    DISCOVERY,
+    SELECTOR,
+    WORKLOADS,
+    RUNS,
+    exploration.KIND,
+]
+
+
+def all_subjects(audited: Audited) -> Iterator[tuple[ReportType, Subject]]:
+    retracted = Retracted(retractions(audited)).whole
+    for kind in KINDS:
+        for subject in kind.subjects(audited):
+            gone = f"{subject.kind}/{subject.id}" in retracted
+            yield kind, replace(subject, status="retracted") if gone else subject
+
+
+def find_subject(audited: Audited, typed: str) -> tuple[ReportType, Subject]:
+    """Find a subject by its id, the start of its id, or its stream.
+
+    Raises:
+        InputError: There is none, or several.
+        EvidenceError: There is none, and the ledger is damaged.
+    """
+    found = {subject.id: (kind, subject) for kind, subject in all_subjects(audited)}
+    for kind in KINDS:
+        typed = typed.removeprefix(f"{kind.name}/")
+    if not any(each.startswith(typed) for each in found) and audited.verdict() == "failed":
+        raise EvidenceError(f"{typed!r} is not among the sound events", audited.findings)
+    return found[resolve(typed, found, "id")]

@@ -1,0 +1,93 @@
+"""The report of a whole ledger: every subject, abandoned and unsound ones included."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...ledger.audit.audited import Audited
+from ..common.document import Block, Lead, Note, Table, Text, counted
+from ..common.links import behind_streams, linked
+from ..common.pictures import Forest, Grid, Plot
+from ..common.retracted import Retracted, retractions
+from ..common.subjects import Figures, Subject
+from .build import Report, assemble
+from .kinds import all_subjects
+from .provenance import provenance_of
+from .withholding import figures_of, quotable
+
+_MOST_PICTURES = 24
+
+
+def build_overview(audited: Audited, *, strict: bool = False) -> Report:
+    found = [(each, figures_of(kind, each, audited)) for kind, each in all_subjects(audited)]
+    rows = [
+        {
+            "id": subject.id,
+            "kind": subject.kind,
+            "status": subject.status,
+            "result": own.headline,
+            "withheld": own.data.get("withheld"),
+        }
+        for subject, own in found
+    ]
+    retracted = Retracted(retractions(audited))
+    figures = Figures(
+        {"subjects": rows, "retractions": retracted.as_json()},
+        list(_result(found, audited)),
+        list(_completeness(found)),
+        sheets={"subjects": lambda: rows},
+        cautions=list(retracted.blocks()),
+    )
+    sound = list(filter(quotable(audited), audited.replay.streams))
+    named = ("ledger", audited.replay.origin or "unknown", counted(audited.count, "event"))
+    provenance = provenance_of(audited, sound)
+    return assemble(audited, named, figures, provenance, audited.findings, strict=strict)
+
+
+def _result(found: list[tuple[Subject, Figures]], audited: Audited) -> Iterator[Block]:
+    if not found:
+        yield Text("No campaign, run or other subject is among the sound events.")
+        return
+    kinds = Counter(subject.kind for subject, _ in found)
+    tally = ", ".join(counted(count, kind) for kind, count in kinds.items())
+    yield Lead(f"This ledger holds {tally.replace('discoverys', 'discoveries')}.")
+    rows = [
+        [
+            subject.id,
+            f"{subject.status} {subject.kind}",
+            linked(own.headline, behind_streams(audited, subject.id, subject.streams)),
+        ]
+        for subject, own in found
+    ]
+    yield Table(("Id", "Status", "Result"), rows)
+    yield Note("Nothing is pooled across subjects. For one in full: evalledger report ID")
+    yield from _pictures(found, Forest, Plot)
+
+
+def _completeness(found: list[tuple[Subject, Figures]]) -> Iterator[Block]:
+    statuses = Counter(subject.status for subject, _ in found)
+    if found:
+        yield Text(f"By status: {', '.join(f'{n:,} {name}' for name, n in statuses.items())}.")
+    if hidden := sum("withheld" in own.data for _, own in found):
+        yield Text(f"The figures of {counted(hidden, 'subject')} are withheld.", "failed")
+    if cautions := [[subject.id, each.text] for subject, own in found for each in own.cautions]:
+        yield Table(("Id", "Caution"), cautions)
+    yield from _pictures(found, Grid)
+
+
+def _pictures(
+    found: list[tuple[Subject, Figures]], *kinds: type[Forest | Plot | Grid]
+) -> Iterator[Block]:
+    """Yield each subject's pictures of the first of these kinds that it has, under its id."""
+    pictures: list[Block] = []
+    for subject, own in found:
+        drawn = [block for block in (*own.blocks, *own.completeness) if isinstance(block, kinds)]
+        pictures += (
+            replace(block, title=f"{subject.id} ({subject.status}): {block.title}")
+            for block in drawn
+            if type(block) is type(drawn[0])
+        )
+    yield from pictures[:_MOST_PICTURES]
+    if len(pictures) > _MOST_PICTURES:
+        left = counted(len(pictures) - _MOST_PICTURES, "more picture")
+        yield Note(f"The page of each subject has its own; this one leaves out {left}.")

@@ -1,0 +1,139 @@
+"""In what order things happened, and who held which role."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import groupby
+
+from ...ledger.audit.anchors import recorded_anchors
+from ...ledger.audit.audited import Audited
+from ...ledger.rules.aggregate import Event, Fact
+from ..common.document import Block, Heading, Note, Table, counted
+from ..common.events import signer_of
+from ..common.links import Behind, event_number, indexes_of
+from ..common.retracted import Retracted
+
+# Each event of these streams is a step of its own. Of any other, only the first and last are.
+_MILESTONES = ("campaign/", "gate/", "preflight/", "selector/", "discovery/", "keys", "notices")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One event, or the routine work between two that matter."""
+
+    first: Event[Fact]
+    indexes: Sequence[int]
+    what: str
+    signer: str
+
+    @property
+    def behind(self) -> Behind:
+        return Behind(self.what, self.indexes)
+
+    @property
+    def place(self) -> str:
+        first, last = self.indexes[0], self.indexes[-1]
+        return str(first) if first == last else f"{first}–{last}"
+
+    @property
+    def time(self) -> str:
+        return self.first.time[:19].replace("T", " ")
+
+
+@dataclass(frozen=True)
+class Holding:
+    role: str
+    holder: str | None
+    key: str
+    granted_at: int
+    revoked_at: int | None
+    signed: int
+    """How many of the events that the report covers."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    timeline: Sequence[Moment]
+    holdings: Sequence[Holding]
+
+    def as_json(self) -> dict[str, object]:
+        timeline = [
+            {
+                "index": each.indexes[0],
+                "last": each.indexes[-1],
+                "events": len(each.indexes),
+                "time": each.first.time,
+                "what": each.what,
+                "signer": each.signer,
+            }
+            for each in self.timeline
+        ]
+        return {"timeline": timeline, "keys": [asdict(each) for each in self.holdings]}
+
+    def roles(self) -> list[Block]:
+        rows = [
+            [
+                each.role,
+                each.holder or "not named",
+                each.key[:12],
+                f"{each.signed:,}",
+                event_number(each.granted_at),
+                "" if each.revoked_at is None else event_number(each.revoked_at),
+            ]
+            for each in self.holdings
+        ]
+        if not rows:
+            return []
+        columns = ["Role", "Holder", "Key", "Signed here", "Granted at", "Revoked at"]
+        if not any(row[-1] for row in rows):
+            columns.pop()
+        return [
+            Heading("Who held which role"),
+            Table(columns, [row[: len(columns)] for row in rows]),
+            Note("Holders are named on the admin's word. The log key signs seals, not events."),
+        ]
+
+
+def provenance_of(audited: Audited, streams: Sequence[str]) -> Provenance:
+    """Describe these streams, which must have passed the audit."""
+    indexes = indexes_of(audited, streams)
+    if not indexes:
+        return Provenance([], [])
+    notices = [each.index for each in Retracted.of(audited, *streams).events]
+    for anchor in recorded_anchors(audited):
+        if anchor.fact.size > indexes[0]:
+            notices.append(anchor.index)
+        if anchor.fact.size > indexes[-1]:
+            break
+    timeline = list(_timeline(audited, sorted({*indexes, *notices})))
+    return Provenance(timeline, list(_holdings(audited, set(indexes))))
+
+
+def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[Moment]:
+    marked: set[int] = set()
+    last: dict[str, int] = {}
+    for index in indexes:
+        stream = audited.replay.stream_at[index] or ""
+        if stream.startswith(_MILESTONES):
+            marked.add(index)
+        elif stream.count("/") == 1:
+            if stream not in last:
+                marked.add(index)
+            last[stream] = index
+    marked.update(last.values())
+    stretches = [list(run) for _, run in groupby(indexes, lambda i: i if i in marked else None)]
+    firsts = audited.events_at(stretch[0] for stretch in stretches)
+    for first, stretch in zip(firsts, stretches, strict=True):
+        what = first.fact.summary()
+        if len(stretch) > 1:
+            streams = {audited.replay.stream_at[index] or "" for index in stretch}
+            cells = sum(name.startswith("cell/") for name in streams)
+            work = f"in {counted(cells, 'cell')}" if cells else "of the work itself"
+            what = f"{counted(len(stretch), 'event')} {work}"
+        yield Moment(first, stretch, what, signer_of(first, audited))
+
+
+def _holdings(audited: Audited, indexes: set[int]) -> Iterator[Holding]:
+    for key, grant in audited.keys.grants.items():
+        signed = len(indexes.intersection(audited.replay.signed_by(key, grant.granted_at)))
+        if signed or grant.role in ("admin", "log"):
+            yield Holding(grant.role, grant.holder, key, grant.granted_at, grant.revoked_at, signed)

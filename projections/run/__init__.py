@@ -1,0 +1,4 @@
+"""Reports on runs of other harnesses, and comparisons between them.
+
+Start with ``report.py``.
+"""

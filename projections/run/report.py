@@ -1,0 +1,227 @@
+"""The report of a run, computed from its events."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ...domain.run.aggregate import PREFIX, RUN, successor
+from ...domain.run.assessment import abbreviate_list, assess
+from ...domain.run.contents import Contents
+from ...domain.run.metrics import means, measure, measure_all
+from ...domain.run.part import Part
+from ...domain.run.printed import print_like
+from ...ledger.audit.audited import Audited
+from ...ledger.findings import Finding, verdict_of
+from ..common.document import (
+    Block,
+    Fields,
+    Heading,
+    Table,
+    Text,
+    counted,
+    finding_lines,
+    gravest_first,
+)
+from ..common.links import all_linked
+from ..common.retracted import Retracted
+from ..common.subjects import Figures, ReportType, Subject
+from .pictures import RunEvents, pictured, records
+
+_COUNTS = ("planned", "scored", "errored", "missing")
+_MOST_CHANGES = 1000
+
+
+@dataclass(frozen=True)
+class RecordChange:
+    """A record that differs between two versions of a run."""
+
+    part: str
+    task: str
+    trial: str
+    kind: str
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, (self.part, self.trial and f"trial {self.trial}")))
+        return f"{self.task} ({where + ', ' if where else ''}{self.kind})"
+
+
+def contents_of(run_id: str, audited: Audited) -> Contents:
+    """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
+    contents = Contents.of(event.fact for event in audited.events(PREFIX + run_id))
+    if not contents.measures:
+        contents.measures = measure_all(means(contents.parts), contents.parts)
+    return contents
+
+
+def changes(before: Sequence[Part], after: Sequence[Part]) -> Iterator[RecordChange]:
+    """Yield each record that was added, removed or changed. Parts are paired by name."""
+    old, new = ({part.plan.name: part for part in parts} for parts in (before, after))
+    for name in old | new:
+        a, b = old.get(name, Part()), new.get(name, Part())
+        scores = list(dict.fromkeys(a.score_names + b.score_names))
+        rows = {key: row for row, key in enumerate(zip(a.tasks, a.trials, strict=True))}
+        for row, key in enumerate(zip(b.tasks, b.trials, strict=True)):
+            if (was := rows.pop(key, None)) is None:
+                yield RecordChange(name, *key, "added")
+            elif any(a.score(score, was) != b.score(score, row) for score in scores):
+                yield RecordChange(name, *key, "rescored")
+            elif (was in a.errors, a.contents.get(was)) != (row in b.errors, b.contents.get(row)):
+                yield RecordChange(name, *key, "changed")
+        yield from (RecordChange(name, *key, "removed") for key in rows)
+
+
+def supersession(earlier: str, changed: Sequence[RecordChange]) -> tuple[dict[str, object], str]:
+    """Return the JSON fields and the sentence that say how a run differs from an earlier one."""
+    data: dict[str, object] = {
+        "supersedes": earlier,
+        "changed_count": len(changed),
+        "changed": [vars(change) for change in changed[:_MOST_CHANGES]],
+    }
+    named = f": {abbreviate_list(map(str, changed), 20)}" if changed else ""
+    return data, f"It supersedes {earlier}. {counted(len(changed), 'record')} changed{named}."
+
+
+def metric_table(metrics: Iterable[Mapping[str, object]]) -> Table:
+    """Show each stated number beside the recomputed one, and the counts behind it."""
+    rows = [
+        [
+            (f"{each['file']}: " if "file" in each else "") + str(each.get("title", each["name"])),
+            *_stated_and_recomputed(each),
+            str(each["status"]).replace("_", " "),
+            *(f"{each[key]:,}" if isinstance(each.get(key), int) else "?" for key in _COUNTS),
+        ]
+        for each in metrics
+    ]
+    return Table(["Metric", "Stated", "Recomputed", "Status", *map(str.capitalize, _COUNTS)], rows)
+
+
+def _stated_and_recomputed(metric: Mapping[str, object]) -> list[str]:
+    printed = metric.get("stated_as")
+    # What a program wrote with all its digits is shown as briefly as what we computed.
+    model = printed if isinstance(printed, str) and metric.get("rounded") else None
+    stated, recomputed = (
+        print_like(value, model) if isinstance(value, float) else str(value or "-")
+        for value in (metric["stated"], metric["recomputed"])
+    )
+    return [model or stated, recomputed]
+
+
+def _subjects(audited: Audited) -> Iterator[Subject]:
+    replay = audited.replay
+    runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
+    superseded = {run.opened.supersedes for run in runs.values() if run.opened and run.closed}
+    for stream, run in runs.items():
+        run_id = stream.removeprefix(PREFIX)
+        if run_id in superseded:
+            status = "superseded"
+        elif run.opened is None or run.closed is None:
+            status = "open"
+        elif run.opened.mode == "imported":
+            status = "imported"
+        else:
+            status = "incomplete" if run.closed.unrecorded else run.closed.ending
+        if RUN.owns(stream):
+            yield Subject(run_id, "run", status, [stream])
+
+
+def _figures(subject: Subject, audited: Audited) -> Figures:
+    run = audited.context.state(RUN, PREFIX + subject.id)
+    opened, closed, contents = run.opened, run.closed, contents_of(subject.id, audited)
+    if opened is None:
+        return Figures({"metrics": []}, [Text("The run was not opened.")])
+    ending, file = closed.ending if closed else "killed", closed and closed.file
+    assessed = assess(contents.parts, contents.measures, ending, closed.remarks if closed else ())
+    verdict, settings = verdict_of(assessed.findings), opened.settings | opened.conditions
+    later = successor(PREFIX + subject.id, audited.context)
+    data: dict[str, object] = {
+        "format": opened.format,
+        "mode": opened.mode,
+        "system": opened.system or None,
+        "settings": settings,
+        "file": file and file.plain(),
+        "ending": closed and closed.ending,
+        "retried": len(contents.retried),
+        "unrecorded": closed and closed.unrecorded,
+        "superseded_by": later,
+        "supersedes": None,
+        "metrics": assessed.metrics,
+        "results_verdict": verdict,
+        "results_findings": [finding.as_json() for finding in assessed.findings],
+    }
+    about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
+    about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
+    cautions = list(_doubts(assessed.findings))
+    if later:
+        cautions.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
+    blocks: list[Block] = []
+    if opened.supersedes:
+        before = contents_of(opened.supersedes, audited).parts
+        fields, sentence = supersession(opened.supersedes, list(changes(before, contents.parts)))
+        data |= fields
+        blocks.append(Text(sentence))
+    if contents.retried:
+        tasks = abbreviate_list(dict.fromkeys(each.task for each in contents.retried))
+        attempts = counted(len(contents.retried), "failed attempt")
+        blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
+    events = RunEvents(PREFIX + subject.id, audited)
+    retracted = Retracted.of(audited, *subject.streams)
+    table, shown = metric_table(assessed.metrics), pictured(contents, events, retracted)
+    rows = [
+        [row[0], *all_linked(row[1:], events.behind(each))]
+        for row, each in zip(table.rows, contents.measures, strict=True)
+    ]
+    blocks += [Heading("Figures"), Table(table.columns, rows)]
+    blocks += [*finding_lines(assessed.findings), *shown.blocks]
+    left = _without(retracted, contents)
+    first = abbreviate_list((f"{row[0]} {row[2]}" for row in rows), 2) or "no scores"
+    if verdict != "passed":
+        first += f" (these results: {verdict})"
+    return Figures(
+        {**data, **shown.data, **left.data},
+        [*blocks, *left.blocks],
+        shown.completeness,
+        [Heading("Source"), Fields([(label, text) for label, text in about.items() if text])],
+        headline=retracted.qualified(f"{opened.system}: {first}" if opened.system else first),
+        sheets={
+            "metrics": lambda: assessed.metrics,
+            "records": lambda: records(contents.parts, events),
+        },
+        cautions=cautions,
+    )
+
+
+def _doubts(findings: Sequence[Finding]) -> Iterator[Text]:
+    """A sound ledger may hold a cancelled or partial run, and its verdict must not hide that."""
+    if grave := [each.message for each in gravest_first(findings) if each.severity != "note"]:
+        verdict = verdict_of(findings)
+        state = "passed, with warnings" if verdict == "passed" else verdict
+        more = f"; and {len(grave) - 2:,} more, under the figures" if len(grave) > 2 else ""
+        said = f"These results: {state} ({'; '.join(grave[:2])}{more})."
+        tone = "failed" if verdict == "failed" else "inconclusive"
+        yield Text(f"The audit's verdict is of the ledger. {said}", tone)
+
+
+def _tasks(subject: Subject, audited: Audited) -> set[str]:
+    parts = contents_of(subject.id, audited).parts
+    return {task for part in parts for task in (*part.listed, *part.tried)}
+
+
+def _without(retracted: Retracted, contents: Contents) -> Figures:
+    """Compute each figure again, as if the retracted tasks had never been planned."""
+    if not retracted.events:
+        return Figures({"without_retracted": None}, [])
+    if retracted.whole:
+        text = Text("The whole run was retracted, so none of these figures stands.", "inconclusive")
+        return Figures({"without_retracted": {"metrics": []}}, [text])
+    parts = [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
+    figures = [each.figure.model_copy(update={"stated": None}) for each in contents.measures]
+    metrics = [
+        {**figure.labels, "name": figure.name, "title": figure.title, "stated": None}
+        | measure(figure, parts).plain()
+        for figure in figures
+    ]
+    blocks = [Heading("Figures without what was retracted"), metric_table(metrics)]
+    return Figures({"without_retracted": {"metrics": metrics}}, blocks)
+
+
+RUNS = ReportType("run", _subjects, _figures, _tasks)

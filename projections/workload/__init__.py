@@ -1,0 +1,4 @@
+"""The report of an optimiser's search.
+
+Start with ``report.py``.
+"""

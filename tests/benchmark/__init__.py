@@ -1,0 +1,1 @@
+"""The benchmark: ``make bench``. Its tasks and scores are synthetic."""

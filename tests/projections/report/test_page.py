@@ -1,0 +1,110 @@
+"""The page in a real browser."""
+
+from dataclasses import replace
+
+import pytest
+
+from evalledger.projections.common.links import at
+from evalledger.projections.common.pictures import (
+    Forest,
+    Grid,
+    Plot,
+    Point,
+    Series,
+    Square,
+    Whisker,
+)
+from evalledger.projections.common.subjects import Figures
+from evalledger.projections.render.html import render_html
+from evalledger.projections.report.build import build_report
+from support.browser import offline_page
+from support.reports import HOSTILE
+
+
+@pytest.fixture(scope="module")
+def page():
+    with offline_page() as (page, requests, complaints):
+        yield page
+    assert ([each for each in requests if not each.startswith("file:")], complaints) == ([], [])
+
+
+@pytest.fixture(scope="module")
+def address(reported):
+    reported.ok("report", reported.first, "-o", "page.html")
+    return (reported.folder / "page.html").as_uri()
+
+
+def visit(page, address, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(address)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    return page.locator("aside:target")
+
+
+def page_of(reported, path, *blocks):
+    with reported.auditing() as audited:
+        report = replace(build_report(audited, reported.second), figures=Figures({}, blocks))
+        path.write_text(render_html(report, audited), "utf-8")
+    return path.as_uri()
+
+
+@pytest.mark.parametrize("width", [1100, 360])
+def test_a_mark_in_the_forest_plot_leads_to_its_event(reported, page, address, width):
+    panel = visit(page, address, width)
+    page.locator(".forest-figure a:visible", has_text="curate").first.click()
+    assert "11 pairs" in panel.inner_text()
+    worst = panel.locator("li").first
+    assert "t03" in worst.inner_text() and "effect -1" in worst.inner_text()
+    event = reported.ok("show", worst.locator("a").inner_text())
+    worst.locator("a").click()
+    assert event["id"] in panel.inner_text()
+    assert event["data"]["pair"]["treatment_arm_id"] == "curate"
+    panel.get_by_text("Close").click()
+    assert panel.count() == 0
+
+
+def test_a_lost_cell_leads_to_its_message_which_stays_text(page, address):
+    panel = visit(page, address, 1100)
+    page.locator("a.tile.aborted").click()
+    panel.locator("li a").last.click()
+    assert HOSTILE[3] in panel.locator("h3").inner_text()
+    assert page.locator("script, img").count() == 0
+
+
+def test_the_lead_and_a_finding_lead_to_their_events(page, address):
+    panel = visit(page, address, 1100)
+    page.locator(".lead a").first.click()
+    assert "clarify on sums:test: 11 pairs" in panel.inner_text()
+    panel.get_by_text("Close").click()
+    page.locator(".finding", has_text="campaign.lost_cells").locator("a").click()
+    panel.locator("li a").first.click()
+    assert "campaign.closed" in panel.inner_text()
+
+
+def test_one_lost_cell_among_100_000_can_be_found(reported, page, tmp_path):
+    [*_, lost] = reported.ok("log", "--type", "cell.aborted")
+    squares = [Square(f"task {n}", "completed", [6 + n % 5]) for n in range(100_000)]
+    squares[77_777] = Square("task 77777", "aborted", [lost["index"]])
+    address = page_of(reported, tmp_path / "large.html", Grid("Cells", "cell", squares))
+    assert (tmp_path / "large.html").stat().st_size < 2_000_000
+    panel = visit(page, address, 360)
+    page.locator("a.tile.aborted").click()
+    assert "task 77777: aborted" in panel.locator("li").first.inner_text()
+    panel.locator("li a").first.click()
+    assert lost["id"] in panel.inner_text()
+
+
+def test_charts_take_any_label_and_any_number(reported, page, tmp_path):
+    whiskers = [Whisker(text, 0.0, None, at(0)) for text in HOSTILE]
+    plots = [
+        Plot(HOSTILE[0], HOSTILE[3], HOSTILE[4], [Series(HOSTILE[0], [Point(x, x, HOSTILE[0])])])
+        for x in (0.0, -3.0, 1e-300, 1e308)
+    ]
+    forest = Forest(HOSTILE[3], HOSTILE[0], whiskers, HOSTILE[4])
+    visit(page, page_of(reported, tmp_path / "odd.html", forest, *plots), 360)
+    assert page.locator("script, img").count() == 0
+    assert (
+        page.locator(".forest-figure a:visible title").nth(3).text_content().startswith(HOSTILE[3])
+    )
+    assert page.locator(".plot-figure svg:visible").count() == 3
+    assert page.get_by_text("cannot be drawn to scale").count() == 1

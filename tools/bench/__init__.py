@@ -1,1 +1,0 @@
-"""The benchmark: ``python -m evalledger.tools.bench``. Its tasks and scores are synthetic."""

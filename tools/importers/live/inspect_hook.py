@@ -1,0 +1,55 @@
+"""Records Inspect's runs whenever ``EVALLEDGER_LEDGER`` is set.
+
+Inspect imports this module for every run, so it loads nothing more until a task starts. Inspect
+also turns a hook's exception into a warning and carries on, so the end of a task sets the ledger
+against the log.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inspect_ai.hooks import Hooks, SampleAttemptEnd, SampleEnd, TaskEnd, TaskStart, hooks
+
+from ....ledger.errors import StorageError
+
+if TYPE_CHECKING:
+    from .inspect_run import InspectRun
+
+_LEDGER = "EVALLEDGER_LEDGER"
+_SAMPLE = {"id", "epoch", "input", "choices", "target", "scores", "error"}
+
+
+@hooks(name="ledger", description="Records each task's plan and results in a signed ledger.")
+class LedgerHook(Hooks):
+    def __init__(self) -> None:
+        self._runs: dict[str, InspectRun] = {}
+
+    def enabled(self) -> bool:
+        return bool(os.environ.get(_LEDGER))
+
+    async def on_task_start(self, data: TaskStart) -> None:
+        from .inspect_run import InspectRun
+
+        self._runs[data.eval_id] = InspectRun(
+            os.environ[_LEDGER], data.spec.model_dump(mode="json")
+        )
+
+    async def on_sample_attempt_end(self, data: SampleAttemptEnd) -> None:
+        if data.will_retry and (run := self._runs.get(data.eval_id)):
+            run.stream.retried(data.summary.id, data.summary.epoch)
+
+    async def on_sample_end(self, data: SampleEnd) -> None:
+        if run := self._runs.get(data.eval_id):
+            run.add(data.sample.model_dump(include=_SAMPLE))
+
+    async def on_task_end(self, data: TaskEnd) -> None:
+        log, run = data.log, self._runs.pop(data.eval_id, None)
+        advice = f"add the log with: evalledger import {log.location}"
+        if run is None:
+            raise StorageError(f"{log.eval.task} was not recorded as it ran; {advice}")
+        header = log.model_dump(mode="json", include={"status", "eval"})
+        header["results"] = log.results and log.results.model_dump()
+        summary = run.close(header, Path(log.location.removeprefix("file://")))
+        if summary.unrecorded:
+            raise StorageError(f"{run.stream.id} lacks {summary.unrecorded} records; {advice}")

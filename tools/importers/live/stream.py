@@ -1,0 +1,90 @@
+"""A live run's stream: the plan is sealed first, and each record is durable when it is written."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from ....domain.run.aggregate import PREFIX, RUN
+from ....domain.run.events import RunClosed, RunRetried
+from ....domain.run.metrics import measure_all
+from ....domain.run.part import Part
+from ....domain.run.values import Ending, Figure, Remark, SourceFile
+from ....ledger.rules.aggregate import Context
+from ....ledger.write import writer as writing
+from ...operations import ledgers
+from ...operations.home import Home
+from ..scores import Draft, batches
+from ..scores.foreign import name_of
+from ..scores.recording import opening, stream_for
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a run ends."""
+
+    ending: Ending
+    figures: Sequence[Figure]
+    file: SourceFile | None = None
+    unrecorded: int = 0
+    remarks: Sequence[Remark] = ()
+
+
+class LiveStream:
+    def __init__(self, location: str, name: str, draft: Draft) -> None:
+        """Record and seal the plan of ``draft``, which has one part."""
+        unique = secrets.token_hex(16)
+        opened = opening(draft, "live", draft.identity or unique)
+
+        def decision(context: Context) -> Iterator[writing.EventDraft]:
+            stream = stream_for(name, opened.lineage, unique, context)
+            for fact in (opened, *batches.plan_facts(draft.parts)):
+                yield writing.EventDraft(stream, fact)
+
+        with ExitStack() as stack:
+            self._writer = stack.enter_context(ledgers.writing(location, Home()))
+            self._stream = self._writer.decide(decision)[0].stream
+            self._writer.seal_if_possible()
+            self._open = stack.pop_all()
+        self.id = self._stream.removeprefix(PREFIX)
+        self.closed = False
+
+    def add(
+        self,
+        task: object,
+        trial: object,
+        scores: Mapping[str, float | None],
+        *,
+        error: bool,
+        content: str | None = None,
+    ) -> None:
+        row = Part()
+        row.add(name_of(task), name_of(trial), scores, error=error, content=content)
+        self._writer.append(writing.EventDraft(self._stream, next(batches.results_facts(0, row))))
+
+    def retried(self, task: object, trial: object) -> None:
+        fact = RunRetried(part=0, task=name_of(task), trial=name_of(trial))
+        self._writer.append(writing.EventDraft(self._stream, fact))
+
+    def close(self, summarise: Callable[[list[Part]], Summary]) -> Summary:
+        """Close the run with what ``summarise`` makes of the records that the ledger holds."""
+        summaries: list[Summary] = []
+
+        def decision(context: Context) -> list[writing.EventDraft]:
+            parts = context.state(RUN, self._stream).facts.contents.parts
+            summaries.append(summary := summarise(parts))
+            closed = RunClosed(
+                ending=summary.ending,
+                records=sum(map(len, parts)),
+                figures=len(summary.figures),
+                file=summary.file,
+                unrecorded=summary.unrecorded,
+                remarks=list(summary.remarks),
+            )
+            facts = (*batches.figure_facts(measure_all(summary.figures, parts)), closed)
+            return [writing.EventDraft(self._stream, fact) for fact in facts]
+
+        self.closed = True
+        with self._open:
+            self._writer.decide(decision)
+        return summaries[-1]

@@ -1,0 +1,97 @@
+"""The user's own folders. No ledger holds any of this.
+
+keys/<key id>.pem        private keys, PKCS#8, mode 0600
+trusted/<fingerprint>    the ledgers that this user opened or chose to trust
+seals/<fingerprint>      the newest seal of each ledger that this user wrote to
+cache/                   whatever can be rebuilt
+cache.secret             random bytes that tell this user's cache from any other
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...ledger.errors import InputError, StorageError
+from ...ledger.format.note import MAX_NOTE, NoteError
+from ...ledger.format.seal import Seal
+from ...ledger.format.signing import Signer
+from ...ledger.rules.keys import Grant
+from ...ledger.store.files import read_file, write_file
+from .keyfiles import load_key, save_key
+
+
+class Home:
+    """Implements the writer's ``Custody``."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        named = folder or os.environ.get("EVALLEDGER_HOME")
+        if named:
+            self.folder = Path(named).expanduser().absolute()
+            self.cache = self.folder / "cache"
+        else:
+            from platformdirs import user_cache_path, user_data_path
+
+            self.folder = user_data_path("evalledger", appauthor=False)
+            self.cache = user_cache_path("evalledger", appauthor=False)
+        self._signers: dict[str, Signer] = {}
+
+    def key_path(self, key_id: str) -> Path:
+        return self.folder / "keys" / f"{key_id}.pem"
+
+    def new_key(self) -> Signer:
+        return self.keep(Signer.generate())
+
+    def keep(self, signer: Signer, passphrase: bytes | None = None) -> Signer:
+        save_key(self.key_path(signer.id), signer, passphrase)
+        self._signers[signer.id] = signer
+        return signer
+
+    def signer(self, grants: Sequence[Grant]) -> Signer | None:
+        """Return the newest of these keys that this user holds."""
+        for key_id in (grant.key.id for grant in reversed(grants)):
+            if key_id not in self._signers and (path := self.key_path(key_id)).exists():
+                signer = load_key(path)
+                if signer.id != key_id:
+                    raise InputError(f"{path} holds another key than its name says; restore it")
+                self._signers[key_id] = signer
+            if key_id in self._signers:
+                return self._signers[key_id]
+        return None
+
+    def trusted(self) -> set[str]:
+        return {path.name for path in (self.folder / "trusted").glob("[0-9a-f]*")}
+
+    def trust_path(self, fingerprint: str) -> Path:
+        return self.folder / "trusted" / fingerprint
+
+    def trust(self, fingerprint: str, label: str) -> None:
+        write_file(self.trust_path(fingerprint), f"{label}\n".encode(errors="replace"))
+
+    def remembered(self, fingerprint: str) -> Seal | None:
+        path = self.folder / "seals" / fingerprint
+        return read_seal(path) if path.exists() else None
+
+    def remember(self, fingerprint: str, seal: Seal) -> None:
+        """Keep ``seal``, unless another process has kept a newer one."""
+        from filelock import FileLock
+
+        path = self.folder / "seals" / fingerprint
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.parent / ".lock"):
+                kept = self.remembered(fingerprint)
+                if kept is None or kept.size < seal.size:
+                    write_file(path, bytes(seal))
+        except OSError as error:
+            raise StorageError(
+                f"cannot remember the seal in {path.parent}: {error.strerror}. "
+                "Mend that, then run: evalledger seal"
+            ) from None
+
+
+def read_seal(path: Path) -> Seal:
+    """Read a seal that the user kept, or raise InputError."""
+    try:
+        return Seal.parse(read_file(path, MAX_NOTE))
+    except NoteError as error:
+        raise InputError(f"{path} is not a seal: {error}. Restore it, or get it again") from None

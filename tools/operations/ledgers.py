@@ -1,0 +1,144 @@
+"""Where the real parts are wired together: opening, writing to and auditing a ledger."""
+
+import getpass
+import re
+import secrets
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from ...domain.catalog import CATALOG
+from ...ledger.anchors.check import AnchorTrust
+from ...ledger.audit.anchors import with_anchors
+from ...ledger.audit.audited import Audited
+from ...ledger.audit.run import Trust, audit
+from ...ledger.audit.workers import AuditWorkers
+from ...ledger.errors import EvalledgerError, InputError
+from ...ledger.format.merkle import leaf_hash
+from ...ledger.format.note import is_name
+from ...ledger.format.seal import Seal
+from ...ledger.format.signing import Signer
+from ...ledger.rules.aggregate import Catalog, Role
+from ...ledger.rules.keys import STREAM, KeyGranted
+from ...ledger.store.postgres_url import may_hold_password
+from ...ledger.store.source import LedgerSource
+from ...ledger.write.writer import EventDraft, Writer
+from .caches import cache_for
+from .home import Home, read_seal
+from .locations import creating, open_source, open_store, shown
+
+_MAX_ORIGIN = 200
+
+
+def create_ledger(
+    location: str, home: Home, origin: str | None = None, holder: str | None = None
+) -> str:
+    """Open a new ledger with an admin, a log, an operator and a runner key, and trust it.
+
+    Returns its fingerprint. It appears whole or not at all.
+    """
+    origin = f"evalledger/{secrets.token_hex(8)}" if origin is None else origin
+    if may_hold_password(origin):
+        raise InputError(
+            "the origin is a public name, and this one may hold a password; "
+            "give the database's URL with --ledger"
+        )
+    if not is_name(origin) or not origin.isprintable() or len(origin) > _MAX_ORIGIN:
+        raise InputError(
+            f"the origin {origin[:_MAX_ORIGIN]!r} must have 1 to {_MAX_ORIGIN} characters, and no "
+            "white space or +; for example evals.example.org/2027"
+        )
+    with creating(location) as store:
+        writer = Writer(store, CATALOG, home)
+        fingerprint = writer.open_ledger(origin, home.new_key(), home.new_key())
+        for role in ("operator", "runner"):
+            grant_new_key(writer, home, role, holder or user_name())
+        writer.seal()
+        home.trust(fingerprint, origin)
+    return fingerprint
+
+
+def grant_new_key(writer: Writer, home: Home, role: Role, holder: str) -> Signer:
+    """Make a key, keep it in ``home``, and grant it a role."""
+    admin = writer.signer("admin")
+    signer = home.new_key()
+    granted = KeyGranted(public_key=str(signer.public), role=role, holder=holder)
+    writer.append(EventDraft(STREAM, granted, signer=admin))
+    return signer
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "owner"
+
+
+@contextmanager
+def writing(location: str, home: Home) -> Generator[Writer]:
+    """Yield a writer, and seal what it wrote however the block ends."""
+    with closing(open_store(location)) as store:
+        if store.size() == 0:
+            raise InputError(f"{shown(location)} holds no event; restore its newest backup")
+        writer = Writer(store, CATALOG, home)
+        try:
+            yield writer
+        except BaseException:
+            # The first error is the one to report.
+            with suppress(EvalledgerError):
+                writer.seal_if_written()
+            raise
+        writer.seal_if_written()
+
+
+@contextmanager
+def auditing(
+    location: str,
+    home: Home,
+    *,
+    trust: Sequence[str] = (),
+    since: Path | None = None,
+    anchors: AnchorTrust | None = None,
+    until: int | None = None,
+    jobs: int = 1,
+    cached: bool = True,
+    progress: Callable[[int], None] | None = None,
+) -> Generator[Audited]:
+    """Audit a database or an archive, and keep it open so that its events can be read."""
+    named = [parse_fingerprint(each) for each in trust]
+    kept = read_seal(since) if since else None
+    with closing(open_source(location)) as source:
+        kept = kept or _remembered(source, location, home)
+        expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
+        audited = audit(
+            source,
+            CATALOG,
+            expected,
+            until=until,
+            workers=AuditWorkers(jobs - 1, partial(_reopen, location)) if jobs > 1 else None,
+            cache=cache_for(home, location) if cached else None,
+            progress=progress,
+        )
+        yield with_anchors(audited, anchors or AnchorTrust())
+
+
+def _reopen(location: str) -> tuple[LedgerSource, Catalog]:
+    return open_source(location), CATALOG
+
+
+def parse_fingerprint(text: str) -> str:
+    fingerprint = text.strip().lower()
+    if not re.fullmatch("[0-9a-f]{64}", fingerprint):
+        raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")
+    return fingerprint
+
+
+def _remembered(source: LedgerSource, location: str, home: Home) -> Seal | None:
+    first = next(source.rows(), None)
+    if first is None and not source.seals():
+        raise InputError(f"{shown(location)} holds no event; restore its newest backup")
+    # An archive has no index columns. It is a copy from some time, and may well be older.
+    if first is None or first.columns is None:
+        return None
+    return home.remembered(leaf_hash(first.leaf).hex())

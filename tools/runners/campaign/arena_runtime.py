@@ -1,0 +1,215 @@
+"""Plays an ``Arena`` under the arena protocol, filling in every digest and receipt for it."""
+
+import json
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, fields
+from functools import partial
+from numbers import Real
+from typing import Any, cast
+
+from ....domain.common.canonical import canonical, digest
+from ....domain.formats.agentinputlab.config import ArenaConfig
+from ....domain.formats.agentinputlab.exchange import Usage
+from ....domain.formats.agentinputlab.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE
+from ....domain.formats.agentinputlab.manifest import Manifest
+from ....domain.formats.agentinputlab.plan import PlannedCell
+from ....domain.formats.agentinputlab.state import VisibleState
+from ....domain.formats.agentinputlab.types import CORE_FAMILIES
+from ....ledger.errors import InputError
+from ...usercode.arena import Arena, Arm, Outcome, Task
+from .resources import SupervisedOutcome
+from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
+
+SUCCESS = "success"
+
+
+class Tasks:
+    """An arena's tasks, kept as text so that each use gets a copy of its own."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._texts: dict[str, bytes] = {}
+        self._splits: dict[str, str | None] = {}
+        with users_code("tasks()"):
+            for number, task in enumerate(cast("list[object]", arena.tasks()), 1):
+                self._add(number, task)
+
+    def _add(self, number: int, task: object) -> None:
+        if not isinstance(task, Task):
+            raise InputError(f"item {number} is a {type(task).__name__}; yield Task objects")
+        if not isinstance(cast("object", task.id), str) or task.id in self._texts:
+            raise InputError(f"task {number} has the id {task.id!r}; give each its own string")
+        if isinstance(task.context, str) or isinstance(task.tools, str):
+            raise InputError(f"task {task.id}: context and tools are lists of strings")
+        try:
+            self._texts[task.id] = canonical({f.name: getattr(task, f.name) for f in fields(task)})
+        except InputError as error:
+            raise InputError(f"task {task.id} is {error}") from None
+        self._splits[task.id] = task.split
+
+    def ids(self, split: str) -> list[str]:
+        return sorted(task_id for task_id, own in self._splits.items() if own in (None, split))
+
+    def splits(self) -> list[str]:
+        return sorted({split for split in self._splits.values() if split is not None})
+
+    def digest(self, split: str) -> str:
+        return digest([self._texts[task_id].decode() for task_id in self.ids(split)])
+
+    def get(self, task_id: str, *, world: bool = True) -> Task:
+        return Task(**json.loads(self._texts[task_id]) | ({} if world else {"world": None}))
+
+
+class ArenaRuntime:
+    """Implements ``CampaignRuntime``.
+
+    ``models`` gives the name that ``run`` is told for each slot.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[], Arena],
+        manifest: Manifest,
+        config: ArenaConfig,
+        models: Mapping[str, str],
+        made: tuple[Arena, Tasks] | None = None,
+    ) -> None:
+        self._factory = partial(ArenaRuntime, make, manifest, config, models)
+        self._config, self._models = config, models
+        self._closed = False
+        self._arms = {arm.arm_id: arm for arm in manifest.arms}
+        self._arena, self._tasks = made or (arena := make(), Tasks(arena))
+        for target in config.benchmark_targets.values():
+            locked = next(iter(target.bridge_lock.dependency_hashes_by_model_slot.values()))
+            if made is None and self._tasks.digest(target.split) != locked["corpus"]:
+                raise ArenaFailure("tasks() gave other tasks this time; make it repeatable")
+
+    @property
+    def factory(self) -> Callable[[], CampaignRuntime]:
+        return self._factory
+
+    def blockers(self) -> Sequence[str]:
+        return ()
+
+    def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
+        blockers: list[str] = []
+        groups: dict[str, str] = {}
+        for task in map(self._tasks.get, unit_ids):
+            groups[task.id] = _group(task)
+            try:
+                VisibleState.parse(_visible(task), f"task {task.id}")
+            except InputError as error:
+                blockers.append(str(error))
+        return UnitReport(blockers, groups)
+
+    def checkpoint(self, cell: PlannedCell) -> Json:
+        task, lock = self._tasks.get(cell.unit_id), self._config.benchmark_targets[cell.target_key]
+        origin = digest(asdict(task))
+        dependencies = lock.bridge_lock.dependency_hashes_by_model_slot[cell.model_slot]
+        return {
+            "benchmark_id": cell.benchmark_id,
+            "checkpoint_id": task.id,
+            "group_id": _group(task),
+            "source_revision": lock.source_revision,
+            "origin_state_hash": origin,
+            "replay_identity": digest([origin, cell.model_slot, cell.seed]),
+            "locked_dependency_hashes": dependencies,
+            "visible_state": _visible(task),
+            "eligible_families": [*CORE_FAMILIES, "composite"],
+        }
+
+    def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
+        arm = self._arms[arm_id]
+        task = self._tasks.get(cell.unit_id, world=False)
+        with users_code(f"treat() for arm {arm_id}"):
+            given = self._arena.treat(task, Arm(arm_id, arm.family, _copy(arm.parameters)))
+            if given is None:
+                raise InputError("it returned None; return the agent's input")
+            return {
+                **arm.model_dump(include={"arm_id", "release_id", "family", "profile_kind"}),
+                "payload": _copy(given),
+            }
+
+    def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
+        lock = self._config.benchmark_targets[cell.target_key]
+        head = {name: value for name, value in request.items() if name != "arms"}
+        origin = ("origin_state_hash", "replay_identity", "seed", "locked_dependency_hashes")
+        receipts: list[Json] = []
+        results: list[Json] = []
+        resources: list[Json] = []
+        traces: Json = {}
+        for arm in request["arms"]:
+            named = {"role": arm["role"], "arm_id": arm["arm_id"]}
+            with users_code(f"run() for arm {arm['arm_id']}"):
+                task, model = self._tasks.get(cell.unit_id), self._models[cell.model_slot]
+                outcome = _outcome(self._arena.run(task, _copy(arm["payload"]), model, cell.seed))
+                traces[arm["role"]] = trace = _copy(outcome.trace)
+                results.append({**named, **_measured(outcome), "trace_hash": digest(trace)})
+            if isinstance(outcome, SupervisedOutcome) and outcome.resources:
+                resources.append(outcome.resources)
+            instance = {"runtime_instance_id": secrets.token_hex(32), "completed": True}
+            receipts.append({**named, **{name: request[name] for name in origin}, **instance})
+        receipt = {**head, **lock.bridge_lock.identity(), "arms": receipts}
+        kept = any(trace is not None for trace in traces.values())
+        answer = {"receipt": receipt, "arms": results, "resource_receipts": resources}
+        return PairOutput(answer, traces if kept else None)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            close_arena(self._arena)
+
+
+def close_arena(arena: Arena) -> None:
+    with suppress(ArenaFailure), users_code("close()"):
+        arena.close()
+
+
+def _copy(value: object) -> Any:
+    return json.loads(canonical(value))
+
+
+def _group(task: Task) -> str:
+    return task.id if task.group is None else task.group
+
+
+def _visible(task: Task) -> Json:
+    return {
+        "query": task.query,
+        "task_id": task.id,
+        "instruction": task.instruction,
+        "context": [{"text": text} for text in task.context],
+        "tool_names": list(task.tools),
+    }
+
+
+def _outcome(returned: object) -> Outcome:
+    return returned if isinstance(returned, Outcome) else Outcome(_number(SUCCESS, returned))
+
+
+def _measured(outcome: Outcome) -> Json:
+    own = (SUCCESS, CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE)
+    if taken := [name for name in own if name in outcome.metrics]:
+        raise InputError(f"give {taken[0]} as a field of Outcome, not among its metrics")
+    metrics = {**outcome.metrics, **{name: getattr(outcome, name) for name in own}}
+    usage = {name: _amount(name, value) for name, value in outcome.usage.items()}
+    return {
+        "metrics": {name: _number(name, value) for name, value in metrics.items()},
+        "usage": Usage.of(usage).plain(),
+    }
+
+
+def _number(name: str, value: object) -> float:
+    # numpy's booleans are not Real, and are a common result of a comparison.
+    if not isinstance(value, Real) and type(value).__name__ not in ("bool", "bool_"):
+        raise InputError(f"{name} is of type {type(value).__name__}; return a number")
+    number = float(cast("float", value))
+    if number - number != 0:
+        raise InputError(f"{name} is {number}; return a finite number")
+    return number
+
+
+def _amount(name: str, value: object) -> float:
+    number = _number(name, value)
+    return int(number) if name.endswith(("_calls", "_tokens")) and number.is_integer() else number

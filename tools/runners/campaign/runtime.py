@@ -1,0 +1,100 @@
+"""What the runner needs of an arena, wherever that runs.
+
+Arguments and results are plain data or small frozen records, so that any call can cross to
+another process. The runner checks every result; a runtime is trusted with nothing.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Protocol
+
+from ....domain.common.redaction import redact
+from ....domain.formats.agentinputlab.plan import PlannedCell
+from ....ledger.errors import EvalledgerError
+
+Json = dict[str, Any]
+_OURS = str(PurePath(__file__).parent)
+
+
+class ArenaFailure(Exception):
+    """The arena could not do what was asked. That aborts one attempt, and nothing more."""
+
+    def __init__(self, message: str, category: str = "arena_error", detail: Any = None) -> None:
+        super().__init__(message, category, detail)
+        self.message = message
+        self.category = category
+        self.detail = detail
+        """JSON data to keep with the abort, such as a traceback or a resource receipt."""
+
+
+class RuntimeLost(EvalledgerError):
+    """No cell can be run until something is mended. That ends the run, to spare its attempts."""
+
+
+@dataclass(frozen=True)
+class UnitReport:
+    blockers: Sequence[str] = ()
+    groups: Mapping[str, str] | None = None
+    """Each unit's group, if the arena can say so without building a checkpoint."""
+
+
+@dataclass(frozen=True)
+class PairOutput:
+    answer: Json
+    """A ``BridgeAnswer``."""
+    traces: Json | None = None
+    """By role, the data whose digest is that role's ``trace_hash``."""
+
+
+class CampaignRuntime(Protocol):
+    """Every method but ``close`` may raise ArenaFailure or RuntimeLost, and nothing else."""
+
+    @property
+    def factory(self) -> "Callable[[], CampaignRuntime]":
+        """Makes an equal runtime in another process. It can be pickled."""
+        ...
+
+    def blockers(self) -> Sequence[str]:
+        """Say why the arena's code is not ready. This builds and runs nothing."""
+        ...
+
+    def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport: ...
+
+    def checkpoint(self, cell: PlannedCell) -> Json:
+        """Return a ``Checkpoint``. Each attempt begins with this call."""
+        ...
+
+    def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
+        """Return a ``Payload``."""
+        ...
+
+    def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
+        """Run a ``PairRequest``."""
+        ...
+
+    def close(self) -> None:
+        """End any process. From another thread, this makes a call in flight fail."""
+        ...
+
+
+@contextmanager
+def users_code(what: str) -> Generator[None]:
+    """Turn whatever a user's code raises into an ArenaFailure: an exit or a cancellation too."""
+    try:
+        yield
+    except (ArenaFailure, KeyboardInterrupt):
+        raise
+    except EvalledgerError as error:
+        raise ArenaFailure(f"{what}: {error}") from None
+    except BaseException as error:
+        import traceback
+
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{PurePath(last.filename).name}, line {last.lineno}"
+        # A traceback repeats the message, and so any credential in it.
+        lines = [redact(line) for line in traceback.format_exception(error)[-40:]]
+        message = f"{what} raised {type(error).__name__}: {error}"
+        place = "" if last.filename.startswith(_OURS) else f" ({where})"
+        raise ArenaFailure(message + place, detail={"traceback": "".join(lines)}) from None

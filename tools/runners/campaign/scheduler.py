@@ -1,0 +1,113 @@
+"""Working through the cells of a run, on one runtime or on several at once."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ....domain.campaign.aggregates import cells_of
+from ....domain.campaign.cell_events import Cell, CellAborted, cell_stream
+from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
+from .attempt import CellAttempt, RunContext
+from .runtime import CampaignRuntime
+from .workers import close_all
+
+# An arena that fails this many new cells in a row is down, and going on would only use up attempts.
+_STOP_AFTER = 10
+# Fewer are enough to put off the retries, which would meet the same outage at once.
+_NO_RETRIES_AFTER = 3
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class RunTally:
+    """What this run did."""
+
+    completed: int = 0
+    aborts: list[tuple[PlannedCell, CellAborted]] = field(
+        default_factory=list[tuple[PlannedCell, CellAborted]]
+    )
+    gave_up: bool = False
+    """The arena seemed to be down, so attempts were left unused."""
+
+
+class CellScheduler:
+    def __init__(self, setting: RunContext, cells: CellPlan, progress: Progress) -> None:
+        self.tally = RunTally()
+        self._setting, self._cells, self._progress = setting, cells, progress
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._in_a_row = self._done = 0
+
+    def work(self, runtimes: Sequence[CampaignRuntime]) -> RunTally:
+        """Go over the cells in passes, so that a retry comes as late as it can."""
+        while not self._stop.is_set():
+            waiting, before = self._waiting(), (self.tally.completed, len(self.tally.aborts))
+            self._done = len(self._cells) - len(waiting)
+            self._progress(self._done, len(self._cells))
+            queue = map(self._cells.cell_at, waiting)
+            if len(runtimes) == 1:
+                self._lane(runtimes[0], queue)
+            else:
+                self._in_parallel(runtimes, queue)
+            if before == (self.tally.completed, len(self.tally.aborts)):
+                break
+            failed = {cell.cell_id for cell, _ in self.tally.aborts}
+            if self._in_a_row >= _NO_RETRIES_AFTER or (
+                len(failed) > 1 and not self.tally.completed
+            ):
+                self.tally.gave_up = bool(self._waiting())
+                break
+        return self.tally
+
+    def _waiting(self) -> list[int]:
+        """Return the positions of the unsettled cells, those with the fewest attempts first."""
+        plan, fresh = self._setting.plan, Cell()
+        with self._setting.writer.view() as context:
+            states = cells_of(context, plan.campaign_id)
+        waiting: list[tuple[int, int]] = []
+        for position, cell in zip(self._cells.positions, self._cells, strict=True):
+            state = states.get(cell_stream(plan.campaign_id, cell), fresh) if states else fresh
+            if not state.settled(plan.conditions.max_attempts):
+                waiting.append((state.attempts, position))
+        return [position for _, position in sorted(waiting)]
+
+    def _lane(self, runtime: CampaignRuntime, queue: Iterator[PlannedCell]) -> None:
+        while not self._stop.is_set():
+            with self._lock:
+                cell = next(queue, None)
+            if cell is None:
+                return
+            self._setting.watch.require_unchanged()
+            attempt = CellAttempt(self._setting, cell)
+            ending = attempt.run(runtime)
+            with self._lock:
+                if isinstance(ending, CellAborted):
+                    self.tally.aborts.append((cell, ending))
+                    self._in_a_row += attempt.number == 1
+                elif ending is not None:
+                    self.tally.completed += 1
+                    self._in_a_row, self._done = 0, self._done + 1
+                    self._progress(self._done, len(self._cells))
+                if self._in_a_row >= _STOP_AFTER:
+                    self.tally.gave_up = True
+                    self._stop.set()
+
+    def _in_parallel(
+        self, runtimes: Sequence[CampaignRuntime], queue: Iterator[PlannedCell]
+    ) -> None:
+        from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+        with ThreadPoolExecutor(len(runtimes)) as pool:
+            try:
+                lanes = [pool.submit(self._lane, runtime, queue) for runtime in runtimes]
+                if wait(lanes, return_when=FIRST_EXCEPTION).not_done:
+                    self._stop.set()
+                    wait(lanes)
+            except KeyboardInterrupt:
+                # Each lane's call then fails, and the lane records that attempt's abort.
+                self._stop.set()
+                close_all(runtimes)
+                raise
+        for lane in lanes:
+            lane.result()

@@ -1,0 +1,157 @@
+"""A runtime in a process of its own, so that several cells can run at once.
+
+A worker is a new interpreter, never a fork, so it holds no key and no connection to the ledger.
+Calls go to it pickled. Answers come back as JSON: we unpickle nothing that an arena could write.
+"""
+
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+from abc import ABC, abstractmethod
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+from ....domain.formats.agentinputlab.plan import PlannedCell
+from ...usercode.process import Child, NoAnswer, how_it_ended, require_process_groups
+from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
+
+MOST_JOBS = 128
+# Twice the largest attachment, as JSON in ASCII takes more room.
+_MAX_ANSWER_BYTES = 512 << 20
+_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+class Forwarding(ABC):
+    """The calls of a ``CampaignRuntime`` that is somewhere else."""
+
+    def __init__(self, factory: Callable[[], CampaignRuntime]) -> None:
+        self._factory = factory
+
+    @abstractmethod
+    def call(self, method: str, *arguments: object) -> Any:
+        """Return that method's result as JSON data, or raise ArenaFailure."""
+
+    @property
+    def factory(self) -> Callable[[], CampaignRuntime]:
+        return self._factory
+
+    def blockers(self) -> Sequence[str]:
+        return self.call("blockers")
+
+    def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
+        return UnitReport(**self.call("units", target_key, unit_ids))
+
+    def checkpoint(self, cell: PlannedCell) -> Json:
+        return self.call("checkpoint", cell)
+
+    def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
+        return self.call("payload", cell, checkpoint, arm_id, pre_action)
+
+    def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
+        return PairOutput(**self.call("pair", cell, checkpoint, request))
+
+
+class Worker(Forwarding):
+    """Implements ``CampaignRuntime``.
+
+    If its process dies, that call fails and the next starts another.
+    """
+
+    def __init__(self, factory: Callable[[], CampaignRuntime]) -> None:
+        super().__init__(factory)
+        self._child: Child | None = None
+        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            child, self._child = self._child, None
+            if child:
+                child.end(politely=True)
+
+    def call(self, method: str, *arguments: object) -> Any:
+        with self._lock:
+            if self._closed.is_set():
+                raise ArenaFailure("the run was interrupted", "interrupted")
+            # The factory goes with the first call, and is not sent again.
+            first = None if self._child else pickle.dumps(self._factory)
+            child, self._child = self._child or self._started(), None
+            try:
+                call = b64encode(pickle.dumps((first, method, arguments)))
+                answer = json.loads(child.ask(call, None, _MAX_ANSWER_BYTES))
+            except NoAnswer as silence:
+                raise _lost(silence, child.end(politely=silence.cause == "exited")) from None
+            except BaseException:
+                child.end()
+                raise
+            self._child = child
+        if "failure" in answer:
+            raise ArenaFailure(*answer["failure"])
+        return answer["result"]
+
+    def _started(self) -> Child:
+        try:
+            return Child([sys.executable, "-P", "-c", _SERVE, *sys.path], None, self._closed)
+        except OSError as error:
+            cause = f"cannot start a worker: {error.strerror}; try fewer --jobs"
+            raise ArenaFailure(cause, "startup_failed") from None
+
+
+def _lost(silence: NoAnswer, code: int) -> ArenaFailure:
+    if silence.cause == "interrupted":
+        return ArenaFailure("the run was interrupted", "interrupted")
+    if silence.cause == "line_too_long":
+        return ArenaFailure("the arena's answer is too large to record; shorten it", "protocol")
+    return ArenaFailure(f"its worker {how_it_ended(code)}; see what it wrote to stderr", "crashed")
+
+
+@contextmanager
+def workers(runtime: CampaignRuntime, jobs: int) -> Generator[Sequence[CampaignRuntime]]:
+    """Yield a worker for each job, or none for a single job. Each starts at its first cell."""
+    if jobs > 1:
+        require_process_groups("--jobs")
+    made = [Worker(runtime.factory) for _ in range(jobs)] if jobs > 1 else []
+    try:
+        yield made
+    finally:
+        close_all(made)
+
+
+def close_all(runtimes: Sequence[CampaignRuntime]) -> None:
+    """Close them side by side, since each may take some seconds."""
+    with ThreadPoolExecutor(max(1, len(runtimes))) as pool:
+        for runtime in runtimes:
+            pool.submit(runtime.close)
+
+
+def serve() -> None:
+    """Be a worker, until the input ends."""
+    # The arena must neither read our calls nor print among our answers.
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    # So that the arena is closed when a call is cut short, too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    factory, runtime = b"", None
+    with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
+        for line in calls:
+            first, method, arguments = pickle.loads(b64decode(line))
+            factory = first or factory
+            try:
+                with users_code("the worker"):
+                    runtime = runtime or stack.enter_context(closing(pickle.loads(factory)()))
+                    result = getattr(runtime, method)(*arguments)
+                    answer = json.dumps({"result": result}, default=asdict)
+            except ArenaFailure as failure:
+                failed = [failure.message, failure.category, failure.detail]
+                answer = json.dumps({"failure": failed})
+            answers.write(answer.encode() + b"\n")
+            answers.flush()

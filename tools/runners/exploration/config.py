@@ -1,0 +1,124 @@
+"""An exploration's TOML file, and the code that it names."""
+
+import sys
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from ....ledger.errors import InputError
+from ....ledger.format.model import Frozen
+from ...operations.tomlfile import read_toml
+from .runtime import Handler
+from .spec import Budget, Exploration, RoleProcess, check_schedule, plan_for
+
+
+class _Course(Frozen):
+    id: str
+    tasks: list[str]
+    branches: list[str]
+    memory: Any = ""
+    environment: Any = None
+    broad_rounds: int = 1
+    deep_rounds: int = 1
+    overlap: bool = True
+
+
+class _Budget(Frozen):
+    rounds: int
+    tokens: int
+    tool_calls: int
+    wall_clock_ms: int
+    no_gain: int | None = None
+
+
+class _Player(Frozen):
+    handler: str | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.handler is None) == (self.command is None):
+            raise ValueError("give either a handler or a command")
+        return self
+
+
+class _Grader(_Player):
+    prepare: str | None = None
+
+
+class _ExplorationFile(Frozen):
+    exploration: _Course
+    budget: _Budget
+    runner: _Player
+    grader: _Grader
+    merger: _Player
+    evaluator: _Player
+    tools: dict[str, Any] = Field(default_factory=dict[str, Any])
+
+
+def read_exploration(path: Path) -> Exploration:
+    """Read a file and import its handlers, or raise InputError."""
+    file = _ExplorationFile.parse(read_toml(path), str(path))
+
+    def player(table: _Player) -> Handler | RoleProcess:
+        if table.command:
+            return RoleProcess(table.command, path.absolute().parent)
+        return function_named(table.handler)
+
+    try:
+        spec = Exploration(
+            **file.exploration.plain(),
+            budget=Budget(**file.budget.plain()),
+            runner=player(file.runner),
+            grader=player(file.grader),
+            merger=player(file.merger),
+            evaluator=player(file.evaluator),
+            prepare=function_named(file.grader.prepare) if file.grader.prepare else None,
+            tools={name: function_named(target) for name, target in _dotted(file.tools).items()},
+        )
+        plan_for(spec)
+        check_schedule(spec)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return spec
+
+
+def _dotted(table: dict[str, Any]) -> dict[str, object]:
+    """TOML reads the bare key ``pm.read`` as a table within a table. Put such ids together."""
+    flat: dict[str, object] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            inner = _dotted(table[key])
+            flat |= {f"{key}.{name}": target for name, target in inner.items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def function_named(name: object) -> Callable[..., Any]:
+    if not isinstance(name, str) or name.count(":") != 1 or ".py:" in name:
+        raise InputError(
+            f"{name!r:.80} does not name a function; write it as module:function, such as agent:run"
+        )
+    try:
+        function = resolve_name(name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {name}: {type(error).__name__}: {error}") from error
+    if not callable(function):
+        raise InputError(f"{name} is not a function")
+    return function
+
+
+@contextmanager
+def importing_from(folder: Path) -> Generator[None]:
+    """Let the modules in a folder be imported, here and in handlers' processes."""
+    entry = str(folder.absolute())
+    sys.path.insert(0, entry)
+    try:
+        yield
+    finally:
+        sys.path.remove(entry)

@@ -1,0 +1,97 @@
+"""Where a role's handlers run: in a process that can be killed, or in a thread."""
+
+import sys
+import threading
+from base64 import b64encode
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from ....domain.formats.chainlesschain.digests import Json
+from ....ledger.errors import InputError
+from ...usercode.link import Ask, Child, PeerError, in_background, settled
+from .runtime import Handler, Runtime, call_handler
+
+_START_SECONDS = 300
+_OVER = PeerError("the handler's call is over")
+
+
+class HandlerExecutor(Protocol):
+    """Runs one call at a time."""
+
+    def ready(self) -> None:
+        """Do whatever should not count against a budget."""
+
+    def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
+        """Start a handler whose runtime is served by ``ask``."""
+        ...
+
+    def end(self) -> None:
+        """Stop whatever is running. The seat can be made ready again."""
+
+
+class ProcessSeat:
+    """A process that lasts from call to call, until a handler has to be stopped."""
+
+    def __init__(self, handlers: Mapping[str, Handler], place: str) -> None:
+        self._handlers, self._place = dict(handlers), place
+        self._child: Child | None = None
+        self._ask: Ask = lambda op, args: settled(error=_OVER)
+
+    def ready(self) -> None:
+        if self._child and not self._child.link.gone.is_set():
+            return
+        self.end()
+        import cloudpickle  # pyright: ignore[reportMissingTypeStubs]
+
+        advice = "Define it in a module that can be imported, or pass isolate=False"
+        try:
+            packed: bytes = cloudpickle.dumps(self._handlers)  # pyright: ignore[reportUnknownMemberType]
+        except Exception as error:
+            raise InputError(
+                f"{self._place} cannot be sent to a process of its own: {error}. {advice}"
+            ) from error
+        self._child = Child([sys.executable, "-P", "-m", f"{__package__}.worker"], self._serve)
+        load = {"path": list(map(str, sys.path)), "handlers": b64encode(packed).decode()}
+        try:
+            self._child.link.ask("load", load).result(_START_SECONDS)
+        except (PeerError, TimeoutError) as error:
+            self.end()
+            raise InputError(
+                f"{self._place} does not load in a process of its own: {error}. {advice}"
+            ) from error
+
+    def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
+        self._ask = ask
+        if (child := self._child) is None:
+            return settled(error=_OVER)
+        return child.link.ask("call", {"name": name, "request": request})
+
+    def end(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.end()
+
+    def _serve(self, op: str, args: Json) -> Future[Any]:
+        return self._ask(op, args)
+
+
+class ThreadSeat:
+    """A thread of this process. An async handler is cancelled; a plain one is only cut off."""
+
+    def __init__(self, handlers: Mapping[str, Handler]) -> None:
+        self._handlers = handlers
+        self._signal = threading.Event()
+
+    def ready(self) -> None:
+        pass
+
+    def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
+        self._signal = threading.Event()
+        handler, runtime = self._handlers[name], Runtime(ask, self._signal)
+        return in_background(
+            lambda: call_handler(handler, request, runtime, answers=name == "handler")
+        )
+
+    def end(self) -> None:
+        self._signal.set()

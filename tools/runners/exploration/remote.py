@@ -1,0 +1,48 @@
+"""A role in a process of its own, which talks to the host on its standard input and output."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from ....domain.formats.chainlesschain.digests import Json
+from ....domain.formats.chainlesschain.values import Role
+from ....ledger.errors import InputError
+from ....ledger.format.signing import Signer
+from ...usercode.link import Ask, Child, Link, take_standard_streams
+from .role import RoleService
+from .runtime import Handler
+from .supervisor import Clock
+
+_LEAVE_SECONDS = 5.0
+_FOR_ITS_KEY = ("EVALLEDGER_HOME", "EVALLEDGER_PASSPHRASE")
+
+
+class RemoteRole:
+    """The host's end."""
+
+    def __init__(self, command: Sequence[str], folder: Path | None, broker: Ask) -> None:
+        try:
+            self._child = Child(command, broker, folder, _FOR_ITS_KEY)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"cannot start a role with `{shlex.join(command)}`: {error}. Mend its command"
+            ) from None
+
+    def ask(self, op: str, args: Json) -> Future[Any]:
+        return self._child.link.ask(op, args)
+
+    def close(self) -> None:
+        self._child.end(patience=_LEAVE_SECONDS)
+
+
+def serve(role: Role, signer: Signer, load: Callable[[], Mapping[str, Handler]]) -> None:
+    """Answer the host until it hangs up. ``load`` runs once standard output is safe from it."""
+    link = Link(*take_standard_streams(), lambda op, args: service.ask(op, args))
+    service = RoleService(role, signer, load(), link.ask, Clock())
+    try:
+        link.start()
+        link.gone.wait()
+    finally:
+        service.close()

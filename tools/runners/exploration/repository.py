@@ -1,0 +1,76 @@
+"""One exploration's streams in a ledger. The host keeps no state but what it reads here."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ....domain.exploration.aggregate import standing_of
+from ....domain.exploration.events import HostFact, MemoryFrozen
+from ....domain.exploration.state import LiveExploration
+from ....domain.exploration.view import ExplorationView
+from ....ledger.errors import InputError
+from ....ledger.rules.aggregate import Context
+from ....ledger.write.writer import EventDraft, SignedEvent, Writer
+
+
+@dataclass(frozen=True)
+class ExplorationRepository:
+    writer: Writer
+    stream: str
+
+    @contextmanager
+    def reading(self) -> Generator[ExplorationView]:
+        with self.writer.view() as context:
+            yield self._standing(context)
+
+    @property
+    def live(self) -> LiveExploration:
+        with self.reading() as standing:
+            return standing.live
+
+    def content(self, digest: str) -> bytes | None:
+        """Return what is stored under a digest of the protocol, unless it was erased."""
+        with self.writer.view() as context:
+            names = self._standing(context).attachments_with(digest)
+            return next(filter(None, (context.read_if_kept(name, bytes) for name in names)), None)
+
+    def record(self, *makers: Callable[[ExplorationView], HostFact]) -> None:
+        """Record facts, all or none. Each is made from the standing that the last one left."""
+        self.writer.decide(
+            lambda context: (
+                EventDraft(self.stream, make(self._standing(context))) for make in makers
+            )
+        )
+
+    def close(self, step: str, last_word: Iterable[SignedEvent] = ()) -> None:
+        """Close a step if it is open, in one write with its last receipt and any freeze."""
+        receipts = list(last_word)
+
+        def decision(context: Context) -> Iterator[EventDraft | SignedEvent]:
+            yield from receipts
+            standing = self._standing(context)
+            if open_step := standing.live.open_step(step):
+                said = standing.testimonies(step)
+                cited = [said[role].id for role in open_step.roles if role in said]
+                refs = {"receipts": cited} if cited else {}
+                yield EventDraft(self.stream, standing.closing(open_step), refs)
+            yield from self._freeze(self._standing(context))
+
+        self.writer.decide(decision)
+
+    def recover(self) -> None:
+        """Finish what a host that died left undone."""
+        for step in self.live.open_steps:
+            self.close(step.name)
+        self.writer.decide(lambda context: self._freeze(self._standing(context)))
+
+    def _freeze(self, standing: ExplorationView) -> Iterator[EventDraft]:
+        journal, acceptance = standing.live.journal, standing.live.acceptance
+        if acceptance and not journal.frozen and (memory := journal.head(None)):
+            verdict = standing.testimonies(acceptance.step)["evaluator"]
+            yield EventDraft(self.stream, MemoryFrozen(memory=memory), {"evaluation": [verdict.id]})
+
+    def _standing(self, context: Context) -> ExplorationView:
+        if (standing := standing_of(context, self.stream)) is None:
+            raise InputError(f"{self.stream} is not a live exploration; see: evalledger list")
+        return standing

@@ -1,0 +1,101 @@
+"""Put a host together: its roles and their keys, its broker, and the lock that it holds."""
+
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ....domain.formats.chainlesschain.plan import ExplorationPlan
+from ....domain.formats.chainlesschain.values import Role
+from ....ledger.errors import InputError, RefusedError, StorageError
+from ....ledger.format.signing import Signer
+from ....ledger.store.source import Served
+from ....ledger.write.writer import Writer
+from ...operations.home import Home
+from ...operations.ledgers import grant_new_key, user_name
+from .broker import Broker
+from .host import Host
+from .remote import RemoteRole
+from .role import RoleService
+from .role_clients import RoleClients, RoleEnd
+from .runtime import Handler
+from .spec import Exploration, RoleProcess
+from .supervisor import Clock
+
+
+@contextmanager
+def hosted(
+    spec: Exploration,
+    plan: ExplorationPlan,
+    memory: bytes | None,
+    writer: Writer,
+    home: Home,
+    *,
+    clock: Clock | None = None,
+    isolate: bool = True,
+) -> Generator[Host]:
+    """Open or resume an exploration. No process that it starts outlives the block."""
+    writer.signer("runner")
+    broker = Broker(spec.tools)
+    with ExitStack() as stack:
+        ends: dict[Role, RoleEnd] = {}
+        for role, player in spec.players.items():
+            line = broker.line_for(role)
+            if isinstance(player, RoleProcess):
+                folder = Path(player.folder) if player.folder else None
+                ends[role] = RemoteRole(player.command, folder, line)
+            else:
+                handlers = handlers_of(player, spec.prepare if role == "grader" else None)
+                key = _own_key(writer, home, role)
+                ends[role] = RoleService(
+                    role, key, handlers, line, clock or Clock(), isolate=isolate
+                )
+            stack.enter_context(closing(ends[role]))
+        host = Host(writer, plan, RoleClients(ends), broker)
+        stack.enter_context(_sole_host(home, writer, host.id))
+        host.begin(memory)
+        yield host
+
+
+def handlers_of(handler: Handler, prepare: Handler | None) -> Mapping[str, Handler]:
+    return {"handler": handler, **({"prepare": prepare} if prepare else {})}
+
+
+def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
+    """Return this user's key for a role. An admin who has none is granted one."""
+    host_key = writer.signer("runner")
+    with writer.view() as ledger:
+        held = home.signer(ledger.keys.valid(role, ledger.size))
+        holder = ledger.keys.grants[host_key.id].holder or user_name()
+    if held or writer.holds("admin"):
+        return held or grant_new_key(writer, home, role, holder)
+    raise InputError(
+        f"you hold no valid {role} key of this ledger. Ask its admin to grant you one, "
+        "or run that role as a process of its own"
+    )
+
+
+@contextmanager
+def _sole_host(home: Home, writer: Writer, exploration: str) -> Generator[None]:
+    """A second host would take the first one's open steps for dead, and abandon them."""
+    name = sha256(f"{writer.fingerprint} {exploration}".encode()).hexdigest()
+    taken = RefusedError(f"{exploration} is being run already; wait for that to end")
+    if isinstance(writer.store, Served):
+        with writer.store.claim(name) as ours:
+            if not ours:
+                raise taken
+            yield
+        return
+    lock = FileLock(home.cache / "explorations" / f"{name}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise taken from None
+    except OSError as error:
+        raise StorageError(f"cannot lock {lock.lock_file}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,149 @@
+"""One workload's stream as the ports use it: reading it, citing it, and knowing what it issued."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import contextmanager
+from typing import Any, Generic, NoReturn
+
+from ....domain.formats.agent_evolve.values import record_json, same
+from ....domain.workload import events as e
+from ....domain.workload import rules
+from ....domain.workload.aggregate import PREFIX, WORKLOAD
+from ....domain.workload.state import (
+    CandidateEvaluation,
+    WorkloadState,
+    basis,
+    configuration_of,
+    eligibility_of,
+)
+from ....ledger.errors import InputError, RefusedError
+from ....ledger.findings import Rule
+from ....ledger.format.attachments import Attachment
+from ....ledger.rules.aggregate import Context, Event, Fact
+from ....ledger.write.writer import EventDraft, Writer
+from .definition import Workload
+from .issued import Binding, C, Candidate, Option, Session
+from .pinning import build, pin
+
+Entry = Fact | tuple[Fact, Mapping[str, Attachment]]
+
+
+def refuse(rule: Rule, message: str) -> NoReturn:
+    raise RefusedError(f"{message} [{rule.id}]", [rule.broken(message)])
+
+
+def plain(value: object) -> Attachment:
+    return Attachment.plain(record_json(value))
+
+
+class WorkloadRepository(Generic[C]):
+    """Users' code is never called while the ledger is held."""
+
+    def __init__(self, writer: Writer, workload: Workload[C], workload_id: str) -> None:
+        self.workload = workload
+        self.writer = writer
+        self._stream = PREFIX + workload_id
+        if not WORKLOAD.owns(self._stream):
+            raise InputError(
+                f"{workload_id[:100]!r} cannot name a workload. Use up to 96 lower-case letters, "
+                "digits and _.- with a letter or digit first, and do not begin with imported-"
+            )
+
+    @contextmanager
+    def view(self) -> Generator[tuple[WorkloadState, Context]]:
+        with self.writer.view() as context:
+            yield context.state(WORKLOAD, self._stream), context
+
+    @property
+    def state(self) -> WorkloadState:
+        with self.view() as (state, _):
+            return state
+
+    def record(
+        self, decision: Callable[[WorkloadState, Context], Iterable[Entry]]
+    ) -> list[Event[Any]]:
+        """Append what ``decision`` returns, all or nothing, each citing what it rests on."""
+
+        def drafts(context: Context) -> Iterable[EventDraft]:
+            for entry in decision(context.state(WORKLOAD, self._stream), context):
+                fact, attachments = (entry, None) if isinstance(entry, Fact) else entry
+                refs = basis(fact, context.state(WORKLOAD, self._stream))
+                yield EventDraft(self._stream, fact, refs, attachments or {})
+
+        return self.writer.decide(drafts)
+
+    def append(self, *entries: Entry) -> None:
+        self.record(lambda state, context: entries)
+
+    def configure(self) -> None:
+        definition, inputs = pin(self.workload)
+        entry = e.WorkloadConfigured(definition=definition), {"inputs": plain(inputs.plain())}
+        self.record(lambda state, context: [] if state.configured else [entry])
+
+    def require_no_drift(self) -> None:
+        now, recorded = pin(self.workload)[0].plain(), self.state.definition.plain()
+        for each in (now, recorded):
+            each |= {f"{part} code": digest for part, digest in each.pop("code").items()}
+        self.require_unchanged("the workload", now, recorded)
+
+    def require_unchanged(self, what: str, now: dict[str, Any], recorded: dict[str, Any]) -> None:
+        if changed := [name for name in recorded if not same(now[name], recorded[name])]:
+            refuse(
+                rules.DRIFT,
+                f"{what} differs from the one in {self._stream}, in: {', '.join(changed)}. "
+                "Put that back to resume, or search under a new id",
+            )
+
+    def session(self) -> Session:
+        state = self.state
+        if state.prepared is None:
+            refuse(rules.ISSUED, f"{self._stream} has issued no session; open its benchmark")
+        return Session(
+            event=state.prepared.id,
+            plan=state.plan.model_copy(deep=True),
+            concurrency_cap=state.definition.concurrency_cap,
+        )
+
+    def binding(self, generation: int, parent: str) -> Binding | None:
+        with self.view() as (state, context):
+            bound = state.bindings.get((generation, parent))
+            if bound is None:
+                return None
+            decided = eligibility_of(bound, context)
+            contract, _ = state.contract(state.listings[parent], context)
+        eligible = set(decided.eligible_option_ids)
+        return Binding(
+            event=bound.id,
+            generation=generation,
+            parent=parent,
+            options=[
+                Option(**each.record("child"))
+                for each in contract.options
+                if each.option_id in eligible
+            ],
+            known=list(decided.known_excluded_option_ids),
+            aliases=list(decided.alias_excluded_option_ids),
+        )
+
+    def require_issued(self, token: Session | Binding) -> None:
+        """Accept whatever equals the record, wherever it has been, and nothing else."""
+        self.require_no_drift()
+        if isinstance(token, Binding):
+            what, recorded = "binding", self.binding(token.generation, token.parent)
+        else:
+            what, recorded = "session", self.session()
+        if token != recorded:
+            refuse(rules.ISSUED, f"{self._stream} did not issue this {what}, or it was altered")
+
+    def candidates(self, evaluations: Iterable[CandidateEvaluation]) -> list[Candidate[C]]:
+        with self.view() as (_, context):
+            found = [(each, configuration_of(each.started, context)) for each in evaluations]
+        return [
+            Candidate(
+                id=each.started.fact.candidate,
+                configuration=build(self.workload.candidate, data, "a recorded candidate"),
+                scores=dict(each.ended.fact.scores),
+                generation=each.started.fact.generation,
+                parents=tuple(each.started.fact.parents),
+            )
+            for each, data in found
+        ]
