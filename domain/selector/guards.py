@@ -1,6 +1,6 @@
 """The rules that policy arms lay on a campaign's registration and on its cells."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -37,7 +37,7 @@ def policy_in(context: Context, binding: PolicyBinding) -> ArmPolicy:
     return ArmPolicy(binding, bundle_of(event, context) if event else None)
 
 
-def policy_citations(context: Context, plan: CampaignPlan) -> dict[str, list[str]]:
+def policy_citations(context: Context, plan: CampaignPlan) -> Mapping[str, Sequence[str]]:
     """Return the ``refs`` that a registration and each decision have besides their own."""
     bindings = plan.policy_bindings
     cited = {
@@ -177,7 +177,7 @@ def _guard_payloads(event: Event[Any], context: Context) -> Iterator[Finding]:
         yield from _check_cited(event, policy_citations(context, plan))
 
 
-def _check_cited(event: Event[Any], due: Mapping[str, list[str]]) -> Iterator[Finding]:
+def _check_cited(event: Event[Any], due: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
     for name, ids in due.items():
         if not all(event.cites(name, each) for each in ids):
             yield rules.FROZEN_FIRST.broken(f"it does not cite the frozen {name} that it follows")

@@ -1,7 +1,7 @@
 """A discovery freeze against the campaigns that it was made from."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Context
@@ -53,7 +53,7 @@ def unusable(context: Context, campaign_id: str) -> str | None:
     return None
 
 
-def source_citations(context: Context, campaigns: Sequence[str]) -> dict[str, list[str]]:
+def source_citations(context: Context, campaigns: Sequence[str]) -> Mapping[str, Sequence[str]]:
     closes = [head for each in campaigns if (head := context.head(campaign_stream(each)))]
     cited = {"campaigns": closes, "cells": [cells_prefix(each) for each in campaigns]}
     return cited if campaigns else {}

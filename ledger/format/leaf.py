@@ -21,6 +21,7 @@ from . import strictjson
 from .encoding import from_base64, to_base64
 from .merkle import leaf_hash
 from .model import Count, Frozen, Sha256
+from .names import EventId
 from .signing import PublicKey, Signer
 
 PAYLOAD_TYPE = b"application/vnd.evalledger.event.v1+json"
@@ -88,8 +89,8 @@ class Leaf:
         return cls(raw, leaf_hash(raw), body, pae(payload), signature)
 
     @property
-    def id(self) -> str:
-        return self.hash.hex()
+    def id(self) -> EventId:
+        return EventId(self.hash.hex())
 
     @property
     def topic(self) -> str:

@@ -9,6 +9,7 @@ from nacl.bindings import crypto_core_ed25519_is_valid_point, crypto_sign_open
 from nacl.exceptions import BadSignatureError
 
 from .encoding import from_base64, to_base64
+from .names import KeyId
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -36,8 +37,8 @@ class PublicKey:
         return _PREFIX + to_base64(self.raw).decode()
 
     @cached_property
-    def id(self) -> str:
-        return sha256(self.raw).hexdigest()
+    def id(self) -> KeyId:
+        return KeyId(sha256(self.raw).hexdigest())
 
     @property
     def weak(self) -> bool:
@@ -68,7 +69,7 @@ class Signer:
         return cls(Ed25519PrivateKey.generate())
 
     @property
-    def id(self) -> str:
+    def id(self) -> KeyId:
         return self.public.id
 
     def sign(self, message: bytes) -> bytes:

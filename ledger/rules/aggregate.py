@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
 
 from ..findings import Finding, Rulebook
 from ..format.model import Frozen
+from ..format.names import EventId, KeyId, StreamName
 
 Role = Literal[
     "admin", "log", "operator", "runner", "approver", "execution", "grader", "merge", "evaluator"
@@ -42,13 +43,13 @@ class Event(Generic[F]):
     """An event whose signature, key and role have been checked."""
 
     index: int
-    id: str
-    stream: str
+    id: EventId
+    stream: StreamName
     version: int
     prev: str | None
     seen: int
     """How many events of the ledger its signer had seen."""
-    key: str
+    key: KeyId
     time: str
     refs: Mapping[str, Sequence[str]]
     attachments: Mapping[str, str]
@@ -83,11 +84,11 @@ class Context(Protocol):
         """
         ...
 
-    def head(self, stream: str) -> str | None:
+    def head(self, stream: str) -> EventId | None:
         """Return the id of a stream's newest event."""
         ...
 
-    def first(self, stream: str) -> str | None:
+    def first(self, stream: str) -> EventId | None:
         """Return the id of a stream's first event."""
         ...
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..errors import InputError
 from ..format.attachments import content_of, is_erasable
 from ..format.leaf import Leaf
+from ..format.names import EventId
 from .aggregate import Aggregate, Event, Undecidable
 from .erasures import NOTICES
 from .keys import KEYS, STREAM, Keys
@@ -24,11 +25,11 @@ class Stream(NamedTuple):
     """An audit holds one for each stream, so it is made of tuples, which are small."""
 
     version: int = 0
-    head: str | None = None
+    head: EventId | None = None
     states: tuple[tuple[Aggregate[Any], Any], ...] = ()
     opaque: bool = False
     """An event of an unknown type stands in it, so its state is unknown from there on."""
-    first: str | None = None
+    first: EventId | None = None
 
     def state(self, aggregate: Aggregate[S]) -> S:
         for owner, state in self.states:
@@ -86,10 +87,10 @@ class History(ABC):
     def keys(self) -> Keys:
         return self.stream(STREAM).state(KEYS)
 
-    def head(self, stream: str) -> str | None:
+    def head(self, stream: str) -> EventId | None:
         return self.stream(stream).head
 
-    def first(self, stream: str) -> str | None:
+    def first(self, stream: str) -> EventId | None:
         return self.stream(stream).first
 
     def state(self, aggregate: Aggregate[S], stream: str) -> S:

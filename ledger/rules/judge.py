@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..errors import EvalledgerError, InputError
 from ..findings import Finding
 from ..format.leaf import Body, Leaf
+from ..format.names import KeyId, StreamName
 from ..format.signing import PublicKey
 from . import checks
 from .aggregate import Aggregate, Catalog, Event, Fact, Undecidable
@@ -153,11 +154,11 @@ def event_of(leaf: Leaf, index: int, model: type[Fact]) -> Event[Fact]:
     return Event(
         index,
         leaf.id,
-        body.stream,
+        StreamName(body.stream),
         body.version,
         body.prev,
         body.seen.size,
-        body.key,
+        KeyId(body.key),
         body.time,
         body.refs,
         body.attachments,

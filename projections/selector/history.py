@@ -18,6 +18,7 @@ from ...domain.selector.stages import (
     stage_of,
 )
 from ...ledger.audit.audited import Audited
+from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.document import Block, Fields, Heading, Table, Text, number
 from ..common.links import all_linked, event_number
@@ -116,7 +117,7 @@ def _selectors(audited: Audited) -> Iterator[Subject]:
         e for revisions in _states(audited, SELECTORS, "selector/") for e in revisions.values()
     ]
     for event in sorted(events, key=lambda each: each.index):
-        cited = (rests_on.get(each, ()) for ids in event.refs.values() for each in ids)
+        cited = (rests_on.get(EventId(each), ()) for ids in event.refs.values() for each in ids)
         rests_on[event.id] = {event.stream}.union(*cited)
         status = _status(stage_of(event), event.fact.origin)
         yield Subject(event.fact.name, "selector", status, sorted(rests_on[event.id]))

@@ -13,6 +13,7 @@ from ....ledger.audit.run import Trust
 from ....ledger.errors import EvidenceError, InconclusiveError, InputError, RefusedError
 from ....ledger.findings import verdict_of
 from ....ledger.format.leaf import Leaf, sign_leaf
+from ....ledger.format.names import EventId
 from ....ledger.format.signing import Signer
 from ....ledger.receipts.receipt import MAX_RECEIPT, Receipt
 from ....ledger.receipts.verify import verify_receipt
@@ -90,7 +91,7 @@ class RequestFile(History):
         return self._roots.get(size)
 
     def index_of(self, event_id: str) -> int | None:
-        return self._indexes.get(event_id)
+        return self._indexes.get(EventId(event_id))
 
     def stored(self, name: str) -> bytes | None:
         return self._files.get(name)

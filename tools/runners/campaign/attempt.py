@@ -178,7 +178,8 @@ class CellAttempt:
             for name, value in text.items()
             if value is not None
         }
-        refs, plan = {}, self._setting.plan
+        refs: Mapping[str, Sequence[str]] = {}
+        plan = self._setting.plan
         if isinstance(fact, PayloadsLocked) and plan.policy_bindings:
             with self._setting.writer.view() as context:
                 refs = policy_citations(context, plan)

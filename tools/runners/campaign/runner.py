@@ -81,7 +81,10 @@ def run_campaign(
 
     registration = _register(writer, study, plan, preflight.event.id)
     anchored = anchor_plan(writer, anchors, registration.index)
-    refs = {"registration": [registration.id], "preflight": [preflight.event.id]}
+    refs: dict[str, Sequence[str]] = {
+        "registration": [registration.id],
+        "preflight": [preflight.event.id],
+    }
     if anchored.ids:
         refs["anchor"] = list(anchored.ids)
     setting = RunContext(writer, plan, runner_key(writer, plan), presence, study.watch, refs)
