@@ -5,9 +5,9 @@ from ..ledger.rules.aggregate import Catalog
 from ..ledger.rules.erasures import ERASURES
 from ..ledger.rules.keys import KEYS
 from .campaign.aggregates import CAMPAIGNS, CELLS
-from .campaign.gates import ANSWERS, REQUESTS
-from .campaign.imports import IMPORTS
-from .campaign.preflight import PREFLIGHTS
+from .campaign.gate_rules import ANSWERS, REQUESTS
+from .campaign.import_rules import IMPORTS
+from .campaign.preflight_rules import PREFLIGHTS
 from .exploration.aggregate import EXPLORATION, STEP
 from .notices.retractions import RETRACTIONS
 from .run.aggregate import RUN

@@ -5,11 +5,8 @@ from typing import Any, cast
 
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Aggregate, Context, Event
-from . import campaign_events as campaign_facts
-from . import campaign_rules, cell_rules, preflight
-from . import cell_events as cell_facts
+from . import campaign_rules, campaign_state, cell_rules, cell_state, preflight_rules
 from .campaign_events import (
-    Campaign,
     CampaignAbandoned,
     CampaignClosed,
     CampaignFact,
@@ -17,8 +14,8 @@ from .campaign_events import (
     CellCounts,
     campaign_stream,
 )
+from .campaign_state import Campaign
 from .cell_events import (
-    Cell,
     CellAborted,
     CellCompleted,
     CellFact,
@@ -28,6 +25,7 @@ from .cell_events import (
     PayloadsLocked,
     cells_prefix,
 )
+from .cell_state import Cell
 from .plan import CampaignPlan, read_plan
 
 _ID = "[a-z0-9][a-z0-9_.:-]*"
@@ -78,7 +76,7 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
     if campaign.status != "open" and ran and counts.completed < counts.planned:
         yield campaign_rules.LOST_CELLS.broken(f"only {progress}; its means leave out the rest")
     if campaign.imported:
-        books = (preflight.RULES, campaign_rules.RULES, cell_rules.RULES)
+        books = (preflight_rules.RULES, campaign_rules.RULES, cell_rules.RULES)
         live = ", ".join(rule.id for book in books for rule in book.rules if rule.live_only)
         yield campaign_rules.UNCHECKED.broken(
             "it is an import: the signatures show when it was taken in, not that its plan came "
@@ -97,7 +95,7 @@ CAMPAIGNS = Aggregate(
     (CampaignRegistered, CampaignClosed, CampaignAbandoned),
     Campaign(),
     _admit_campaign,
-    campaign_facts.evolve,
+    campaign_state.evolve,
     campaign_rules.RULES,
     _review,
 )
@@ -107,6 +105,6 @@ CELLS = Aggregate(
     (CellStarted, CheckpointBuilt, PayloadsLocked, PairRecorded, CellCompleted, CellAborted),
     Cell(),
     _admit_cell,
-    cell_facts.evolve,
+    cell_state.evolve,
     cell_rules.RULES,
 )

@@ -1,16 +1,14 @@
-"""The events of ``campaign/<id>``, and the state that they add up to."""
+"""The events of ``campaign/<id>``: a registration, then a close or an abandonment."""
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal
 
 from ...ledger.format.model import Count, Frozen
-from ...ledger.rules.aggregate import Event, Fact
+from ...ledger.rules.aggregate import Fact
 from ..common.arithmetic import mean
 from ..formats.agentinputlab.types import Num
-from .cell_events import Cell
+from .cell_state import Cell
 from .plan import CampaignPlan
 
 
@@ -106,31 +104,3 @@ class CampaignAbandoned(Fact):
 
 
 CampaignFact = CampaignRegistered | CampaignClosed | CampaignAbandoned
-Status = Literal["unregistered", "open", "closed", "abandoned"]
-
-
-@dataclass(frozen=True)
-class Campaign:
-    status: Status = "unregistered"
-    registration: Event[Fact] | None = None
-    study_id: str = ""
-    imported: bool = False
-    reason: str = ""
-    """Why it was abandoned."""
-
-    @property
-    def plan(self) -> str | None:
-        """The name of its plan's attachment."""
-        return self.registration.attachments.get("plan") if self.registration else None
-
-
-def evolve(campaign: Campaign, event: Event[CampaignFact]) -> Campaign:
-    fact = event.fact
-    if isinstance(fact, CampaignRegistered):
-        fresh = campaign.registration is None
-        return Campaign("open", event, fact.study_id, fact.imported) if fresh else campaign
-    if campaign.status != "open":
-        return campaign
-    if isinstance(fact, CampaignClosed):
-        return replace(campaign, status="closed")
-    return replace(campaign, status="abandoned", reason=fact.reason)

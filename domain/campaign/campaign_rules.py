@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator
 from ...ledger.findings import Finding, Rulebook, Weight
 from ...ledger.rules.aggregate import Context, Event
 from ..formats.agentinputlab.compare import differences
-from .campaign_events import Campaign, CampaignClosed, CampaignRegistered, campaign_stream
-from .cell_events import Cell, cells_prefix
+from .campaign_events import CampaignClosed, CampaignRegistered, campaign_stream
+from .campaign_state import Campaign
+from .cell_events import cells_prefix
+from .cell_state import Cell
 from .plan import CampaignPlan, read_plan
-from .preflight import cites_pass
+from .preflight_rules import cites_pass
 
 RULES = Rulebook("Campaigns")
 ORDER = RULES.add("campaign.order", "A campaign is registered once, then closed or abandoned once.")

@@ -10,9 +10,8 @@ from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.compact import PairRecord
 from ..formats.agentinputlab.plan import PlannedCell
 from . import cell_text
-from .campaign_events import Campaign
+from .campaign_state import Campaign
 from .cell_events import (
-    Cell,
     CellAborted,
     CellCompleted,
     CellFact,
@@ -20,11 +19,11 @@ from .cell_events import (
     CheckpointBuilt,
     PairRecorded,
     PayloadsLocked,
-    Start,
 )
-from .gates import cites_approval
+from .cell_state import Cell, Start
+from .gate_rules import cites_approval
 from .plan import CampaignPlan, read_plan
-from .preflight import cites_pass
+from .preflight_rules import cites_pass
 
 RULES = Rulebook("Cells")
 _add = RULES.add

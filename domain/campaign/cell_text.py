@@ -11,7 +11,8 @@ from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.cell_payload import TrainingState
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord
 from ..formats.agentinputlab.exchange import Checkpoint, Payload, ResourceReceipt
-from .cell_events import Cell, CellFact, CheckpointBuilt, PairRecorded, PayloadsLocked
+from .cell_events import CellFact, CheckpointBuilt, PairRecorded, PayloadsLocked
+from .cell_state import Cell
 from .plan import CampaignPlan
 
 

@@ -3,15 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...domain.campaign.gates import (
-    ANSWERS,
-    REQUESTS,
-    GateAnswer,
-    GateRejected,
-    GateRequested,
-    GateRevoked,
-    live_approvals,
-)
+from ...domain.campaign.gate_events import GateAnswer, GateRejected, GateRequested, GateRevoked
+from ...domain.campaign.gate_rules import ANSWERS, REQUESTS, live_approvals
 from ...domain.campaign.plan import CampaignPlan, read_plan
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Event

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
 from ...domain.campaign.campaign_events import CellCounts
 from ...domain.campaign.cell_events import cells_prefix
-from ...domain.campaign.gates import scope_of
-from ...domain.campaign.imports import import_stream
+from ...domain.campaign.gate_events import scope_of
+from ...domain.campaign.import_events import import_stream
 from ...domain.campaign.plan import CampaignPlan
-from ...domain.campaign.preflight import stream_of
+from ...domain.campaign.preflight_events import stream_of
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...domain.campaign.aggregates import plan_of
-from ...domain.campaign.cell_events import Cell, CellAborted, CellFact, cells_prefix, evolve
+from ...domain.campaign.cell_events import CellAborted, CellFact, cells_prefix
 from ...domain.campaign.cell_rules import planned_cell
+from ...domain.campaign.cell_state import Cell, evolve
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.formats.agentinputlab.cell import CellTerms
 from ...domain.formats.agentinputlab.compact import CheckpointIdentity, PairRecord, PayloadIdentity

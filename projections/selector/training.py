@@ -6,7 +6,7 @@ from typing import Any
 from ...domain.campaign.aggregates import plan_of
 from ...domain.campaign.cell_events import CheckpointBuilt
 from ...domain.campaign.cell_text import parse_state
-from ...domain.campaign.imports import sources_of
+from ...domain.campaign.import_rules import sources_of
 from ...domain.common.canonical import digest
 from ...domain.formats.agentinputlab.features import observe
 from ...domain.formats.agentinputlab.selector.discovery import (

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from ...domain.campaign.gates import GateAnswer, GateApproved, GateRejected, GateRevoked
+from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
 from ...domain.common.redaction import redact
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict

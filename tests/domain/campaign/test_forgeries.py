@@ -6,7 +6,7 @@ import pytest
 
 from evalledger.domain.campaign.aggregates import plan_of
 from evalledger.domain.campaign.campaign_events import CampaignAbandoned
-from evalledger.domain.campaign.preflight import PreflightBlocked
+from evalledger.domain.campaign.preflight_events import PreflightBlocked
 from evalledger.domain.common.canonical import canonical
 from evalledger.projections.campaign.effects import arm_rows, observations
 from evalledger.projections.common.cells import cell_records

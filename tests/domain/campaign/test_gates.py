@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from evalledger.domain.campaign.gates import GateRejected, GateRevoked
+from evalledger.domain.campaign.gate_events import GateRejected, GateRevoked
 from evalledger.ledger.rules.keys import KeyRevoked
 from support.campaigns import small_campaign, types, write_campaign
 from support.forger import Forger

@@ -3,7 +3,7 @@
 import tomllib
 from typing import Any
 
-from ....domain.campaign.gates import GateApproved
+from ....domain.campaign.gate_events import GateApproved
 from ....ledger.errors import RefusedError
 from ....projections.campaign.gates import gates_in
 from ...operations.gates.answers import draft_answer

@@ -16,11 +16,12 @@ from ....domain.campaign.cell_events import (
     CheckpointBuilt,
     PairRecorded,
     PayloadsLocked,
-    Start,
     cell_stream,
 )
 from ....domain.campaign.cell_rules import scores_of
-from ....domain.campaign.imports import IMPORTS, MAX_DOUBTS, Shard, SourceRead, import_stream
+from ....domain.campaign.cell_state import Start
+from ....domain.campaign.import_events import MAX_DOUBTS, Shard, SourceRead, import_stream
+from ....domain.campaign.import_rules import IMPORTS
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact

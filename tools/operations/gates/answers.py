@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import Field
 
-from ....domain.campaign.gates import ANSWERS, GateAnswer, GateApproved
+from ....domain.campaign.gate_events import GateAnswer, GateApproved
+from ....domain.campaign.gate_rules import ANSWERS
 from ....ledger.errors import InputError, RefusedError
 from ....ledger.format.leaf import Leaf
 from ....ledger.format.model import Frozen

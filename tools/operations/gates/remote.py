@@ -7,7 +7,8 @@ against that excerpt by the ledger's own rules before it is handed out.
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ....domain.campaign.gates import REQUESTS, GateAnswer
+from ....domain.campaign.gate_events import GateAnswer
+from ....domain.campaign.gate_rules import REQUESTS
 from ....domain.catalog import CATALOG
 from ....ledger.audit.run import Trust
 from ....ledger.errors import EvidenceError, InconclusiveError, InputError, RefusedError

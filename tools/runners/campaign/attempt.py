@@ -8,7 +8,6 @@ from typing import Any
 from ....domain.campaign import cell_rules
 from ....domain.campaign.aggregates import CELLS
 from ....domain.campaign.cell_events import (
-    Cell,
     CellAborted,
     CellCompleted,
     CellFact,
@@ -18,7 +17,8 @@ from ....domain.campaign.cell_events import (
     PayloadsLocked,
     cell_stream,
 )
-from ....domain.campaign.gates import live_approvals
+from ....domain.campaign.cell_state import Cell
+from ....domain.campaign.gate_rules import live_approvals
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import canonical
 from ....domain.common.redaction import redact, screen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ....domain.campaign.gates import GateRequested, Probe, scope_of
+from ....domain.campaign.gate_events import GateRequested, Probe, scope_of
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.redaction import redact
 from ....domain.formats.agentinputlab.compact import CheckpointIdentity

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from ....domain.campaign.gates import live_approvals
+from ....domain.campaign.gate_rules import live_approvals
 from ....domain.campaign.plan import CampaignPlan
-from ....domain.campaign.preflight import PreflightBlocked, PreflightPassed, stream_of
+from ....domain.campaign.preflight_events import PreflightBlocked, PreflightPassed, stream_of
 from ....domain.common.canonical import canonical
 from ....domain.common.redaction import redact, screen
 from ....domain.formats.agentinputlab.preflight import manifest_blockers

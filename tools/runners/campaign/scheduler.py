@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ....domain.campaign.aggregates import cells_of
-from ....domain.campaign.cell_events import Cell, CellAborted, cell_stream
+from ....domain.campaign.cell_events import CellAborted, cell_stream
+from ....domain.campaign.cell_state import Cell
 from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
 from .attempt import CellAttempt, RunContext
 from .runtime import CampaignRuntime

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ....domain.campaign.aggregates import plan_of
 from ....domain.campaign.campaign_events import campaign_stream
 from ....domain.campaign.cell_events import cells_prefix
-from ....domain.campaign.imports import sources_of
+from ....domain.campaign.import_rules import sources_of
 from ....domain.common.canonical import digest
 from ....domain.formats.agentinputlab.selector.discovery import Discovery, UtilityWeights
 from ....domain.formats.agentinputlab.types import CORE_FAMILIES

@@ -6,7 +6,7 @@ import pytest
 from evalledger.domain.campaign.aggregates import plan_of
 from evalledger.domain.campaign.cell_events import CheckpointBuilt
 from evalledger.domain.campaign.cell_text import parse_state
-from evalledger.domain.campaign.imports import sources_of
+from evalledger.domain.campaign.import_rules import sources_of
 from evalledger.domain.common.canonical import canonical
 from evalledger.domain.formats.agentinputlab.cell_payload import cell_payload
 from evalledger.ledger.errors import StorageError

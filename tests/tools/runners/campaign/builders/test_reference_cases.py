@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalledger.domain.campaign import aggregates, gates
+from evalledger.domain.campaign import aggregates, gate_events
 from evalledger.domain.formats.agentinputlab.cell_payload import cell_payload
 from evalledger.ledger.write.writer import EventDraft
 from evalledger.projections.common.cells import cell_records
@@ -43,15 +43,15 @@ def approve(space):
         for target in plan.gated:
             same, unit = ["0" * 64] * 2, plan.cells.inventories[target][0]
             probes = [
-                gates.Probe(unit=unit, model_slot=slot, checkpoints=same, baselines=same)
+                gate_events.Probe(unit=unit, model_slot=slot, checkpoints=same, baselines=same)
                 for slot in plan.manifest.model_slots
             ]
-            fact = gates.GateRequested(
+            fact = gate_events.GateRequested(
                 study_id=plan.manifest.study_id, target=target, probes=probes, failure=None
             )
-            stream = f"gate/{gates.scope_of(plan, target)}"
+            stream = f"gate/{gate_events.scope_of(plan, target)}"
             request = writer.append(EventDraft(stream, fact, {}, {"plan": plan.attachment}))
-            answer, refs = gates.GateApproved(reason=""), {"request": [request.id]}
+            answer, refs = gate_events.GateApproved(reason=""), {"request": [request.id]}
             writer.append(
                 EventDraft(f"{stream}/{approver.public.id}", answer, refs, signer=approver)
             )

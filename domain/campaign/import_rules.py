@@ -1,25 +1,15 @@
-"""``import/<campaign id>``: the agentinputlab run directories that an import came from.
-
-The cells' own events hold the results. These say which directories, or shards, they were read
-from, and what was amiss there.
-"""
+"""What the record of an imported run directory must meet."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated
-
-from pydantic import Field
 
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding, Rulebook, Weight
-from ...ledger.format.model import Count, Frozen
-from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.canonical import digest
-from ..formats.agentinputlab.plan import CellPlan
-from ..formats.agentinputlab.types import Sha
 from .aggregates import CELLS, campaign_of, id_in, plan_of
 from .cell_events import cell_stream
-
-MAX_DOUBTS = 20
+from .import_events import SourceRead, import_stream
+from .import_state import Sources, evolve
 
 RULES = Rulebook("Imported campaigns")
 CAMPAIGN = RULES.add(
@@ -38,44 +28,6 @@ PREREQUISITES = RULES.add(
 UNCHECKED = RULES.add(
     "import.unchecked", "What a source states, and the ledger cannot show, is listed.", Weight.NOTES
 )
-
-
-def import_stream(campaign_id: str) -> str:
-    return f"import/{campaign_id}"
-
-
-class Shard(Frozen):
-    index: Count
-    count: Count
-
-
-class SourceRead(Fact):
-    """One run directory as it stood. Follows its cells, and cites ``registration``."""
-
-    TYPE = "import.source_read"
-    ROLE = "runner"
-
-    identity_hash: Sha
-    plan_hash: Sha
-    driver_hash: Sha
-    """Of the fingerprint as the source has it, so perhaps with a guard that is not kept."""
-    shard: Shard | None
-    results: Count
-    result_set_hash: Sha
-    """Of its result files. It covers their finishing times, so an audit cannot recompute it."""
-    prerequisites: Sha | None
-    """Of their content. None if the source does not say."""
-    doubts: Annotated[list[str], Field(max_length=MAX_DOUBTS)]
-
-    def summary(self) -> str:
-        part = f"shard {self.shard.index} of {self.shard.count}" if self.shard else "the run"
-        return f"read {self.results:,} results from {part}, {self.identity_hash[:12]}"
-
-    def part_of(self, whole: CellPlan) -> CellPlan:
-        return whole.shard(self.shard.index, self.shard.count) if self.shard else whole
-
-
-Sources = tuple[SourceRead, ...]
 
 
 def sources_of(context: Context, campaign_id: str) -> Mapping[str, SourceRead]:
@@ -113,10 +65,6 @@ def _admit(event: Event[SourceRead], _: Sources, context: Context) -> Iterator[F
         yield RESULTS.broken(f"it counts {fact.results:,} results, and the ledger has {held:,}")
 
 
-def _evolve(sources: Sources, event: Event[SourceRead]) -> Sources:
-    return (*sources, event.fact)
-
-
 def _review(stream: str, sources: Sources, context: Context) -> Iterator[Finding]:
     # Every reading counts: a log that was tidied later does not take back what it showed.
     for doubt in dict.fromkeys(doubt for source in sources for doubt in source.doubts):
@@ -138,7 +86,7 @@ IMPORTS = Aggregate[Sources](
     (SourceRead,),
     (),
     _admit,
-    _evolve,
+    evolve,
     RULES,
     _review,
 )

@@ -1,12 +1,13 @@
-"""``preflight/<manifest hash>``: a plan was found ready to run, or every reason why it was not."""
+"""What a preflight pass must meet, and whether an event cites one that is in force."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ...ledger.findings import Finding, Rulebook
-from ...ledger.format.model import Count
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
-from .gates import cites_approval
+from .gate_rules import cites_approval
 from .plan import CampaignPlan, read_plan
+from .preflight_events import PreflightBlocked, PreflightFact, PreflightPassed, stream_of
+from .preflight_state import Passes, evolve
 
 RULES = Rulebook("Preflight")
 READY = RULES.add(
@@ -15,42 +16,6 @@ READY = RULES.add(
 APPROVED = RULES.add(
     "preflight.approval", "A pass cites a live approval for each gated target.", live_only=True
 )
-
-
-class PreflightPassed(Fact):
-    """Carries the attachment ``plan``."""
-
-    TYPE = "preflight.passed"
-    ROLE = "runner"
-
-    study_id: str
-
-    def summary(self) -> str:
-        return f"found {self.study_id} ready to run"
-
-
-class PreflightBlocked(Fact):
-    """Carries the attachment ``blockers``, a JSON list of them all."""
-
-    TYPE = "preflight.blocked"
-    ROLE = "runner"
-
-    study_id: str
-    count: Count
-    blockers: list[str]
-    """The first few."""
-
-    def summary(self) -> str:
-        return f"found {self.study_id} blocked, for {self.count} reason(s)"
-
-
-PreflightFact = PreflightPassed | PreflightBlocked
-Passes = Mapping[str, str | None]
-"""Event id → its plan's attachment, for the passes since the last block."""
-
-
-def stream_of(manifest_hash: str) -> str:
-    return f"preflight/{manifest_hash}"
 
 
 def cites_pass(event: Event[Fact], context: Context, plan: CampaignPlan) -> bool:
@@ -71,12 +36,6 @@ def admit(event: Event[PreflightFact], _: Passes, context: Context) -> Iterator[
     for target in plan.gated:
         if not cites_approval(event, context, plan, target):
             yield APPROVED.broken(f"it cites no live approval for {target}")
-
-
-def evolve(passes: Passes, event: Event[PreflightFact]) -> Passes:
-    if isinstance(event.fact, PreflightBlocked):
-        return {}
-    return {**passes, event.id: event.attachments.get("plan")}
 
 
 PREFLIGHTS = Aggregate[Passes](

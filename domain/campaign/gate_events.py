@@ -1,0 +1,84 @@
+"""Gates: an operator asks, with evidence, and approvers answer for one exact scope.
+
+    gate/<scope>            gate.requested
+    gate/<scope>/<key id>   gate.approved, gate.rejected, gate.revoked
+
+The scope is one target of one whole plan, so any change to either needs a new approval.
+"""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ...ledger.format.model import Frozen
+from ...ledger.rules.aggregate import Fact
+from ..common.canonical import digest
+from ..formats.agentinputlab.types import Sha
+from .plan import CampaignPlan
+
+_Twice = Annotated[list[Sha], Field(min_length=2, max_length=2)]
+
+
+class Probe(Frozen):
+    """One task, built and run twice, with a treatment's run in between."""
+
+    unit: str
+    model_slot: str
+    checkpoints: _Twice
+    baselines: _Twice
+    """The consistency digest of each run of the baseline."""
+
+
+class GateRequested(Fact):
+    TYPE = "gate.requested"
+    ROLE = "operator"
+
+    study_id: str
+    target: str
+    probes: list[Probe]
+    failure: str | None
+    """Why the probes could not be finished."""
+
+    def summary(self) -> str:
+        return f"asked for approval of {self.target} in {self.study_id}"
+
+    def shortcomings(self, plan: CampaignPlan) -> list[str]:
+        """Say why this evidence is not good enough to approve."""
+        found = [f"the checks failed: {self.failure}"] if self.failure else []
+        if {probe.model_slot for probe in self.probes} != set(plan.manifest.model_slots):
+            found.append("not every model was probed")
+        for probe in self.probes:
+            if probe.checkpoints[0] != probe.checkpoints[1]:
+                found.append(f"task {probe.unit} did not reset to the same checkpoint")
+            if probe.baselines[0] != probe.baselines[1] and plan.conditions.parity == "exact":
+                found.append(f"on task {probe.unit} the baseline did not repeat itself")
+        return found
+
+
+class _GateAnswer(Fact):
+    ROLE = "approver"
+
+    reason: str
+
+    def summary(self) -> str:
+        verb = self.TYPE.removeprefix("gate.")
+        return f"{verb} the gate" + (f": {self.reason}" if self.reason else "")
+
+
+class GateApproved(_GateAnswer):
+    TYPE = "gate.approved"
+
+
+class GateRejected(_GateAnswer):
+    TYPE = "gate.rejected"
+
+
+class GateRevoked(_GateAnswer):
+    TYPE = "gate.revoked"
+
+
+GateAnswer = GateApproved | GateRejected | GateRevoked
+
+
+def scope_of(plan: CampaignPlan, target: str) -> str:
+    return digest({"plan_sha256": plan.sha256, "target": target})

@@ -1,0 +1,51 @@
+"""``import/<campaign id>``: the agentinputlab run directories that an import came from.
+
+The cells' own events hold the results. These say which directories, or shards, they were read
+from, and what was amiss there.
+"""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ...ledger.format.model import Count, Frozen
+from ...ledger.rules.aggregate import Fact
+from ..formats.agentinputlab.plan import CellPlan
+from ..formats.agentinputlab.types import Sha
+
+MAX_DOUBTS = 20
+
+
+def import_stream(campaign_id: str) -> str:
+    return f"import/{campaign_id}"
+
+
+class Shard(Frozen):
+    index: Count
+    count: Count
+
+
+class SourceRead(Fact):
+    """One run directory as it stood. Follows its cells, and cites ``registration``."""
+
+    TYPE = "import.source_read"
+    ROLE = "runner"
+
+    identity_hash: Sha
+    plan_hash: Sha
+    driver_hash: Sha
+    """Of the fingerprint as the source has it, so perhaps with a guard that is not kept."""
+    shard: Shard | None
+    results: Count
+    result_set_hash: Sha
+    """Of its result files. It covers their finishing times, so an audit cannot recompute it."""
+    prerequisites: Sha | None
+    """Of their content. None if the source does not say."""
+    doubts: Annotated[list[str], Field(max_length=MAX_DOUBTS)]
+
+    def summary(self) -> str:
+        part = f"shard {self.shard.index} of {self.shard.count}" if self.shard else "the run"
+        return f"read {self.results:,} results from {part}, {self.identity_hash[:12]}"
+
+    def part_of(self, whole: CellPlan) -> CellPlan:
+        return whole.shard(self.shard.index, self.shard.count) if self.shard else whole

@@ -1,0 +1,38 @@
+"""``preflight/<manifest hash>``: a plan was found ready to run, or every reason why it was not."""
+
+from ...ledger.format.model import Count
+from ...ledger.rules.aggregate import Fact
+
+
+class PreflightPassed(Fact):
+    """Carries the attachment ``plan``."""
+
+    TYPE = "preflight.passed"
+    ROLE = "runner"
+
+    study_id: str
+
+    def summary(self) -> str:
+        return f"found {self.study_id} ready to run"
+
+
+class PreflightBlocked(Fact):
+    """Carries the attachment ``blockers``, a JSON list of them all."""
+
+    TYPE = "preflight.blocked"
+    ROLE = "runner"
+
+    study_id: str
+    count: Count
+    blockers: list[str]
+    """The first few."""
+
+    def summary(self) -> str:
+        return f"found {self.study_id} blocked, for {self.count} reason(s)"
+
+
+PreflightFact = PreflightPassed | PreflightBlocked
+
+
+def stream_of(manifest_hash: str) -> str:
+    return f"preflight/{manifest_hash}"
