@@ -7,6 +7,7 @@ from support.workspace import Workspace
 pytest_plugins = [
     "support.fixtures.anchors",
     "support.fixtures.receipts",
+    "support.fixtures.releases",
     "support.fixtures.reports",
     "support.fixtures.selectors",
 ]

@@ -1,0 +1,56 @@
+"""Release 0.1.0, taken from this repository's history and installed as its wheel would be."""
+
+import io
+import json
+import os
+import subprocess
+import sysconfig
+import tarfile
+import venv
+from pathlib import Path
+
+import pydantic
+import pytest
+
+from support.shared import ROOT
+from support.workspace import Result
+
+COMMIT = "4115371"
+LAYERS = ("domain", "ledger", "projections", "tools")
+
+
+class FirstRelease:
+    """An interpreter that has the released code, and the libraries of the one that runs tests."""
+
+    def __init__(self, folder):
+        packed = subprocess.run(["git", "archive", COMMIT, *LAYERS], cwd=ROOT, capture_output=True)
+        if packed.returncode != 0:
+            reason = f"this checkout's history lacks the released commit {COMMIT}"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        venv.create(folder, symlinks=True)
+        self.python = folder / "bin" / "python"
+        self.site = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+        with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
+            files.extractall(self.site / "evalledger", filter="data")
+        (self.site / "libraries.pth").write_text(f"{Path(pydantic.__file__).parents[1]}\n")
+
+    def python_in(self, space, *arguments):
+        """Run the released interpreter in a user's folder."""
+        done = subprocess.run(
+            [self.python, "-P", *map(str, arguments)],
+            cwd=space.folder,
+            env={**os.environ, **space.env, "PYTHONPATH": ""},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def run(self, space, *arguments):
+        return self.python_in(space, "-m", "evalledger.tools.cli.main", *arguments)
+
+    def ok(self, space, *arguments, code=0):
+        """Run a released command with --json, insist on its exit code, and return its JSON."""
+        result = self.run(space, *arguments, "--json")
+        assert result.code == code, result.out + result.err
+        return json.loads(result.out)
