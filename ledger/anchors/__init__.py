@@ -1,1 +1,5 @@
-"""Offline checks of what outside parties said about a seal. Nothing here does any I/O."""
+"""Offline checks of what witnesses and timestamp authorities said about a seal.
+
+Start with ``check.py``. ``recorded.py`` has the event that records an anchor, and the other modules
+each read one outside format. Nothing here does any I/O.
+"""

@@ -64,7 +64,7 @@ _LIMITS: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class AnchorTrust:
-    """What the reader named. It never comes from the evidence."""
+    """The witnesses and root certificates that the reader trusts, never from the evidence."""
 
     policy: WitnessPolicy | None = None
     roots: Sequence["Certificate"] = ()
@@ -82,6 +82,7 @@ class Attestation:
     """``sha256:<hex>`` of the file that shows it, as an event that attaches it would name it."""
 
     def sentence(self) -> str:
+        """Say in one sentence who vouches for how many events, and by when."""
         verb = "cosigned" if self.kind == "witnesses" else "timestamped"
         return (
             f"The first {self.size:,} events were {verb} by {', '.join(self.by)} "
@@ -89,12 +90,15 @@ class Attestation:
         )
 
     def as_json(self) -> dict[str, object]:
+        """Return the attestation as JSON output shows it."""
         time = f"{self.time:%Y-%m-%dT%H:%M:%S.%fZ}"
         return {"kind": self.kind, "size": self.size, "by": list(self.by), "time": time}
 
 
 @dataclass(frozen=True)
 class AnchorReport:
+    """The attestations that a set of anchors gives, and the findings about those anchors."""
+
     attestations: tuple[Attestation, ...] = ()
     findings: tuple[Finding, ...] = ()
 
@@ -126,20 +130,20 @@ def check_anchors(
             an earlier seal counts only with a consistency proof among the anchors.
         needed: How many events the reader wants covered. Fewer gives a warning.
     """
-    check = _Check(seal, trust, root_at)
-    check.attempt("the newest seal", check.add_seal, bytes(seal))
-    steps = {".proof": check.add_proof, ".seal": check.add_seal, ".tsr": check.add_timestamp}
-    endings = {name: _ending(name, data) for name, data in sorted(anchors.items())}
+    checker = _AnchorChecker(seal, trust, root_at)
+    checker.attempt("the newest seal", checker.add_seal, bytes(seal))
+    steps = {".proof": checker.add_proof, ".seal": checker.add_seal, ".tsr": checker.add_timestamp}
+    endings = {name: _file_suffix(name, data) for name, data in sorted(anchors.items())}
     for ending, step in steps.items():
         for name in (name for name in endings if endings[name] == ending):
-            check.attempt(f"the anchor {name[:100]!r}", step, anchors[name])
+            checker.attempt(f"the anchor {name[:100]!r}", step, anchors[name])
     if unknown := sum(ending is None for ending in endings.values()):
-        check.skip(f"files that are no seal, *.tsr or *.proof, of which there are {unknown}")
-    shortfalls = _shortfalls(check.attestations, trust, needed)
-    return AnchorReport(tuple(check.attestations), (*check.findings, *shortfalls))
+        checker.skip(f"files that are no seal, *.tsr or *.proof, of which there are {unknown}")
+    shortfalls = _check_coverage(checker.attestations, trust, needed)
+    return AnchorReport(tuple(checker.attestations), (*checker.findings, *shortfalls))
 
 
-def _ending(name: str, data: bytes) -> str | None:
+def _file_suffix(name: str, data: bytes) -> str | None:
     if name.endswith((".proof", ".seal", ".tsr")):
         return name[name.rindex(".") :]
     try:
@@ -153,8 +157,8 @@ class _ForeignSealError(EvidenceError):
     """A seal is not of the history in hand."""
 
 
-class _Check:
-    """What has been shown so far. Each ``add_`` method raises EvidenceError on a bad file."""
+class _AnchorChecker:
+    """Collects attestations. Each ``add_`` method raises EvidenceError on a bad file."""
 
     def __init__(
         self, seal: Seal, trust: AnchorTrust, root_at: Callable[[int], bytes | None] | None
@@ -169,6 +173,7 @@ class _Check:
         self._seals: dict[bytes, Seal | None] = {}
 
     def attempt(self, place: str, step: Callable[[bytes], None], data: bytes) -> None:
+        """Run one ``add_`` method, and turn its error into a finding about ``place``."""
         try:
             step(data)
         except EvidenceError as error:
@@ -176,6 +181,7 @@ class _Check:
             self.findings[rule.broken(f"{place}: {error}")] = None
 
     def skip(self, reason: str) -> None:
+        """Note that an anchor was not counted, and why."""
         self.findings[UNCHECKED.broken(f"not counted: {reason}")] = None
 
     def add_proof(self, data: bytes) -> None:
@@ -233,7 +239,10 @@ class _Check:
             self.attestations.append(Attestation(kind, size, by, time, digest))
 
     def _is_ancestor(self, seal: Seal) -> bool:
-        """Return False if nothing shows it either way, and raise if it is shown not to be."""
+        """Say whether the newest seal is shown to extend ``seal``.
+
+        False means that nothing shows it either way. If it is shown not to, this raises.
+        """
         newest = self._newest
         if seal.origin != newest.origin:
             raise _ForeignSealError(f"it seals the ledger {seal.origin}, not {newest.origin}")
@@ -241,8 +250,12 @@ class _Check:
             raise _ForeignSealError(
                 f"it seals {seal.size} events, and only {newest.size} are sealed: the end was cut"
             )
-        known = self._root_at(seal.size) if self._root_at else None
-        if (root := newest.root if seal.size == newest.size else known) is None:
+        root = None
+        if seal.size == newest.size:
+            root = newest.root
+        elif self._root_at:
+            root = self._root_at(seal.size)
+        if root is None:
             if seal.size not in self._proofs:
                 return False
             try:
@@ -256,7 +269,7 @@ class _Check:
         return True
 
 
-def _shortfalls(found: list[Attestation], trust: AnchorTrust, needed: int) -> Iterator[Finding]:
+def _check_coverage(found: list[Attestation], trust: AnchorTrust, needed: int) -> Iterator[Finding]:
     asked: dict[Kind, str] = {}
     if trust.policy and not trust.policy.met_by(()):
         asked["witnesses"] = "the policy's quorum of cosignatures"

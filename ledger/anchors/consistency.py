@@ -27,6 +27,7 @@ class ConsistencyProof:
 
     @classmethod
     def make(cls, nodes: Nodes, old_size: int, seal: Seal) -> "ConsistencyProof":
+        """Prove that ``seal`` extends the first ``old_size`` events of the tree in ``nodes``."""
         hashes = prove_consistency(nodes, old_size, seal.size) if old_size else []
         return cls(old_size, tuple(hashes), seal)
 

@@ -17,6 +17,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def cosign(text: bytes, name: str, signer: Signer, seconds: int) -> SignatureLine:
+    """Return a witness's signature line for a seal's text, dated in POSIX ``seconds``."""
     hint = Verifier(name, signer.public, COSIGNATURE).hint
     return SignatureLine(name, hint, seconds.to_bytes(8) + signer.sign(_message(text, seconds)))
 

@@ -25,6 +25,8 @@ _FORMS = (
 
 @dataclass(frozen=True)
 class Witness:
+    """A ``witness`` line: a label, a public key, and where to ask for cosignatures."""
+
     label: str
     verifier: Verifier
     url: str | None = None
@@ -32,6 +34,8 @@ class Witness:
 
 @dataclass(frozen=True)
 class Group:
+    """A ``group`` line. It is met when at least ``threshold`` of its members are."""
+
     label: str
     threshold: int
     members: tuple[str, ...]
@@ -39,6 +43,8 @@ class Group:
 
 @dataclass(frozen=True)
 class WitnessPolicy:
+    """A parsed policy. ``quorum`` is the label of the witness or group that must be met."""
+
     logs: tuple[Verifier, ...]
     witnesses: tuple[Witness, ...]
     groups: tuple[Group, ...]
@@ -51,19 +57,19 @@ class WitnessPolicy:
         Raises:
             InputError: Names ``place`` and the line that is wrong.
         """
-        draft = _Draft()
+        parser = _PolicyParser()
         for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
             if not line.strip() or line.lstrip().startswith(b"#"):
                 continue
             try:
-                draft.add([word.decode() for word in line.split()])
+                parser.add([word.decode() for word in line.split()])
             except UnicodeDecodeError:
                 raise InputError(f"{place}, line {number}: not UTF-8; save it as UTF-8") from None
             except (ValueError, NoteError) as error:
                 raise InputError(f"{place}, line {number}: {error}") from None
-        if draft.quorum is None:
+        if parser.quorum is None:
             raise InputError(f"{place}: the policy has no quorum; end it with 'quorum LABEL'")
-        return cls(tuple(draft.logs), tuple(draft.witnesses), tuple(draft.groups), draft.quorum)
+        return cls(tuple(parser.logs), tuple(parser.witnesses), tuple(parser.groups), parser.quorum)
 
     def met_by(self, cosigners: Collection[Verifier]) -> bool:
         """Say whether cosignatures by ``cosigners``, already checked, make up the quorum."""
@@ -87,7 +93,7 @@ def parse_verifier(vkey: str, key_type: int) -> Verifier:
     return verifier
 
 
-class _Draft:
+class _PolicyParser:
     """The lines read so far. Each method raises ValueError or NoteError."""
 
     def __init__(self) -> None:
@@ -107,7 +113,7 @@ class _Draft:
                 self.witnesses.append(Witness(self._define(label), key, *url))
             case ["group", label, threshold, *members] if members:
                 for member in members:
-                    self._enrol(member)
+                    self._add_member(member)
                 needed = _threshold(threshold, len(members))
                 self.groups.append(Group(self._define(label), needed, tuple(members)))
             case ["quorum", label]:
@@ -128,7 +134,7 @@ class _Draft:
             raise ValueError(f"no witness or group {label!r} is defined above this line")
         return label
 
-    def _enrol(self, label: str) -> None:
+    def _add_member(self, label: str) -> None:
         if self._known(label) in self._members:
             raise ValueError(f"{label!r} is already a member of a group, and would count twice")
         self._members.add(label)

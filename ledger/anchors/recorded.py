@@ -32,6 +32,8 @@ EVIDENCE = RULES.add(
 
 
 class AnchorRecorded(Fact):
+    """An operator recorded outside evidence for the first ``size`` events."""
+
     TYPE = "anchor.recorded"
     ROLE = "operator"
 
@@ -46,6 +48,7 @@ Anchors = tuple[Event[AnchorRecorded], ...]
 
 
 def admit(event: Event[AnchorRecorded], _: Anchors, context: Context) -> Iterator[Finding]:
+    """Check that the anchor is of this ledger's history, and attaches its seal and evidence."""
     size, root = event.fact.size, bytes.fromhex(event.fact.root)
     if size > event.seen or context.root(size) != root:
         yield HISTORY.broken(f"the first {size} events that its signer saw had another root")
@@ -72,6 +75,7 @@ def _admit_seal(event: Event[AnchorRecorded], context: Context) -> Iterator[Find
 
 
 def evolve(anchors: Anchors, event: Event[AnchorRecorded]) -> Anchors:
+    """Add the anchor to those recorded so far."""
     return (*anchors, event)
 
 

@@ -26,6 +26,8 @@ class TimestampError(EvidenceError):
 
 @dataclass(frozen=True)
 class Digest:
+    """A hash value, with the name of its algorithm."""
+
     algorithm: str
     value: bytes
 

@@ -31,6 +31,8 @@ class UnknownAuthorityError(TimestampError):
 
 @dataclass(frozen=True)
 class Timestamp:
+    """What a verified timestamp says: which authority saw the message, and by when."""
+
     authority: str
     time: datetime
     """The message existed by then: the stated time plus its stated accuracy."""
@@ -116,11 +118,11 @@ def _verify_chain(
     for_issuers = (
         ExtensionPolicy.permit_all()
         .require_present(x509.BasicConstraints, Criticality.AGNOSTIC, None)
-        .may_be_present(x509.KeyUsage, Criticality.AGNOSTIC, _may_issue)
-        .may_be_present(x509.ExtendedKeyUsage, Criticality.AGNOSTIC, _may_stamp)
+        .may_be_present(x509.KeyUsage, Criticality.AGNOSTIC, _require_issuer_usage)
+        .may_be_present(x509.ExtendedKeyUsage, Criticality.AGNOSTIC, _require_timestamping_usage)
     )
     for_signer = ExtensionPolicy.permit_all().require_present(
-        x509.ExtendedKeyUsage, Criticality.CRITICAL, _may_stamp
+        x509.ExtendedKeyUsage, Criticality.CRITICAL, _require_timestamping_usage
     )
     builder = verification.PolicyBuilder().store(verification.Store(list(roots))).time(time)
     builder = builder.extension_policies(ca_policy=for_issuers, ee_policy=for_signer)
@@ -134,11 +136,15 @@ def _verify_chain(
         ) from None
 
 
-def _may_issue(_policy: object, _certificate: object, usage: x509.KeyUsage | None) -> None:
+def _require_issuer_usage(
+    _policy: object, _certificate: object, usage: x509.KeyUsage | None
+) -> None:
     if usage is not None and not usage.key_cert_sign:
         raise verification.VerificationError("may not sign certificates")
 
 
-def _may_stamp(_policy: object, _certificate: object, usage: x509.ExtendedKeyUsage | None) -> None:
+def _require_timestamping_usage(
+    _policy: object, _certificate: object, usage: x509.ExtendedKeyUsage | None
+) -> None:
     if usage is not None and ExtendedKeyUsageOID.TIME_STAMPING not in usage:
         raise verification.VerificationError("not meant for timestamps")

@@ -1,4 +1,4 @@
-"""The anchors of an audited ledger: checked for its reader, or gathered to be passed on."""
+"""Gather the anchors of an audited ledger, to check them or to put them in an export."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -25,8 +25,10 @@ def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
         return audited
     files = recorded_files(audited.context, recorded_anchors(audited)) | loose_anchors(audited)
     # No anchor can cover the event that records it, so those at the end are not waited for.
-    own = {event.index for event in recorded_anchors(audited)}
-    needed = next((size for size in range(audited.count, 0, -1) if size - 1 not in own), 0)
+    anchor_indexes = {event.index for event in recorded_anchors(audited)}
+    needed = audited.count
+    while needed - 1 in anchor_indexes:
+        needed -= 1
     root_at = audited.replay.tree.root
     report = check_anchors(files, audited.seal, trust, root_at=root_at, needed=needed)
     return replace(audited, anchors=report, findings=[*audited.findings, *report.findings])
@@ -41,7 +43,7 @@ def recorded_anchors(audited: Audited) -> list[Event[AnchorRecorded]]:
 
 def loose_anchors(audited: Audited) -> dict[str, bytes]:
     """Return the files of an archive's ``anchors/`` folder that no event records."""
-    if not (files := _folder(audited)):
+    if not (files := _archive_folder_files(audited)):
         return {}
     known = set(recorded_files(audited.context, recorded_anchors(audited)).values())
     return {name: data for name, data in files.items() if data not in known}
@@ -50,7 +52,9 @@ def loose_anchors(audited: Audited) -> dict[str, bytes]:
 def archive_anchors(audited: Audited) -> dict[str, bytes]:
     """Return the files of an archive's ``anchors/`` folder, by their paths in the archive."""
     files = recorded_files(audited.context, recorded_anchors(audited))
-    return _folder(audited) | {f"{FOLDER}/{name}": data for name, data in files.items()}
+    return _archive_folder_files(audited) | {
+        f"{FOLDER}/{name}": data for name, data in files.items()
+    }
 
 
 def receipt_anchors(
@@ -60,15 +64,16 @@ def receipt_anchors(
     nodes: Nodes,
     read: Callable[[str], bytes | None],
 ) -> dict[str, bytes]:
-    """Return the anchors that speak of these indexes, with proofs that lead to ``seal``.
+    """Return the anchor files for a receipt of the events at ``indexes``.
 
-    They are those among the indexes, the first that covers them all, and the newest.
+    These are the anchors that are among those events, the first anchor that covers all of them, and
+    the newest anchor. Each comes with a consistency proof that leads to ``seal``.
     """
     events = [each for each in events if each.fact.size <= seal.size]
     last = max(indexes, default=0)
     covering = [each for each in events if each.fact.size > last]
     chosen = [*(each for each in events if each.index in indexes), *covering[:1], *events[-1:]]
-    files = _files(chosen, read)
+    files = _attachment_files(chosen, read)
     for size in (each.fact.size for each in chosen):
         files[f"{size}.proof"] = bytes(ConsistencyProof.make(nodes, size, seal))
     return files
@@ -76,10 +81,10 @@ def receipt_anchors(
 
 def recorded_files(context: Context, events: Iterable[Event[AnchorRecorded]]) -> dict[str, bytes]:
     """Return the attachments of these events, named as ``check_anchors`` expects."""
-    return _files(events, lambda name: context.read_if_kept(name, bytes))
+    return _attachment_files(events, lambda name: context.read_if_kept(name, bytes))
 
 
-def _files(
+def _attachment_files(
     events: Iterable[Event[AnchorRecorded]], stored: Callable[[str], bytes | None]
 ) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
@@ -96,7 +101,7 @@ def _files(
     return files
 
 
-def _folder(audited: Audited) -> dict[str, bytes]:
+def _archive_folder_files(audited: Audited) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     total = 0
     if isinstance(archive := audited.source, Archive):

@@ -1,7 +1,8 @@
-"""Going through a ledger a page at a time: the part of an audit that depends on nothing else.
+"""Check a ledger's events a page at a time.
 
-What it finds, and the states that it reaches, follow from the rows and attachments that it reads.
-That lets processes share the pages (``workers``), and a later audit go on from here (``resume``).
+The findings and states of this pass follow only from the rows and attachments that it reads, and
+not from what the reader trusts. So several processes can share the pages (``workers.py``), and a
+later audit can continue where this one ended (``resume.py``).
 """
 
 import marshal
@@ -31,6 +32,7 @@ PAGE = 256
 
 
 def pages(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield ``items`` in lists of ``size``. The last list may be shorter."""
     remaining = iter(items)
     while page := list(islice(remaining, size)):
         yield page
@@ -47,16 +49,17 @@ class Findings:
         """Where each absent attachment was first named. A later event may have erased it."""
 
     def add(self, found: Iterable[Finding], index: int | None, stream: str | None) -> None:
+        """Record findings about the event at ``index``, unless they name their own index."""
         for finding in found:
             self.counts[finding.rule] += 1
             if finding.fails and stream is not None:
                 self.failed_streams.add(stream)
             if self.counts[finding.rule] <= LISTED_PER_RULE:
-                self.listed.append(
-                    finding.at(index if finding.index is None else finding.index, stream)
-                )
+                position = index if finding.index is None else finding.index
+                self.listed.append(finding.at(position, stream))
 
     def extend(self, later: "Findings") -> None:
+        """Merge in the findings of later events."""
         for finding in later.listed:
             self.add([finding], finding.index, finding.stream)
         self.counts += later.counts - Counter(finding.rule for finding in later.listed)
@@ -65,6 +68,7 @@ class Findings:
             self.absent.setdefault(name, place)
 
     def all(self) -> list[Finding]:
+        """Return the listed findings, and a count of the others for each rule."""
         return self.listed + [
             rule.broken(f"and {count - LISTED_PER_RULE:,} more findings of this rule")
             for rule, count in self.counts.items()
@@ -79,6 +83,7 @@ class RowDigest:
         self._state = sha256()
 
     def add(self, page: Iterable[StoredLeaf]) -> None:
+        """Hash the next rows."""
         for leaf, columns in page:
             row = (leaf, *(columns or ()))
             try:
@@ -88,11 +93,15 @@ class RowDigest:
                 self._state.update(marshal.dumps(ascii(row), 2))
 
     def value(self) -> bytes:
+        """Return the digest of all the rows so far."""
         return self._state.digest()
 
 
 class AuditPass:
-    """With ``until``, later events are authenticated but not replayed."""
+    """One pass over a ledger's events, with the states and findings reached so far.
+
+    With ``until``, the events from that index on are authenticated but not replayed.
+    """
 
     def __init__(self, source: LedgerSource, catalog: Catalog, until: int | None) -> None:
         self.source, self.catalog, self.until = source, catalog, until
@@ -100,37 +109,45 @@ class AuditPass:
         self.found = Findings()
         self.digest = RowDigest()
         self.attachments = Names()
-        """Those that the replayed events name."""
-        self.keys_then: Keys | None = None
+        """The attachments that the replayed events name."""
+        self.keys_at_until: Keys | None = None
         """The keys at ``until``, once that is past."""
-        self._sound: set[str] = set()
-        self._heads_later: dict[str, tuple[int, str | None]] = {}
+        self._checked_attachments: set[str] = set()
+        self._heads_past_until: dict[str, tuple[int, str | None]] = {}
 
     def check(self, page: Sequence[StoredLeaf]) -> Findings:
         """Apply every check to the next rows, and return what they find."""
         replay, found = self.replay, Findings()
         # Doing one kind of work for the whole page keeps its code in the processor's caches.
-        leaves = self._read(page)
-        signed = [isinstance(leaf, Leaf) and self._is_signed(leaf) for leaf in leaves]
-        names = (n for leaf in leaves if isinstance(leaf, Leaf) for n in self._unchecked(leaf))
+        leaves = self._parse_page(page)
+        signed = [isinstance(leaf, Leaf) and self._has_valid_signature(leaf) for leaf in leaves]
+        names = (
+            n
+            for leaf in leaves
+            if isinstance(leaf, Leaf)
+            for n in self._unchecked_attachments(leaf)
+        )
         with replay.fetching(names):
             for row, leaf, signature_checked in zip(page, leaves, signed, strict=True):
                 index = replay.size
-                self._begin(row, leaf)
+                self._begin_row(row, leaf)
                 if isinstance(leaf, Finding):
                     found.add([leaf], index, None)
-                elif findings := self._check(row, leaf, signature_checked, found):
+                elif findings := self._check_event(row, leaf, signature_checked, found):
                     found.add(findings, index, leaf.body.stream)
         return found
 
     def follow(self, page: Sequence[StoredLeaf]) -> None:
-        """Reach the state that :meth:`check` would if it found no bad signature. Check nothing."""
+        """Apply rows that another process checks, without checking them here.
+
+        This reaches the same state as :meth:`check`, provided that every signature is valid.
+        """
         replay = self.replay
-        for row, leaf in zip(page, self._read(page), strict=True):
-            self._begin(row, leaf)
+        for row, leaf in zip(page, self._parse_page(page), strict=True):
+            self._begin_row(row, leaf)
             if isinstance(leaf, Finding):
                 continue
-            if self._is_later:
+            if self._is_past_until:
                 self._authenticate(leaf, signature_checked=True)
                 replay.add_hash(leaf.hash, None)
             else:
@@ -139,27 +156,33 @@ class AuditPass:
                 replay.add_hash(leaf.hash, leaf if outcome.event else None)
 
     @property
-    def _is_later(self) -> bool:
+    def _is_past_until(self) -> bool:
         return self.until is not None and self.replay.size >= self.until
 
-    def _read(self, page: Sequence[StoredLeaf]) -> list[Leaf | Finding]:
+    def _parse_page(self, page: Sequence[StoredLeaf]) -> list[Leaf | Finding]:
         self.digest.add(page)
         return [_parse(row.leaf) for row in page]
 
-    def _is_signed(self, leaf: Leaf) -> bool:
-        """Only a pass counts. A key that this very page grants is left to ``judge``."""
+    def _has_valid_signature(self, leaf: Leaf) -> bool:
+        """Verify the signature ahead of ``judge``, if its key is known already.
+
+        False does not mean forged: the key may be granted earlier in this same page, so ``judge``
+        checks those events again.
+        """
         grant = self.replay.keys.grants.get(leaf.body.key)
         return grant is not None and leaf.signed_by(grant.key)
 
-    def _unchecked(self, leaf: Leaf) -> list[str]:
-        names = () if self._is_later else leaf.body.attachments.values()
-        return [name for name in names if name not in self._sound]
+    def _unchecked_attachments(self, leaf: Leaf) -> list[str]:
+        if self._is_past_until:
+            return []
+        names = leaf.body.attachments.values()
+        return [name for name in names if name not in self._checked_attachments]
 
-    def _begin(self, row: StoredLeaf, leaf: Leaf | Finding) -> None:
-        """Take up the next row. One that is malformed is only counted."""
+    def _begin_row(self, row: StoredLeaf, leaf: Leaf | Finding) -> None:
+        """Do the bookkeeping for the next row. A malformed row only joins the tree."""
         replay = self.replay
         if replay.size == self.until:
-            self.keys_then = replay.keys
+            self.keys_at_until = replay.keys
         if isinstance(leaf, Finding):
             replay.add_hash(leaf_hash(row.leaf), None)
             return
@@ -167,9 +190,11 @@ class AuditPass:
             replay.origin = leaf.body.origin
         self.attachments.extend(leaf.body.attachments.values())
 
-    def _check(self, row: StoredLeaf, leaf: Leaf, signed: bool, found: Findings) -> list[Finding]:
+    def _check_event(
+        self, row: StoredLeaf, leaf: Leaf, signed: bool, found: Findings
+    ) -> list[Finding]:
         replay, index = self.replay, self.replay.size
-        if self._is_later:
+        if self._is_past_until:
             findings, effective = self._authenticate(leaf, signature_checked=signed), False
         else:
             findings = self._check_attachments(leaf, found)
@@ -178,19 +203,24 @@ class AuditPass:
             replay.put(leaf.body.stream, judgement.stream)
             effective = judgement.event is not None
         completed = replay.add_hash(leaf.hash, leaf if effective else None)
-        if row.columns is not None and row.columns != (
-            due := IndexColumns.of(leaf, index, completed)
-        ):
-            wrong = [n for n, a, b in zip(due._fields, due, row.columns, strict=True) if a != b]
-            findings.append(checks.INDEX.broken(f"the stored {', '.join(wrong)} differs from it"))
+        if row.columns is not None:
+            expected = IndexColumns.of(leaf, index, completed)
+            if row.columns != expected:
+                columns = zip(expected._fields, expected, row.columns, strict=True)
+                wrong = ", ".join(name for name, right, stored in columns if right != stored)
+                findings.append(checks.INDEX.broken(f"the stored {wrong} differs from it"))
         return findings
 
     def _authenticate(self, leaf: Leaf, *, signature_checked: bool) -> list[Finding]:
-        """Take an event after ``until``. Keys and erasures still count, for the seal and files."""
+        """Check the signature and position of an event after ``until``.
+
+        Events about keys and erasures are still applied, because the checks of the seal and of
+        absent attachments need them.
+        """
         replay, body, index = self.replay, leaf.body, self.replay.size
         stream = replay.stream(body.stream)
-        version, head = self._heads_later.get(body.stream, (stream.version, stream.head))
-        self._heads_later[body.stream] = (body.version, leaf.id)
+        version, head = self._heads_past_until.get(body.stream, (stream.version, stream.head))
+        self._heads_past_until[body.stream] = (body.version, leaf.id)
         findings = list(check_place(body, index, version, head, replay.root))
         outcome = authenticate(
             leaf,
@@ -201,17 +231,18 @@ class AuditPass:
             signature_checked=signature_checked,
         )
         if isinstance(outcome, Finding):
-            findings += [outcome] if outcome.rule in checks.INTEGRITY else []
+            if outcome.rule in checks.INTEGRITY:
+                findings.append(outcome)
         elif outcome.aggregate in (KEYS, ERASURES):
             replay.put(body.stream, stream.evolved(outcome.aggregate, outcome.event))
         return findings
 
     def _check_attachments(self, leaf: Leaf, found: Findings) -> list[Finding]:
         findings: list[Finding] = []
-        for name in self._unchecked(leaf):
+        for name in self._unchecked_attachments(leaf):
             if self.replay.content(name) is not None:
                 if not is_erasable(name):
-                    self._sound.add(name)
+                    self._checked_attachments.add(name)
             elif self.replay.stored(name) is None:
                 found.absent.setdefault(name, (self.replay.size, leaf.body.stream))
             else:

@@ -1,4 +1,4 @@
-"""The outcome of an audit, and the only way from there to events and states."""
+"""The result of an audit. Reports read events and states only through it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from ..store.cache import Cache
 from ..store.source import LedgerSource, StoredLeaf
 from .replay import AuditHistory
 
-_WORTH_SKIPPING = 2000
+_MIN_ROWS_TO_SKIP = 2000
 
 
 def selects(streams: Iterable[str]) -> Callable[[str], bool]:
@@ -38,7 +38,7 @@ class Audited:
     trusted: bool
     """The fingerprint is one that the reader expected."""
     seal: Seal | None
-    """The newest seal that is good."""
+    """The newest valid seal."""
     since: Seal | None
     """The kept seal that the ledger was found to extend."""
     count: int
@@ -50,7 +50,7 @@ class Audited:
     cache: Cache | None = None
     """Where views of this ledger may be kept."""
     anchors: AnchorReport = field(default_factory=AnchorReport)
-    """What outside parties vouch for, of those that the reader named."""
+    """What the witnesses and timestamp authorities that the reader trusts vouch for."""
 
     @property
     def context(self) -> Context:
@@ -64,6 +64,7 @@ class Audited:
 
     @property
     def root(self) -> str | None:
+        """The hex Merkle root of the sealed events, or None if none is sealed."""
         return self.replay.tree.root(self.size).hex() if self.size else None
 
     def sound(self) -> AuditHistory:
@@ -74,6 +75,7 @@ class Audited:
         return self.replay
 
     def verdict(self, *, strict: bool = False) -> Verdict:
+        """Return the verdict that the findings lead to. With ``strict``, warnings count too."""
         return verdict_of(self.findings, strict=strict)
 
     def events(self, *streams: str) -> Iterator[Event[Fact]]:
@@ -87,7 +89,7 @@ class Audited:
         return self.events_at(indexes)
 
     def events_at(self, indexes: Iterable[int]) -> Iterator[Event[Fact]]:
-        """Stream the events at these indexes, in order, but for those that took no effect."""
+        """Stream the events at these indexes in order, skipping any that took no effect."""
         for index, raw in self.leaves(indexes):
             if self.replay.stream_at[index] is not None:
                 leaf = Leaf.parse(raw)
@@ -100,15 +102,15 @@ class Audited:
         if not wanted:
             return
         rows = enumerate(self.source.rows(wanted[0]), wanted[0])
-        last, indexed = wanted[0], False
+        last, can_skip = wanted[0], False
         for index in wanted:
             # An archive can only be read from its start, but a database can skip.
-            if indexed and index - last > _WORTH_SKIPPING:
+            if can_skip and index - last > _MIN_ROWS_TO_SKIP:
                 rows = enumerate(self.source.rows(index), index)
             raw, columns = next(
                 (row for position, row in rows if position == index), StoredLeaf(b"")
             )
-            last, indexed = index, columns is not None
+            last, can_skip = index, columns is not None
             if leaf_hash(raw).hex() != self.replay.id_at(index):
                 raise EvidenceError(f"event {index} is not where it was audited; audit again")
             yield index, raw

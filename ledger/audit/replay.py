@@ -11,13 +11,16 @@ from typing import Any
 from ..format.attachments import content_of
 from ..format.leaf import Leaf
 from ..format.merkle import MerkleTree
+from ..format.names import EventId, StreamName
 from ..rules.history import EMPTY, History, Stream
 from ..store.source import BulkReader, LedgerSource
 
-_FLAT = ("origin", "tree", "stream_at", "_signer_at", "_names", "_under", "_buckets")
+_CACHED_ATTRIBUTES = ("origin", "tree", "stream_at", "_signer_at", "_names", "_under", "_buckets")
 
 
 class AuditHistory(History):
+    """The ``History`` that an audit builds in memory as it replays the events."""
+
     def __init__(self, source: LedgerSource) -> None:
         super().__init__()
         self.tree = MerkleTree()
@@ -36,28 +39,36 @@ class AuditHistory(History):
 
     @property
     def size(self) -> int:
+        """The number of events read so far."""
         return self.tree.size
 
     def add_hash(self, hashed_leaf: bytes, effective: Leaf | None) -> list[bytes]:
-        """Count the next leaf; see ``Edge.append``."""
+        """Add the next leaf to the tree, and return what ``TreeEdge.append`` returns.
+
+        ``effective`` is the parsed leaf if its event took effect, and None otherwise.
+        """
         self._buckets[hashed_leaf[:2]].append(self.size)
-        body = effective.body if effective else None
-        # One string object for each name, however many events have it.
-        self.stream_at.append(self._names.setdefault(body.stream, body.stream) if body else None)
-        self._signer_at.append(self._names.setdefault(body.key, body.key) if body else None)
+        stream = signer = None
+        if effective is not None:
+            # One string object for each name, however many events have it.
+            body = effective.body
+            stream = self._names.setdefault(body.stream, body.stream)
+            signer = self._names.setdefault(body.key, body.key)
+        self.stream_at.append(stream)
+        self._signer_at.append(signer)
         return self.tree.append(hashed_leaf)
 
     def put(self, name: str, stream: Stream) -> None:
+        """Store a stream's new state."""
         if name not in self.streams:
             name = self._names.setdefault(name, name)
-            prefix = ""
-            for segment in name.split("/")[:-1]:
-                prefix += segment + "/"
+            for prefix in StreamName(name).prefixes():
                 self._under[prefix].append(name)
         self.streams[name] = stream
 
-    def id_at(self, index: int) -> str:
-        return self.tree.node(0, index + 1).hex()
+    def id_at(self, index: int) -> EventId:
+        """Return the id of the event at ``index``."""
+        return EventId(self.tree.node(0, index + 1).hex())
 
     def signed_by(self, key_id: str, start: int = 0) -> Iterator[int]:
         """Yield the indexes, from ``start``, of the events in effect that a key signed."""
@@ -65,12 +76,15 @@ class AuditHistory(History):
         return (index for index in range(start, len(signers)) if signers[index] == key_id)
 
     def stream(self, name: str) -> Stream:
+        """Return a stream's current state, which is empty if it has no event."""
         return self.streams.get(name, EMPTY)
 
     def streams_under(self, prefix: str) -> Iterable[str]:
+        """Return the streams under ``prefix``, in the order in which they began."""
         return self._under.get(prefix, ())
 
     def root(self, size: int) -> bytes | None:
+        """Return the Merkle root of the first ``size`` events, or None if there are fewer."""
         if size > self.size:
             return None
         if size != self._last_root[0]:
@@ -78,14 +92,17 @@ class AuditHistory(History):
         return self._last_root[1]
 
     def index_of(self, event_id: str) -> int | None:
+        """Return the index of the event with this id, or None if there is none."""
         hashed = bytes.fromhex(event_id)
         bucket = self._buckets.get(hashed[:2], ())
         return next((index for index in bucket if self.tree.node(0, index + 1) == hashed), None)
 
     def stored(self, name: str) -> bytes | None:
+        """Return an attachment's stored bytes unchecked, or None if it is absent."""
         return self._source.attachment(name)
 
     def content(self, name: str) -> bytes | None:
+        """Return an attachment's content, or None if it is absent or has other bytes."""
         if name in self._fetched:
             return self._fetched[name]
         # An event's attachment is read to check its bytes, and at once again by its rules.
@@ -95,7 +112,7 @@ class AuditHistory(History):
 
     @contextmanager
     def fetching(self, names: Iterable[str]) -> Generator[None]:
-        """Hold the small ones among these attachments, if the source can read many at once."""
+        """Prefetch the small ones of these attachments, if the source can read many at once."""
         if isinstance(self._source, BulkReader):
             found = self._source.small_attachments(list(names))
             self._fetched = {name: content_of(name, stored) for name, stored in found}
@@ -106,13 +123,14 @@ class AuditHistory(History):
 
     def pieces(self) -> Iterator[object]:
         """Yield all that :meth:`restore` needs, in parts that are small or flat."""
-        yield {name: getattr(self, name) for name in _FLAT}, list(self.streams)
+        yield {name: getattr(self, name) for name in _CACHED_ATTRIBUTES}, list(self.streams)
         streams = iter(self.streams.values())
         while piece := list(islice(streams, 1000)):
             yield piece
 
     def restore(self, pieces: Iterator[Any]) -> None:
+        """Load the state that :meth:`pieces` yielded."""
         flat, names = next(pieces)
-        for name in _FLAT:
+        for name in _CACHED_ATTRIBUTES:
             setattr(self, name, flat[name])
         self.streams = dict(zip(names, chain.from_iterable(pieces), strict=False))

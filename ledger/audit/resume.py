@@ -1,6 +1,6 @@
-"""Going on from an earlier audit, once every byte that it read is found to be the same.
+"""Continue a cached audit, after checking that every byte it read is still the same.
 
-Only the walk is kept. Seals, trust, anchors and the reviews of unfinished work are checked anew.
+Only the ``AuditPass`` is cached. Seals, trust, anchors and unfinished work are checked again.
 """
 
 import pickle
@@ -19,49 +19,61 @@ from .audit_pass import PAGE, AuditPass, Findings, pages
 from .replay import AuditHistory
 
 
-def resumed(
+def load_pass(
     source: LedgerSource, catalog: Catalog, until: int | None, cache: Cache
 ) -> AuditPass | None:
-    """Return the kept walk, if the source still begins with its rows and has its attachments."""
-    walk = AuditPass(source, catalog, until)
+    """Return the cached pass, if the source still has the rows and attachments that it read."""
+    audit_pass = AuditPass(source, catalog, until)
     try:
-        with cache.reading(_name(source)) as file:
-            size, digest, walk.found, walk.attachments = _Unpickler(file, catalog).load()
+        with cache.reading(_cache_file_name(source)) as file:
+            size, digest, audit_pass.found, audit_pass.attachments = _Unpickler(
+                file, catalog
+            ).load()
             if until is not None and until < size:
                 return None
             for page in pages(islice(source.rows(), size), PAGE):
-                walk.digest.add(page)
-            if walk.digest.value() != digest or not _same(source, walk.attachments, walk.found):
+                audit_pass.digest.add(page)
+            if audit_pass.digest.value() != digest or not _attachments_unchanged(
+                source, audit_pass.attachments, audit_pass.found
+            ):
                 return None
-            walk.replay.restore(_Unpickler(file, catalog).load() for _ in count())
+            audit_pass.replay.restore(_Unpickler(file, catalog).load() for _ in count())
     except (EvalledgerError, OSError, pickle.PickleError):
         return None
-    return walk
+    return audit_pass
 
 
-def keep(walk: AuditPass, cache: Cache) -> None:
-    """Keep a walk that reached the end and found no damage, if that can be done."""
-    if walk.keys_then or not {*checks.INTEGRITY, checks.BYTES}.isdisjoint(walk.found.counts):
+def save_pass(audit_pass: AuditPass, cache: Cache) -> None:
+    """Cache a pass that reached the end and found no damage. A failure to write is ignored."""
+    if audit_pass.keys_at_until or not {*checks.INTEGRITY, checks.BYTES}.isdisjoint(
+        audit_pass.found.counts
+    ):
         return
-    numbers = {each: number for number, each in enumerate(walk.catalog.aggregates)}
-    head = (walk.replay.size, walk.digest.value(), walk.found, walk.attachments)
+    numbers = {each: number for number, each in enumerate(audit_pass.catalog.aggregates)}
+    head = (
+        audit_pass.replay.size,
+        audit_pass.digest.value(),
+        audit_pass.found,
+        audit_pass.attachments,
+    )
     errors = (EvalledgerError, OSError, pickle.PickleError, RecursionError, TypeError)
-    with suppress(*errors), cache.writing(_name(walk.source)) as file:
+    with suppress(*errors), cache.writing(_cache_file_name(audit_pass.source)) as file:
         # A pickler holds on to all that it has written, so each piece gets its own.
-        for piece in chain([head], walk.replay.pieces()):
+        for piece in chain([head], audit_pass.replay.pieces()):
             pickler = pickle.Pickler(file, 5)
             pickler.dispatch_table = {Aggregate: lambda each: (_aggregate, (numbers[each],))}
             pickler.dump(piece)
 
 
-def _name(source: LedgerSource) -> str:
+def _cache_file_name(source: LedgerSource) -> str:
     for leaf, columns in islice(source.rows(), 1):
-        return f"{leaf_hash(leaf).hex()}.{'archive' if columns is None else 'database'}.audit"
+        kind = "archive" if columns is None else "database"
+        return f"{leaf_hash(leaf).hex()}.{kind}.audit"
     raise CacheUnusable("the ledger is empty")
 
 
-def _same(source: LedgerSource, attachments: Names, found: Findings) -> bool:
-    """Hash each attachment again. Those that were absent must be so still."""
+def _attachments_unchanged(source: LedgerSource, attachments: Names, found: Findings) -> bool:
+    """Hash each attachment again, and check that the absent ones are still absent."""
     replay = AuditHistory(source)
     for page in pages(attachments, PAGE):
         with replay.fetching(page):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from ..findings import Finding
+from ..format.names import StreamName
 from ..format.note import NoteError
 from ..format.seal import Seal
 from ..rules import checks
@@ -22,8 +23,8 @@ from ..store.source import LedgerSource
 from .audit_pass import PAGE, AuditPass, pages
 from .audited import Audited
 from .replay import AuditHistory
-from .resume import keep, resumed
-from .workers import AuditWorkers, Diverged, share
+from .resume import load_pass, save_pass
+from .workers import AuditWorkers, Diverged, share_pages
 
 # Starting a process costs about as much as checking this many events.
 _WORTH_WORKERS = 2048
@@ -31,7 +32,7 @@ _WORTH_WORKERS = 2048
 
 @dataclass(frozen=True)
 class Trust:
-    """What the reader brings. None of it comes from the evidence."""
+    """What the reader expects of the ledger. None of it comes from the evidence."""
 
     fingerprints: Collection[str] = ()
     insisted: bool = False
@@ -59,84 +60,93 @@ def audit(
     # Seals come first: the events that a writer adds meanwhile are then merely unsealed.
     seals = source.seals()
 
-    def walked(workers: AuditWorkers | None) -> AuditPass:
-        walk = (cache and resumed(source, catalog, until, cache)) or AuditPass(
-            source, catalog, until
-        )
-        known = walk.replay.size
-        with closing(_steps(walk, workers, _claimed_size(seals))) as steps:
+    def run_pass(workers: AuditWorkers | None) -> AuditPass:
+        audit_pass = None
+        if cache is not None:
+            audit_pass = load_pass(source, catalog, until, cache)
+        if audit_pass is None:
+            audit_pass = AuditPass(source, catalog, until)
+        known = audit_pass.replay.size
+        with closing(_check_pages(audit_pass, workers, _claimed_size(seals))) as steps:
             for _ in steps:
                 if progress:
-                    progress(walk.replay.size)
+                    progress(audit_pass.replay.size)
         # Writing the states out costs as much as checking some 1% of the events.
-        if cache and walk.replay.size >= max(caching.SMALLEST, known + known // 50):
-            keep(walk, cache)
-        return walk
+        if cache and audit_pass.replay.size >= max(caching.SMALLEST, known + known // 50):
+            save_pass(audit_pass, cache)
+        return audit_pass
 
     try:
-        walk = walked(workers)
+        audit_pass = run_pass(workers)
     except Diverged:
-        walk = None
-    # Outside the handler, whose traceback would keep the first walk in memory.
-    walk = walk or walked(None)
-    size = walk.replay.size
+        audit_pass = None
+    # Outside the handler, whose traceback would keep the first pass in memory.
+    audit_pass = audit_pass or run_pass(None)
+    size = audit_pass.replay.size
     if until is not None and until > size:
         raise InputError(f"the ledger has {size} events, so it never had {until}")
-    return _Ending(walk).finish(seals, trust, cache if size >= caching.SMALLEST else None)
+    if size < caching.SMALLEST:
+        cache = None
+    return _FinalChecks(audit_pass).finish(seals, trust, cache)
 
 
 def _claimed_size(seals: Sequence[bytes]) -> int:
-    """Return what the last seal says, unverified. It decides only when workers start."""
+    """Return the last seal's size, unverified. It only decides when workers start."""
     with suppress(NoteError, IndexError):
         return Seal.parse(seals[-1]).size
     return 0
 
 
-def _steps(walk: AuditPass, workers: AuditWorkers | None, expected: int) -> Generator[None]:
-    """Walk to the end, and yield after each page."""
-    known = walk.replay.size
+def _check_pages(
+    audit_pass: AuditPass, workers: AuditWorkers | None, expected: int
+) -> Generator[None]:
+    """Check the remaining pages, with workers if there are many, and yield after each."""
+    known = audit_pass.replay.size
     # A worker begins at event 0, and would not catch up during a short tail.
     alone_until = known + max(_WORTH_WORKERS, known // 4)
     if expected >= alone_until + _WORTH_WORKERS:
         alone_until = known
-    rest = pages(walk.source.rows(known), PAGE)
+    rest = pages(audit_pass.source.rows(known), PAGE)
     for page in rest:
-        walk.found.extend(walk.check(page))
+        audit_pass.found.extend(audit_pass.check(page))
         yield
-        due = walk.replay.size >= alone_until and len(page) == PAGE
-        if workers and due and checks.SIGNATURE not in walk.found.counts:
-            yield from share(walk, rest, workers, PAGE)
+        workers_pay_off = audit_pass.replay.size >= alone_until and len(page) == PAGE
+        if workers and workers_pay_off and checks.SIGNATURE not in audit_pass.found.counts:
+            yield from share_pages(audit_pass, rest, workers, PAGE)
 
 
-class _Ending:
-    """What can be said only once every event is known, or only to this reader."""
+class _FinalChecks:
+    """The checks that need every event, or that depend on what the reader trusts."""
 
-    def __init__(self, walk: AuditPass) -> None:
-        self.replay = walk.replay
-        self._walk = walk
-        self._found = walk.found
+    def __init__(self, audit_pass: AuditPass) -> None:
+        self.replay = audit_pass.replay
+        self._pass = audit_pass
+        self._found = audit_pass.found
 
     def finish(self, seals: Iterable[bytes], trust: Trust, cache: Cache | None) -> Audited:
-        walk, replay, found = self._walk, self.replay, self._found
-        count = replay.size if walk.until is None else walk.until
-        self._settle_absent()
-        self._review()
-        keys = walk.keys_then or replay.keys
-        for finding in _suspects(replay, keys):
+        """Run the final checks, and return the audit's result."""
+        audit_pass, replay, found = self._pass, self.replay, self._found
+        count = replay.size if audit_pass.until is None else audit_pass.until
+        self._report_absent_attachments()
+        self._review_streams()
+        keys = audit_pass.keys_at_until or replay.keys
+        for finding in _check_suspect_keys(replay, keys):
             found.add([finding], finding.index, finding.stream)
-        seal = self._newest(seals, count)
-        behind = trust.since and check_extends(trust.since, replay.origin, replay.root)
+        seal = self._check_seals(seals, count)
+        not_extended = trust.since and check_extends(trust.since, replay.origin, replay.root)
         fingerprint = replay.id_at(0) if replay.size else None
-        found.add([*([behind] if behind else []), *check_trust(fingerprint, trust)], None, None)
+        if not_extended:
+            found.add([not_extended], None, None)
+        found.add(check_trust(fingerprint, trust), None, None)
         return Audited(
-            source=walk.source,
-            catalog=walk.catalog,
+            source=audit_pass.source,
+            catalog=audit_pass.catalog,
             replay=replay,
             findings=found.all(),
             fingerprint=fingerprint,
             trusted=fingerprint in trust.fingerprints,
             seal=seal,
-            since=None if behind else trust.since,
+            since=None if not_extended else trust.since,
             count=count,
             keys=keys,
             intact=checks.INTEGRITY.isdisjoint(found.counts) and STREAM not in found.failed_streams,
@@ -144,7 +154,7 @@ class _Ending:
             cache=cache,
         )
 
-    def _settle_absent(self) -> None:
+    def _report_absent_attachments(self) -> None:
         erased = self.replay.state(ERASURES, NOTICES)
         for name, (index, stream) in self._found.absent.items():
             if name in erased:
@@ -155,9 +165,11 @@ class _Ending:
                 finding = checks.PRESENT.broken(f"attachment {name} is absent; ask for it")
             self._found.add([finding], index, stream)
 
-    def _review(self) -> None:
+    def _review_streams(self) -> None:
         for name, stream in self.replay.streams.items():
-            for aggregate, state in () if stream.opaque else stream.states:
+            if stream.opaque:
+                continue
+            for aggregate, state in stream.states:
                 if aggregate.review is not None:
                     try:
                         self._found.add(aggregate.review(name, state, self.replay), None, name)
@@ -165,7 +177,8 @@ class _Ending:
                         finding = checks.DECIDABLE.broken(f"it could not be reviewed: {reason}")
                         self._found.add([finding], None, name)
 
-    def _newest(self, seals: Iterable[bytes], count: int) -> Seal | None:
+    def _check_seals(self, seals: Iterable[bytes], count: int) -> Seal | None:
+        """Report bad seals and unsealed events, and return the newest valid seal."""
         opened = [open_seal(each, self.replay, self.replay.size) for each in seals]
         bad = [each for each in opened if isinstance(each, Finding)]
         good = [each for each in opened if isinstance(each, Seal)]
@@ -181,12 +194,11 @@ class _Ending:
         return newest
 
 
-def _suspects(replay: AuditHistory, keys: Keys) -> Iterator[Finding]:
+def _check_suspect_keys(replay: AuditHistory, keys: Keys) -> Iterator[Finding]:
     for key_id, start in keys.suspects().items():
         if indexes := list(replay.signed_by(key_id, start)):
-            subjects = dict.fromkeys(
-                "/".join(str(replay.stream_at[index]).split("/")[:2]) for index in indexes
-            )
+            streams = (StreamName(replay.stream_at[index]) for index in indexes)
+            subjects = dict.fromkeys(StreamName.of(*stream.segments[:2]) for stream in streams)
             yield SUSPECT.broken(
                 f"key {key_id[:8]} is suspect from event {start}, and signed {len(indexes):,} "
                 f"events from there, in {', '.join(list(subjects)[:20])}. "
@@ -195,6 +207,7 @@ def _suspects(replay: AuditHistory, keys: Keys) -> Iterator[Finding]:
 
 
 def check_trust(fingerprint: str | None, trust: Trust) -> Iterator[Finding]:
+    """Yield a finding unless the reader trusts this fingerprint."""
     if fingerprint in trust.fingerprints:
         return
     if trust.insisted:

@@ -29,6 +29,8 @@ _PAGE = 4096
 
 @dataclass(frozen=True)
 class StoredView(Generic[T]):
+    """A value for each stream under ``prefix``, computed from its events and cached."""
+
     name: str
     prefix: str
     fold: Callable[[Iterator[Event[Any]]], Iterable[tuple[str, object]]]
@@ -48,15 +50,18 @@ class StoredView(Generic[T]):
 
             path = audited.cache.folder / f"{audited.fingerprint}.views"
             with closing(ViewFile(path)) as file:
-                found = _Stored(self, audited, audited.cache, file).values()
+                found = _CachedView(self, audited, audited.cache, file).values()
         names = audited.replay.streams_under(self.prefix)
         return [found[name] for name in names if name in found]
 
     def read_all(self, data: Iterable[tuple[str, Any]]) -> dict[str, T]:
+        """Turn each stream's JSON data into its value."""
         return {stream: self.read(stream, each) for stream, each in data}
 
 
-class _Stored(Generic[T]):
+class _CachedView(Generic[T]):
+    """Reads a view's cached pages, and adds pages for the events that are new."""
+
     def __init__(
         self, view: StoredView[T], audited: Audited, cache: Cache, file: "ViewFile"
     ) -> None:
@@ -65,10 +70,11 @@ class _Stored(Generic[T]):
         self._name = f"{view.name} {view.prefix}"
 
     def values(self) -> dict[str, T]:
+        """Return each stream's value, by the stream's name."""
         start, found = self._load()
         audited, stream_at = self._audited, self._audited.replay.stream_at
-        own = set(audited.replay.streams_under(self._view.prefix))
-        new = [index for index in range(start, audited.count) if stream_at[index] in own]
+        view_streams = set(audited.replay.streams_under(self._view.prefix))
+        new = [index for index in range(start, audited.count) if stream_at[index] in view_streams]
         touched = {stream_at[index] for index in new}
         indexes: defaultdict[str | None, list[int]] = defaultdict(list)
         for index in range(audited.count if new else 0):
@@ -114,7 +120,11 @@ class _Stored(Generic[T]):
                 self._usable = False
 
     def _tag(self, start: int, end: int, content: bytes) -> bytes:
-        """The arguments may come from a damaged file, and be of any type."""
-        known = type(end) is int and end > 0 and type(content) is bytes
-        place = (self._audited.replay.root(end), sha256(content).digest()) if known else None
+        """Return the HMAC that ties a page to this user and to this ledger's history.
+
+        The arguments may come from a damaged file, and be of any type.
+        """
+        place = None
+        if type(end) is int and end > 0 and type(content) is bytes:
+            place = (self._audited.replay.root(end), sha256(content).digest())
         return self._cache.tag(ascii((self._name, start, end, place)).encode())

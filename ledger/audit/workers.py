@@ -25,61 +25,64 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AuditWorkers:
+    """How to start the processes that help with an audit."""
+
     count: int
     """How many to start, besides the main process."""
     reopen: Callable[[], tuple[LedgerSource, Catalog]]
-    """Called in each of them, so it must be fit to pickle."""
+    """Opens the ledger in each worker. It must be picklable."""
 
 
 class Diverged(Exception):
-    """The walk has followed pages that it cannot count as checked."""
+    """The workers' results cannot be used, so the audit must start again in one process."""
 
 
-def share(
-    walk: AuditPass, rest: Iterable[list[StoredLeaf]], workers: AuditWorkers, size: int
+def share_pages(
+    audit_pass: AuditPass, rest: Iterable[list[StoredLeaf]], workers: AuditWorkers, size: int
 ) -> Generator[None]:
-    """Take pages of ``size`` rows into ``walk``, and yield after each.
+    """Check the remaining pages of ``size`` rows together with workers, and yield after each.
 
     Raises:
-        Diverged: ``walk`` is of no further use.
+        Diverged: ``audit_pass`` holds unchecked pages, and must be discarded.
     """
-    own: dict[int, Findings] = {}
+    findings_by_page: dict[int, Findings] = {}
     followed: dict[int, bytes] = {}
-    with _team(walk, workers, size) as team:
+    with _start_workers(audit_pass, workers, size) as pool:
         for page in rest:
-            start = walk.replay.size
-            if team.claimed.value > start and len(page) == size:
-                walk.follow(page)
-                followed[start] = walk.digest.value()
+            start = audit_pass.replay.size
+            if pool.claimed.value > start and len(page) == size:
+                audit_pass.follow(page)
+                followed[start] = audit_pass.digest.value()
             else:
-                team.claimed.value = start + size
-                own[start] = _sound(walk.check(page))
-            team.listen(0)
+                pool.claimed.value = start + size
+                findings_by_page[start] = _require_valid_signatures(audit_pass.check(page))
+            pool.collect_reports(0)
             yield
-        while not followed.keys() <= team.reports.keys():
-            team.listen(None)
+        while not followed.keys() <= pool.reports.keys():
+            pool.collect_reports(None)
     for start, digest in followed.items():
-        their_digest, own[start] = team.reports[start]
+        their_digest, findings_by_page[start] = pool.reports[start]
         if their_digest != digest:
             raise Diverged
-    for start in sorted(own):
-        walk.found.extend(own[start])
+    for start in sorted(findings_by_page):
+        audit_pass.found.extend(findings_by_page[start])
 
 
-def _sound(found: Findings) -> Findings:
+def _require_valid_signatures(found: Findings) -> Findings:
     if checks.SIGNATURE in found.counts:
         raise Diverged
     return found
 
 
-class _Team:
+class _WorkerPool:
     def __init__(self, claimed: Any) -> None:
         self.claimed = claimed
         """The end of the last page that anyone took. A race for it only checks a page twice."""
         self.pipes: list[Connection] = []
         self.reports: dict[int, tuple[bytes, Findings]] = {}
 
-    def listen(self, timeout: float | None) -> None:
+    def collect_reports(self, timeout: float | None) -> None:
+        """Receive what the workers have sent, waiting up to ``timeout`` seconds."""
         from multiprocessing.connection import wait
 
         if timeout is None and not self.pipes:
@@ -89,38 +92,40 @@ class _Team:
             try:
                 while pipe.poll():
                     start, digest, found = pipe.recv()
-                    self.reports[start] = digest, _sound(found)
+                    self.reports[start] = digest, _require_valid_signatures(found)
             except (EOFError, OSError):
                 self.pipes.remove(pipe)
                 pipe.close()
 
 
 @contextmanager
-def _team(walk: AuditPass, workers: AuditWorkers, size: int) -> Generator[_Team]:
+def _start_workers(
+    audit_pass: AuditPass, workers: AuditWorkers, size: int
+) -> Generator[_WorkerPool]:
     from multiprocessing import get_context
 
-    context, start = get_context("spawn"), walk.replay.size
+    context, start = get_context("spawn"), audit_pass.replay.size
     try:
-        team = _Team(context.RawValue("q", start))
+        pool = _WorkerPool(context.RawValue("q", start))
     except OSError:
         raise Diverged from None
     started: list[Any] = []
     try:
-        with suppress(OSError):  # Those that do start take all the more pages.
+        with suppress(OSError):  # If some cannot start, the others take their pages.
             for _ in range(workers.count):
                 ours, theirs = context.Pipe(duplex=False)
-                team.pipes.append(ours)
+                pool.pipes.append(ours)
                 with closing(theirs):
-                    task = (workers.reopen, walk.until, start, size, team.claimed, theirs)
+                    task = (workers.reopen, audit_pass.until, start, size, pool.claimed, theirs)
                     process = context.Process(target=_work, args=task, daemon=True)
                     process.start()
                 started.append(process)
-        yield team
+        yield pool
     finally:
         for process in started:
             process.kill()
             process.join()
-        for pipe in team.pipes:
+        for pipe in pool.pipes:
             pipe.close()
 
 
@@ -132,18 +137,19 @@ def _work(
     claimed: Any,
     pipe: "Connection",
 ) -> None:
+    """Run one worker: check the pages that no other process has claimed, and send findings."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The main process meets the same error, and reports it.
     with suppress(EvalledgerError, OSError):
-        walk = AuditPass(*reopen(), until)
-        rows = walk.source.rows()
+        audit_pass = AuditPass(*reopen(), until)
+        rows = audit_pass.source.rows()
         for page in pages(islice(rows, first), size):
-            walk.follow(page)
+            audit_pass.follow(page)
         for page in pages(rows, size):
-            start = walk.replay.size
+            start = audit_pass.replay.size
             if claimed.value > start or len(page) < size:
-                walk.follow(page)
+                audit_pass.follow(page)
             else:
                 claimed.value = start + size
-                found = walk.check(page)
-                pipe.send((start, walk.digest.value(), found))
+                found = audit_pass.check(page)
+                pipe.send((start, audit_pass.digest.value(), found))

@@ -22,29 +22,36 @@ _ERASABLE = "hmac-sha256:"
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """An attachment's name, and its bytes as they are stored."""
+
     name: str
     stored: bytes = field(repr=False)
 
     @classmethod
     def plain(cls, content: bytes) -> "Attachment":
-        """For plans, configs and bundles, which rules need for ever."""
+        """Make an attachment that is kept for ever, such as a plan that the rules need."""
         return cls(_name(_limited(content), erasable=False), content)
 
     @classmethod
     def erasable(cls, content: bytes) -> "Attachment":
-        """For users' text."""
+        """Make a salted attachment that can be erased later. Use it for users' text."""
         stored = secrets.token_bytes(SALT_SIZE) + _limited(content)
         return cls(_name(stored, erasable=True), stored)
 
 
 class Names:
-    """Many names in little memory. Plain attachments are shared by events, and others are not."""
+    """A compact collection of attachment names.
+
+    Events share plain attachments, so those go in a set. Each erasable one has its own salt, so
+    those are packed as bytes with no check for repeats.
+    """
 
     def __init__(self) -> None:
         self._plain: set[str] = set()
         self._erasable = bytearray()
 
     def extend(self, names: Iterable[str]) -> None:
+        """Add these names."""
         for name in names:
             if is_erasable(name):
                 self._erasable += bytes.fromhex(name.removeprefix(_ERASABLE))
@@ -58,6 +65,7 @@ class Names:
 
 
 def is_erasable(name: str) -> bool:
+    """Say whether ``name`` names a salted attachment, which may be erased."""
     return name.startswith(_ERASABLE)
 
 

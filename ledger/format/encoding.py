@@ -7,6 +7,7 @@ _DECIMAL = re.compile(rb"0|[1-9][0-9]{0,18}")
 
 
 def to_base64(data: bytes) -> bytes:
+    """Encode as standard, padded base64, with no line feed."""
     return b2a_base64(data, newline=False)
 
 

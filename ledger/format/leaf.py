@@ -21,7 +21,7 @@ from . import strictjson
 from .encoding import from_base64, to_base64
 from .merkle import leaf_hash
 from .model import Count, Frozen, Sha256
-from .names import EventId
+from .names import EventId, KeyId
 from .signing import PublicKey, Signer
 
 PAYLOAD_TYPE = b"application/vnd.evalledger.event.v1+json"
@@ -50,11 +50,15 @@ _Time = Annotated[
 
 
 class Seen(Frozen):
+    """The size and Merkle root of the ledger that the signer saw."""
+
     size: Count
     root: Sha256
 
 
 class Body(Frozen):
+    """The signed fields of an event. ``data`` holds the fields of its type."""
+
     origin: Annotated[str, Field(pattern=r"^[^\s+\x00-\x1f]+$")]
     stream: Annotated[str, Field(pattern=rf"^{_STREAM}$")]
     version: Annotated[int, Field(ge=1)]
@@ -90,6 +94,7 @@ class Leaf:
 
     @property
     def id(self) -> EventId:
+        """The event's id: the hex of its leaf hash."""
         return EventId(self.hash.hex())
 
     @property
@@ -98,14 +103,16 @@ class Leaf:
         return f"{self.body.type}.v{self.body.schema_version}"
 
     def signed_by(self, key: PublicKey) -> bool:
+        """Say whether the signature is valid under ``key``."""
         return key.signed(self.signed_bytes, self.signature)
 
 
 def pae(payload: bytes) -> bytes:
+    """Return the bytes that are signed: DSSE's pre-authentication encoding of ``payload``."""
     return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE, len(payload), payload)
 
 
-def open_envelope(raw: bytes) -> tuple[bytes, str, bytes]:
+def open_envelope(raw: bytes) -> tuple[bytes, KeyId, bytes]:
     """Return the body's bytes, the key id and the signature, or raise InputError."""
     closing = _CLOSING_PATTERN.fullmatch(raw, max(len(_OPENING), len(raw) - _CLOSING_SIZE))
     if closing is None or not raw.startswith(_OPENING):
@@ -117,10 +124,11 @@ def open_envelope(raw: bytes) -> tuple[bytes, str, bytes]:
         raise InputError(f"the envelope is damaged: {error}") from None
     if len(payload) > MAX_BODY:
         raise InputError(f"the body has {len(payload):,} bytes, and the limit is {MAX_BODY:,}")
-    return payload, closing[1].decode(), signature
+    return payload, KeyId(closing[1].decode()), signature
 
 
 def envelope(payload: bytes, signer: Signer) -> bytes:
+    """Sign a body's bytes, and return the leaf that holds them."""
     signature = to_base64(signer.sign(pae(payload)))
     return _OPENING + to_base64(payload) + _CLOSING % (signer.id.encode(), signature)
 

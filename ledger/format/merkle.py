@@ -25,11 +25,13 @@ class ProofError(EvidenceError):
 
 
 def leaf_hash(leaf: bytes) -> bytes:
+    """Return the hash under which ``leaf`` stands in the tree (RFC 9162, 2.1.1)."""
     # The prefix keeps a pair of child hashes from passing as a leaf.
     return sha256(b"\x00" + leaf).digest()
 
 
 def node_hash(left: bytes, right: bytes) -> bytes:
+    """Return the hash of an inner node from those of its children (RFC 9162, 2.1.1)."""
     return sha256(b"\x01" + left + right).digest()
 
 
@@ -42,6 +44,7 @@ class TreeEdge:
 
     @classmethod
     def of(cls, nodes: Nodes, size: int) -> "TreeEdge":
+        """Read the right edge of the first ``size`` leaves from stored nodes."""
         return cls(size, [nodes(height, end) for height, end in _complete_subtrees(0, size)])
 
     @classmethod
@@ -51,6 +54,7 @@ class TreeEdge:
         return cls(index, [node for (start, _), node in beside if start < index])
 
     def copy(self) -> "TreeEdge":
+        """Return an edge that can grow without changing this one."""
         return TreeEdge(self.size, self._peaks)
 
     def append(self, hashed_leaf: bytes) -> list[bytes]:
@@ -65,6 +69,7 @@ class TreeEdge:
         return completed
 
     def root(self) -> bytes:
+        """Return the tree's root."""
         return _fold(self._peaks)
 
 
@@ -77,15 +82,18 @@ class MerkleTree:
 
     @property
     def size(self) -> int:
+        """The number of leaves."""
         return self.edge.size
 
     def append(self, hashed_leaf: bytes) -> list[bytes]:
+        """Add a leaf, and return what :meth:`TreeEdge.append` returns."""
         completed = self.edge.append(hashed_leaf)
         for level, node in zip(self._levels, completed, strict=False):
             level += node
         return completed
 
     def node(self, height: int, end: int) -> bytes:
+        """Return the root of a complete subtree; see ``Nodes``."""
         stop = (end >> height) * HASH_SIZE
         return bytes(self._levels[height][stop - HASH_SIZE : stop])
 
@@ -95,6 +103,7 @@ class MerkleTree:
 
 
 def root(nodes: Nodes, size: int) -> bytes:
+    """Return the root of the first ``size`` leaves."""
     return _range_root(nodes, 0, size)
 
 
@@ -106,7 +115,10 @@ def prove_inclusion(nodes: Nodes, index: int, size: int) -> list[bytes]:
 def prove_consistency(nodes: Nodes, old_size: int, size: int) -> list[bytes]:
     """Return the proof that the tree of ``size`` extends that of ``old_size`` > 0."""
     start, siblings = _descend(old_size, size)
-    ranges = ([(start, old_size)] if start else []) + siblings[::-1]
+    ranges = siblings[::-1]
+    # If the old tree is itself a complete subtree, the verifier has its root already.
+    if start:
+        ranges.insert(0, (start, old_size))
     return [_range_root(nodes, *each) for each in ranges]
 
 
@@ -131,7 +143,10 @@ def verify_path(
     _check_shape(proof, len(siblings), hashed_leaf, tree_root)
     node = hashed_leaf
     for (start, _), sibling in zip(reversed(siblings), proof, strict=True):
-        node = node_hash(node, sibling) if start > index else node_hash(sibling, node)
+        left, right = sibling, node
+        if start > index:
+            left, right = node, sibling
+        node = node_hash(left, right)
     if node != tree_root:
         raise ProofError(f"the proof does not lead from entry {index} to the root")
 
@@ -148,7 +163,10 @@ def verify_consistency(
         raise ProofError(f"no proof leads from a tree of {old_size} to one of {size}")
     start, siblings = _descend(old_size, size)
     _check_shape(proof, len(siblings) + bool(start), old_root, tree_root)
-    old, *rest = proof if start else [old_root, *proof]
+    if start:
+        old, *rest = proof
+    else:
+        old, rest = old_root, proof
     new = old
     for (begin, _), sibling in zip(reversed(siblings), rest, strict=True):
         if begin >= old_size:
@@ -167,6 +185,7 @@ def _check_shape(proof: Sequence[bytes], length: int, *others: bytes) -> None:
 
 
 def _split(start: int, end: int) -> int:
+    """Return where a range of leaves divides into its left and right subtrees."""
     return start + (1 << (end - start - 1).bit_length() - 1)
 
 
@@ -176,8 +195,12 @@ def _siblings(index: int, size: int) -> list[tuple[int, int]]:
     ranges: list[tuple[int, int]] = []
     while end - start > 1:
         middle = _split(start, end)
-        ranges.append((middle, end) if index < middle else (start, middle))
-        start, end = (start, middle) if index < middle else (middle, end)
+        if index < middle:
+            ranges.append((middle, end))
+            end = middle
+        else:
+            ranges.append((start, middle))
+            start = middle
     return ranges
 
 
@@ -187,12 +210,17 @@ def _descend(old_size: int, size: int) -> tuple[int, list[tuple[int, int]]]:
     ranges: list[tuple[int, int]] = []
     while end > old_size:
         middle = _split(start, end)
-        ranges.append((middle, end) if old_size <= middle else (start, middle))
-        start, end = (start, middle) if old_size <= middle else (middle, end)
+        if old_size <= middle:
+            ranges.append((middle, end))
+            end = middle
+        else:
+            ranges.append((start, middle))
+            start = middle
     return start, ranges
 
 
 def _complete_subtrees(start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield the height and end of each complete subtree of a range, left first."""
     while start < end:
         height = (end - start).bit_length() - 1
         start += 1 << height
@@ -204,6 +232,7 @@ def _range_root(nodes: Nodes, start: int, end: int) -> bytes:
 
 
 def _fold(peaks: Sequence[bytes]) -> bytes:
+    """Combine the roots of complete subtrees, given left first, into one root."""
     if not peaks:
         return EMPTY_ROOT
     node = peaks[-1]

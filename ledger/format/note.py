@@ -58,6 +58,7 @@ class Verifier:
 
     @property
     def hint(self) -> bytes:
+        """The four bytes by which a signature line names this key."""
         return sha256(self.name.encode() + b"\n" + bytes([self.type]) + self.key.raw).digest()[:4]
 
     def __str__(self) -> str:
@@ -67,6 +68,8 @@ class Verifier:
 
 @dataclass(frozen=True)
 class SignatureLine:
+    """One signature of a note, with the name and hint of the key that it claims."""
+
     name: str
     hint: bytes
     signature: bytes
@@ -84,6 +87,7 @@ class SignatureLine:
         raise NoteError("a signature line is malformed")
 
     def claims(self, verifier: Verifier) -> bool:
+        """Say whether the line names this key. That does not check its signature."""
         return (self.name, self.hint) == (verifier.name, verifier.hint)
 
     def __bytes__(self) -> bytes:
@@ -116,6 +120,7 @@ class SignedNote:
 
     @classmethod
     def sign(cls, text: bytes, name: str, signer: Signer) -> "SignedNote":
+        """Return a note of ``text``, signed under the key name ``name``."""
         hint = Verifier(name, signer.public).hint
         return cls(text, (SignatureLine(name, hint, signer.sign(text)),))
 

@@ -38,6 +38,7 @@ class Seal:
 
     @classmethod
     def sign(cls, origin: str, size: int, root: bytes, log_key: Signer) -> "Seal":
+        """Seal the first ``size`` events, whose Merkle root is ``root``."""
         text = b"%s\n%d\n%s\n" % (origin.encode(), size, to_base64(root))
         return cls(origin, size, root, SignedNote.sign(text, origin, log_key))
 

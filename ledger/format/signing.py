@@ -20,6 +20,8 @@ _PREFIX = "ed25519:"
 
 @dataclass(frozen=True)
 class PublicKey:
+    """The 32 bytes of an Ed25519 public key."""
+
     raw: bytes
 
     @classmethod
@@ -38,14 +40,16 @@ class PublicKey:
 
     @cached_property
     def id(self) -> KeyId:
+        """The key's id: the hex SHA-256 of its bytes."""
         return KeyId(sha256(self.raw).hexdigest())
 
     @property
     def weak(self) -> bool:
-        """True unless it is a point of full order. Anyone can sign for a small-order key."""
+        """Whether the key is invalid or of small order, so that anyone could sign for it."""
         return not crypto_core_ed25519_is_valid_point(self.raw)
 
     def signed(self, message: bytes, signature: bytes) -> bool:
+        """Say whether ``signature`` is this key's valid signature of ``message``."""
         if len(signature) != SIGNATURE_SIZE:
             return False
         try:
@@ -64,13 +68,16 @@ class Signer:
 
     @classmethod
     def generate(cls) -> "Signer":
+        """Make a new random key."""
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
         return cls(Ed25519PrivateKey.generate())
 
     @property
     def id(self) -> KeyId:
+        """The id of its public key."""
         return self.public.id
 
     def sign(self, message: bytes) -> bytes:
+        """Return the Ed25519 signature of ``message``."""
         return self.private.sign(message)

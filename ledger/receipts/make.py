@@ -20,25 +20,37 @@ from .receipt import Entry, Proof
 class Index(Protocol):
     """The part of ``Database`` that a receipt needs."""
 
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Return the number of events."""
+        ...
 
-    def rows(self, start: int = 0) -> Iterator[StoredLeaf]: ...
+    def rows(self, start: int = 0) -> Iterator[StoredLeaf]:
+        """Stream the leaves in order, from index ``start``."""
+        ...
 
-    def node(self, height: int, end: int) -> bytes: ...
+    def node(self, height: int, end: int) -> bytes:
+        """Return a node of the Merkle tree; see ``merkle.Nodes``."""
+        ...
 
-    def index_of(self, event_id: str) -> int | None: ...
+    def index_of(self, event_id: str) -> int | None:
+        """Return the index of the event with this id, or None."""
+        ...
 
-    def stream_rows(
-        self, stream: str, after_version: int, size: int
-    ) -> list[tuple[int, bytes]]: ...
+    def stream_rows(self, stream: str, after_version: int, size: int) -> list[tuple[int, bytes]]:
+        """Return a stream's indexes and leaves, among the first ``size`` events."""
+        ...
 
-    def streams_under(self, prefix: str, size: int) -> list[str]: ...
+    def streams_under(self, prefix: str, size: int) -> list[str]:
+        """Return the streams under ``prefix``, among the first ``size`` events."""
+        ...
 
-    def newest_seal(self) -> bytes | None: ...
+    def newest_seal(self) -> bytes | None:
+        """Return the newest seal, unverified, or None."""
+        ...
 
 
 class Selection:
-    """Sealed events, closed under ``prev`` and the ids in ``refs``."""
+    """The sealed events chosen for a receipt, with all that they cite by ``prev`` or ``refs``."""
 
     def __init__(self, index: Index, seal: Seal) -> None:
         self.leaves: dict[int, Leaf] = {}
@@ -50,14 +62,17 @@ class Selection:
         self._cited: list[str] = []
 
     def add_stream(self, stream: str) -> None:
-        self._take(stream, self._seal.size)
-        self._follow()
+        """Select a stream's sealed events, and all that they cite."""
+        self._take_stream(stream, self._seal.size)
+        self._take_cited_events()
 
     def add_event(self, position: int) -> None:
+        """Select an event, the earlier events of its stream, and all that they cite."""
         self._take_event(position)
-        self._follow()
+        self._take_cited_events()
 
     def entries(self) -> Iterator[Entry]:
+        """Yield each selected event with its inclusion proof, in the order of the ledger."""
         nodes, seal = cache(self._index.node), bytes(self._seal)
         for position, leaf in sorted(self.leaves.items()):
             proof = Proof(position, merkle.prove_inclusion(nodes, position, self._seal.size), seal)
@@ -65,18 +80,18 @@ class Selection:
 
     def _take_event(self, position: int) -> None:
         row = next(self._index.rows(position), StoredLeaf(b""))
-        self._take(stored_leaf(row.leaf, position).body.stream, position + 1)
+        self._take_stream(stored_leaf(row.leaf, position).body.stream, position + 1)
         if position not in self.leaves:
             raise _damaged(f"event {position} is not filed under its stream")
 
-    def _take(self, stream: str, size: int) -> None:
+    def _take_stream(self, stream: str, size: int) -> None:
         for position, raw in self._index.stream_rows(stream, self.versions.get(stream, 0), size):
             leaf = self.leaves[position] = stored_leaf(raw, position)
             self.versions[stream] = leaf.body.version
             self._ids.add(leaf.id)
             self._cited += _ids_in(leaf.body.refs.values())
 
-    def _follow(self) -> None:
+    def _take_cited_events(self) -> None:
         while self._cited:
             if (cited := self._cited.pop()) not in self._ids:
                 position = self._index.index_of(cited)
@@ -90,6 +105,7 @@ def _ids_in(lists: Iterable[Iterable[str]]) -> list[str]:
 
 
 def stored_leaf(raw: bytes, position: int) -> Leaf:
+    """Parse the leaf stored at ``position``, or raise EvidenceError."""
     try:
         return Leaf.parse(raw)
     except InputError as error:
@@ -101,7 +117,7 @@ def _damaged(cause: str) -> EvidenceError:
 
 
 class Scanned:
-    """Implements ``Index`` for an archive, by reading it once. Leaves wait in a temporary file."""
+    """An ``Index`` of an archive, built by reading it once. Leaves go to a temporary file."""
 
     def __init__(self, source: LedgerSource) -> None:
         self._seals = source.seals()
@@ -141,6 +157,7 @@ class Scanned:
         return self._seals[-1] if self._seals else None
 
     def close(self) -> None:
+        """Delete the temporary file."""
         self._file.close()
 
     def _leaf(self, position: int) -> bytes:

@@ -4,7 +4,7 @@
     proof   "c2sp.org/tlog-proof@v1\\n" ‖ "index " ‖ decimal ‖ "\\n" ‖ (base64(hash) ‖ "\\n")*
             ‖ "\\n" ‖ seal
 
-Nothing here is trusted: see ``receipt_verify``.
+Nothing here is trusted: see ``verify.py``.
 """
 
 import re
@@ -34,6 +34,8 @@ def begins_a_receipt(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Proof:
+    """A C2SP inclusion proof: a leaf's index, its path to the root, and the seal."""
+
     index: int
     path: Sequence[bytes]
     seal: bytes
@@ -59,6 +61,8 @@ class Proof:
 
 
 class Entry(Frozen):
+    """One event of a receipt: its leaf and its inclusion proof, as text."""
+
     leaf: str
     proof: str
 
@@ -72,6 +76,8 @@ class _ReceiptFile(Frozen):
 
 @dataclass(frozen=True)
 class Receipt:
+    """The contents of a receipt file, not yet verified."""
+
     entries: Sequence[Entry]
     attachments: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
     anchors: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
@@ -83,7 +89,9 @@ class Receipt:
             value = strictjson.loads(data.removeprefix(b"\xef\xbb\xbf"), place)
         except InputError as error:
             raise InputError(f"{error}. It is no receipt, or was cut; ask for it again") from None
-        stated = cast("dict[str, object]", value).get("format") if isinstance(value, dict) else None
+        stated = None
+        if isinstance(value, dict):
+            stated = cast("dict[str, object]", value).get("format")
         if stated != FORMAT:
             newer = str(stated).startswith(FORMAT.rstrip("1"))
             advice = "upgrade evalledger" if newer else "check the path"

@@ -54,7 +54,7 @@ def verify_receipt(
     receipt: Receipt, catalog: Catalog, trust: Trust, anchor_trust: AnchorTrust | None = None
 ) -> VerifiedReceipt:
     """Apply the checks of ``docs/receipts.md``, in their order."""
-    tree = _Tree(receipt)  # 1. These bytes stand at these indexes of one tree.
+    tree = _ProvenLeaves(receipt)  # 1. These bytes stand at these indexes of one tree.
     if tree.findings:
         return VerifiedReceipt(tree.findings)
     first, seal = tree.leaves[0], next(iter(tree.seals.values()))
@@ -66,7 +66,7 @@ def verify_receipt(
     if any(each.fails for each in findings):
         return VerifiedReceipt(findings)
     # 5. The reader, or others, saw that history.
-    behind = trust.since and _check_since(trust.since, seal, tree.roots, receipt.anchors)
+    not_extended = trust.since and _check_since(trust.since, seal, tree.roots, receipt.anchors)
     anchors = check_anchors(
         receipt.anchors,
         seal,
@@ -74,10 +74,12 @@ def verify_receipt(
         root_at=tree.roots.get,
         needed=max(tree.leaves) + 1,
     )
-    findings += [*([behind] if behind else []), *anchors.findings]
+    if not_extended:
+        findings.append(not_extended)
+    findings += anchors.findings
     if any(each.fails for each in findings):
         return VerifiedReceipt(findings)
-    since = None if behind else trust.since
+    since = None if not_extended else trust.since
     return VerifiedReceipt(findings, first.id, seal, keys, events, tree.roots, anchors, since)
 
 
@@ -88,6 +90,7 @@ class Histories:
         self._roots: dict[tuple[str | None, int], tuple[bytes, str]] = {}
 
     def compare(self, checked: VerifiedReceipt, name: str) -> Finding | None:
+        """Remember this receipt's roots. Return a finding if an earlier receipt disagrees."""
         for size, root in sorted(checked.roots.items()):
             known, other = self._roots.setdefault((checked.fingerprint, size), (root, name))
             if known != root:
@@ -98,7 +101,7 @@ class Histories:
         return None
 
 
-class _Tree:
+class _ProvenLeaves:
     """The leaves whose proofs hold, by index. Nobody's signature has been checked."""
 
     def __init__(self, receipt: Receipt) -> None:
@@ -143,7 +146,9 @@ class _Tree:
             yield checks.FORM.broken(str(error))
 
 
-def _check_events(tree: _Tree, catalog: Catalog) -> tuple[list[Finding], Keys, list[Event[Fact]]]:
+def _check_events(
+    tree: _ProvenLeaves, catalog: Catalog
+) -> tuple[list[Finding], Keys, list[Event[Fact]]]:
     origin, keys = tree.leaves[0].body.origin, Keys()
     findings: list[Finding] = []
     events: list[Event[Fact]] = []
@@ -169,7 +174,7 @@ def _check_events(tree: _Tree, catalog: Catalog) -> tuple[list[Finding], Keys, l
     return findings, keys, events
 
 
-def _check_seals(tree: _Tree, keys: Keys) -> Iterator[Finding]:
+def _check_seals(tree: _ProvenLeaves, keys: Keys) -> Iterator[Finding]:
     for seal in tree.seals.values():
         try:
             log_keys = (grant.key for grant in keys.valid("log", seal.size))
@@ -196,7 +201,7 @@ def _check_since(
     return None
 
 
-def _check_attachments(receipt: Receipt, tree: _Tree) -> Iterator[Finding]:
+def _check_attachments(receipt: Receipt, tree: _ProvenLeaves) -> Iterator[Finding]:
     named = {name for leaf in tree.leaves.values() for name in leaf.body.attachments.values()}
     for name, stored in receipt.attachments.items():
         if name not in named:

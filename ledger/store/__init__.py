@@ -1,4 +1,8 @@
-"""Databases that hold a ledger. Only this package imports ``eventsourcing``."""
+"""Where a ledger is kept: a SQLite file, a PostgreSQL schema, or a read-only archive.
+
+Start with ``source.py``, which defines the interfaces, and then ``sqlite.py``. Only this package
+imports ``eventsourcing``.
+"""
 
 import os
 from importlib import import_module

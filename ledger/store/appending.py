@@ -1,4 +1,4 @@
-"""The append that both databases share: check the basis under the lock, then extend the tree."""
+"""The append that both databases share: check for conflicts, then extend the tree."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -28,31 +28,37 @@ class EventRow(NamedTuple):
 
 
 class Tables(Database, Protocol):
+    """The operations that each database supplies to the shared append."""
+
     def transaction(self) -> AbstractContextManager[object]:
         """Hold the write lock. All is committed durably at the end, or nothing is."""
         ...
 
     def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
-        """Add these inside a transaction, but for attachments that are there already."""
+        """Insert rows and attachments inside a transaction. Skip attachments that exist."""
         ...
 
 
 class TreeRecorder:
-    """Takes the place of a stock recorder's ``insert_events``; its readers stay as they are."""
+    """Replaces ``insert_events`` of an ``eventsourcing`` recorder, to maintain the tree."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._edge = TreeEdge()
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> Sequence[int]:
-        basis: ReadSet = kwargs["basis"]
+        """Store the events with their tree nodes, and return their row numbers.
+
+        Raises ``Conflict`` if another writer has changed what the decision read.
+        """
+        read_set: ReadSet = kwargs["read_set"]
         tables = self._tables
         hashes = [leaf_hash(each.state) for each in stored_events]
         with tables.transaction():
             size = tables.size()
-            if size != basis.size and (
-                size < basis.size
-                or any(map(basis.touched_by, tables.streams_between(basis.size, size)))
+            if size != read_set.size and (
+                size < read_set.size
+                or any(map(read_set.touched_by, tables.streams_between(read_set.size, size)))
             ):
                 raise Conflict
             edge = self._edge.copy() if self._edge.size == size else TreeEdge.of(tables.node, size)
@@ -67,12 +73,14 @@ class TreeRecorder:
 
 
 class LeafStore(EventStore[str]):
+    """An ``eventsourcing`` event store whose events are leaves."""
+
     def __init__(self, recorder: AggregateRecorder) -> None:
         super().__init__(LeafMapper(), recorder)
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
         """See ``Store.append``."""
         events = [LeafEvent.of(leaf) for leaf in leaves]
-        return self.put(events, attachments=attachments, basis=basis)[0].notification.id - 1
+        return self.put(events, attachments=attachments, read_set=read_set)[0].notification.id - 1

@@ -34,11 +34,12 @@ _CONVERTED = (
 
 
 def attachment_path(name: str) -> str:
+    """Return the path of an attachment inside an archive."""
     return "attachments/" + name.replace(":", "/")
 
 
 class Archive:
-    """Implements ``Source``."""
+    """A ``LedgerSource`` that reads an archive's folder or zip."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -48,7 +49,7 @@ class Archive:
         if not path.is_dir():
             with self._reading():
                 self._zip = zipfile.ZipFile(path)
-            self._index(self._zip.namelist())
+            self._index_zip(self._zip.namelist())
         if not self._has(EVENTS):
             self.close()
             raise InputError(f"{path} has no {EVENTS}, so it is not an archive; check the path")
@@ -66,6 +67,7 @@ class Archive:
         return self.read(attachment_path(name), MAX_STORED)
 
     def read(self, member: str, limit: int) -> bytes | None:
+        """Return a file's bytes, or None if it is absent. Raise InputError above ``limit``."""
         if not self._has(member):
             return None
         with self._reading(), self._open(member) as file:
@@ -94,11 +96,14 @@ class Archive:
                 if len(line) == 4 * MAX_LEAF:
                     raise InputError(f"{self._path}: line {number} is far too long for an event")
                 # A last line without its line feed was cut, and must not pass as whole.
-                yield StoredLeaf(line[:-1] if line.endswith(b"\n") else line + b" (cut)")
+                if line.endswith(b"\n"):
+                    yield StoredLeaf(line[:-1])
+                else:
+                    yield StoredLeaf(line + b" (cut)")
             if number == 0 and not self._has(SEAL):
                 raise InputError(f"{self._path}: {EVENTS} is empty; ask for the archive again")
 
-    def _index(self, names: list[str]) -> None:
+    def _index_zip(self, names: list[str]) -> None:
         for name in names:
             parts = PureWindowsPath(name)
             if parts.anchor or ".." in parts.parts:
@@ -116,12 +121,14 @@ class Archive:
 
     def _has(self, member: str) -> bool:
         with self._reading():
-            return member in self._members if self._zip else (self._path / member).is_file()
+            if self._zip:
+                return member in self._members
+            return (self._path / member).is_file()
 
     def _open(self, member: str) -> IO[bytes]:
-        return (
-            self._zip.open(self._base + member) if self._zip else (self._path / member).open("rb")
-        )
+        if self._zip:
+            return self._zip.open(self._base + member)
+        return (self._path / member).open("rb")
 
     @contextmanager
     def _reading(self) -> Generator[None]:
@@ -146,7 +153,10 @@ def write_archive(
     if destination.exists() and (zipped or destination.is_file() or any(destination.iterdir())):
         raise InputError(f"{destination} exists already; remove it or choose another name")
     with staged(destination, replace=False) as staging:
-        (_write_zip if zipped else _write_folder)(staging, leaves, files)
+        if zipped:
+            _write_zip(staging, leaves, files)
+        else:
+            _write_folder(staging, leaves, files)
 
 
 def _write_folder(

@@ -29,15 +29,18 @@ class CacheUnusable(EvalledgerError):
 
 @dataclass(frozen=True)
 class Cache:
+    """A folder of files that each begin with an HMAC tag of their name and content."""
+
     folder: Path
     make_key: Callable[[], bytes]
 
     def tag(self, data: bytes) -> bytes:
+        """Return the HMAC of ``data`` under the cache's key."""
         return hmac.digest(self._key, data, "sha256")
 
     @contextmanager
     def reading(self, name: str) -> Generator[BinaryIO]:
-        """Open a file whose tag is good, or raise Unusable or OSError."""
+        """Open a file whose tag is good, or raise CacheUnusable or OSError."""
         with (self.folder / name).open("rb") as file:
             if not hmac.compare_digest(file.read(TAG_SIZE), self._tag_of(name, file)):
                 raise CacheUnusable(f"{name} is damaged, or is another user's or version's")

@@ -1,4 +1,4 @@
-"""Between leaves and ``eventsourcing``'s stored events. Import this before that library.
+"""Map leaves to ``eventsourcing``'s stored events and back. Import this before that library.
 
 The stock mapper would import whatever a stored topic names, and would move stream and version out
 of the signed bytes. No ``Application`` is made, because it takes settings from the environment.
@@ -26,16 +26,21 @@ class LeafEvent:
 
     @staticmethod
     def of(leaf: Leaf) -> DomainEventProtocol[str]:
+        """Wrap a leaf, taking the stream and version from its signed body."""
         return cast("Any", LeafEvent(leaf.body.stream, leaf.body.version, leaf))
 
 
 class LeafMapper(Mapper[str]):
+    """Stores a leaf's bytes unchanged, and parses them when they are read."""
+
     def __init__(self) -> None:
         super().__init__(JSONTranscoder())
 
     def to_stored_event(self, domain_event: DomainEventProtocol[str]) -> StoredEvent:
+        """Return the stored event whose state is the leaf's bytes."""
         leaf = cast("LeafEvent", domain_event).leaf
         return StoredEvent(leaf.body.stream, leaf.body.version, leaf.topic, leaf.raw)
 
     def to_domain_event(self, stored_event: StoredEvent) -> DomainEventProtocol[str]:
+        """Parse the leaf in a stored event."""
         return LeafEvent.of(Leaf.parse(stored_event.state))

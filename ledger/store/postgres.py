@@ -90,23 +90,25 @@ def created(address: Address) -> Generator["PostgresStore"]:
             raise InputError(f"{address} is in {encoding}; name a database whose encoding is UTF8")
         # A role may own an empty schema, and yet not be allowed to make one.
         missing = session.value("SELECT to_regnamespace('{schema}') IS NULL")
-        may = (
-            "has_database_privilege(current_database(), 'CREATE')"
-            if missing
-            else "bool_and(has_schema_privilege(to_regnamespace('{schema}'), each)) "
-            "FROM unnest(ARRAY['USAGE', 'CREATE']) AS each"
-        )
-        if not session.value(f"SELECT {may}"):
+        if missing:
+            allowed = session.value("SELECT has_database_privilege(current_database(), 'CREATE')")
+        else:
+            allowed = session.value(
+                "SELECT bool_and(has_schema_privilege(to_regnamespace('{schema}'), each)) "
+                "FROM unnest(ARRAY['USAGE', 'CREATE']) AS each"
+            )
+        if not allowed:
             role, schema = session.query(_QUOTED, (address.schema,))[0]
-            cure = (
-                f"CREATE SCHEMA {schema} AUTHORIZATION {role}"
-                if missing
-                else f"GRANT USAGE, CREATE ON SCHEMA {schema} TO {role}"
-            )
+            if missing:
+                statement = f"CREATE SCHEMA {schema} AUTHORIZATION {role}"
+            else:
+                statement = f"GRANT USAGE, CREATE ON SCHEMA {schema} TO {role}"
             raise InputError(
-                f"this role may not create {address}; have an administrator run: {cure}"
+                f"this role may not create {address}; have an administrator run: {statement}"
             )
-        session.script(("CREATE SCHEMA {schema};" if missing else "") + _SCHEMA)
+        if missing:
+            session.script("CREATE SCHEMA {schema}")
+        session.script(_SCHEMA)
         yield PostgresStore(session, nested=True)
         session.script("COMMIT")
 
@@ -115,15 +117,15 @@ class PostgresStore(PostgresReader):
     """Implements ``Store`` and ``Served``. One thread at a time may use it."""
 
     def __init__(self, session: PostgresSession, *, nested: bool = False) -> None:
-        """``nested`` says that the caller holds the lock, and commits or drops all that is done."""
+        """Use ``session``. With ``nested``, the caller holds the lock and commits."""
         super().__init__(session)
         self._nested = nested
         self.events = LeafStore(_PostgresRecorder(self, session))
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
-        return self.events.append(leaves, attachments, basis)
+        return self.events.append(leaves, attachments, read_set)
 
     def add_seal(self, seal: Seal) -> None:
         self._session.query(
@@ -161,13 +163,13 @@ class PostgresStore(PostgresReader):
     @contextmanager
     def claim(self, name: str) -> Generator[bool]:
         key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
-        with closing(PostgresSession(self._session.address, read_only=True)) as own:
+        with closing(PostgresSession(self._session.address, read_only=True)) as lock_session:
             try:
-                yield own.value("SELECT pg_try_advisory_lock(%s::int8)", (key,))
+                yield lock_session.value("SELECT pg_try_advisory_lock(%s::int8)", (key,))
             finally:
                 # The server would free it only some time after the connection has closed.
                 with suppress(StorageError):
-                    own.query("SELECT pg_advisory_unlock_all()")
+                    lock_session.query("SELECT pg_advisory_unlock_all()")
 
     @contextmanager
     def transaction(self) -> Generator[None]:
@@ -190,7 +192,7 @@ class PostgresStore(PostgresReader):
             self._session.query(_INSERT_EVENT, rows[0])
         else:
             self._session.query(_INSERT_EVENTS, [list(each) for each in zip(*rows, strict=True)])
-        for part in _parts(attachments):
+        for part in _attachment_batches(attachments):
             columns = ([each.name for each in part], [each.stored for each in part])
             self._session.query(_INSERT_ATTACHMENTS, columns)
 
@@ -201,7 +203,7 @@ class PostgresStore(PostgresReader):
             )
 
 
-def _parts(attachments: Sequence[Attachment]) -> Generator[list[Attachment]]:
+def _attachment_batches(attachments: Sequence[Attachment]) -> Generator[list[Attachment]]:
     part: list[Attachment] = []
     size = 0
     for each in attachments:

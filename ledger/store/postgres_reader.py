@@ -44,7 +44,7 @@ def is_in_use(session: PostgresSession) -> bool:
 
 
 class PostgresReader:
-    """Implements ``Database``. It closes its session."""
+    """A read-only ``Database`` in PostgreSQL. Closing it closes its session."""
 
     def __init__(self, session: PostgresSession) -> None:
         self._session = session

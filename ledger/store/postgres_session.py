@@ -63,13 +63,18 @@ WHERE current_setting('synchronous_commit') = 'off'
 
 
 class PostgresSession:
-    """In a statement, ``{schema}`` stands for the ledger's schema."""
+    """A connection that runs statements, and raises our own errors when they fail.
+
+    In a statement, ``{schema}`` stands for the ledger's schema.
+    """
 
     def __init__(self, address: Address, *, read_only: bool) -> None:
         self.address = address
         self.connection = _connect(address)
         self._cursor = self.connection.cursor(row_factory=tuple_row)
-        settings = _SETTINGS | ({"default_transaction_read_only": "on"} if read_only else {})
+        settings = dict(_SETTINGS)
+        if read_only:
+            settings["default_transaction_read_only"] = "on"
         try:
             self.query(_CONFIGURE, (list(settings), list(settings.values())))
             self.query(_DURABLE)
@@ -80,24 +85,26 @@ class PostgresSession:
     def query(self, sql: str, parameters: Sequence[object] | None = None) -> list[Any]:
         """Run one statement, and return its rows."""
         try:
-            cursor = self._cursor.execute(self._named(sql), parameters, binary=True)
+            cursor = self._cursor.execute(self._with_schema(sql), parameters, binary=True)
             return cursor.fetchall() if cursor.rownumber is not None else []
         except (psycopg.Error, UnicodeError) as error:
             self._fail(error)
 
     def value(self, sql: str, parameters: Sequence[object] | None = None) -> Any:
+        """Run one statement, and return the first column of its first row, or None."""
         rows = self.query(sql, parameters)
         return rows[0][0] if rows else None
 
     def script(self, sql: str) -> None:
         """Run several statements in one round trip."""
         try:
-            self._cursor.execute(self._named(sql), prepare=False)
+            self._cursor.execute(self._with_schema(sql), prepare=False)
         except psycopg.Error as error:
             self._fail(error)
 
     @property
     def in_transaction(self) -> bool:
+        """Whether a transaction is open, even one that has failed."""
         status = self.connection.pgconn.transaction_status
         return status in (
             psycopg.pq.TransactionStatus.INTRANS,
@@ -105,9 +112,10 @@ class PostgresSession:
         )
 
     def close(self) -> None:
+        """Close the connection. The server rolls back any open transaction."""
         self.connection.close()
 
-    def _named(self, sql: str) -> bytes:
+    def _with_schema(self, sql: str) -> bytes:
         # `Address` admits no schema that quotes could not hold.
         return sql.replace("{schema}", f'"{self.address.schema}"').encode()
 

@@ -37,6 +37,7 @@ _SHOWN = ("host", "port", "dbname", "user", "service")
 
 
 def is_url(location: str) -> bool:
+    """Say whether a location is a PostgreSQL URL, and not a path."""
     return location.startswith(_SCHEMES)
 
 
@@ -46,13 +47,14 @@ def may_hold_password(text: str) -> bool:
 
 
 def without_urls(message: str, arguments: Iterable[str]) -> str:
-    """Take URLs out of a message about arguments, one of which was put where no ledger belongs."""
+    """Remove from an error message any password that the command's arguments hold."""
     for argument in arguments:
         if found := _WITH_SECRET.search(argument):
             url = found[0]
             safe = "(an address, not shown)"
             with suppress(InputError):
-                safe = Address.parse(url).shown if is_url(url) else safe
+                if is_url(url):
+                    safe = Address.parse(url).shown
             # A path folds "//" into one, a usage error folds white space, and some quote it.
             forms = (url, PurePosixPath(url).as_posix(), " ".join(url.split()), repr(url)[1:-1])
             # Either of the URL and its safe form may be the start of the other.
@@ -62,6 +64,7 @@ def without_urls(message: str, arguments: Iterable[str]) -> str:
 
 
 def malformed() -> NoReturn:
+    """Raise the InputError for a URL that cannot be read, without quoting the URL."""
     raise InputError(
         "the PostgreSQL URL cannot be read, and is not shown in case it holds a password. Write "
         "it as postgresql://USER@HOST:PORT/DATABASE?schema=NAME, percent-encode any @ / ? % & or "
@@ -72,13 +75,16 @@ def malformed() -> NoReturn:
 
 @dataclass(frozen=True)
 class Address:
+    """A parsed PostgreSQL URL. ``shown`` has no password, so it is safe to print."""
+
     conninfo: str = field(repr=False)
-    """For libpq alone."""
+    """The URL for libpq. It may hold a password, so never print it."""
     schema: str
     shown: str
 
     @classmethod
     def parse(cls, url: str) -> "Address":
+        """Read a URL, or raise InputError."""
         parts = _URL.fullmatch(url)
         if parts is None or not url.isprintable():
             malformed()

@@ -1,4 +1,4 @@
-"""What the two databases' tables mean, whichever SQL reads them."""
+"""Helpers for reading the ``events`` table, shared by SQLite and PostgreSQL."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any

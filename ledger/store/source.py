@@ -1,6 +1,6 @@
-"""What the audit needs of a place that holds a ledger, and what the writer needs besides.
+"""The interfaces of storage: ``LedgerSource`` for the audit, and ``Store`` for the writer.
 
-Nothing that comes from here is trusted.
+Nothing that comes from storage is trusted.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -27,11 +27,14 @@ class IndexColumns(NamedTuple):
 
     @classmethod
     def of(cls, leaf: Leaf, index: int, completed: Sequence[bytes]) -> "IndexColumns":
+        """Return the columns that a leaf should have at ``index``."""
         body = leaf.body
         return cls(index, body.stream, body.version, leaf.topic, leaf.hash, b"".join(completed[1:]))
 
 
 class StoredLeaf(NamedTuple):
+    """A leaf's bytes, with its index columns if it comes from a database."""
+
     leaf: bytes
     columns: IndexColumns | None = None
 
@@ -47,9 +50,13 @@ class LedgerSource(Protocol):
         """Return the seals that are kept, newest last."""
         ...
 
-    def attachment(self, name: str) -> bytes | None: ...
+    def attachment(self, name: str) -> bytes | None:
+        """Return an attachment's stored bytes, or None if it is absent."""
+        ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the files or the connection."""
+        ...
 
 
 SMALL_ATTACHMENT = 16_384
@@ -66,13 +73,17 @@ class BulkReader(Protocol):
 
 @dataclass(frozen=True)
 class ReadSet:
-    """What a decision read, and when. It stands while no later event touches any of that."""
+    """The streams and prefixes that a decision read, and the ledger's size at that time.
+
+    The decision may be stored as long as no newer event touches any of them.
+    """
 
     size: int
     streams: Collection[str]
     prefixes: tuple[str, ...]
 
     def touched_by(self, stream: str) -> bool:
+        """Say whether a new event in ``stream`` would change what was read."""
         return stream in self.streams or stream.startswith(self.prefixes)
 
 
@@ -83,15 +94,21 @@ class Conflict(Exception):
 class Database(LedgerSource, Protocol):
     """A source with an index."""
 
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Return the number of events."""
+        ...
 
     def node(self, height: int, end: int) -> bytes:
         """Return a stored node of the tree; see ``merkle.Nodes``."""
         ...
 
-    def index_of(self, event_id: str) -> int | None: ...
+    def index_of(self, event_id: str) -> int | None:
+        """Return the index of the event with this id, or None."""
+        ...
 
-    def id_at(self, stream: str, version: int) -> str | None: ...
+    def id_at(self, stream: str, version: int) -> str | None:
+        """Return the id of the event at this version of a stream, or None."""
+        ...
 
     def stream_rows(self, stream: str, after_version: int, size: int) -> list[tuple[int, bytes]]:
         """Return the indexes and leaves of a stream, among the first ``size`` events."""
@@ -101,13 +118,17 @@ class Database(LedgerSource, Protocol):
         """Return the streams of the first ``size`` events, in the order in which they began."""
         ...
 
-    def streams_between(self, start: int, stop: int) -> set[str]: ...
+    def streams_between(self, start: int, stop: int) -> set[str]:
+        """Return the streams of the events from index ``start`` up to ``stop``."""
+        ...
 
     def takes_events(self) -> bool:
         """Say whether this is the live ledger, and neither a copy nor one that has moved."""
         ...
 
-    def newest_seal(self) -> bytes | None: ...
+    def newest_seal(self) -> bytes | None:
+        """Return the newest seal, unverified, or None."""
+        ...
 
 
 @runtime_checkable
@@ -123,12 +144,12 @@ class Store(Database, Protocol):
     """A database that can be appended to."""
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
         """Store all or nothing, durably, and return the first new index.
 
         Raises:
-            Conflict: ``basis`` no longer stands, as checked under the write lock.
+            Conflict: A newer event touches ``read_set``, as checked under the write lock.
         """
         ...
 
@@ -140,7 +161,9 @@ class Store(Database, Protocol):
         """
         ...
 
-    def add_seal(self, seal: Seal) -> None: ...
+    def add_seal(self, seal: Seal) -> None:
+        """Store a seal, unless there is one of its size already."""
+        ...
 
     def erase(self, names: Sequence[str]) -> None:
         """Remove erasable attachments, and every trace of them that the store can reach.
@@ -152,6 +175,7 @@ class Store(Database, Protocol):
 
 
 def closed_copy(place: object) -> EvidenceError:
+    """Return the error for an append to a database that takes no more events."""
     return EvidenceError(
         f"{place} is a copy, or its ledger has moved, so appending would fork the ledger. Name "
         "the live one with --ledger. If that is lost, see: evalledger copy --help"

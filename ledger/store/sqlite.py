@@ -93,17 +93,18 @@ def created(path: Path) -> Generator["SqliteStore"]:
 
 
 def lock_path(path: Path) -> Path:
+    """Return the file beside a database on which its writers queue."""
     return Path(f"{path.resolve()}-lock")
 
 
 class SqliteStore(SqliteReader):
-    """Implements ``Store``. One thread at a time may use it."""
+    """A ``Store`` in a SQLite file. One thread at a time may use it."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.events = LeafStore(_SqliteRecorder(self))
         try:
-            self._queue = lock_path(path).open("ab")
+            self._lock_file = lock_path(path).open("ab")
         except OSError as error:
             super().close()
             raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
@@ -115,9 +116,9 @@ class SqliteStore(SqliteReader):
         return connection
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], basis: ReadSet
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
-        return self.events.append(leaves, attachments, basis)
+        return self.events.append(leaves, attachments, read_set)
 
     def add_seal(self, seal: Seal) -> None:
         with self.transaction() as connection:
@@ -133,7 +134,7 @@ class SqliteStore(SqliteReader):
         # secure_delete clears the row, but not the copies that splitting a page left in its unused
         # space. VACUUM writes every page afresh, and the checkpoint then empties the log.
         try:
-            with self._turn():
+            with self._write_lock():
                 self._connection.execute("VACUUM")
                 busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         except sqlite3.Error as error:
@@ -166,7 +167,7 @@ class SqliteStore(SqliteReader):
         """Hold the write lock. All is committed durably at the end, or nothing is."""
         connection = self._connection
         try:
-            with self._turn():
+            with self._write_lock():
                 try:
                     connection.execute("BEGIN IMMEDIATE")
                     yield connection
@@ -179,14 +180,14 @@ class SqliteStore(SqliteReader):
 
     def close(self) -> None:
         # Fold the log into the file even if a reader is about, so that a copy of it is whole.
-        with suppress(sqlite3.Error), self._turn():
+        with suppress(sqlite3.Error), self._write_lock():
             self._connection.execute("PRAGMA busy_timeout = 200")
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         super().close()
-        self._queue.close()
+        self._lock_file.close()
 
     @contextmanager
-    def _turn(self) -> Generator[None]:
+    def _write_lock(self) -> Generator[None]:
         """Queue for SQLite's lock, whose own way of waiting starves some writers."""
         if sys.platform == "win32":
             yield
@@ -194,10 +195,10 @@ class SqliteStore(SqliteReader):
         import fcntl
 
         try:
-            fcntl.flock(self._queue, fcntl.LOCK_EX)
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX)
             yield
         finally:
-            fcntl.flock(self._queue, fcntl.LOCK_UN)
+            fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
 
 class _SqliteRecorder(TreeRecorder, SQLiteApplicationRecorder):

@@ -28,6 +28,7 @@ _ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
 
 def failure(path: Path, error: Exception) -> NoReturn:
+    """Raise our own error for one of SQLite's, with the next step for the user."""
     name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
     if str(error) == CLOSED:
         raise closed_copy(path) from None
@@ -42,6 +43,7 @@ def failure(path: Path, error: Exception) -> NoReturn:
 
 
 def connect(path: Path, query: str) -> sqlite3.Connection:
+    """Open a database with the URI parameters in ``query``, without trusting its schema."""
     connection = sqlite3.connect(
         f"{path.absolute().as_uri()}?{query}",
         uri=True,
@@ -74,7 +76,7 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 
 class SqliteReader:
-    """Implements ``Database``."""
+    """A read-only ``Database`` in a SQLite file."""
 
     _open: ClassVar[WeakSet["SqliteReader"]] = WeakSet()
 

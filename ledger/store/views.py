@@ -29,13 +29,14 @@ class Page(NamedTuple):
 
 
 class ViewFile(SQLiteTrackingRecorder):
-    """Every method may raise Unusable."""
+    """The file that caches a ledger's views. Every method may raise ``CacheUnusable``."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(SQLiteDatastore(f"{path.absolute().as_uri()}?mode=rwc"))
         self._path = path
 
     def construct_create_table_statements(self) -> list[str]:
+        """Add the ``pages`` table to the library's tracking table."""
         return [
             *super().construct_create_table_statements(),
             "CREATE TABLE IF NOT EXISTS pages (view TEXT, start INTEGER, end INTEGER, "
@@ -68,11 +69,13 @@ class ViewFile(SQLiteTrackingRecorder):
                 self._insert_tracking(cursor, Tracking(view, page.end))
 
     def drop(self, view: str) -> None:
+        """Delete a view's pages and its position."""
         with self._using(), self.datastore.transaction(commit=True) as cursor:
             cursor.execute("DELETE FROM pages WHERE view = ?", [view])
             cursor.execute("DELETE FROM tracking WHERE application_name = ?", [view])
 
     def close(self) -> None:
+        """Close the connections to the file."""
         self.datastore.close()
 
     @contextmanager

@@ -35,7 +35,9 @@ def clear_cache(home: Home, fingerprint: str) -> None:
         for path in home.cache.glob(f"*{fingerprint}.*"):
             path.unlink(missing_ok=True)
     except OSError as error:
-        raise StorageError(f"cannot delete {error.filename}: {error.strerror}. Mend that") from None
+        raise StorageError(
+            f"cannot delete {error.filename}: {error.strerror}. Check its permissions"
+        ) from None
 
 
 def _secret(home: Home) -> bytes:

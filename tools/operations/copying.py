@@ -34,6 +34,8 @@ _BYTES_AT_ONCE = 32 << 20
 
 @dataclass(frozen=True)
 class Copied:
+    """What a copy wrote: how many events, and whether into an archive."""
+
     events: int
     archive: bool
     anchors_left: int = 0
@@ -66,7 +68,9 @@ def copy_ledger(
     if mode != "copy":
         _refuse_a_fork(audited, source, mode, home)
     with ExitStack() as stack:
-        live = stack.enter_context(closing(open_store(source))) if mode == "move" else None
+        live = None
+        if mode == "move":
+            live = stack.enter_context(closing(open_store(source)))
         closed = False
         try:
             with creating(destination) as store:
@@ -136,7 +140,7 @@ def _fill(store: Store, audited: Audited, progress: Callable[[int, int], None]) 
 
 
 def _batches(audited: Audited) -> Iterator[tuple[list[Leaf], list[Attachment]]]:
-    # Text that was signed away is not spread, even if its erasure was cut short.
+    # Text whose erasure is recorded is not copied, even if that erasure was interrupted.
     done = set(audited.replay.state(ERASURES, NOTICES))
     leaves: list[Leaf] = []
     attachments: list[Attachment] = []

@@ -1,4 +1,4 @@
-"""From an audited ledger to an archive of its sealed events."""
+"""Export the sealed events of an audited ledger as an archive."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +27,7 @@ def export_archive(audited: Audited, destination: Path, *, withhold: bool = Fals
     names: dict[str, None] = {}
     erased = audited.replay.stream(NOTICES).state(ERASURES)
 
-    def stays(name: str) -> bool:
+    def is_left_out(name: str) -> bool:
         return is_erasable(name) and (withhold or name in erased)
 
     def leaves() -> Iterator[bytes]:
@@ -39,8 +39,8 @@ def export_archive(audited: Audited, destination: Path, *, withhold: bool = Fals
         yield SEAL, bytes(seal)
         yield from archive_anchors(audited).items()
         for name in names:
-            if not stays(name) and (stored := audited.source.attachment(name)) is not None:
+            if not is_left_out(name) and (stored := audited.source.attachment(name)) is not None:
                 yield attachment_path(name), stored
 
     write_archive(destination, leaves(), files())
-    return sum(stays(name) and name not in erased for name in names)
+    return sum(is_left_out(name) and name not in erased for name in names)

@@ -21,7 +21,7 @@ from .keyfiles import load_key, save_key
 
 
 class Home:
-    """Implements the writer's ``Custody``."""
+    """The user's keys, trusted ledgers and remembered seals. The writer gets its keys here."""
 
     def __init__(self, folder: Path | None = None) -> None:
         named = folder or os.environ.get("EVALLEDGER_HOME")
@@ -36,12 +36,15 @@ class Home:
         self._signers: dict[str, Signer] = {}
 
     def key_path(self, key_id: str) -> Path:
+        """Return the file in which the private key with this id is kept."""
         return self.folder / "keys" / f"{key_id}.pem"
 
     def new_key(self) -> Signer:
+        """Generate a private key, and save it."""
         return self.keep(Signer.generate())
 
     def keep(self, signer: Signer, passphrase: bytes | None = None) -> Signer:
+        """Save a private key, encrypted if there is a passphrase, and return it."""
         save_key(self.key_path(signer.id), signer, passphrase)
         self._signers[signer.id] = signer
         return signer
@@ -59,15 +62,19 @@ class Home:
         return None
 
     def trusted(self) -> set[str]:
+        """Return the fingerprints of the ledgers that this user trusts."""
         return {path.name for path in (self.folder / "trusted").glob("[0-9a-f]*")}
 
     def trust_path(self, fingerprint: str) -> Path:
+        """Return the file whose presence marks a ledger as trusted."""
         return self.folder / "trusted" / fingerprint
 
     def trust(self, fingerprint: str, label: str) -> None:
+        """Mark a ledger as trusted. ``label`` helps a person to recognise it."""
         write_file(self.trust_path(fingerprint), f"{label}\n".encode(errors="replace"))
 
     def remembered(self, fingerprint: str) -> Seal | None:
+        """Return the newest seal that this user kept of a ledger, or None."""
         path = self.folder / "seals" / fingerprint
         return read_seal(path) if path.exists() else None
 
@@ -85,7 +92,7 @@ class Home:
         except OSError as error:
             raise StorageError(
                 f"cannot remember the seal in {path.parent}: {error.strerror}. "
-                "Mend that, then run: evalledger seal"
+                "Check the permissions and the free space, then run: evalledger seal"
             ) from None
 
 

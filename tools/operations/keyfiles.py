@@ -18,10 +18,15 @@ _PUBLIC_FORMS = "ed25519:<base64>, an ssh-ed25519 line, or a PEM public key"
 
 
 def save_key(path: Path, signer: Signer, passphrase: bytes | None = None) -> None:
-    from cryptography.hazmat.primitives import serialization as forms
+    """Write a private key to a new file that only its owner can read."""
+    from cryptography.hazmat.primitives import serialization
 
-    lock = forms.BestAvailableEncryption(passphrase) if passphrase else forms.NoEncryption()
-    pem = signer.private.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, lock)
+    encryption = serialization.NoEncryption()
+    if passphrase:
+        encryption = serialization.BestAvailableEncryption(passphrase)
+    pem = signer.private.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
+    )
     with suppress(OSError):  # Writing the file says what is wrong.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_file(path, pem, mode=0o600, replace=False)
@@ -35,12 +40,12 @@ def load_key(path: Path) -> Signer:
 def unlock(data: bytes, place: str) -> tuple[Signer, bytes | None]:
     """Return a private key and the passphrase that it needed, or raise InputError."""
     from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
     data = _plain_text(data)
     is_ssh = b"OPENSSH " + _PRIVATE in data
-    load = forms.load_ssh_private_key if is_ssh else forms.load_pem_private_key
+    load = serialization.load_ssh_private_key if is_ssh else serialization.load_pem_private_key
     private = passphrase = None
     try:
         try:
@@ -84,7 +89,7 @@ def read_public_key(typed: str) -> PublicKey:
 
 def _parse_public_key(data: bytes, place: str) -> PublicKey:
     from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     data = _plain_text(data).strip()
@@ -94,14 +99,20 @@ def _parse_public_key(data: bytes, place: str) -> PublicKey:
             "Ask for the output of: evalledger key public FILE"
         )
     is_pem = data.startswith(b"-----")
-    if data.count(b"-----BEGIN") > 1 if is_pem else b"\n" in data:
+    has_several = b"\n" in data
+    if is_pem:
+        has_several = data.count(b"-----BEGIN") > 1
+    if has_several:
         raise InputError(f"{place} has several lines or keys; give one public key")
     with suppress(ValueError, UnsupportedAlgorithm):
         if data.startswith(b"ed25519:"):
             return PublicKey.parse(data.decode())
         # A hardware key's line holds an Ed25519 point too, but it signs other bytes.
         if is_pem or data.startswith(b"ssh-ed25519 "):
-            key = (forms.load_pem_public_key if is_pem else forms.load_ssh_public_key)(data)
+            if is_pem:
+                key = serialization.load_pem_public_key(data)
+            else:
+                key = serialization.load_ssh_public_key(data)
             if isinstance(key, Ed25519PublicKey):
                 return PublicKey(key.public_bytes_raw())
     raise InputError(f"{place} is not an Ed25519 public key; give {_PUBLIC_FORMS}")

@@ -18,7 +18,11 @@ _SHORTEST_ID = 6
 def find_key(keys: Keys, typed: str) -> Grant:
     """Find a key by its id, the start of that, its public key, or a role that only it has."""
     if typed in ROLES:
-        valid = [g for g in keys.grants.values() if g.role == typed and g.revoked_at is None]
+        valid = [
+            grant
+            for grant in keys.grants.values()
+            if grant.role == typed and grant.revoked_at is None
+        ]
         if len(valid) != 1:
             raise InputError(
                 f"{len(valid)} valid keys have the {typed} role; "
@@ -41,21 +45,27 @@ def stated(text: str, option: str) -> str:
 
 
 def granting(key: PublicKey, role: str, holder: str) -> EventDraft:
+    """Return the draft of an event that grants ``role`` to a key."""
     return EventDraft(STREAM, KeyGranted(public_key=str(key), role=role, holder=holder))
 
 
 @dataclass(frozen=True)
 class Revocation:
+    """A key's revocation, prepared but not yet recorded."""
+
     old: Grant
     draft: EventDraft
     suspects: Sequence[Grant]
-    """The other keys that are then in doubt, and still valid."""
+    """The other keys that become suspect, and are still valid."""
     admin: Signer
     clears: bool
-    """Whether a key that ``admin`` grants with it is out of this doubt."""
+    """Whether a key that ``admin`` grants along with the revocation is free of this suspicion."""
 
     def advice(self) -> list[str]:
-        listed = ", ".join(f"{g.key.id[:8]} ({g.role}, {g.holder})" for g in self.suspects)
+        """Return a line that names the other keys to revoke, if there are any."""
+        listed = ", ".join(
+            f"{grant.key.id[:8]} ({grant.role}, {grant.holder})" for grant in self.suspects
+        )
         line = (
             f"A suspect key granted these, which can still sign: {listed}. Revoke or rotate each."
         )
@@ -75,23 +85,33 @@ def revoking(
             f"give an index up to {size - 1}, from: evalledger log --key {old.key.id[:8]}"
         )
     fact = KeyRevoked(key=old.key.id, reason=stated(reason, "--reason"), suspect_from=suspect_from)
-    doubt = Keys({**keys.grants, old.key.id: replace(old, suspect_from=suspect_from)}).suspects()
-    suspects = [keys.grants[each] for each in doubt if each != old.key.id]
-    admin = admin_key(writer, home, doubt)
+    suspect_ids = Keys(
+        {**keys.grants, old.key.id: replace(old, suspect_from=suspect_from)}
+    ).suspects()
+    suspects = [keys.grants[each] for each in suspect_ids if each != old.key.id]
+    admin = admin_key(writer, home, suspect_ids)
     return Revocation(
         old,
         EventDraft(STREAM, fact),
         [each for each in suspects if each.revoked_at is None],
         admin,
-        clears=old.role != "admin" or suspect_from is None or admin.id not in doubt,
+        clears=old.role != "admin" or suspect_from is None or admin.id not in suspect_ids,
     )
 
 
-def admin_key(writer: Writer, home: Home, doubt: Collection[str] = ()) -> Signer:
-    """Prefer an admin key that is in no doubt, since doubt passes to what a key grants."""
+def admin_key(writer: Writer, home: Home, suspect_ids: Collection[str] = ()) -> Signer:
+    """Return an admin key, if possible one that is not suspect.
+
+    A key that is granted by a suspect key becomes suspect too.
+    """
     with writer.view() as view:
-        admins, doubt = view.keys.valid("admin", view.size), {*doubt, *view.keys.suspects()}
-    return home.signer([g for g in admins if g.key.id not in doubt]) or writer.signer("admin")
+        admins, suspect_ids = (
+            view.keys.valid("admin", view.size),
+            {*suspect_ids, *view.keys.suspects()},
+        )
+    return home.signer(
+        [grant for grant in admins if grant.key.id not in suspect_ids]
+    ) or writer.signer("admin")
 
 
 def record(writer: Writer, admin: Signer, *drafts: EventDraft) -> tuple[list[Event[Fact]], bool]:
@@ -101,4 +121,5 @@ def record(writer: Writer, admin: Signer, *drafts: EventDraft) -> tuple[list[Eve
 
 
 def unsealed_advice(sealed: bool) -> list[str]:
+    """Return a line that says how to seal the ledger, unless it is sealed."""
     return [] if sealed else ["It is not sealed yet. Whoever has the log key: evalledger seal"]

@@ -69,6 +69,7 @@ def grant_new_key(writer: Writer, home: Home, role: Role, holder: str) -> Signer
 
 
 def user_name() -> str:
+    """Return the login name, or ``owner`` if the system has none."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):
@@ -111,12 +112,15 @@ def auditing(
     with closing(open_source(location)) as source:
         kept = kept or _remembered(source, location, home)
         expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
+        workers = None
+        if jobs > 1:
+            workers = AuditWorkers(jobs - 1, partial(_reopen, location))
         audited = audit(
             source,
             CATALOG,
             expected,
             until=until,
-            workers=AuditWorkers(jobs - 1, partial(_reopen, location)) if jobs > 1 else None,
+            workers=workers,
             cache=cache_for(home, location) if cached else None,
             progress=progress,
         )
@@ -128,6 +132,7 @@ def _reopen(location: str) -> tuple[LedgerSource, Catalog]:
 
 
 def parse_fingerprint(text: str) -> str:
+    """Return a typed fingerprint in lower case, or raise InputError."""
     fingerprint = text.strip().lower()
     if not re.fullmatch("[0-9a-f]{64}", fingerprint):
         raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")

@@ -1,4 +1,4 @@
-"""From what the user typed to the database or archive that is there."""
+"""Find, open or create the database or archive at a location that the user typed."""
 
 import os
 import re
@@ -20,6 +20,7 @@ _ADDRESS = re.compile(r"://|^postgres(ql)?:|(^|\s)dbname\s*=", re.IGNORECASE)
 
 
 def locate(typed: str | os.PathLike[str] | None) -> str:
+    """Return the ledger's location: as typed, from EVALLEDGER_LEDGER, or the default."""
     if typed == "":  # Such as "$URL" when that is not set; the default would be another ledger.
         raise InputError("the ledger's name is empty; give a file or a URL, or leave it out")
     return os.fspath(typed or os.environ.get("EVALLEDGER_LEDGER") or DEFAULT)
@@ -31,6 +32,7 @@ def shown(location: str) -> str:
 
 
 def file_at(location: str) -> Path:
+    """Return a location as a path, or raise InputError if it looks like an address."""
     # None of this is quoted, since it may hold a password.
     if may_hold_password(location) or _ADDRESS.search(location):
         raise InputError(
@@ -41,6 +43,7 @@ def file_at(location: str) -> Path:
 
 
 def exists(location: str) -> bool:
+    """Say whether the file is there, or the PostgreSQL schema has any table."""
     if is_url(location):
         from ...ledger.store.postgres_reader import is_in_use
 
@@ -115,7 +118,9 @@ def _is_archive(path: Path) -> bool:
         start = first_bytes(path, len(MAGIC)) if path.is_file() else b""
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    if start == MAGIC or start.startswith(b"PK"):
-        return start != MAGIC
+    if start == MAGIC:
+        return False
+    if start.startswith(b"PK"):
+        return True
     hint = "for a receipt, run: evalledger verify" if start.startswith(b"{") else "check the path"
     raise InputError(f"{path} is neither a ledger, nor an archive's folder or zip; {hint}")

@@ -27,6 +27,8 @@ _log = logging.getLogger(__name__)
 
 
 class WitnessServer(ThreadingTCPServer):
+    """Serves a ``WitnessService``, with a thread for each connection."""
+
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
@@ -44,16 +46,19 @@ class WitnessServer(ThreadingTCPServer):
 
     @property
     def url(self) -> str:
+        """The address at which the server listens."""
         host, port = self.socket.getsockname()[:2]
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def process_request(self, request: Any, client_address: Any) -> None:
+        """Start a thread for a connection, or drop it if too many are open."""
         if self._slots.acquire(blocking=False):
             super().process_request(request, client_address)
         else:
             self.shutdown_request(request)
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:
+        """Answer a connection, and then free its slot."""
         try:
             super().process_request_thread(request, client_address)
         finally:
@@ -93,9 +98,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _newest(self, service: WitnessService) -> Answer:
         match = _NEWEST.fullmatch(self.path)
         seal = service.newest(match[1]) if match else None
-        return (
-            Answer(HTTPStatus.OK, seal) if seal else refusal(HTTPStatus.NOT_FOUND, "no such seal")
-        )
+        if not seal:
+            return refusal(HTTPStatus.NOT_FOUND, "no such seal")
+        return Answer(HTTPStatus.OK, seal)
 
     def _answer(self, decide: Callable[[WitnessService], Answer]) -> None:
         try:
