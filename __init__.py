@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .domain.workload.inputs import WorkloadPlan
     from .ledger.errors import (
         EvalledgerError,
         EvidenceError,
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from .tools.importers.live import LiveRun, record
     from .tools.operations.read import Event, Ledger, open_ledger
     from .tools.runners.exploration.api import Budget, Exploration, explore, hosting
-    from .tools.runners.workload import Workload, open_workload
+    from .tools.runners.workload import ExhaustedError, Variation, Workload, open_workload
     from .tools.usercode.arena import Arena, Arm, Outcome, Task
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "EvalledgerError",
     "Event",
     "EvidenceError",
+    "ExhaustedError",
     "Exploration",
     "InconclusiveError",
     "InputError",
@@ -40,7 +42,9 @@ __all__ = [
     "RefusedError",
     "StorageError",
     "Task",
+    "Variation",
     "Workload",
+    "WorkloadPlan",
     "explore",
     "hosting",
     "open_ledger",
@@ -64,7 +68,10 @@ _MODULE_OF = {
     "Exploration": ".tools.runners.exploration.api",
     "explore": ".tools.runners.exploration.api",
     "hosting": ".tools.runners.exploration.api",
+    "ExhaustedError": ".tools.runners.workload",
+    "Variation": ".tools.runners.workload",
     "Workload": ".tools.runners.workload",
+    "WorkloadPlan": ".domain.workload.inputs",
     "open_workload": ".tools.runners.workload",
     "Arena": ".tools.usercode.arena",
     "Arm": ".tools.usercode.arena",

@@ -11,6 +11,12 @@ from support.workspace import Workspace
 
 LAYERS = ("domain", "ledger", "projections", "tools")
 FRONT_DOOR = ("__init__.py", "__main__.py", "py.typed")
+FRONT_DOOR_USE = """
+import sys, evalledger
+assert not [name for name in sys.modules if name.startswith(("evalledger.", "pydantic"))]
+from evalledger import Arena, Task, open_ledger, record
+print(evalledger.__file__)
+"""
 
 
 def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
@@ -33,7 +39,7 @@ def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
 
     space = Workspace(tmp_path / "user")
     space.env["PYTHONPATH"] = str(site)
-    where = [sys.executable, "-c", "import evalledger.tools as t; print(t.__file__)"]
+    where = [sys.executable, "-c", FRONT_DOOR_USE]
     found = subprocess.check_output(where, env=os.environ | space.env, cwd=space.folder, text=True)
     assert found.startswith(str(site))
     out, err = space.start("demo", ".", "--units", "6").communicate()

@@ -27,7 +27,7 @@ SECTIONS = {"top": CampaignFile, "arena": ArenaSection, "arms": ArmSection}
 def public_names():
     """Each module in the table of docs/api.md, with the names in its row."""
     page = (ROOT / "docs/api.md").read_text("utf-8")
-    rows = re.findall(r"(?m)^\| `(evalledger\.[\w.]+)` \|([^|]+)\|", page)
+    rows = re.findall(r"(?m)^\| `(evalledger[\w.]*)` \|([^|]+)\|", page)
     return {module: re.findall(r"`(\w+)`", names) for module, names in rows}
 
 
