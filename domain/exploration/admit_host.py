@@ -143,7 +143,7 @@ def _admit_closing(event: Event[Closing], standing: ExplorationView) -> Iterator
         )
     if fact.model_copy(update={"charged": due.charged, "stop": due.stop}) != due:
         yield rules.CLOSING.broken(f"it differs from what the roles signed: {due.summary()}")
-    for role, said in standing.testimonies(step.name).items():
+    for role, said in standing.role_events(step.name).items():
         if not event.cites("receipts", said.id):
             yield rules.CLOSING.broken(f"it does not cite the {role} receipt")
     if isinstance(fact, RoundCompleted):
@@ -153,7 +153,7 @@ def _admit_closing(event: Event[Closing], standing: ExplorationView) -> Iterator
 def _check_dates(step: ExplorationStep, standing: ExplorationView) -> Iterator[Finding]:
     for checkpoint in standing.live.journal.checkpoints[-1:]:
         before = standing.live.steps[checkpoint.round.round_id]
-        earlier, later = standing.said(before, "grader"), standing.said(step, "grader")
+        earlier, later = standing.role_fact(before, "grader"), standing.role_fact(step, "grader")
         if earlier and later and later.payload.issued_at < earlier.payload.issued_at:
             yield rules.CLOCK.broken(f"{step.name} follows {before.name}, but its grade is older")
 
@@ -161,7 +161,7 @@ def _check_dates(step: ExplorationStep, standing: ExplorationView) -> Iterator[F
 def _why_not_freeze(event: Event[MemoryFrozen], standing: ExplorationView) -> Iterator[str]:
     yield from standing.live.journal.why_not_freeze(event.fact.memory)
     acceptance = standing.live.acceptance
-    said = standing.testimonies(acceptance.step).get("evaluator") if acceptance else None
+    said = standing.role_events(acceptance.step).get("evaluator") if acceptance else None
     verdict = said.fact if said else None
     if not (said and isinstance(verdict, MemoryEvaluated) and verdict.payload.decision == "accept"):
         yield "the last step is not an evaluation that accepted the memory"

@@ -40,7 +40,7 @@ from .state import (
 from .view import ExplorationView, exploration_id, public_keys
 
 
-def standing_of(context: Context, stream: str) -> ExplorationView | None:
+def load_exploration(context: Context, stream: str) -> ExplorationView | None:
     """Return a live exploration as ``context`` has it. It reads steps from there when asked."""
     live = context.state(EXPLORATION, stream)
     if not isinstance(live, LiveExploration):
@@ -88,7 +88,7 @@ def _admit(event: Event[Any], state: Exploration, context: Context) -> Iterator[
             yield from _admit_opening(event, context)
         else:
             yield from _admit_import(event, context)
-    elif standing := standing_of(context, event.stream):
+    elif standing := load_exploration(context, event.stream):
         yield from admit_host(event, standing)
         yield from check_tool_texts(event, context)
     else:
@@ -131,7 +131,7 @@ def _check_id(event: Event[Any], plan_id: str, digest: str) -> Iterator[Finding]
 
 def _admit_step(event: Event[RoleFact], _: RoleEvents, context: Context) -> Iterator[Finding]:
     stream, step = event.stream.rsplit("/", 1)
-    if standing := standing_of(context, stream):
+    if standing := load_exploration(context, stream):
         yield from admit_role(event, step, standing, context)
     else:
         yield rules.OPENED.broken("no live exploration was opened under this id")

@@ -59,31 +59,31 @@ class ExplorationView:
     live: LiveExploration
     plan: ExplorationPlan
     manifest: RoleManifest
-    testimonies: Callable[[str], RoleEvents]
+    role_events: Callable[[str], RoleEvents]
     """Gives what the roles have signed in the step of this name."""
 
     @property
     def keys(self) -> Mapping[Role, PublicKey]:
         return public_keys(self.live.opened.fact.keys)
 
-    def said(self, step: ExplorationStep, role: Role) -> RoleFact | None:
-        event = self.testimonies(step.name).get(role)
+    def role_fact(self, step: ExplorationStep, role: Role) -> RoleFact | None:
+        event = self.role_events(step.name).get(role)
         return event.fact if event else None
 
     def turn(self, step: ExplorationStep) -> Role | None:
         """Return the role whose word is awaited."""
-        return next((role for role in step.roles if not self.said(step, role)), None)
+        return next((role for role in step.roles if not self.role_fact(step, role)), None)
 
     def limits(self, step: ExplorationStep, role: Role) -> Metrics:
         """Return what a role may use. The grader has what the execution left."""
-        execution = self.said(step, "execution") if role == "grader" else None
+        execution = self.role_fact(step, "execution") if role == "grader" else None
         reserved = step.start.reserved
         return reserved.less(execution.payload.metrics) if execution else reserved
 
     def request(self, step: ExplorationStep, role: Role) -> Json:
         """Return the request to the role whose turn it is in an open step."""
         if isinstance(step.start, RoundStarted):
-            execution = self.said(step, "execution")
+            execution = self.role_fact(step, "execution")
             if role == "grader" and isinstance(execution, RoundExecuted):
                 digest = self.receipt(execution)["receiptDigest"]
                 return grade_request(self.manifest, execution.payload, digest)
@@ -114,7 +114,7 @@ class ExplorationView:
         if digest == self.plan.initial_memory_digest and "memory" in opened:
             yield opened["memory"]
         for step in self.live.steps:
-            for role, event in self.testimonies(step).items():
+            for role, event in self.role_events(step).items():
                 stated = event.fact.payload.plain()
                 for name, field in CONTENTS[role].items():
                     if stated[field] == digest and name in event.attachments:
@@ -123,7 +123,7 @@ class ExplorationView:
     def used(self, step: ExplorationStep) -> Metrics:
         """Add up what each role signed for or, if it has not signed, what the host recorded."""
         amounts = (
-            fact.payload.metrics if (fact := self.said(step, role)) else step.meter(role).used
+            fact.payload.metrics if (fact := self.role_fact(step, role)) else step.meter(role).used
             for role in step.roles
         )
         return sum(amounts, Metrics.of())
@@ -139,7 +139,7 @@ class ExplorationView:
 
     def _outcome(self, step: ExplorationStep) -> Closing:
         name, used = step.name, self.used(step)
-        last = None if self.turn(step) else self.said(step, step.roles[-1])
+        last = None if self.turn(step) else self.role_fact(step, step.roles[-1])
         if last is None:
             return StepAbandoned(step=name, charged=used, stop=None, cause="interrupted")
         digest = self.receipt(last)["receiptDigest"]
@@ -179,7 +179,7 @@ class ExplorationView:
         """
         journal, acceptance = self.live.journal, self.live.acceptance
         rounds = [checkpoint.round.round_id for checkpoint in journal.checkpoints]
-        runs = [cast("RoundExecuted", self.testimonies(name)["execution"].fact) for name in rounds]
+        runs = [cast("RoundExecuted", self.role_events(name)["execution"].fact) for name in rounds]
         bills = tuple(run.settlement for run in runs if run.settlement)
         return Case(
             self.plan,
@@ -203,7 +203,7 @@ class ExplorationView:
         held = {receipt.digest for receipt in case.receipts}
         left_out: list[str] = []
         for step in self.live.steps.values():
-            first = self.said(step, step.roles[0])
+            first = self.role_fact(step, step.roles[0])
             if first is None or self.receipt(first)["receiptDigest"] not in held:
                 left_out.append(step.name)
             elif isinstance(first, RoundExecuted) and first.settlement and case.bills is None:
@@ -211,5 +211,5 @@ class ExplorationView:
         return left_out
 
     def _signed(self, step: str, role: Role) -> RoleReceipt[Any]:
-        fact = self.testimonies(step)[role].fact
+        fact = self.role_events(step)[role].fact
         return RoleReceipt(fact.payload, self.receipt(fact))

@@ -12,7 +12,7 @@ from ..formats.agent_evolve import case_check as casefile
 from ..formats.agent_evolve.values import record_digest
 from . import events as e
 from . import preparation, rules, search
-from .state import WorkloadState, basis, evolve, parse_value
+from .state import WorkloadState, evolve, parse_value, required_refs
 
 PREFIX = "workload/"
 _IMPORTED = "imported-"
@@ -22,7 +22,7 @@ def _admit(event: Event[Any], state: WorkloadState, context: Context) -> Iterato
     if fault := _out_of_order(event.fact, state):
         yield rules.ORDER.broken(fault)
         return
-    for name, ids in basis(event.fact, state).items():
+    for name, ids in required_refs(event.fact, state).items():
         if not all(event.cites(name, each) for each in ids):
             yield rules.CITES.broken(f"it does not cite its {name}")
     match event.fact:

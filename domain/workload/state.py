@@ -122,7 +122,7 @@ def _eligibility(data: bytes) -> Eligibility:
     return Eligibility.from_json(data, "eligibility")
 
 
-def basis(fact: Fact, state: WorkloadState) -> dict[str, list[str]]:
+def required_refs(fact: Fact, state: WorkloadState) -> dict[str, list[str]]:
     """Return the ``refs`` of the event that would state ``fact`` next."""
     cited: dict[str, Sequence[Event[Fact] | None]] = {}
     receipts: list[Event[Fact] | None] = [state.preflight, state.lease]

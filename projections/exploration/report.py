@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from ...domain.exploration.aggregate import EXPLORATION, case_of, standing_of
+from ...domain.exploration.aggregate import EXPLORATION, case_of, load_exploration
 from ...domain.exploration.events import (
     MergeCompleted,
     RoundCompleted,
@@ -77,7 +77,7 @@ class Attempt:
 
 
 def attempt_of(standing: ExplorationView, step: ExplorationStep) -> Attempt:
-    said = {role: fact for role in step.roles if (fact := standing.said(step, role))}
+    said = {role: fact for role in step.roles if (fact := standing.role_fact(step, role))}
     payloads = [fact.payload for fact in said.values()]
     problems = [
         f"{role}: {fact.reason}" + (f" ({fact.message})" if fact.message else "")
@@ -336,13 +336,13 @@ def case_for(subject: Subject, audited: Audited) -> Case:
     case = case_of(state.event, audited.context) if isinstance(state, ImportedExploration) else None
     if isinstance(case, Case):
         return case
-    if standing := standing_of(audited.context, stream):
+    if standing := load_exploration(audited.context, stream):
         return standing.case()
     raise EvidenceError(f"{subject.id} is not a sound exploration; see: evalledger audit")
 
 
 def _figures(subject: Subject, audited: Audited) -> Figures:
-    standing = standing_of(audited.context, PREFIX + subject.id)
+    standing = load_exploration(audited.context, PREFIX + subject.id)
     if standing is None:
         shown = case_progress(case_for(subject, audited), _trail(subject, audited))
         caveat = Text(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from evalledger.domain.formats.chainlesschain.digests import plain_digest, sealed
+from evalledger.domain.formats.chainlesschain.digests import plain_digest, with_digest
 from evalledger.tools.runners.exploration.api import Budget, Clock, Exploration
 from evalledger.tools.runners.exploration.spec import plan_for
 from evalledger.tools.runners.exploration.wiring import hosted
@@ -51,7 +51,7 @@ def bill(request, tokens):
             "rate": {**rate, "pattern": "toy"},
         },
     }
-    settlement = sealed("provider-settlement/v1", "settlementDigest", fields)
+    settlement = with_digest("provider-settlement/v1", "settlementDigest", fields)
     return {"settlement": settlement, "persistence": None}
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...domain.exploration.aggregate import standing_of
+from ...domain.exploration.aggregate import load_exploration
 from ...domain.exploration.state import PREFIX
 from ...domain.formats.chainlesschain.values import Role
 from ...ledger.errors import EvidenceError, InputError
@@ -124,7 +124,7 @@ def export(
         if withheld(subject, audited):
             raise EvidenceError(f"{subject.id} did not pass the audit", audited.findings)
         case = case_for(subject, audited)
-        standing = standing_of(audited.context, PREFIX + subject.id)
+        standing = load_exploration(audited.context, PREFIX + subject.id)
         left_out = standing.beyond_case() if standing else []
         verdict = caution(audited)
     write_output(output, case_text(case))

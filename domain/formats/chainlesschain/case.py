@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from ....ledger.findings import Finding
 from . import case_rules as rules
-from .digests import Json, sealed
+from .digests import Json, with_digest
 from .journal import ExplorationJournal
 from .plan import SPKI_HEADER, ExplorationPlan, RoleManifest
 from .receipts import (
@@ -76,7 +76,7 @@ class Case:
         if self.bills is not None:
             fields["providerSettlements"] = [bill.plain() for bill in self.bills]
         kind = "evidence-bundle/v1" if self.bills is None else "evidence-bundle/v2"
-        return sealed(kind, "evidenceDigest", fields) | {
+        return with_digest(kind, "evidenceDigest", fields) | {
             "authenticated": True,
             "snapshotAuthenticated": True,
             "qualifiesForPromotion": False,

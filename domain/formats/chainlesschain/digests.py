@@ -83,7 +83,7 @@ def own_digest(record: Mapping[str, Any], *left_out: str) -> str:
     return digest(record["schema"], {k: v for k, v in record.items() if k not in left_out})
 
 
-def sealed(kind: str, digest_field: str, fields: Mapping[str, Any]) -> Json:
+def with_digest(kind: str, digest_field: str, fields: Mapping[str, Any]) -> Json:
     """Return a record of the schema ``kind``, with its own digest in ``digest_field``."""
     core = {"schema": PREFIX + kind, **fields}
     return {**core, digest_field: own_digest(core)}

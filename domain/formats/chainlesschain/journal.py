@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ....ledger.format.strictjson import MAX_SAFE_INTEGER
-from .digests import Json, sealed
+from .digests import Json, with_digest
 from .plan import Terms
 from .values import (
     CamelCaseRecord,
@@ -148,7 +148,7 @@ class ExplorationJournal:
             "disposition": disposition,
             "aggregateMetrics": totals.plain(),
         }
-        record = sealed("checkpoint/v1", "checkpointDigest", fields) | UNSIGNED
+        record = with_digest("checkpoint/v1", "checkpointDigest", fields) | UNSIGNED
         no_gain = 0 if accepted else self.no_gain + 1
         return replace(
             self,
@@ -185,7 +185,7 @@ class ExplorationJournal:
             "outputMemoryDigest": memory,
             "conflictResolutionReceiptDigest": receipt_digest,
         }
-        merge = sealed("merge/v1", "mergeDigest", fields) | UNSIGNED
+        merge = with_digest("merge/v1", "mergeDigest", fields) | UNSIGNED
         return replace(self, stage="broad-complete", merge=merge)
 
     @property
@@ -231,7 +231,7 @@ class ExplorationJournal:
             "aggregateMetrics": self.totals.plain(),
             "stopReason": self.stop,
         }
-        frozen = sealed("frozen-memory/v1", "frozenMemoryDigest", fields) | UNSIGNED
+        frozen = with_digest("frozen-memory/v1", "frozenMemoryDigest", fields) | UNSIGNED
         return replace(self, stage="frozen", frozen=frozen)
 
     def snapshot(self) -> Json:
@@ -242,7 +242,7 @@ class ExplorationJournal:
             "merge": self.merge,
             "frozen": self.frozen,
         }
-        return sealed("recovery-snapshot/v1", "snapshotDigest", fields) | UNSIGNED
+        return with_digest("recovery-snapshot/v1", "snapshotDigest", fields) | UNSIGNED
 
     def _plan_digests(self) -> Json:
         return {

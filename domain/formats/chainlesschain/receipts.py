@@ -14,7 +14,7 @@ from nacl.signing import VerifyKey
 from pydantic import Field, model_validator
 
 from ...common.validators import distinct
-from .digests import Json, same, sealed
+from .digests import Json, same, with_digest
 from .plan import Authority
 from .values import (
     CamelCaseRecord,
@@ -120,7 +120,7 @@ def unsigned_receipt(authority: Authority, payload: ReceiptPayload) -> Json:
         "authority": authority.plain(),
         "payload": payload.plain(),
     }
-    return sealed(f"{authority.role}-receipt/v1", "receiptDigest", fields)
+    return with_digest(f"{authority.role}-receipt/v1", "receiptDigest", fields)
 
 
 def signed_bytes(receipt: Json) -> bytes:

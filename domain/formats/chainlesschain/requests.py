@@ -1,6 +1,6 @@
 """What each role is asked. A request is never stored: whoever checks its receipt rebuilds it."""
 
-from .digests import Json, sealed
+from .digests import Json, with_digest
 from .journal import ExplorationJournal, Round
 from .plan import RoleManifest, Terms
 from .receipts import ExecutionPayload
@@ -78,4 +78,4 @@ def _request(kind: str, manifest: RoleManifest, fields: Json) -> Json:
         "environmentDigest": manifest.environment_digest,
         "executionManifestDigest": manifest.manifest_digest,
     }
-    return sealed(kind, "requestDigest", common | fields)
+    return with_digest(kind, "requestDigest", common | fields)

@@ -31,7 +31,7 @@ def tune_memory(stage: Stage) -> list[str]:
         notes = len(host.memory().splitlines())
         with host.book.reading() as standing:
             status = standing.live.status
-            verdict = standing.testimonies("evaluation-1")["evaluator"].fact.payload.plain()
+            verdict = standing.role_events("evaluation-1")["evaluator"].fact.payload.plain()
         result = strictjson.loads(
             host.book.content(verdict["evaluationDigest"]) or b"", "the result"
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ....domain.exploration.aggregate import standing_of
+from ....domain.exploration.aggregate import load_exploration
 from ....domain.exploration.events import HostFact, MemoryFrozen
 from ....domain.exploration.state import LiveExploration
 from ....domain.exploration.view import ExplorationView
@@ -50,7 +50,7 @@ class ExplorationRepository:
             yield from receipts
             standing = self._standing(context)
             if open_step := standing.live.open_step(step):
-                said = standing.testimonies(step)
+                said = standing.role_events(step)
                 cited = [said[role].id for role in open_step.roles if role in said]
                 refs = {"receipts": cited} if cited else {}
                 yield EventDraft(self.stream, standing.closing(open_step), refs)
@@ -67,10 +67,10 @@ class ExplorationRepository:
     def _freeze(self, standing: ExplorationView) -> Iterator[EventDraft]:
         journal, acceptance = standing.live.journal, standing.live.acceptance
         if acceptance and not journal.frozen and (memory := journal.head(None)):
-            verdict = standing.testimonies(acceptance.step)["evaluator"]
+            verdict = standing.role_events(acceptance.step)["evaluator"]
             yield EventDraft(self.stream, MemoryFrozen(memory=memory), {"evaluation": [verdict.id]})
 
     def _standing(self, context: Context) -> ExplorationView:
-        if (standing := standing_of(context, self.stream)) is None:
+        if (standing := load_exploration(context, self.stream)) is None:
             raise InputError(f"{self.stream} is not a live exploration; see: evalledger list")
         return standing

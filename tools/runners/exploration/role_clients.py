@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any, Protocol
 
 from ....domain.exploration.events import ExplorationOpened, RoleKeys
-from ....domain.formats.chainlesschain.digests import Json, sealed
+from ....domain.formats.chainlesschain.digests import Json, with_digest
 from ....domain.formats.chainlesschain.plan import Authority, ExplorationPlan, RoleManifest
 from ....domain.formats.chainlesschain.values import ROLES, Role
 from ....ledger.errors import InputError
@@ -55,7 +55,7 @@ class RoleClients:
             "toolPolicyDigest": policy,
             "preRunSealDigest": seal,
         }
-        record = sealed("execution-manifest/v2", "manifestDigest", fields)
+        record = with_digest("execution-manifest/v2", "manifestDigest", fields)
         return RoleManifest.parse(record, "the manifest")
 
     def opening(self, plan: ExplorationPlan) -> ExplorationOpened:

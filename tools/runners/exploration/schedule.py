@@ -59,7 +59,7 @@ def _awaits_evaluation(standing: ExplorationView) -> bool:
         return False
     for step in live.steps.values():
         if isinstance(step.start, EvaluationStarted) and step.start.memory == memory:
-            said = standing.said(step, "evaluator")
+            said = standing.role_fact(step, "evaluator")
             # With no tokens left, one that failed would only overspend again.
             if said and (said.reason == "completed" or not live.free.tokens):
                 return False

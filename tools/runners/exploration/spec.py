@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....domain.common.canonical import canonical
-from ....domain.formats.chainlesschain.digests import digest, plain_digest, sealed
+from ....domain.formats.chainlesschain.digests import digest, plain_digest, with_digest
 from ....domain.formats.chainlesschain.plan import MAX_ROUNDS, ExplorationPlan
 from ....domain.formats.chainlesschain.values import Role, is_id
 from ....ledger.errors import InputError
@@ -98,7 +98,7 @@ def plan_for(spec: Exploration) -> tuple[ExplorationPlan, bytes]:
         "maxWallClockMs": budget.wall_clock_ms,
         "maxConsecutiveNoGain": no_gain,
     }
-    return ExplorationPlan.parse(sealed("plan/v1", "planDigest", fields), "the plan"), memory
+    return ExplorationPlan.parse(with_digest("plan/v1", "planDigest", fields), "the plan"), memory
 
 
 def check_schedule(spec: Exploration) -> None:

@@ -11,9 +11,9 @@ from ....domain.workload.aggregate import PREFIX, WORKLOAD
 from ....domain.workload.state import (
     CandidateEvaluation,
     WorkloadState,
-    basis,
     configuration_of,
     eligibility_of,
+    required_refs,
 )
 from ....ledger.errors import InputError, RefusedError
 from ....ledger.findings import Rule
@@ -66,7 +66,7 @@ class WorkloadRepository(Generic[C]):
         def drafts(context: Context) -> Iterable[EventDraft]:
             for entry in decision(context.state(WORKLOAD, self._stream), context):
                 fact, attachments = (entry, None) if isinstance(entry, Fact) else entry
-                refs = basis(fact, context.state(WORKLOAD, self._stream))
+                refs = required_refs(fact, context.state(WORKLOAD, self._stream))
                 yield EventDraft(self._stream, fact, refs, attachments or {})
 
         return self.writer.decide(drafts)

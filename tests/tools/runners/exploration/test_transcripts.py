@@ -113,7 +113,7 @@ class Replay:
         asked = {role: request for (role, _), request in self.troupe.requests.items()}
         assert without(ignored, asked) == without(ignored, step["requests"])
         with host.book.reading() as standing:
-            said = standing.testimonies(attempt.step)
+            said = standing.role_events(attempt.step)
         ours = {role: event.fact.payload.plain() for role, event in said.items()}
         theirs = {role: result[key]["payload"] for key, role in RECEIPTS.items() if key in result}
         assert without(ignored, ours) == without(ignored, theirs)
