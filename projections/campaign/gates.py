@@ -7,9 +7,11 @@ from ...domain.campaign.gate_events import GateAnswer, GateRejected, GateRequest
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS, live_approvals
 from ...domain.campaign.plan import CampaignPlan, read_plan
 from ...ledger.errors import InputError
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
 from ...ledger.rules.history import History
 from ..common.document import Block, Fields, Heading, counted
+from ..common.resolver import ambiguous, matching, not_found
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Gate:
 
     @property
     def scope(self) -> str:
-        return self.stream.removeprefix("gate/")
+        return StreamName(self.stream).without_kind
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -71,14 +73,18 @@ def choose(gates: Sequence[Gate], typed: str | None) -> list[Gate]:
     """Return the gates that a scope, study or target names, of the plan last asked about."""
     if not gates:
         raise InputError("there is no gate to answer; see: evalledger gate list")
-    start = (typed or "").removeprefix("gate/")
-    named = [gate for gate in gates if start in (gate.request.study_id, gate.request.target)]
-    named = named or [g for g in gates if g.scope.startswith(start) or g.plan.campaign_id == start]
+    name = (typed or "").removeprefix("gate/")
+    named = matching(name, gates, _names_of)
     if not named:
-        raise InputError(f"{typed!r} is no file, scope, study or target; see: evalledger gate list")
+        known = list(dict.fromkeys(gate.request.study_id for gate in gates))
+        raise not_found(name, known, "file, scope, study or target", "evalledger gate list")
     if len(studies := sorted({gate.request.study_id for gate in named})) > 1:
-        raise InputError(f"say which study's gate you mean: {', '.join(studies)}")
+        raise ambiguous(typed or "the gate", studies, "say which study's gate you mean")
     return [gate for gate in named if gate.plan.sha256 == named[-1].plan.sha256]
+
+
+def _names_of(gate: Gate) -> list[str]:
+    return [gate.scope, gate.request.study_id, gate.request.target, gate.plan.campaign_id]
 
 
 def describe(gate: Gate) -> Iterator[Block]:

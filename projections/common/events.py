@@ -4,9 +4,10 @@ import re
 
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
+from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.keys import Keyed
-from .subjects import resolve
+from .resolver import resolve, typed_index
 
 # Shorter than this, digits are taken for an index.
 _SHORTEST_ID = 8
@@ -18,13 +19,14 @@ def find_event(audited: Audited, typed: str) -> int | None:
     Raises:
         InputError: It looks like one, and there is no such event.
     """
-    if re.fullmatch("[0-9]{1,15}", typed) and int(typed) < audited.count:
-        return int(typed)
+    if (index := typed_index(typed, audited.count)) is not None:
+        return index
     if re.fullmatch(f"[0-9a-fA-F]{{{_SHORTEST_ID},64}}", typed):
+        ids = map(audited.replay.id_at, range(audited.count))
+        # A ledger may hold millions of ids, so only those that can fit are kept.
         start = typed.lower()
-        ids = (audited.replay.id_at(index) for index in range(audited.count))
-        matches = [each for each in ids if each.startswith(start)]
-        return audited.replay.index_of(resolve(start, matches, "event", "evalledger log"))
+        fitting = (each for each in ids if each.startswith(start))
+        return audited.replay.index_of(EventId(resolve(start, fitting, "event", "evalledger log")))
     if re.fullmatch("[0-9]+", typed):
         raise InputError(f"there is no event {typed}; there are {audited.count}, from 0")
     return None

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from ...ledger.audit.audited import Audited
-from ...ledger.errors import InputError
 from .document import Block, Text
 
 Rows = Callable[[], Iterable[Mapping[str, object]]]
@@ -45,20 +43,3 @@ class ReportType:
     figures: Callable[[Subject, Audited], Figures]
     tasks: Callable[[Subject, Audited], Set[str]] | None = None
     """The ids of its tasks, by which other attempts at them are found."""
-
-
-def resolve(typed: str, ids: Iterable[str], what: str, listing: str = "evalledger list") -> str:
-    """Return the one id that is, or begins with, what was typed.
-
-    Raises:
-        InputError: There is none, or several.
-    """
-    known = list(dict.fromkeys(ids))
-    matches = [typed] if typed in known else [each for each in known if each.startswith(typed)]
-    if len(matches) == 1 and typed:
-        return matches[0]
-    if matches:
-        raise InputError(f"{typed!r} could be any of {', '.join(matches[:8])}; type more of it")
-    close = get_close_matches(typed, known[:1000], n=1, cutoff=0.5)
-    hint = f"did you mean {close[0]}?" if close else f"see what there is with: {listing}"
-    raise InputError(f"there is no {what} {typed!r}; {hint}")

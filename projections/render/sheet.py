@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import cast
 
 from ..common.document import printable
-from ..common.subjects import resolve
+from ..common.resolver import resolve
 from ..report.build import Report
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.

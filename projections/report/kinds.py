@@ -6,8 +6,9 @@ from dataclasses import replace
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError
 from ..campaign.report import CAMPAIGN
+from ..common.resolver import matching, resolve
 from ..common.retracted import Retracted, retractions
-from ..common.subjects import ReportType, Subject, resolve
+from ..common.subjects import ReportType, Subject
 from ..exploration import report as exploration
 from ..run.report import RUNS
 from ..selector.history import DISCOVERY, SELECTOR
@@ -41,6 +42,6 @@ def find_subject(audited: Audited, typed: str) -> tuple[ReportType, Subject]:
     found = {subject.id: (kind, subject) for kind, subject in all_subjects(audited)}
     for kind in KINDS:
         typed = typed.removeprefix(f"{kind.name}/")
-    if not any(each.startswith(typed) for each in found) and audited.verdict() == "failed":
+    if not matching(typed, found) and audited.verdict() == "failed":
         raise EvidenceError(f"{typed!r} is not among the sound events", audited.findings)
     return found[resolve(typed, found, "id")]

@@ -15,8 +15,8 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
 from ...projections.common.document import finding_lines
+from ...projections.common.resolver import resolve
 from ...projections.common.retracted import Retracted
-from ...projections.common.subjects import resolve
 from ...projections.report.withholding import withheld
 from ...projections.run import comparison
 from ...projections.run.report import RUNS, contents_of

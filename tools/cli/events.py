@@ -20,7 +20,7 @@ from ...projections.common.events import (
     signer_of,
     summary_of,
 )
-from ...projections.common.subjects import resolve
+from ...projections.common.resolver import resolve
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution

@@ -12,7 +12,7 @@ from ...ledger.rules.aggregate import ROLES
 from ...ledger.rules.keys import Grant
 from ...ledger.store.files import read_file
 from ...projections.common.document import Table
-from ...projections.common.subjects import resolve
+from ...projections.common.resolver import resolve
 from ..operations.home import Home
 from ..operations.keyfiles import MAX_KEY_FILE, ask_passphrase, load_key, read_public_key, unlock
 from ..operations.keys import (

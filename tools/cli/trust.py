@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...projections.common.document import Table
-from ...projections.common.subjects import resolve
+from ...projections.common.resolver import resolve
 from ..operations.home import Home
 from ..operations.ledgers import parse_fingerprint
 from .options import JsonOption

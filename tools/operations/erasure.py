@@ -12,7 +12,7 @@ from ...ledger.errors import InputError, StorageError
 from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.erasures import ERASURES, NOTICES, AttachmentErased
 from ...ledger.write.writer import EventDraft, Writer
-from ...projections.common.subjects import resolve
+from ...projections.common.resolver import resolve
 from ...projections.report.kinds import all_subjects
 from ...projections.report.references import find_reference
 from .caches import clear_cache

@@ -9,7 +9,7 @@ from ...ledger.format.signing import PublicKey, Signer
 from ...ledger.rules.aggregate import ROLES, Event, Fact
 from ...ledger.rules.keys import STREAM, Grant, KeyGranted, KeyRevoked, Keys
 from ...ledger.write.writer import EventDraft, Writer
-from ...projections.common.subjects import resolve
+from ...projections.common.resolver import resolve
 from .home import Home
 
 _SHORTEST_ID = 6

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from ...domain.campaign.aggregates import id_in
 from ...domain.campaign.cell_events import cells_prefix
-from ...ledger.errors import InputError
+from ...ledger.format.names import StreamName
 from ...ledger.receipts.make import Index
+from ...projections.common.resolver import matching, not_found, typed_index
 from ...projections.report.kinds import KINDS
 
 
@@ -14,9 +14,9 @@ def find_indexed(index: Index, typed: str) -> int | Sequence[str] | None:
     """Find an event or some streams. None means that only ``find_reference`` could tell."""
     size = index.size()
     if not typed.isprintable():
-        raise InputError(f"{typed!r} names nothing; see what there is with: evalledger list")
-    if re.fullmatch("[0-9]{1,15}", typed) and int(typed) < size:
-        return int(typed)
+        raise not_found(typed, [], "event, stream or id")
+    if (position := typed_index(typed, size)) is not None:
+        return position
     if re.fullmatch("[0-9a-fA-F]{64}", typed) and (found := index.index_of(typed)) is not None:
         return found
     if typed.endswith("/"):
@@ -24,15 +24,17 @@ def find_indexed(index: Index, typed: str) -> int | Sequence[str] | None:
     if index.stream_rows(typed, 0, size):
         return [typed]
     if re.fullmatch("[0-9a-f]{64}", typed):
-        cells = (cells_prefix(id_in(c)) + typed for c in index.streams_under("campaign/", size))
-        started = [stream for stream in cells if index.stream_rows(stream, 0, size)]
-        return started if len(started) == 1 else None
+        campaigns = map(StreamName, index.streams_under("campaign/", size))
+        cells = (cells_prefix(campaign.subject) + typed for campaign in campaigns)
+        return _if_only_one([cell for cell in cells if index.stream_rows(cell, 0, size)])
     if re.fullmatch("[0-9]*|[0-9a-fA-F]{8,}", typed):
         return None
-    subjects = [
-        stream
-        for kind in KINDS
-        for stream in index.streams_under(f"{kind.name}/", size)
-        if stream.count("/") == 1 and stream.partition("/")[2].startswith(typed)
-    ]
-    return subjects if len(subjects) == 1 else None
+    streams = (name for kind in KINDS for name in index.streams_under(f"{kind.name}/", size))
+    subjects = [name for name in map(StreamName, streams) if len(name.segments) == 2]
+    return _if_only_one(matching(typed, subjects, lambda name: [name.subject]))
+
+
+def _if_only_one(streams: Sequence[str]) -> Sequence[str] | None:
+    if len(streams) == 1:
+        return streams
+    return None

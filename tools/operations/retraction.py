@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from ...domain.campaign.aggregates import id_in, plan_of
 from ...domain.notices.retractions import RESULT, RETRACTABLE, ResultRetracted
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Context
 from ...ledger.rules.erasures import NOTICES
 from ...ledger.write.writer import EventDraft, Writer
 from ...ledger.write.writer_history import WriterHistory
+from ...projections.common.resolver import ambiguous, not_found
 from ...projections.report.references import find_reference
 from .lookup import find_indexed
 
@@ -57,14 +58,14 @@ def find_tasks(writer: Writer, stream: str, typed: Sequence[str]) -> list[str]:
             name = f"{scope}/{task}" if len(scopes) > 1 else task
             for spelling in {task, f"{scope}/{task}", _ANY + task}:
                 meanings.setdefault(spelling, []).append(name)
+    # A retraction is for good, so a task's name cannot be shortened.
     for each in typed:
         if each not in meanings:
-            close = get_close_matches(each, list(meanings)[:3000], n=1)
-            hint = f"did you mean {close[0]}?" if close else "check the id"
-            raise InputError(f"{stream} has no task {each!r}; {hint}")
+            names = [name for name in meanings if not name.startswith(_ANY)]
+            listing = f"evalledger report {stream} -o report.html"
+            raise not_found(each, names, "task", listing)
         if len(set(meanings[each])) > 1 and not each.startswith(_ANY):
-            listed = ", ".join(meanings[each][:5])
-            raise InputError(f"{each!r} could be {listed}; name one, or {_ANY}{each} for all")
+            raise ambiguous(each, meanings[each], f"name one, or {_ANY}{each} for all")
     return list(dict.fromkeys(name for each in typed for name in meanings[each]))
 
 
@@ -77,7 +78,7 @@ def drafts(
 
 
 def _scopes(view: WriterHistory, stream: str) -> list[tuple[str, list[str]]]:
-    kind = stream.partition("/")[0]
+    kind = StreamName(stream).kind
     if kind == "run":
         contents = Contents.of(event.fact for event in view.events(stream))
         return [(part.plan.name, list(part.listed | part.tried)) for part in contents.parts]

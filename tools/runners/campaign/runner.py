@@ -22,7 +22,7 @@ from ....ledger.errors import InputError, RefusedError
 from ....ledger.format.attachments import Attachment
 from ....ledger.rules.aggregate import Context, Event, Fact
 from ....ledger.write.writer import EventDraft, Writer
-from ....projections.common.subjects import resolve
+from ....projections.common.resolver import resolve
 from ...operations.anchors.plans import PlanAnchors, anchor_plan
 from ...operations.anchors.settings import AnchorSettings
 from .attempt import RunContext
@@ -165,8 +165,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
     with writer.view() as context:
         ids = [id_in(stream) for stream in context.under(CAMPAIGNS, "campaign/")]
         still_open = [each for each in ids if campaign_of(context, each).status == "open"]
-    fits = any(each.startswith(typed_id) for each in still_open)
-    campaign_id = resolve(typed_id, still_open if fits else ids, "campaign")
+    campaign_id = resolve(typed_id, ids, "campaign", prefer=still_open)
     writer.append(
         EventDraft(campaign_stream(campaign_id), CampaignAbandoned(reason=redact(reason)))
     )

@@ -21,7 +21,7 @@ from ....ledger.findings import Finding
 from ....ledger.format.attachments import Attachment
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, Writer
-from ....projections.common.subjects import resolve
+from ....projections.common.resolver import resolve
 from ....projections.selector.training import build_freeze
 from .library import free_revision, require_sound
 
@@ -116,8 +116,7 @@ def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
         raise InputError(f"name the campaigns to train on, from: {', '.join(usable[:8])}")
     campaigns: set[str] = set()
     for name in names or meant[-1:]:
-        fitting = usable if any(each.startswith(name) for each in usable) else hindrances
-        campaign_id = resolve(name, fitting, "campaign")
+        campaign_id = resolve(name, hindrances, "campaign", prefer=usable)
         if finding := hindrances[campaign_id]:
             raise RefusedError(finding.message, [finding])
         campaigns.add(campaign_id)

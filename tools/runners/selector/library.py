@@ -11,9 +11,9 @@ from ....domain.selector.stages import StageEvent, every_stage, stage_of
 from ....ledger.audit.audited import Audited, selects
 from ....ledger.errors import EvidenceError, InputError
 from ....ledger.rules.aggregate import Context, Event
+from ....projections.common.resolver import ambiguous, matching, not_found
 
 _SHORTEST_HASH = 8
-_NAMES_SHOWN = 8
 
 
 def kind_named(name: str) -> Kind:
@@ -38,15 +38,14 @@ def find_stage(context: Context, name: str, stage: Stage | None = None) -> Stage
     elif of_kind or len(name) < _SHORTEST_HASH:
         found = [e for e in of_kind if stage in (None, stage_of(e))]
     else:
-        found = [e for e in events if e.fact.bundle_hash.startswith(name)]
+        found = matching(name, events, lambda event: [event.fact.bundle_hash])
     if len(found) == 1:
         return found[0]
     if found:
-        raise InputError(f"{name} could mean several selectors; name one of {_names(found)}")
+        raise ambiguous(name, _names(found))
     wanted = f"{stage} selector" if stage else "selector"
     others = [e for e in events if stage in (None, stage_of(e))]
-    advice = f"it has {_names(others)}" if others else "see: evalledger selector --help"
-    raise InputError(f"the ledger has no {wanted} {name}; {advice}")
+    raise not_found(name, _names(others), wanted)
 
 
 def find_freeze(context: Context, revision: str | None) -> Event[DiscoveryFrozen]:
@@ -60,9 +59,10 @@ def find_freeze(context: Context, revision: str | None) -> Event[DiscoveryFrozen
         raise InputError(
             "the ledger has no discovery freeze; make one with: evalledger selector discover"
         )
-    cause = f"has no discovery {revision}" if revision else "has several discovery freezes"
-    names = ", ".join(each.fact.revision for each in freezes[:_NAMES_SHOWN])
-    raise InputError(f"the ledger {cause}; name one of {names}")
+    revisions = [each.fact.revision for each in freezes]
+    if revision:
+        raise not_found(revision, revisions, "discovery")
+    raise ambiguous("the discovery", revisions)
 
 
 def require_sound(audited: Audited, streams: Iterable[str], consequence: str) -> None:
@@ -77,5 +77,5 @@ def free_revision(prefix: str, taken: Iterable[str]) -> str:
     return next(name for number in count(1) if (name := f"{prefix}-{number}") not in used)
 
 
-def _names(events: list[StageEvent]) -> str:
-    return ", ".join(event.fact.name for event in events[:_NAMES_SHOWN])
+def _names(events: list[StageEvent]) -> list[str]:
+    return [event.fact.name for event in events]
