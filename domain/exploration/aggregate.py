@@ -6,6 +6,7 @@ from typing import Any
 from ...ledger.errors import EvidenceError
 from ...ledger.findings import Finding
 from ...ledger.format import strictjson
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ...ledger.rules.keys import KEYS, STREAM
 from ..formats.chainlesschain.case import Case
@@ -41,13 +42,16 @@ from .view import ExplorationView, exploration_id, public_keys
 
 
 def load_exploration(context: Context, stream: str) -> ExplorationView | None:
-    """Return a live exploration as ``context`` has it. It reads steps from there when asked."""
+    """Return a view of a live exploration, or None if ``stream`` holds none.
+
+    The view reads each step's events from ``context`` only when it is asked for them.
+    """
     live = context.state(EXPLORATION, stream)
     if not isinstance(live, LiveExploration):
         return None
-    plan, manifest = _papers(live.opened, context)
+    plan, manifest = _read_plan_and_manifest(live.opened, context)
     return ExplorationView(
-        stream, live, plan, manifest, lambda step: context.state(STEP, f"{stream}/{step}")
+        stream, live, plan, manifest, lambda step: context.state(STEP, StreamName.of(stream, step))
     )
 
 
@@ -56,7 +60,7 @@ def case_of(event: Event[ExplorationImported], context: Context) -> Case | Findi
     return context.read(event.attachments.get("case"), _read_case)
 
 
-def _papers(
+def _read_plan_and_manifest(
     opened: Event[ExplorationOpened], context: Context
 ) -> tuple[ExplorationPlan, RoleManifest]:
     return (
@@ -88,15 +92,15 @@ def _admit(event: Event[Any], state: Exploration, context: Context) -> Iterator[
             yield from _admit_opening(event, context)
         else:
             yield from _admit_import(event, context)
-    elif standing := load_exploration(context, event.stream):
-        yield from admit_host(event, standing)
+    elif view := load_exploration(context, event.stream):
+        yield from admit_host(event, view)
         yield from check_tool_texts(event, context)
     else:
         yield rules.OPENED.broken("no live exploration was opened under this id")
 
 
 def _admit_opening(event: Event[ExplorationOpened], context: Context) -> Iterator[Finding]:
-    plan, manifest = _papers(event, context)
+    plan, manifest = _read_plan_and_manifest(event, context)
     keys = public_keys(event.fact.keys)
     yield from _check_id(event, plan.plan_id, manifest.manifest_digest)
     if plan.terms != event.fact.terms:
@@ -125,14 +129,14 @@ def _admit_import(event: Event[ExplorationImported], context: Context) -> Iterat
 
 
 def _check_id(event: Event[Any], plan_id: str, digest: str) -> Iterator[Finding]:
-    if event.stream != (due := PREFIX + exploration_id(plan_id, digest)):
-        yield rules.OPENED.broken(f"it belongs on the stream {due}")
+    if event.stream != (expected := PREFIX + exploration_id(plan_id, digest)):
+        yield rules.OPENED.broken(f"it belongs on the stream {expected}")
 
 
 def _admit_step(event: Event[RoleFact], _: RoleEvents, context: Context) -> Iterator[Finding]:
-    stream, step = event.stream.rsplit("/", 1)
-    if standing := load_exploration(context, stream):
-        yield from admit_role(event, step, standing, context)
+    stream, step = event.stream.parent, event.stream.last
+    if view := load_exploration(context, stream):
+        yield from admit_role(event, step, view, context)
     else:
         yield rules.OPENED.broken("no live exploration was opened under this id")
 

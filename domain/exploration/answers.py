@@ -78,11 +78,13 @@ def read_answer(role: Role, request: Json, returned: object, tokens: int) -> Jso
 
 
 def bill_faults(bill: Bill, trace_digest: str, request_digest: str, tokens: int) -> Iterator[str]:
+    """Say where a provider's bill disagrees with the execution or its recorded tokens."""
     yield from bill.faults(trace_digest, request_digest)
     yield from bill.unrecorded(tokens)
 
 
 def grade_faults(decision: Decision, request: Json) -> Iterator[str]:
+    """Say why the grader may not give this decision on this request."""
     if decision == "accept":
         memories = request["inputMemoryDigest"], request["outputMemoryDigest"]
         yield from why_not_accept(request["executionStatus"], *memories)

@@ -34,10 +34,13 @@ Amount = Annotated[int, Field(ge=0, le=MAX_AMOUNT)]
 
 
 def payer(phase: Phase) -> Role:
+    """Return the role whose budget pays for the code that runs in ``phase``."""
     return "execution" if phase == "prepare" else phase
 
 
 class RoleKeys(Frozen):
+    """The public key of each of the four roles."""
+
     execution: WrittenKey
     grader: WrittenKey
     merge: WrittenKey
@@ -45,11 +48,16 @@ class RoleKeys(Frozen):
 
 
 class HostFact(Fact):
+    """An event that the host signs, with its runner key."""
+
     ROLE = "runner"
 
 
 class ExplorationOpened(HostFact):
-    """Attachments: ``plan``, ``manifest``, and optionally the initial ``memory``."""
+    """A live exploration began, with its terms and the keys of its roles.
+
+    Attachments: ``plan``, ``manifest``, and optionally the initial ``memory``.
+    """
 
     TYPE = "exploration.opened"
 
@@ -61,7 +69,10 @@ class ExplorationOpened(HostFact):
 
 
 class ExplorationImported(HostFact):
-    """Attachment: ``case``, a ChainlessChain case file."""
+    """An exploration that ran elsewhere was imported.
+
+    Attachment: ``case``, a ChainlessChain case file.
+    """
 
     TYPE = "exploration.imported"
 
@@ -73,6 +84,8 @@ class ExplorationImported(HostFact):
 
 
 class RoundStarted(HostFact):
+    """A round began, and reserved its share of the budget."""
+
     TYPE = "round.started"
 
     round: Round
@@ -82,6 +95,7 @@ class RoundStarted(HostFact):
 
     @property
     def step(self) -> str:
+        """The step's name, which is the round's id."""
         return self.round.round_id
 
     def summary(self) -> str:
@@ -90,6 +104,8 @@ class RoundStarted(HostFact):
 
 
 class MergeStarted(HostFact):
+    """The merge of the branches began, and reserved the free budget."""
+
     TYPE = "merge.started"
 
     step: Id
@@ -100,6 +116,8 @@ class MergeStarted(HostFact):
 
 
 class EvaluationStarted(HostFact):
+    """The evaluation of a memory began, and reserved the free budget."""
+
     TYPE = "evaluation.started"
 
     step: Id
@@ -118,7 +136,7 @@ class Activity(HostFact):
 
 
 class UsageRecorded(Activity):
-    """Tokens as the handler reports them. With none, it only notes the time used so far."""
+    """A handler reported tokens. With zero tokens, it only notes the time used so far."""
 
     TYPE = "usage.recorded"
 
@@ -130,7 +148,10 @@ class UsageRecorded(Activity):
 
 
 class ToolCalled(Activity):
-    """Written before the tool runs. Attachment: ``call``."""
+    """A handler called a tool.
+
+    Written before the tool runs. Attachment: ``call``.
+    """
 
     TYPE = "tool.called"
 
@@ -142,7 +163,10 @@ class ToolCalled(Activity):
 
 
 class ToolRefused(Activity):
-    """Attachment: ``call``, which also holds a name that is no id."""
+    """The host refused a tool call.
+
+    Attachment: ``call``, which also holds a name that is no id.
+    """
 
     TYPE = "tool.refused"
 
@@ -155,7 +179,10 @@ class ToolRefused(Activity):
 
 
 class ToolReturned(Activity):
-    """Attachment: ``reply``."""
+    """A tool returned its result, or failed.
+
+    Attachment: ``reply``.
+    """
 
     TYPE = "tool.returned"
 
@@ -177,6 +204,8 @@ class Closing(HostFact):
 
 
 class RoundCompleted(Closing):
+    """A round ended with both its execution and its grade."""
+
     TYPE = "round.completed"
 
     result: RoundResult
@@ -187,6 +216,8 @@ class RoundCompleted(Closing):
 
 
 class MergeCompleted(Closing):
+    """A merge ended, with the merged memory if it succeeded."""
+
     TYPE = "merge.completed"
 
     receipt_digest: Digest
@@ -194,10 +225,14 @@ class MergeCompleted(Closing):
     """None if the merge failed."""
 
     def summary(self) -> str:
-        return f"{self.step} " + (f"gave {short(self.memory)}" if self.memory else "failed")
+        if self.memory:
+            return f"{self.step} gave {short(self.memory)}"
+        return f"{self.step} failed"
 
 
 class EvaluationCompleted(Closing):
+    """An evaluation ended with the evaluator's decision."""
+
     TYPE = "evaluation.completed"
 
     receipt_digest: Digest
@@ -219,6 +254,8 @@ class StepAbandoned(Closing):
 
 
 class DeepEntered(HostFact):
+    """The deep stage began, from the merged memory."""
+
     TYPE = "deep.entered"
 
     merge_digest: Digest
@@ -228,6 +265,8 @@ class DeepEntered(HostFact):
 
 
 class MemoryFrozen(HostFact):
+    """The memory that the evaluator accepted became final."""
+
     TYPE = "memory.frozen"
 
     memory: Digest
@@ -237,7 +276,7 @@ class MemoryFrozen(HostFact):
 
 
 class RoleStatement(Fact):
-    """A role's word on a step: its receipt's payload and signature, and how its handler ended.
+    """What a role signs for a step: its receipt, and how its handler ended.
 
     Attachments: those of ``answers.CONTENTS``, and ``error`` if the handler failed.
     """
@@ -249,6 +288,8 @@ class RoleStatement(Fact):
 
 
 class RoundExecuted(RoleStatement):
+    """The execution role's receipt for a round, with the provider's bill if there is one."""
+
     TYPE = "round.executed"
     ROLE = "execution"
 
@@ -262,6 +303,8 @@ class RoundExecuted(RoleStatement):
 
 
 class RoundGraded(RoleStatement):
+    """The grader's receipt for a round."""
+
     TYPE = "round.graded"
     ROLE = "grader"
 
@@ -272,6 +315,8 @@ class RoundGraded(RoleStatement):
 
 
 class MemoryMerged(RoleStatement):
+    """The merge role's receipt for the merge of the branches."""
+
     TYPE = "memory.merged"
     ROLE = "merge"
 
@@ -284,6 +329,8 @@ class MemoryMerged(RoleStatement):
 
 
 class MemoryEvaluated(RoleStatement):
+    """The evaluator's receipt for the final memory."""
+
     TYPE = "memory.evaluated"
     ROLE = "evaluator"
 
@@ -323,10 +370,12 @@ HOST_FACTS = (
 
 
 def role_of(fact: RoleFact) -> Role:
+    """Return the role that signs this kind of fact."""
     return next(role for role, kind in ROLE_FACTS.items() if isinstance(fact, kind))
 
 
 def short(digest: str) -> str:
+    """Return the first 12 hex digits of a digest, for messages and ids."""
     return digest.removeprefix("sha256:")[:12]
 
 

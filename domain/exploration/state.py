@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Event
 from ..formats.chainlesschain.journal import ExplorationJournal, stop_for
 from ..formats.chainlesschain.values import Metrics, Role, Stop
@@ -47,9 +48,11 @@ class HandlerUsage:
 
     @property
     def used(self) -> Metrics:
+        """The tokens, tool calls and time recorded so far."""
         return Metrics.of(self.tokens, self.calls, self.elapsed_ms)
 
     def after(self, fact: Activity) -> Self:
+        """Return the usage after one more activity."""
         match fact:
             case UsageRecorded():
                 return replace(self, tokens=self.tokens + fact.tokens, elapsed_ms=fact.elapsed_ms)
@@ -72,28 +75,32 @@ class ExplorationStep:
     """A round, a merge or an evaluation."""
 
     start: Start
-    newest: str
+    newest: EventId
     """The id of the host's last event on it, before the closing."""
     meters: Mapping[Role, HandlerUsage] = field(default_factory=dict[Role, HandlerUsage])
     closing: Closing | None = None
 
     @property
     def name(self) -> str:
+        """The step's name, which is also the last segment of its stream."""
         return self.start.step
 
     @property
     def roles(self) -> tuple[Role, ...]:
-        """Who testifies, in turn."""
+        """The roles that sign for this step, in the order of their turns."""
         if isinstance(self.start, RoundStarted):
             return ("execution", "grader")
-        return ("merge",) if isinstance(self.start, MergeStarted) else ("evaluator",)
+        if isinstance(self.start, MergeStarted):
+            return ("merge",)
+        return ("evaluator",)
 
     def meter(self, role: Role) -> HandlerUsage:
+        """Return what the host has recorded of a role's handler in this step."""
         return self.meters.get(role, HandlerUsage())
 
     @property
     def held(self) -> Metrics:
-        """What no other step may have: its charge, or while open at least its reservation."""
+        """The budget that this step takes: its charge, or while open at least its reservation."""
         if self.closing:
             return self.closing.charged
         used = sum((meter.used for meter in self.meters.values()), Metrics.of())
@@ -112,13 +119,16 @@ class LiveExploration:
 
     @property
     def open_steps(self) -> list[ExplorationStep]:
+        """The steps that have started and are not closed."""
         return [step for step in self.steps.values() if step.closing is None]
 
     def of_kind(self, kind: type[Start]) -> list[ExplorationStep]:
+        """Return the rounds, the merges or the evaluations, by the type of their start."""
         return [step for step in self.steps.values() if isinstance(step.start, kind)]
 
     @property
     def spent(self) -> Metrics:
+        """The budget that the closed steps were charged."""
         return sum((step.held for step in self.steps.values() if step.closing), Metrics.of())
 
     @property
@@ -133,34 +143,38 @@ class LiveExploration:
 
     @property
     def free_rounds(self) -> int:
+        """How many more rounds the plan allows to start."""
         return self.journal.plan.max_rounds - len(self.of_kind(RoundStarted))
 
     @property
     def acceptance(self) -> EvaluationCompleted | None:
         """The last step's closing, if it says that the evaluator accepted."""
         last = next(reversed(list(self.steps.values())), None)
-        if last and isinstance(last.closing, EvaluationCompleted):
-            return last.closing if last.closing.decision == "accept" else None
+        closing = last.closing if last else None
+        if isinstance(closing, EvaluationCompleted) and closing.decision == "accept":
+            return closing
         return None
 
     @property
     def status(self) -> str:
+        """One of ``frozen``, ``running``, ``stopped`` and ``open``."""
         if self.journal.frozen:
             return "frozen"
         if self.open_steps:
             return "running"
         return "stopped" if self.stop else "open"
 
-    def after(self, fact: HostFact, event_id: str) -> Self:
+    def after(self, fact: HostFact, event_id: EventId) -> Self:
+        """Return the exploration after one more of the host's events."""
         match fact:
             case RoundStarted() | MergeStarted() | EvaluationStarted():
-                return (
-                    self if fact.step in self.steps else self._with(ExplorationStep(fact, event_id))
-                )
+                if fact.step in self.steps:
+                    return self
+                return self._with_step(ExplorationStep(fact, event_id))
             case Activity() if step := self.open_step(fact.step):
                 role = payer(fact.phase)
                 meters = {**step.meters, role: step.meter(role).after(fact)}
-                return self._with(replace(step, meters=meters, newest=event_id))
+                return self._with_step(replace(step, meters=meters, newest=event_id))
             case Closing():
                 return self.closed(fact)
             case DeepEntered():
@@ -172,6 +186,7 @@ class LiveExploration:
                 return self
 
     def open_step(self, name: str) -> ExplorationStep | None:
+        """Return the step of this name, or None if it is unknown or closed."""
         step = self.steps.get(name)
         return step if step and step.closing is None else None
 
@@ -184,12 +199,12 @@ class LiveExploration:
             journal = journal.completed(step.start.round, fact.result)
         elif isinstance(fact, MergeCompleted) and fact.memory:
             journal = journal.merged(fact.step, fact.memory, fact.receipt_digest)
-        live = self._with(replace(step, closing=fact))
+        live = self._with_step(replace(step, closing=fact))
         rounds = sum(each.closing is not None for each in live.of_kind(RoundStarted))
         stop = stop_for(journal.plan, live.spent, rounds, journal.no_gain) or self.stop
         return replace(live, journal=journal, stop=stop)
 
-    def _with(self, step: ExplorationStep) -> Self:
+    def _with_step(self, step: ExplorationStep) -> Self:
         return replace(self, steps={**self.steps, step.name: step})
 
 
@@ -208,14 +223,17 @@ RoleEvents = Mapping[Role, Event[RoleFact]]
 
 
 def evolve(state: Exploration, event: Event[Any]) -> Exploration:
+    """Apply one of the host's events. An event that does not fit changes nothing."""
     fact = event.fact
     if state is None and isinstance(fact, ExplorationOpened):
         return LiveExploration(event, ExplorationJournal(fact.terms))
     if state is None and isinstance(fact, ExplorationImported):
         return ImportedExploration(event)
-    return state.after(fact, event.id) if isinstance(state, LiveExploration) else state
+    if isinstance(state, LiveExploration):
+        return state.after(fact, event.id)
+    return state
 
 
 def evolve_step(state: RoleEvents, event: Event[RoleFact]) -> RoleEvents:
-    # A role's first word stands.
+    """Add a role's event to a step. If the role has signed before, the first counts."""
     return {role_of(event.fact): event, **state}

@@ -1,4 +1,4 @@
-"""An exploration as it stands across its streams, and what that makes due next.
+"""An exploration's state across all its streams, and what must be written next.
 
 The host asks here what to write, and the rules ask here what should have been written.
 """
@@ -49,12 +49,15 @@ def exploration_id(plan_id: str, digest: str) -> str:
 
 
 def public_keys(keys: RoleKeys) -> dict[Role, PublicKey]:
+    """Parse the public key of each role."""
     written = keys.plain()
     return {role: PublicKey.parse(written[role]) for role in ROLES}
 
 
 @dataclass(frozen=True)
 class ExplorationView:
+    """A live exploration together with its plan, its manifest and its roles' events."""
+
     stream: str
     live: LiveExploration
     plan: ExplorationPlan
@@ -64,21 +67,24 @@ class ExplorationView:
 
     @property
     def keys(self) -> Mapping[Role, PublicKey]:
+        """The public key of each role."""
         return public_keys(self.live.opened.fact.keys)
 
     def role_fact(self, step: ExplorationStep, role: Role) -> RoleFact | None:
+        """Return what a role has signed in a step, or None if it has not signed yet."""
         event = self.role_events(step.name).get(role)
         return event.fact if event else None
 
     def turn(self, step: ExplorationStep) -> Role | None:
-        """Return the role whose word is awaited."""
+        """Return the role that must sign next in a step, or None if all have signed."""
         return next((role for role in step.roles if not self.role_fact(step, role)), None)
 
     def limits(self, step: ExplorationStep, role: Role) -> Metrics:
         """Return what a role may use. The grader has what the execution left."""
-        execution = self.role_fact(step, "execution") if role == "grader" else None
         reserved = step.start.reserved
-        return reserved.less(execution.payload.metrics) if execution else reserved
+        if role == "grader" and (execution := self.role_fact(step, "execution")):
+            return reserved.less(execution.payload.metrics)
+        return reserved
 
     def request(self, step: ExplorationStep, role: Role) -> Json:
         """Return the request to the role whose turn it is in an open step."""
@@ -97,14 +103,12 @@ class ExplorationView:
         if phase != "execution" or tool not in self.manifest.tool_ids:
             return "tool-not-allowed"
         role = payer(phase)
-        return (
-            "max-tool-calls"
-            if step.meter(role).calls >= self.limits(step, role).tool_calls
-            else None
-        )
+        if step.meter(role).calls >= self.limits(step, role).tool_calls:
+            return "max-tool-calls"
+        return None
 
     def receipt(self, fact: RoleFact) -> Json:
-        """Return the whole of upstream's receipt."""
+        """Return a role's signed receipt in ChainlessChain's format."""
         authority = self.manifest.authorities[role_of(fact)]
         return unsigned_receipt(authority, fact.payload) | {"signature": fact.signature}
 
@@ -122,11 +126,13 @@ class ExplorationView:
 
     def used(self, step: ExplorationStep) -> Metrics:
         """Add up what each role signed for or, if it has not signed, what the host recorded."""
-        amounts = (
-            fact.payload.metrics if (fact := self.role_fact(step, role)) else step.meter(role).used
-            for role in step.roles
-        )
-        return sum(amounts, Metrics.of())
+        total = Metrics.of()
+        for role in step.roles:
+            if fact := self.role_fact(step, role):
+                total += fact.payload.metrics
+            else:
+                total += step.meter(role).used
+        return total
 
     def closing(self, step: ExplorationStep) -> Closing:
         """Return the one event that may close an open step now."""
@@ -181,6 +187,11 @@ class ExplorationView:
         rounds = [checkpoint.round.round_id for checkpoint in journal.checkpoints]
         runs = [cast("RoundExecuted", self.role_events(name)["execution"].fact) for name in rounds]
         bills = tuple(run.settlement for run in runs if run.settlement)
+        merge = evaluation = None
+        if journal.merge:
+            merge = self._signed(journal.merge["mergeId"], "merge")
+        if journal.frozen and acceptance:
+            evaluation = self._signed(acceptance.step, "evaluator")
         return Case(
             self.plan,
             self.manifest,
@@ -189,12 +200,8 @@ class ExplorationView:
             executions=tuple(self._signed(name, "execution") for name in rounds),
             grades=tuple(self._signed(name, "grader") for name in rounds),
             bills=bills if bills and len(bills) == len(rounds) else None,
-            merge=self._signed(journal.merge["mergeId"], "merge") if journal.merge else None,
-            evaluation=(
-                self._signed(acceptance.step, "evaluator")
-                if journal.frozen and acceptance
-                else None
-            ),
+            merge=merge,
+            evaluation=evaluation,
         )
 
     def beyond_case(self) -> list[str]:

@@ -1,1 +1,5 @@
-"""Optimiser campaigns that choose from sealed lists, after AgentEvolve's workload protocol."""
+"""Workloads: searches in which an optimiser picks candidates from lists recorded beforehand.
+
+The protocol follows AgentEvolve's. Start with ``events.py``, then ``state.py``. ``aggregate.py``
+joins them to the rules, which ``preparation.py`` and ``search.py`` apply.
+"""

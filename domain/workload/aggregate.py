@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from ...ledger.findings import Finding
 from ...ledger.format.model import Sha256
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact, Role
 from ..formats.agent_evolve import case_check as casefile
 from ..formats.agent_evolve.values import record_digest
@@ -51,6 +52,7 @@ def _admit(event: Event[Any], state: WorkloadState, context: Context) -> Iterato
 
 
 def _out_of_order(fact: Fact, state: WorkloadState) -> str | None:
+    """Say why the fact cannot come at this point of the workload, or return None."""
     if state.closed and not state.is_late(fact):
         return "the workload is closed; search on under a new id"
     if isinstance(fact, e.WorkloadConfigured):
@@ -89,7 +91,7 @@ def _searched_before(stream: str, state: WorkloadState, context: Context) -> dic
     """Count the candidates of earlier workloads, since a new id starts with none known."""
     streams = context.under(WORKLOAD, PREFIX).items()
     return {
-        name.removeprefix(PREFIX): len(other.spent)
+        StreamName(name).subject: len(other.spent)
         for name, other in takewhile(lambda each: each[0] != stream, streams)
         if other.spent and _evaluator(other) == _evaluator(state)
     }
@@ -114,7 +116,10 @@ WORKLOAD: Aggregate[WorkloadState] = Aggregate(
 
 
 class CaseImported(Fact):
-    """Erasable attachment ``case``. The signature shows when it was taken in, and no more."""
+    """An AgentEvolve case file was imported, as the erasable attachment ``case``.
+
+    The file was imported after it ran, so the ledger cannot show that its plan came first.
+    """
 
     TYPE: ClassVar[str] = "workload.imported"
     ROLE: ClassVar[Role] = "operator"
@@ -122,10 +127,12 @@ class CaseImported(Fact):
 
     @classmethod
     def of(cls, case: object) -> "CaseImported":
+        """Return the fact that names a parsed case file by its digest."""
         return cls(case=record_digest("evalledger-case-file", case))
 
     @property
     def stream(self) -> str:
+        """The one stream on which this case file may be imported."""
         return f"{PREFIX}{_IMPORTED}{self.case[:16]}"
 
     def summary(self) -> str:

@@ -13,11 +13,14 @@ from ..formats.agent_evolve.fields import OptionId, Positive, Token
 from .inputs import Definition, Remark, RuntimeAnswer, Size, WorkloadPlan
 
 Seconds = Annotated[int, Field(ge=1, le=10**9)]
-"""How long a receipt holds, counted from its event's ``time``."""
+"""How long a preflight or a lease is valid, counted from its event's ``time``."""
 
 
 class WorkloadConfigured(Fact):
-    """Attachment ``inputs``: the values that the definition names by digest."""
+    """A workload was defined.
+
+    Attachment ``inputs``: the values that the definition names by digest.
+    """
 
     TYPE: ClassVar[str] = "workload.configured"
     ROLE: ClassVar[Role] = "operator"
@@ -25,11 +28,13 @@ class WorkloadConfigured(Fact):
 
 
 class SearchStep(Fact):
+    """An event that the search signs, with its runner key."""
+
     ROLE: ClassVar[Role] = "runner"
 
 
 class EvaluatorChecked(SearchStep):
-    """The preflight receipt. The newest one counts."""
+    """The evaluator's preflight check ran. Only the newest result counts."""
 
     TYPE: ClassVar[str] = "evaluator.checked"
     passed: bool
@@ -41,7 +46,7 @@ class EvaluatorChecked(SearchStep):
 
 
 class LeaseAcquired(SearchStep):
-    """The lease receipt. It replaces any earlier one."""
+    """A resource was leased, for ``slots`` evaluations at once. It replaces any other."""
 
     TYPE: ClassVar[str] = "lease.acquired"
     resource: Remark
@@ -50,10 +55,14 @@ class LeaseAcquired(SearchStep):
 
 
 class LeaseReleased(SearchStep):
+    """The lease ended, so no work may start until there is another."""
+
     TYPE: ClassVar[str] = "lease.released"
 
 
 class WorkloadPrepared(SearchStep):
+    """A plan was accepted, with the digest of the schedule that it yields."""
+
     TYPE: ClassVar[str] = "workload.prepared"
     plan: WorkloadPlan
     runtime: RuntimeAnswer | None
@@ -61,6 +70,8 @@ class WorkloadPrepared(SearchStep):
 
 
 class PreparationRefused(SearchStep):
+    """A plan was refused, for the rules that it breaks."""
+
     TYPE: ClassVar[str] = "workload.refused"
     plan: WorkloadPlan
     runtime: RuntimeAnswer | None
@@ -72,7 +83,10 @@ class PreparationRefused(SearchStep):
 
 
 class CatalogListed(SearchStep):
-    """Attachment ``listing``: the parent, its options and their phenotypes."""
+    """A parent's variation options were recorded.
+
+    Attachment ``listing``: the parent, its options and their phenotypes.
+    """
 
     TYPE: ClassVar[str] = "catalog.listed"
     parent: Sha256
@@ -83,7 +97,10 @@ class CatalogListed(SearchStep):
 
 
 class VariationBound(SearchStep):
-    """Attachment ``eligibility``: upstream's receipt, with the known list and the three groups."""
+    """A parent was chosen for a generation, and its eligible options were fixed.
+
+    Attachment ``eligibility``: upstream's receipt, with the known list and the three groups.
+    """
 
     TYPE: ClassVar[str] = "variation.bound"
     generation: Positive
@@ -95,7 +112,9 @@ class VariationBound(SearchStep):
 
 
 class CandidateStarted(SearchStep):
-    """Attachment ``configuration``.
+    """An attempt to evaluate a candidate began.
+
+    Attachment ``configuration``.
 
     ``choice`` is a seed's id in generation 0, an option's id in an odd one, and otherwise null.
     """
@@ -111,7 +130,9 @@ class CandidateStarted(SearchStep):
     @property
     def slot(self) -> tuple[int, str | None]:
         """Whose share of the schedule it uses: one binding's, or a whole generation's."""
-        return self.generation, self.parents[0] if self.generation % 2 and self.parents else None
+        if self.generation % 2 == 1 and self.parents:
+            return self.generation, self.parents[0]
+        return self.generation, None
 
     def summary(self) -> str:
         how = self.choice or "recombined"
@@ -119,6 +140,8 @@ class CandidateStarted(SearchStep):
 
 
 class CandidateEvaluated(SearchStep):
+    """An attempt ended with a score for each objective."""
+
     TYPE: ClassVar[str] = "candidate.evaluated"
     attempt: Positive
     scores: dict[str, float]
@@ -129,6 +152,8 @@ class CandidateEvaluated(SearchStep):
 
 
 class CandidateAborted(SearchStep):
+    """An attempt ended without a result."""
+
     TYPE: ClassVar[str] = "candidate.aborted"
     attempt: Positive
     reason: Remark
@@ -138,7 +163,10 @@ class CandidateAborted(SearchStep):
 
 
 class MemoryRecorded(SearchStep):
-    """Erasable attachment ``content``. Only the first memory revises none."""
+    """The optimiser's memory was created or revised.
+
+    Erasable attachment ``content``. Only the first memory revises none.
+    """
 
     TYPE: ClassVar[str] = "evidence.remembered"
     memory: Sha256
@@ -149,7 +177,10 @@ class MemoryRecorded(SearchStep):
 
 
 class EvidenceProjected(SearchStep):
-    """Erasable attachment ``content``: what the model was given with one binding."""
+    """A context or a list of cards was prepared for the model.
+
+    Erasable attachment ``content``: what the model was given with one binding.
+    """
 
     TYPE: ClassVar[str] = "evidence.projected"
     generation: Positive
@@ -163,6 +194,8 @@ class EvidenceProjected(SearchStep):
 
 
 class WorkloadClosed(SearchStep):
+    """The search ended, so its best candidate can no longer change."""
+
     TYPE: ClassVar[str] = "workload.closed"
 
 

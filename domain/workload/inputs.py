@@ -16,6 +16,7 @@ from ..formats.agent_evolve.schedule import (
     Schedule,
     SearchBudget,
     SearchProtocol,
+    TerminalPolicy,
     build_schedule,
 )
 from ..formats.agent_evolve.values import TypedObject, record_digest, typed_digest
@@ -40,6 +41,8 @@ OuterSeed = Annotated[
 
 
 class SeedEntry(Frozen):
+    """A starting candidate: its id, and the digests of its configuration and phenotype."""
+
     seed_id: Token
     candidate: Sha256
     phenotype: Sha256
@@ -74,6 +77,7 @@ class Definition(Frozen):
 
     @property
     def catalog(self) -> CatalogIdentity:
+        """The identity of the workload's catalog of variations."""
         return CatalogIdentity(
             catalog_id="variations",
             catalog_version=self.version,
@@ -126,9 +130,13 @@ class WorkloadPlan(Frozen):
     """Whether a reflection may start when no later portfolio generation could use it."""
     outer_seed: OuterSeed = 0
     policies: Annotated[dict[Name, Remark], Field(max_length=16)] = {}
-    """The optimiser's own word on how it chooses."""
+    """How the optimiser says that it chooses. Nothing checks this."""
 
     def protocol(self, definition: Definition) -> SearchProtocol:
+        """Return the plan as AgentEvolve's protocol record."""
+        terminal_policy: TerminalPolicy = "require_future_portfolio_consumer"
+        if self.terminal_reflections:
+            terminal_policy = "allow_terminal"
         return SearchProtocol(
             schema_version=1,
             protocol_id="evalledger.workload",
@@ -142,14 +150,11 @@ class WorkloadPlan(Frozen):
             recombinations_per_parent=self.recombinations,
             reflections_per_recombination_generation=self.reflections,
             reflection_promotion_block_pairs=self.reflection_block,
-            terminal_reflection_policy=(
-                "allow_terminal"
-                if self.terminal_reflections
-                else "require_future_portfolio_consumer"
-            ),
+            terminal_reflection_policy=terminal_policy,
         )
 
     def budget(self) -> SearchBudget:
+        """Return the plan's limits as AgentEvolve's budget record."""
         return SearchBudget(
             max_unique_evaluations=self.max_evaluations,
             max_logical_llm_calls=self.max_model_calls,
@@ -157,7 +162,7 @@ class WorkloadPlan(Frozen):
         )
 
     def schedule(self, definition: Definition) -> Schedule:
-        """Raises CadenceError if the cadence does not go with the rest of the plan."""
+        """Build the plan's schedule, or raise CadenceError if its cadence does not fit."""
         cadence = ALTERNATING if self.cadence == "alternating" else DELAYED
         return build_schedule(self.protocol(definition), cadence)
 
@@ -190,5 +195,6 @@ class Listing(Frozen):
 
     @cached_property
     def phenotype_by_child(self) -> dict[str, str]:
+        """Each child's phenotype, by the digest of its configuration."""
         children = (typed_digest(option.child) for option in self.options)
         return dict(zip(children, self.phenotypes, strict=True))

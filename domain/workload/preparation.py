@@ -1,4 +1,4 @@
-"""Admitting a definition and a plan, and the receipts under which work may start."""
+"""The rules on a workload's definition and plan, and on the preflight and lease for its work."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -26,6 +26,7 @@ OBJECTIONS = frozenset(
 
 
 def admit_definition(event: Event[e.WorkloadConfigured], context: Context) -> Iterator[Finding]:
+    """Check that the seeds are distinct, and that the attached inputs match."""
     definition = event.fact.definition
     seeds = definition.seeds
     for what, values in (
@@ -49,6 +50,7 @@ def admit_definition(event: Event[e.WorkloadConfigured], context: Context) -> It
 
 
 def admit_plan(event: Event[e.WorkloadPrepared], state: WorkloadState) -> Iterator[Finding]:
+    """Check that nothing stands against the plan, and that its schedule recomputes."""
     objections = list(_objections(event.fact, event.time, state))
     yield from objections
     if all(each.rule is not rules.SCHEDULE for each in objections):
@@ -58,13 +60,14 @@ def admit_plan(event: Event[e.WorkloadPrepared], state: WorkloadState) -> Iterat
 
 
 def admit_refusal(event: Event[e.PreparationRefused], state: WorkloadState) -> Iterator[Finding]:
+    """Check that a refusal names exactly the rules that its plan breaks."""
     broken = sorted({each.rule.id for each in _objections(event.fact, event.time, state)})
     if not broken or broken != event.fact.rules:
         yield rules.REFUSAL.broken(f"the plan breaks {', '.join(broken) or 'no rule'}")
 
 
 def obstacles(state: WorkloadState, time: str, slots: int) -> Iterator[Finding]:
-    """Say which receipt keeps ``slots`` evaluations from running at ``time``."""
+    """Say why the preflight or the lease does not allow ``slots`` evaluations at ``time``."""
     preflight, lease = state.preflight, state.lease
     if preflight is None:
         yield rules.PREFLIGHT.broken("the evaluator has had no preflight")

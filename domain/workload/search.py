@@ -16,6 +16,7 @@ from .state import WorkloadState, configuration_of, eligibility_of, parse_value
 def admit_listing(
     event: Event[e.CatalogListed], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
+    """Check that a candidate's options are listed once, and form a valid contract."""
     fact = event.fact
     yield from obstacles(state, event.time, 1)
     if fact.parent not in state.candidates:
@@ -28,7 +29,7 @@ def admit_listing(
         yield rules.CONTENT.broken("the attached listing is not the one that the event names")
     if state.definition.code.phenotype is None and phenotypes != contract.child_digests:
         yield rules.PHENOTYPE.broken("an option's phenotype is not its child's digest")
-    yield from _same_phenotypes(
+    yield from _check_phenotypes_unchanged(
         zip(contract.child_digests, phenotypes, strict=True), state, context
     )
 
@@ -36,10 +37,11 @@ def admit_listing(
 def admit_binding(
     event: Event[e.VariationBound], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
+    """Check that a parent may be bound, and that its eligible options recompute."""
     fact, allowed = event.fact, state.plan.parents
     yield from obstacles(state, event.time, 1)
-    yield from _entering(fact.generation, state)
-    yield from _parents([fact.parent], fact.generation, state)
+    yield from _check_generation(fact.generation, state)
+    yield from _check_parents([fact.parent], fact.generation, state)
     bound = [parent for generation, parent in state.bindings if generation == fact.generation]
     if fact.generation % 2 == 0:
         yield rules.GENERATION.broken(f"generation {fact.generation} recombines; odd ones bind")
@@ -66,6 +68,7 @@ def admit_binding(
 def admit_start(
     event: Event[e.CandidateStarted], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
+    """Check that a candidate may start, under the budget, the schedule and its binding."""
     fact, plan = event.fact, state.plan
     running = [each.fact for each in state.running.values()]
     if fact.attempt != state.attempts + 1:
@@ -83,20 +86,21 @@ def admit_start(
         yield rules.KNOWN.broken(f"candidate {fact.candidate[:8]}, or its like, is running")
     if state.definition.code.phenotype is None and fact.phenotype != fact.candidate:
         yield rules.PHENOTYPE.broken("the phenotype is not the configuration's digest")
-    yield from _same_phenotypes([(fact.candidate, fact.phenotype)], state, context)
+    yield from _check_phenotypes_unchanged([(fact.candidate, fact.phenotype)], state, context)
     if sum(each.fact.phenotype == fact.phenotype for each, _ in state.aborted) >= plan.max_attempts:
         yield rules.ATTEMPT_LIMIT.broken(
             f"candidate {fact.candidate[:8]}, or its like, has had the plan's {plan.max_attempts} "
             "attempts; go on without it"
         )
     if fact.generation == 0:
-        yield from _seed(fact, state)
+        yield from _check_seed(fact, state)
     else:
-        yield from _entering(fact.generation, state)
-        yield from _parents(fact.parents, fact.generation, state)
-        yield from (
-            _option(fact, state, context) if fact.generation % 2 else _recombined(fact, state)
-        )
+        yield from _check_generation(fact.generation, state)
+        yield from _check_parents(fact.parents, fact.generation, state)
+        if fact.generation % 2 == 1:
+            yield from _check_option(fact, state, context)
+        else:
+            yield from _check_recombined(fact, state)
     configuration = configuration_of(event, context)
     if (
         type(configuration) is not dict
@@ -108,6 +112,7 @@ def admit_start(
 def admit_end(
     event: Event[e.CandidateEvaluated | e.CandidateAborted], state: WorkloadState
 ) -> Iterator[Finding]:
+    """Check that a result or an abort ends a running attempt, with the right scores."""
     fact = event.fact
     if state.is_late(fact):
         yield rules.LATE.broken(
@@ -126,8 +131,9 @@ def admit_end(
 def admit_memory(
     event: Event[e.MemoryRecorded], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
+    """Check that a memory is new, and is either the first or revises a recorded one."""
     fact = event.fact
-    yield from _seeds_first(state)
+    yield from _require_seed_results(state)
     if fact.memory in state.memories:
         yield rules.MEMORY.broken("this memory is recorded already")
     elif fact.revises not in (state.memories or [None]):
@@ -140,6 +146,7 @@ def admit_memory(
 def admit_evidence(
     event: Event[e.EvidenceProjected], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
+    """Check that evidence belongs to a recorded binding and memory, and is as stated."""
     fact = event.fact
     yield from obstacles(state, event.time, 1)
     if (fact.generation, fact.parent) not in state.bindings:
@@ -178,10 +185,13 @@ def _is_object(value: object) -> bool:
     return isinstance(value, dict)
 
 
-def _same_phenotypes(
+def _check_phenotypes_unchanged(
     pairs: Iterable[tuple[str, str]], state: WorkloadState, context: Context
 ) -> Iterator[Finding]:
-    """A second phenotype would let a known child, or an alias, pass for a new one."""
+    """Check that each configuration keeps the phenotype that it was given.
+
+    A second phenotype would let a known child, or an alias, pass for a new one.
+    """
     if state.definition.code.phenotype is None:
         return
     stated = state.stated_phenotypes(context)
@@ -193,14 +203,14 @@ def _same_phenotypes(
             )
 
 
-def _seeds_first(state: WorkloadState) -> Iterator[Finding]:
+def _require_seed_results(state: WorkloadState) -> Iterator[Finding]:
     waiting = [s.seed_id for s in state.definition.seeds if s.candidate not in state.candidates]
     if waiting:
         yield rules.SEEDS.broken(f"seed {waiting[0]} has no result yet; evaluate the seeds first")
 
 
-def _entering(generation: int, state: WorkloadState) -> Iterator[Finding]:
-    yield from _seeds_first(state)
+def _check_generation(generation: int, state: WorkloadState) -> Iterator[Finding]:
+    yield from _require_seed_results(state)
     if generation > state.plan.generations:
         yield rules.GENERATION.broken(f"the plan ends with generation {state.plan.generations}")
     elif generation < state.generation:
@@ -209,7 +219,7 @@ def _entering(generation: int, state: WorkloadState) -> Iterator[Finding]:
         yield rules.GENERATION.broken("an evaluation of an earlier generation has not ended")
 
 
-def _parents(parents: list[str], generation: int, state: WorkloadState) -> Iterator[Finding]:
+def _check_parents(parents: list[str], generation: int, state: WorkloadState) -> Iterator[Finding]:
     for parent in parents:
         if parent not in state.candidates:
             yield _no_candidate(parent)
@@ -221,14 +231,16 @@ def _no_candidate(parent: str) -> Finding:
     return rules.PARENT.broken(f"parent {parent[:8]} is no evaluated candidate of this workload")
 
 
-def _seed(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
+def _check_seed(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
     seeds = [(s.seed_id, s.candidate, s.phenotype) for s in state.definition.seeds]
     if fact.parents or (fact.choice, fact.candidate, fact.phenotype) not in seeds:
         yield rules.SEEDS.broken(f"candidate {fact.candidate[:8]} is not a configured seed")
 
 
-def _option(fact: e.CandidateStarted, state: WorkloadState, context: Context) -> Iterator[Finding]:
-    yield from _room(fact, state, state.plan.width, "options of one binding")
+def _check_option(
+    fact: e.CandidateStarted, state: WorkloadState, context: Context
+) -> Iterator[Finding]:
+    yield from _check_share(fact, state, state.plan.width, "options of one binding")
     bound = state.bindings.get(fact.slot)
     if bound is None or len(fact.parents) != 1 or bound.fact.parent not in state.listings:
         yield rules.OPTION.broken(f"it has no one parent bound in generation {fact.generation}")
@@ -246,9 +258,9 @@ def _option(fact: e.CandidateStarted, state: WorkloadState, context: Context) ->
         yield rules.OPTION.broken(f"the candidate is not the child that {fact.choice} sealed")
 
 
-def _recombined(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
+def _check_recombined(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Finding]:
     plan = state.plan
-    yield from _room(fact, state, plan.parents * plan.recombinations, "recombined children")
+    yield from _check_share(fact, state, plan.parents * plan.recombinations, "recombined children")
     if fact.choice is not None:
         yield rules.GENERATION.broken(
             f"generation {fact.generation} recombines, and has no options"
@@ -257,7 +269,7 @@ def _recombined(fact: e.CandidateStarted, state: WorkloadState) -> Iterator[Find
         yield rules.PARENT.broken("a recombined child needs two or more different parents")
 
 
-def _room(
+def _check_share(
     fact: e.CandidateStarted, state: WorkloadState, share: int, what: str
 ) -> Iterator[Finding]:
     taken = state.slots.get(fact.slot, frozenset())

@@ -1,4 +1,4 @@
-"""A live workload after some events, and what its next event would rest on."""
+"""The state of a live workload, and the events that its next event must cite."""
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,16 @@ Slot = tuple[int, str | None]
 
 @dataclass(frozen=True)
 class CandidateEvaluation:
+    """The start and the result of a candidate's successful attempt."""
+
     started: Event[e.CandidateStarted]
     ended: Event[e.CandidateEvaluated]
 
 
 @dataclass(frozen=True)
 class WorkloadState:
+    """What the events of a live workload add up to."""
+
     configured: Event[e.WorkloadConfigured] | None = None
     preflight: Event[e.EvaluatorChecked] | None = None
     lease: Event[e.LeaseAcquired] | None = None
@@ -41,7 +45,7 @@ class WorkloadState:
     spent: frozenset[str] = frozenset()
     """Every phenotype that was started. One that failed has used the budget too."""
     phenotypes: Mapping[str, str] = field(default_factory=dict[str, str])
-    """Of every candidate that was started."""
+    """The phenotype of every candidate that was started."""
     slots: Mapping[Slot, frozenset[str]] = field(default_factory=dict[Slot, Any])
     listings: Mapping[str, Event[e.CatalogListed]] = field(default_factory=dict[str, Any])
     bindings: Mapping[Slot, Event[e.VariationBound]] = field(default_factory=dict[Slot, Any])
@@ -51,17 +55,20 @@ class WorkloadState:
 
     @property
     def definition(self) -> Definition:
+        """The workload's definition. Raises InputError if it is not configured."""
         if self.configured is None:
             raise InputError("the workload is not configured")
         return self.configured.fact.definition
 
     @property
     def plan(self) -> WorkloadPlan:
+        """The accepted plan. Raises InputError if the workload is not prepared."""
         if self.prepared is None:
             raise InputError("the workload is not prepared; open its benchmark with a plan first")
         return self.prepared.fact.plan
 
     def inputs(self, context: Context) -> Inputs:
+        """Read the attached values that the definition names by digest."""
         return context.read(self.configured and self.configured.attachments.get("inputs"), _inputs)
 
     def contract(
@@ -94,15 +101,17 @@ class WorkloadState:
 
 
 def eligibility_of(bound: Event[e.VariationBound], context: Context) -> Eligibility:
+    """Read the eligibility receipt that is attached to a binding."""
     return context.read(bound.attachments.get("eligibility"), _eligibility)
 
 
 def configuration_of(started: Event[e.CandidateStarted], context: Context) -> Any:
-    """The result is shared, so copy it before anyone can change it."""
+    """Read a candidate's configuration. It is shared, so copy it before any change."""
     return context.read(started.attachments.get("configuration"), parse_value)
 
 
 def parse_value(data: bytes) -> Any:
+    """Parse an attachment as strict JSON, or raise InputError."""
     return strictjson.loads(data, "attachment")
 
 
@@ -180,9 +189,9 @@ def evolve(state: WorkloadState, event: Event[Any]) -> WorkloadState:
         case e.PreparationRefused():
             return replace(state, refusals=(*state.refusals, event))
         case e.CatalogListed():
-            return replace(state, listings=_with(state.listings, fact.parent, event))
+            return replace(state, listings=_add_if_absent(state.listings, fact.parent, event))
         case e.VariationBound():
-            bindings = _with(state.bindings, (fact.generation, fact.parent), event)
+            bindings = _add_if_absent(state.bindings, (fact.generation, fact.parent), event)
             generation = max(state.generation, fact.generation)
             return replace(state, bindings=bindings, generation=generation)
         case e.CandidateStarted():
@@ -190,10 +199,10 @@ def evolve(state: WorkloadState, event: Event[Any]) -> WorkloadState:
             return replace(
                 state,
                 attempts=state.attempts + 1,
-                running=_with(state.running, fact.attempt, event),
+                running=_add_if_absent(state.running, fact.attempt, event),
                 generation=max(state.generation, fact.generation),
                 spent=state.spent | {fact.phenotype},
-                phenotypes=_with(state.phenotypes, fact.candidate, fact.phenotype),
+                phenotypes=_add_if_absent(state.phenotypes, fact.candidate, fact.phenotype),
                 slots={**state.slots, fact.slot: taken},
             )
         case e.CandidateEvaluated() | e.CandidateAborted() if fact.attempt in state.running:
@@ -201,7 +210,7 @@ def evolve(state: WorkloadState, event: Event[Any]) -> WorkloadState:
         case e.CandidateEvaluated() if state.is_late(fact):
             return replace(state, late=state.late | {fact.attempt})
         case e.MemoryRecorded():
-            return replace(state, memories=_with(state.memories, fact.memory, event))
+            return replace(state, memories=_add_if_absent(state.memories, fact.memory, event))
         case e.EvidenceProjected():
             return replace(state, projections=(*state.projections, event))
         case e.WorkloadClosed():
@@ -220,10 +229,10 @@ def _end(state: WorkloadState, event: Event[Any]) -> WorkloadState:
     return replace(
         state,
         running=running,
-        candidates=_with(state.candidates, started.fact.candidate, evaluation),
-        known=_with(state.known, started.fact.phenotype, evaluation),
+        candidates=_add_if_absent(state.candidates, started.fact.candidate, evaluation),
+        known=_add_if_absent(state.known, started.fact.phenotype, evaluation),
     )
 
 
-def _with(mapping: Mapping[Any, Any], key: object, value: object) -> Mapping[Any, Any]:
+def _add_if_absent(mapping: Mapping[Any, Any], key: object, value: object) -> Mapping[Any, Any]:
     return mapping if key in mapping else {**mapping, key: value}

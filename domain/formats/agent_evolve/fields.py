@@ -34,22 +34,30 @@ class HashedRecord(Frozen):
 
 
 class ComponentIdentity(HashedRecord):
+    """The name, version and definition digest of a policy."""
+
     policy_id: Token
     policy_version: Positive
     definition_sha256: Sha256
 
 
 class CatalogIdentity(HashedRecord):
+    """The name, version and definition digest of a catalog of variations."""
+
     catalog_id: Name
     catalog_version: CatalogVersion
     definition_sha256: Sha256
 
 
 class PhenotypePolicy(HashedRecord):
+    """The name and version of the rule that gives a configuration its phenotype."""
+
     policy_id: LongName
     policy_version: Positive
 
 
 class Objective(HashedRecord):
+    """A score's name, and whether to minimise or maximise it."""
+
     name: NotBlank
     goal: Literal["min", "max"]

@@ -38,7 +38,7 @@ SourceKind = Literal["benchmark_specification", "preexisting_domain_knowledge", 
 
 
 class Claims(HashedRecord):
-    """The author's word on where the text came from. Nothing can check it."""
+    """What the author claims about where the text came from. Nothing can check it."""
 
     source_kind: SourceKind
     source_artifact_sha256s: Annotated[Ascending, Field(min_length=1)]
@@ -49,9 +49,12 @@ class Claims(HashedRecord):
 
 
 class PromptProvenance(Claims):
+    """The author's claims as a versioned record."""
+
     schema_version: One
 
     def digest(self) -> str:
+        """Compute what an extension's ``provenance_sha256`` should be."""
         return record_digest("workload-prompt-provenance", self.record())
 
 
@@ -80,6 +83,7 @@ class Extension(_View):
     provenance: PromptProvenance
 
     def digest(self) -> str:
+        """Compute what ``view_sha256`` should be."""
         view = self.record("view_sha256", "provenance")
         return record_digest("workload-prompt-extension-view", view)
 

@@ -56,12 +56,16 @@ _Triple = Annotated[list[Any], Field(min_length=3, max_length=3), AfterValidator
 
 
 class Evaluator(HashedRecord):
+    """The identity of the evaluator, and the digest of its context."""
+
     evaluator_id: NotBlank
     evaluator_version: Positive
     evaluator_context_sha256: Sha256
 
 
 class Benchmark(HashedRecord):
+    """What is optimised: the objectives, the candidate schema and the catalogs."""
+
     schema_version: One
     workload_id: Token
     workload_version: Positive
@@ -90,6 +94,8 @@ class Benchmark(HashedRecord):
 
 
 class SeedRecord(HashedRecord):
+    """A starting candidate, named by the digest of its configuration."""
+
     seed_id: Token
     configuration_sha256: Sha256
     seed_sha256: Sha256
@@ -105,12 +111,16 @@ _Seeds = Annotated[list[SeedRecord], Field(min_length=1), AfterValidator(_unique
 
 
 class Projection(HashedRecord):
+    """The identity of the code that prepares evidence for the model."""
+
     projection_id: Token
     projection_version: Positive
     definition_sha256: Sha256
 
 
 class Configuration(HashedRecord):
+    """A workload as configured: its benchmark, seeds, catalog and receipts."""
+
     schema_version: One
     benchmark: Benchmark
     benchmark_sha256: Sha256
@@ -124,6 +134,8 @@ class Configuration(HashedRecord):
 
 
 class Port(HashedRecord):
+    """The identity of one of the four interfaces between a workload and its optimiser."""
+
     role: str
     port_id: Token
     port_version: One
@@ -139,12 +151,16 @@ def _four_ports(ports: dict[str, Port]) -> dict[str, Port]:
 
 
 class UtilityRecord(HashedRecord):
+    """The identity of the function that rates an archive of candidates."""
+
     utility_id: Token
     utility_version: Positive
     definition_sha256: Sha256
 
 
 class Supervision(HashedRecord):
+    """How a failed reflection is handled."""
+
     policy_id: Literal["campaign_reflection_supervision"]
     policy_version: One
     definition_sha256: Annotated[str, Field(pattern=f"^{_SUPERVISION}$")]
@@ -159,6 +175,8 @@ class Supervision(HashedRecord):
 
 
 class Policies(HashedRecord):
+    """The identity of each policy that the optimiser follows."""
+
     cadence: ComponentIdentity
     parent_selection: ComponentIdentity
     memory_assignment: ComponentIdentity
@@ -170,6 +188,8 @@ class Policies(HashedRecord):
 
 
 class SessionRecord(HashedRecord):
+    """An opened benchmark, with its preflight receipt and its lease."""
+
     request_sha256: Sha256
     benchmark: Benchmark
     benchmark_sha256: Sha256
@@ -179,11 +199,15 @@ class SessionRecord(HashedRecord):
 
 
 class Batch(HashedRecord):
+    """The seeds that were issued for one session."""
+
     session_sha256: Sha256
     seeds: _Seeds
 
 
 class RuntimeReceipt(HashedRecord):
+    """The model runtime's answer when it was asked to run the search."""
+
     request_sha256: Sha256
     runtime_id: Token
     runtime_version: Positive
@@ -194,6 +218,8 @@ class RuntimeReceipt(HashedRecord):
 
 
 class Preparation(HashedRecord):
+    """All that was fixed before the search: protocol, schedule, budget and seeds."""
+
     schema_version: One
     protocol: SearchProtocol
     protocol_sha256: Sha256
@@ -219,12 +245,16 @@ class Preparation(HashedRecord):
 
 
 class OptionRecord(OptionLabel):
+    """One option, with the digests of its parent and child."""
+
     parent_configuration_sha256: Sha256
     child_configuration_sha256: Sha256
     option_identity_sha256: Sha256
 
 
 class ContractRecord(HashedRecord):
+    """The options that one catalog lists for one parent."""
+
     catalog_id: Name
     catalog_version: CatalogVersion
     catalog_definition_sha256: Sha256
@@ -234,6 +264,8 @@ class ContractRecord(HashedRecord):
 
 
 class BindingRecord(HashedRecord):
+    """A parent, the phenotypes known when it was bound, and its eligible options."""
+
     benchmark_sha256: Sha256
     parent_configuration_sha256: Sha256
     known_phenotype_sha256s: Ascending
@@ -257,6 +289,8 @@ class Bound(HashedRecord):
 
 
 class CaseFile(HashedRecord):
+    """A whole case file. Parsing checks its shape; ``case_check.py`` checks the rest."""
+
     workload_config: Configuration
     configuration_sha256: Sha256
     ports: Annotated[dict[str, Port], AfterValidator(_four_ports)]

@@ -34,6 +34,8 @@ class CadenceError(InputError):
 
 
 class SearchProtocol(HashedRecord):
+    """The shape of a search: its generations, parents, children and reflections."""
+
     schema_version: One
     protocol_id: Token
     protocol_version: Positive
@@ -49,20 +51,26 @@ class SearchProtocol(HashedRecord):
     terminal_reflection_policy: TerminalPolicy
 
     def digest(self) -> str:
+        """Return the digest by which other records name this protocol."""
         return record_digest("evolution-campaign-protocol", self.record())
 
 
 class SearchBudget(HashedRecord):
+    """The most evaluations, model calls and generations that a search may use."""
+
     max_unique_evaluations: Positive
     max_logical_llm_calls: Count
     max_generations: Count
 
     def digest(self) -> str:
+        """Return the digest by which other records name this budget."""
         text = record_json(self.record())
         return labelled_digest("budgeted-agentic-optimizer", b"budget\0", text)
 
 
 class Concurrency(HashedRecord):
+    """How many evaluations and model calls may run at once."""
+
     evaluator_concurrency: Positive
     agent_concurrency: Positive
     agent_queue_capacity: Positive
@@ -75,6 +83,8 @@ class Concurrency(HashedRecord):
 
 
 class ScheduleStep(HashedRecord):
+    """One generation, with the evaluations and model calls planned for it."""
+
     generation: Positive
     kind: Literal["portfolio", "recombination"]
     source_portfolio_generation: Positive | None
@@ -85,11 +95,15 @@ class ScheduleStep(HashedRecord):
 
 
 class Pair(HashedRecord):
+    """A portfolio generation, and the recombination generation that follows it."""
+
     portfolio_generation: Positive
     recombination_generation: Positive
 
 
 class Wave(HashedRecord):
+    """The reflections that one generation starts, and when their results may be used."""
+
     source_generation: Positive
     call_count: Count
     launch_mode: Literal["async_after_stage_seal"]
@@ -98,11 +112,15 @@ class Wave(HashedRecord):
 
 
 class Barrier(HashedRecord):
+    """A generation after which the reflections of earlier ones may be used."""
+
     generation: Positive
     reflection_source_generations: list[Positive]
 
 
 class Schedule(HashedRecord):
+    """Every generation of a search, with its reflections and planned totals."""
+
     schema_version: One
     protocol_sha256: Sha256
     cadence: ComponentIdentity
@@ -117,6 +135,7 @@ class Schedule(HashedRecord):
     planned_agent_calls: Count
 
     def digest(self) -> str:
+        """Return the digest by which other records name this schedule."""
         return record_digest("evolution-campaign-schedule", self.record())
 
 
@@ -208,15 +227,20 @@ def _reflection_sources(
 
 def _step(protocol: SearchProtocol, generation: int, reflects: bool) -> ScheduleStep:
     parents = protocol.parents_per_portfolio_generation
-    portfolio = generation % 2 == 1
-    offspring = protocol.portfolio_width if portfolio else protocol.recombinations_per_parent
-    reflections = protocol.reflections_per_recombination_generation if reflects else 0
+    if generation % 2 == 1:
+        kind, source = "portfolio", None
+        offspring = protocol.portfolio_width
+        agent_calls = parents
+    else:
+        kind, source = "recombination", generation - 1
+        offspring = protocol.recombinations_per_parent
+        agent_calls = protocol.reflections_per_recombination_generation if reflects else 0
     return ScheduleStep(
         generation=generation,
-        kind="portfolio" if portfolio else "recombination",
-        source_portfolio_generation=None if portfolio else generation - 1,
+        kind=kind,
+        source_portfolio_generation=source,
         parent_count=parents,
         offspring_per_parent=offspring,
         planned_candidate_evaluations=parents * offspring,
-        planned_agent_calls=parents if portfolio else reflections,
+        planned_agent_calls=agent_calls,
     )

@@ -36,14 +36,17 @@ class NotTypedError(InputError, ValueError):
 
 
 def u64(number: int) -> bytes:
+    """Encode a count or a length in 8 big-endian bytes."""
     return number.to_bytes(8, "big")
 
 
 def frame(content: bytes) -> bytes:
+    """Prefix ``content`` with its length."""
     return u64(len(content)) + content
 
 
 def labelled_digest(label: str, *parts: bytes) -> str:
+    """Return the hex SHA-256 of ``parts``, after the prefix for ``label``."""
     return sha256(f"agent-evolve:{label}:v1\0".encode() + b"".join(parts)).hexdigest()
 
 
@@ -59,6 +62,7 @@ def encode(value: object) -> bytes:
 
 
 def typed_digest(value: object) -> str:
+    """Return the digest of a value's typed encoding."""
     return labelled_digest("typed-json", encode(value))
 
 
@@ -68,6 +72,7 @@ def record_json(record: object) -> bytes:
 
 
 def record_digest(label: str, record: object) -> str:
+    """Return the digest of a record's JSON under ``label``."""
     return labelled_digest(label, record_json(record))
 
 

@@ -51,9 +51,12 @@ class OptionLabel(HashedRecord):
 
 
 class VariationOption(OptionLabel):
+    """An option, with the child configuration that choosing it gives."""
+
     child: TypedObject
 
     def identity(self, parent_sha256: str) -> str:
+        """Return the digest of this option for the parent with this digest."""
         pairs = sorted(self.metadata.items())
         return labelled_digest(
             "finite-variation-option",
@@ -68,6 +71,8 @@ class VariationOption(OptionLabel):
 
 
 class OptionPhenotype(HashedRecord):
+    """An option, and the phenotype of its child."""
+
     option_id: OptionId
     option_identity_sha256: Sha256
     phenotype_identity_sha256: Sha256
@@ -90,6 +95,7 @@ class Eligibility(HashedRecord):
     receipt_sha256: Sha256
 
     def digest(self) -> str:
+        """Compute what ``receipt_sha256`` should be."""
         return record_digest("finite-variation-eligibility", self.record("receipt_sha256"))
 
 
@@ -103,18 +109,22 @@ class Contract:
 
     @cached_property
     def parent_sha256(self) -> str:
+        """The typed digest of the parent's configuration."""
         return typed_digest(self.parent)
 
     @cached_property
     def option_identities(self) -> list[str]:
+        """The digest of each option, in catalog order."""
         return [option.identity(self.parent_sha256) for option in self.options]
 
     @cached_property
     def child_digests(self) -> list[str]:
+        """The typed digest of each option's child, in catalog order."""
         return [typed_digest(option.child) for option in self.options]
 
     @cached_property
     def identity(self) -> str:
+        """The digest of the whole contract."""
         return self._identity(self.catalog, self.option_identities)
 
     def faults(self) -> Iterator[str]:

@@ -39,14 +39,17 @@ class ArenaEntry(Frozen):
 
     @property
     def gated(self) -> bool:
+        """Whether a run on this arena needs approval."""
         return self.reset_mode is not None
 
     @property
     def gate_checksum_variable(self) -> str | None:
+        """The environment variable with the gate receipt's digest, if it has one."""
         return f"{self.gate_variable}_SHA256" if self.gate_variable else None
 
     @property
     def slots(self) -> tuple[str, ...]:
+        """All of the arena's dependency slots: the common ten, then its own."""
         return (*DEPENDENCY_SLOTS, *self.extra_slots)
 
 

@@ -58,7 +58,8 @@ class CellTerms:
     # What builders return.
 
     def checkpoint_problems(self, checkpoint: Checkpoint) -> list[str]:
-        expected = self._place()
+        """Check that a checkpoint is of this cell's task, revision and dependencies."""
+        expected = self._task_fields()
         stated = {name: getattr(checkpoint, name) for name in expected}
         return [
             f"the checkpoint's {path} is not the one that this cell is locked to"
@@ -97,7 +98,11 @@ class CellTerms:
         self, checkpoint: CheckpointIdentity, baseline: Payload, treatment: Payload
     ) -> PairRequest:
         """Return what the bridge is asked to run. It shares no value with the payloads."""
-        value = {**self._place(), **self._origin(checkpoint), "arms": _arms(baseline, treatment)}
+        value = {
+            **self._task_fields(),
+            **self._origin_fields(checkpoint),
+            "arms": _arms(baseline, treatment),
+        }
         return PairRequest.parse(value, f"the request for arm {treatment.arm_id}")
 
     def request_digests(
@@ -179,15 +184,19 @@ class CellTerms:
                 ("treatment", pair.treatment_arm_id, pair.treatment.runtime_instance_id),
             )
         ]
-        return {**self._head(checkpoint), "arms": arms if pair.baseline_first else arms[::-1]}
+        return {
+            **self._receipt_header(checkpoint),
+            "arms": arms if pair.baseline_first else arms[::-1],
+        }
 
     def receipt_sha256(self, checkpoint: CheckpointIdentity, pair: PairRecord) -> str:
+        """Return the digest of the bridge's receipt for a pair."""
         return digest(self.receipt(checkpoint, pair))
 
     def baseline_consistency(self, checkpoint: CheckpointIdentity, pair: PairRecord) -> str:
         """Return the digest that no-op parity holds equal across the pairs of a cell."""
         arm = self._receipt_arm(checkpoint, "baseline", self.baseline_arm_id)
-        receipt = {**self._head(checkpoint), "baseline_arm": arm}
+        receipt = {**self._receipt_header(checkpoint), "baseline_arm": arm}
         return digest({**pair.baseline.outcome(), "receipt": receipt})
 
     def valid_success(self, metrics: Mapping[str, float]) -> float:
@@ -228,7 +237,7 @@ class CellTerms:
                 problems.append(f"arm {arm_id}: {name} is {metrics[name]}, outside 0 to 1")
         return problems
 
-    def _place(self) -> dict[str, Any]:
+    def _task_fields(self) -> dict[str, Any]:
         return {
             "benchmark_id": self.cell.benchmark_id,
             "checkpoint_id": self.cell.unit_id,
@@ -236,7 +245,7 @@ class CellTerms:
             "locked_dependency_hashes": dict(self.dependencies),
         }
 
-    def _origin(self, checkpoint: CheckpointIdentity) -> dict[str, Any]:
+    def _origin_fields(self, checkpoint: CheckpointIdentity) -> dict[str, Any]:
         return {
             "origin_state_hash": checkpoint.origin_state_hash,
             "replay_identity": checkpoint.replay_identity,
@@ -244,13 +253,22 @@ class CellTerms:
             "locked_dependency_hashes": dict(self.dependencies),
         }
 
-    def _head(self, checkpoint: CheckpointIdentity) -> dict[str, Any]:
-        return {**self._place(), **self._origin(checkpoint), **self.lock.bridge_lock.identity()}
+    def _receipt_header(self, checkpoint: CheckpointIdentity) -> dict[str, Any]:
+        return {
+            **self._task_fields(),
+            **self._origin_fields(checkpoint),
+            **self.lock.bridge_lock.identity(),
+        }
 
     def _receipt_arm(
         self, checkpoint: CheckpointIdentity, role: str, arm_id: str
     ) -> dict[str, Any]:
-        return {"role": role, "arm_id": arm_id, **self._origin(checkpoint), "completed": True}
+        return {
+            "role": role,
+            "arm_id": arm_id,
+            **self._origin_fields(checkpoint),
+            "completed": True,
+        }
 
 
 def _arms(baseline: Payload, treatment: Payload) -> list[dict[str, Any]]:

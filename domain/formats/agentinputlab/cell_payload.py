@@ -23,6 +23,7 @@ class TrainingState(Frozen):
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
+        """Take the visible state and the group from a checkpoint."""
         return cls(state=checkpoint.visible_state, group_id=checkpoint.group_id)
 
     def problems(self, benchmark_id: str, checkpoint: CheckpointIdentity) -> list[str]:

@@ -22,6 +22,8 @@ from .types import GroupHash, Printable, Sha, group_hash
 
 
 class CheckpointIdentity(Frozen):
+    """The digests and features of a checkpoint, without its text."""
+
     identity_sha256: Sha
     group_sha256: GroupHash
     origin_state_hash: Sha
@@ -32,6 +34,7 @@ class CheckpointIdentity(Frozen):
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
+        """Reduce a checkpoint to its digests and features."""
         return cls(
             identity_sha256=checkpoint.hash,
             group_sha256=group_hash(checkpoint.benchmark_id, checkpoint.group_id),
@@ -43,11 +46,14 @@ class CheckpointIdentity(Frozen):
 
 
 class PayloadIdentity(SelectorFields):
+    """The digest of an arm's payload, with a policy arm's decision."""
+
     arm_id: Printable
     payload_sha256: Sha
 
     @classmethod
     def of(cls, payload: Payload) -> Self:
+        """Reduce a payload to its digest and selector fields."""
         return cls(
             arm_id=payload.arm_id,
             payload_sha256=payload.hash,

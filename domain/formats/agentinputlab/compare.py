@@ -13,17 +13,19 @@ def differences(stated: object, expected: object, *, allow_extra: bool = False) 
     # The usual case. The text tells apart the numbers that ``==`` does not.
     if stated == expected and repr(stated) == repr(expected):
         return []
-    return [path.removeprefix(".") for path in _walk(stated, expected, "", allow_extra)]
+    return [path.removeprefix(".") for path in _differing_paths(stated, expected, "", allow_extra)]
 
 
-def _walk(stated: object, expected: object, path: str, allow_extra: bool) -> Iterator[str]:
+def _differing_paths(
+    stated: object, expected: object, path: str, allow_extra: bool
+) -> Iterator[str]:
     if type(stated) is not type(expected):
         yield path
     elif isinstance(expected, dict):
         ours, theirs = cast("dict[str, object]", expected), cast("dict[str, object]", stated)
         for key in ours if allow_extra else ours | theirs:
             if key in ours and key in theirs:
-                yield from _walk(theirs[key], ours[key], f"{path}.{key}", allow_extra)
+                yield from _differing_paths(theirs[key], ours[key], f"{path}.{key}", allow_extra)
             else:
                 yield f"{path}.{key}"
     elif isinstance(expected, list):
@@ -32,7 +34,7 @@ def _walk(stated: object, expected: object, path: str, allow_extra: bool) -> Ite
             yield path
             return
         for number, pair in enumerate(zip(given, wanted, strict=True)):
-            yield from _walk(*pair, f"{path}[{number}]", allow_extra)
+            yield from _differing_paths(*pair, f"{path}[{number}]", allow_extra)
     # Comparing the text keeps 0.0 apart from -0.0.
     elif stated != expected or (isinstance(stated, float) and repr(stated) != repr(expected)):
         yield path

@@ -47,6 +47,8 @@ class _NamedBridgeLock(BridgeLock):
 
 
 class TargetDigest(TargetTerms):
+    """A target as a fingerprint holds it, with its builders' parameters digested."""
+
     bridge_lock: _NamedBridgeLock  # pyright: ignore[reportIncompatibleVariableOverride]
     checkpoint_builder: BuilderDigest
     bridge_builder: BuilderDigest
@@ -59,6 +61,8 @@ class TargetDigest(TargetTerms):
 
 
 class ArmDigest(ArmTerms):
+    """An arm as a fingerprint holds it, with its builder's parameters digested."""
+
     payload_builder: BuilderDigest
 
 
@@ -88,11 +92,15 @@ class DriverFingerprint(_Driver):
 
     @property
     def hash(self) -> str:
+        """The digest of the whole fingerprint."""
         return digest(self.plain())
 
 
 class ArenaConfig(_Driver):
-    """Any arena may be named here; ``arenas.arena_problems`` holds it to the known ones."""
+    """A config file: the locks of each target and each arm.
+
+    Any arena may be named here; ``arenas.arena_problems`` holds it to the known ones.
+    """
 
     benchmark_targets: Annotated[dict[str, TargetLock], Field(min_length=1)]
     arms: dict[Printable, ArmLock]
@@ -103,6 +111,7 @@ class ArenaConfig(_Driver):
 
     @classmethod
     def from_json(cls, data: bytes, place: str) -> Self:
+        """Read a config file of at most 4 MiB, or raise InputError."""
         if len(data) > MAX_CONFIG_BYTES:
             raise InputError(f"{place}: an arena config is at most 4 MiB; move data out of it")
         return super().from_json(data, place)

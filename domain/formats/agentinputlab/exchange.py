@@ -51,6 +51,7 @@ class Checkpoint(Frozen):
 
     @property
     def hash(self) -> str:
+        """The checkpoint's digest, which covers its visible state by digest."""
         fields = self.model_dump(exclude={"visible_state"})
         return digest({**fields, "visible_state_hash": self.visible_state.hash})
 
@@ -86,6 +87,7 @@ class Payload(SelectorFields):
 
     @property
     def hash(self) -> str:
+        """The digest of the whole payload."""
         return digest(self.plain())
 
 
@@ -103,21 +105,28 @@ class _ArmPair(_Origin):
 
     @property
     def hash(self) -> str:
+        """The digest of the whole request or receipt."""
         return digest(self.plain())
 
 
 class RequestArm(Frozen):
+    """One arm of a request, with the payload to run."""
+
     role: Role
     arm_id: Printable
     payload: Json
 
 
 class PairRequest(_ArmPair):
+    """What a bridge is asked to run: two arms, from one checkpoint and seed."""
+
     arms: Annotated[list[RequestArm], Field(min_length=2, max_length=2)]
     """The baseline, then the treatment."""
 
 
 class ReceiptArm(_Origin):
+    """What a bridge states of one arm: its origin, and the instance that it ran in."""
+
     role: Role
     arm_id: Printable
     runtime_instance_id: Sha
@@ -125,7 +134,7 @@ class ReceiptArm(_Origin):
 
 
 class PairReceipt(_ArmPair):
-    """The bridge's word for what it ran."""
+    """What a bridge states that it ran."""
 
     bridge_id: Printable
     bridge_revision: Sha
@@ -139,10 +148,13 @@ class PairReceipt(_ArmPair):
         return self
 
     def arm(self, role: Role) -> ReceiptArm:
+        """Return the receipt's baseline or treatment."""
         return next(arm for arm in self.arms if arm.role == role)
 
 
 class Usage(Frozen):
+    """The calls, tokens, time and money that one arm used."""
+
     model_calls: Count
     retrieval_calls: Count
     tool_calls: Count
@@ -169,10 +181,13 @@ class Usage(Frozen):
 
     @property
     def total_cost_usd(self) -> float:
+        """The cost of model calls and of compute together."""
         return self.cost_usd + self.compute_cost_usd
 
 
 class ArmResult(Frozen):
+    """The metrics, trace digest and usage of one arm."""
+
     role: Role
     arm_id: Printable
     metrics: Metrics
@@ -209,10 +224,13 @@ class ResourceReceipt(Frozen):
 
     @property
     def hash(self) -> str:
+        """The digest of the whole receipt."""
         return digest(self.plain())
 
 
 class BridgeAnswer(Frozen):
+    """What a bridge returns for a pair: its receipt, and a result for each arm."""
+
     receipt: PairReceipt
     arms: list[ArmResult]
     resource_receipts: list[ResourceReceipt] = []
@@ -223,6 +241,7 @@ class BridgeAnswer(Frozen):
         return self
 
     def arm(self, role: Role) -> ArmResult:
+        """Return the result of the baseline or of the treatment."""
         return next(arm for arm in self.arms if arm.role == role)
 
 

@@ -111,6 +111,7 @@ class FeatureObservation:
     provenance: dict[str, Any]
 
     def plain(self) -> dict[str, Any]:
+        """Return the fields that ``feature_hash`` covers."""
         return {
             "features": self.features,
             "state_hash": self.state_hash,
@@ -122,6 +123,7 @@ class FeatureObservation:
 
     @property
     def feature_hash(self) -> str:
+        """The digest of the features, with their provenance."""
         return digest(self.plain())
 
 
@@ -158,6 +160,7 @@ def observe(state: VisibleState) -> FeatureObservation:
 
 
 def pre_action(state: VisibleState) -> PreAction:
+    """Score a state, and return the scores and digests that an event may hold."""
     seen = observe(state)
     return PreAction(
         state_hash=seen.state_hash,

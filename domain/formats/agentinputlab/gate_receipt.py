@@ -16,16 +16,22 @@ from .types import REPLAY_CONTRACT, Printable, Sha, Text, Version1
 
 
 class GateBridge(Frozen):
+    """The bridge that the approval covers."""
+
     bridge_id: Printable
     bridge_revision: Sha
 
 
 class GateScorer(Frozen):
+    """The scorer that the approval covers."""
+
     scorer_id: Printable
     scorer_revision: Sha
 
 
 class GateVerification(Frozen):
+    """The claim that the arena's reset and no-op parity were tested."""
+
     atomic_replay_contract: Literal["agentinputlab.atomic_external_pair.v1"]
     reset_mode: ResetMode
     reset_verified: Yes
@@ -35,6 +41,8 @@ class GateVerification(Frozen):
 
 
 class GateApproval(Frozen):
+    """Who approved which scope, and when."""
+
     approved: Yes
     approver_id: Text
     approval_revision: Sha
@@ -60,6 +68,8 @@ class _Scoped(Frozen):
 
 
 class GateReceipt(_Scoped):
+    """The contents of a gate receipt file."""
+
     schema_version: Version1
     artifact: Literal["agentinputlab.external_arena_gate_receipt"]
     status: Literal["approved"]
@@ -76,6 +86,8 @@ class GateReceipt(_Scoped):
 
 
 class GateBinding(_Scoped):
+    """A gate receipt as a cell's record keeps it, with the digests of its file and scope."""
+
     scope_sha256: Sha
     file_sha256: Sha
     receipt_sha256: Sha

@@ -67,11 +67,14 @@ class BuilderDigest(Frozen):
 
 
 class BuilderLock(Frozen):
+    """A builder's entry point, the digest of its code, and its parameters."""
+
     entrypoint: Entrypoint
     fingerprint_sha256: Sha
     parameters: JsonObject = {}
 
     def digested(self) -> BuilderDigest:
+        """Return the lock with a digest in place of its parameters."""
         return BuilderDigest(
             entrypoint=self.entrypoint,
             fingerprint_sha256=self.fingerprint_sha256,
@@ -99,6 +102,8 @@ class BridgeLock(Frozen):
 
 
 class OutcomeContract(Frozen):
+    """Which metric is the official success, from which ``valid_success`` is composed."""
+
     formula_id: Literal["agentinputlab.valid_success.v1"]
     official_success_metric: Text
 
@@ -120,10 +125,13 @@ class TargetTerms(Frozen):
 
     @property
     def key(self) -> str:
+        """The target's key: its arena and split."""
         return target_key(self.benchmark_id, self.split)
 
 
 class TargetLock(TargetTerms):
+    """A target as a config gives it, with its checkpoint and bridge builders."""
+
     checkpoint_builder: BuilderLock
     bridge_builder: BuilderLock
 
@@ -147,4 +155,6 @@ class ArmTerms(Frozen):
 
 
 class ArmLock(ArmTerms):
+    """An arm as a config gives it, with its payload builder."""
+
     payload_builder: BuilderLock

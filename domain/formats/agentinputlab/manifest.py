@@ -66,14 +66,18 @@ class Target(Frozen):
 
     @property
     def benchmark_id(self) -> str:
+        """The arena's id."""
         return self.cell_id
 
     @property
     def key(self) -> str:
+        """The target's key: its arena and split."""
         return target_key(self.cell_id, self.split)
 
 
 class ManifestArm(Frozen):
+    """One treatment of the agent's input: a fixed release, or a policy that picks one."""
+
     arm_id: Ident
     release_id: Ident
     family: Family
@@ -108,6 +112,8 @@ class Prerequisite(Frozen):
 
 
 class Manifest(Frozen):
+    """A study's targets, arms, seeds and model slots."""
+
     schema_version: Version1
     study_id: Ident
     stage: Stage
@@ -151,6 +157,7 @@ class Manifest(Frozen):
         return self.metadata.get("selector_training_allowed") is True
 
     def target(self, key: str) -> Target | None:
+        """Return the target with this key, or None."""
         return next((target for target in self.benchmarks if target.key == key), None)
 
     def arms_of(self, target: Target) -> list[ManifestArm]:

@@ -41,10 +41,12 @@ class PlannedCell:
 
     @property
     def target_key(self) -> str:
+        """The key of the cell's target: its arena and split."""
         return target_key(self.benchmark_id, self.split)
 
     @cached_property
     def cell_id(self) -> str:
+        """The digest that names this cell."""
         return digest(self.plain())
 
     def plain(self) -> dict[str, Any]:
@@ -174,13 +176,16 @@ class CellPlan:
 
     @property
     def shard_index(self) -> int | None:
+        """Which shard this is, from 0, or None for a whole plan."""
         return None if self.parent is None else self.positions.start
 
     @property
     def shard_count(self) -> int | None:
+        """How many shards the plan was split into, or None for a whole plan."""
         return None if self.parent is None else self.positions.step
 
     def inventory_hash(self, key: str) -> str:
+        """Return the digest of a target's sorted units."""
         return digest({"key": key, "unit_ids": self.inventories[key]})
 
     @cached_property
@@ -189,7 +194,9 @@ class CellPlan:
         # "cells" sorts before every other key, so the canonical text begins with it.
         state = sha256(b'{"cells":[')
         for number, cell in enumerate(self):
-            state.update((b"," if number else b"") + canonical(cell.plain()))
+            if number:
+                state.update(b",")
+            state.update(canonical(cell.plain()))
         state.update(b"]," + canonical(self._header())[1:])
         return state.hexdigest()
 

@@ -60,6 +60,8 @@ class _BoundBundle(Frozen):
 
 
 class Decision(Frozen):
+    """What a policy arm chose for one task, and which policy or selector chose it."""
+
     selected_family: Literal[CoreFamily, "no_op"]
     selected_release_id: Text
     abstained: bool
@@ -70,6 +72,8 @@ class Decision(Frozen):
 
 
 class PolicyBinding(Frozen):
+    """The frozen policy or selector that a policy arm is tied to."""
+
     policy_kind: PolicyKind
     policy_manifest_file_sha256: Sha
     policy_manifest_hash: Sha
@@ -85,10 +89,9 @@ class PolicyBinding(Frozen):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         selects = self.policy_kind == "frozen_selector"
-        if (self.selector_bundle is not None, self.selected_representative is None) != (
-            selects,
-            selects,
-        ):
+        has_bundle = self.selector_bundle is not None
+        has_representative = self.selected_representative is not None
+        if has_bundle != selects or has_representative == selects:
             raise ValueError("a selector has a bundle, and a locked policy a representative")
         splits = self.group_partition.split_commitments.plain()
         if self.split_provenance_hash != digest({"group_split_digests": splits}):
@@ -97,6 +100,7 @@ class PolicyBinding(Frozen):
 
     @cached_property
     def excluded(self) -> frozenset[str]:
+        """The group hashes of all the tasks that it was trained or calibrated on."""
         return frozenset(self.group_partition.excluded_member_hashes)
 
     def problems(self, payload: PayloadIdentity, checkpoint: CheckpointIdentity) -> list[str]:
@@ -114,17 +118,20 @@ class PolicyBinding(Frozen):
         """Say why the binding does not allow ``decision``, whatever the task."""
         problems: list[str] = []
         family, locked = decision.selected_family, self.selected_representative
-        release = (
-            BASELINE_RELEASE if family == "no_op" else self.representative_by_family.get(family)
-        )
+        if family == "no_op":
+            release = BASELINE_RELEASE
+        else:
+            release = self.representative_by_family.get(family)
         if decision.selected_release_id != release:
             problems.append(f"the chosen release is not the policy's representative of {family}")
         if decision.abstained != (family == "no_op"):
             problems.append("abstained should be true if no_op is chosen, and only then")
         if locked and family not in (locked.family, "no_op"):
             problems.append(f"the policy is locked to {locked.family}, but chose {family}")
-        bundle = self.selector_bundle
-        bound = (None, bundle.bundle_hash) if bundle else (self.policy_manifest_file_sha256, None)
+        if self.selector_bundle:
+            bound = (None, self.selector_bundle.bundle_hash)
+        else:
+            bound = (self.policy_manifest_file_sha256, None)
         if (decision.policy_manifest_sha256, decision.selector_bundle_hash) != bound:
             problems.append("the decision names another selector or policy manifest")
         return problems

@@ -10,6 +10,8 @@ from .types import Amount, JsonObject, Prose, Spelled
 
 
 class ContextBlock(Frozen):
+    """A passage that the agent is given as context."""
+
     text: Annotated[Prose, Field(min_length=1)]
     block_id: Prose = ""
     source: Prose = ""
@@ -18,12 +20,16 @@ class ContextBlock(Frozen):
 
 
 class Message(Frozen):
+    """One message of the conversation so far."""
+
     role: Annotated[Prose, Field(pattern=r"\S")]
     content: Prose
     name: Prose | None = None
 
 
 class AgentBudget(Frozen):
+    """The most calls, tokens and money that the agent may use on a task."""
+
     max_model_calls: Count = 8
     max_retrieval_calls: Count = 8
     max_tool_calls: Count = 8
@@ -52,4 +58,5 @@ class VisibleState(Frozen):
 
     @property
     def hash(self) -> str:
+        """The digest of the whole state."""
         return digest(self.plain())

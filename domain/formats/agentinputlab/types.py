@@ -35,7 +35,7 @@ def _unicode(value: str) -> str:
 def _text(value: str) -> str:
     if not value or value != value.strip():
         raise ValueError("should not be empty, or begin or end with white space")
-    return value if value.isascii() else _unicode(value)
+    return _unicode(value)
 
 
 def _printable(value: str) -> str:
@@ -71,7 +71,7 @@ def _not_negative(value: float) -> float:
 
 def _json_copy(value: object, depth: int = 0) -> Any:
     if isinstance(value, str):
-        return value if value.isascii() else _unicode(value)
+        return _unicode(value)
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float):
@@ -86,7 +86,7 @@ def _json_copy(value: object, depth: int = 0) -> Any:
     for key, item in cast("Mapping[Any, object]", value).items():
         if not isinstance(key, str):
             raise ValueError("should be JSON data, but has a key that is not a string")
-        members[key if key.isascii() else _unicode(key)] = _json_copy(item, depth + 1)
+        members[_unicode(key)] = _json_copy(item, depth + 1)
     return members
 
 
@@ -129,4 +129,5 @@ def group_hash(benchmark_id: str, group_id: str) -> str:
 
 
 def target_key(benchmark_id: str, split: str) -> str:
+    """Return the key under which a config lists one split of an arena."""
     return f"{benchmark_id}:{split}"

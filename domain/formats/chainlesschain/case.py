@@ -33,6 +33,7 @@ class RoleReceipt(Generic[P]):
 
     @property
     def digest(self) -> str:
+        """The receipt's own digest, by which other records name it."""
         return self.envelope["receiptDigest"]
 
 
@@ -54,6 +55,7 @@ class Case:
 
     @property
     def receipts(self) -> list[RoleReceipt[ReceiptPayload]]:
+        """Every receipt of the case: executions, grades, the merge and the evaluation."""
         every = (*self.executions, *self.grades, self.merge, self.evaluation)
         return [receipt for receipt in every if receipt]
 
@@ -63,6 +65,7 @@ class Case:
         return sum((receipt.payload.metrics for receipt in self.receipts), Metrics.of())
 
     def bundle(self) -> Json:
+        """Return the evidence bundle, which holds the receipts and any settlements."""
         fields: Json = {
             "planDigest": self.manifest.plan_digest,
             "environmentDigest": self.manifest.environment_digest,
@@ -83,6 +86,7 @@ class Case:
         }
 
     def file(self) -> Json:
+        """Return the whole case file as JSON data."""
         return {
             "plan": self.plan.plain(),
             "manifest": self.manifest.plain(),

@@ -155,7 +155,9 @@ class _Verifier:
         for digest in unused_runs | unused_grades:
             fail(rules.RECEIPT_EXTRA, f"no checkpoint names the receipt {digest}")
         executions = tuple(execution for execution, _, _ in rounds)
-        billed = isinstance(bundle, _BilledBundle)
+        bills = None
+        if isinstance(bundle, _BilledBundle):
+            bills = _bills(bundle.provider_settlements, executions)
         return Case(
             self.plan,
             self.manifest,
@@ -163,7 +165,7 @@ class _Verifier:
             self.journal,
             executions,
             grades=tuple(grade for _, grade, _ in rounds),
-            bills=_bills(bundle.provider_settlements, executions) if billed else None,
+            bills=bills,
             merge=self._merge(bundle.merge_receipt),
             evaluation=self._evaluation(bundle.evaluator_receipt),
             legacy_rounds=tuple(grade.payload.round_id for _, grade, old in rounds if old),
@@ -191,17 +193,19 @@ class _Verifier:
         if result.grader_receipt_digest not in grades:
             fail(rules.RECEIPT_MISSING, f"{place}: the bundle lacks its grader receipt")
 
-        run = self._open(
+        run = self._verify_receipt(
             "execution", ExecutionPayload, runs[result.execution_receipt_digest], place
         )
         request = run_request(self.manifest, self.plan, round_)
-        _bind(run, request, place, outputMemoryDigest=result.output_memory_digest)
+        _check_binding(run, request, place, outputMemoryDigest=result.output_memory_digest)
 
-        grade = self._open("grader", GradePayload, grades[result.grader_receipt_digest], place)
+        grade = self._verify_receipt(
+            "grader", GradePayload, grades[result.grader_receipt_digest], place
+        )
         old = grade_request(self.manifest, run.payload, run.digest, legacy=True)
         legacy = grade.payload.request_digest == old["requestDigest"]
         request = old if legacy else grade_request(self.manifest, run.payload, run.digest)
-        _bind(grade, request, place, decision=result.decision)
+        _check_binding(grade, request, place, decision=result.decision)
 
         signed = run.payload.metrics + grade.payload.metrics
         if signed != result.metrics:
@@ -216,10 +220,10 @@ class _Verifier:
         _require_together(record, given, "merge")
         if record is None or given is None:
             return None
-        receipt = self._open("merge", MergePayload, given, "the merge")
+        receipt = self._verify_receipt("merge", MergePayload, given, "the merge")
         request = merge_request(self.manifest, self.journal, record["mergeId"])
         memory = record["outputMemoryDigest"]
-        _bind(receipt, request, "the merge", outputMemoryDigest=memory, status="succeeded")
+        _check_binding(receipt, request, "the merge", outputMemoryDigest=memory, status="succeeded")
         if receipt.digest != self.journal.merge_receipt_digest:
             fail(rules.BINDING, "the merge names another receipt than the bundle's")
         return receipt
@@ -229,14 +233,14 @@ class _Verifier:
         _require_together(record, given, "freeze")
         if record is None or given is None:
             return None
-        receipt = self._open("evaluator", EvaluationPayload, given, "the freeze")
+        receipt = self._verify_receipt("evaluator", EvaluationPayload, given, "the freeze")
         request = evaluation_request(self.manifest, self.journal)
-        _bind(receipt, request, "the freeze", decision="accept")
+        _check_binding(receipt, request, "the freeze", decision="accept")
         if receipt.digest != record["evaluatorReceiptDigest"]:
             fail(rules.BINDING, "the freeze names another receipt than the bundle's")
         return receipt
 
-    def _open(self, role: Role, model: type[P], given: Json, step: str) -> RoleReceipt[P]:
+    def _verify_receipt(self, role: Role, model: type[P], given: Json, step: str) -> RoleReceipt[P]:
         place = f"{step}, {role} receipt"
         authority = self.manifest.authorities[role]
         envelope = parse(_Envelope, given, place)
@@ -252,7 +256,7 @@ class _Verifier:
         return RoleReceipt(payload, receipt | {"signature": envelope.signature})
 
 
-def _bind(
+def _check_binding(
     receipt: RoleReceipt[ReceiptPayload], request: Json, step: str, **recorded: object
 ) -> None:
     role: Role = receipt.envelope["role"]

@@ -13,6 +13,7 @@ R = TypeVar("R", bound=CamelCaseRecord)
 
 
 def parse(model: type[R], value: object, place: str, rule: Rule = rules.MALFORMED) -> R:
+    """Parse ``value`` as ``model``, or raise EvidenceError with a finding of ``rule``."""
     try:
         return model.parse(value, place)
     except InputError as error:
@@ -28,9 +29,11 @@ def pick(model: type[R], value: object, place: str, rule: Rule = rules.REPLAY) -
 
 
 def refuse(rule: Rule, place: str, problems: Iterable[str]) -> None:
+    """Raise EvidenceError for the first of ``problems``, if there is any."""
     for problem in problems:
         fail(rule, f"{place}: {problem}")
 
 
 def fail(rule: Rule, message: str) -> NoReturn:
+    """Raise EvidenceError with one finding of ``rule``."""
     raise EvidenceError(message, [rule.broken(message)]) from None

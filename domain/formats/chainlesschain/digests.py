@@ -75,6 +75,7 @@ def plain_digest(data: bytes) -> str:
 
 
 def digest(domain: str, value: object) -> str:
+    """Return the digest of JSON data under ``domain``."""
     return plain_digest(f"{domain}\0{canonical(value)}".encode())
 
 

@@ -59,6 +59,7 @@ class RoundCheckpoint:
 
     @property
     def digest(self) -> str:
+        """The checkpoint's own digest, by which other records name it."""
         return self.record["checkpointDigest"]
 
     @property
@@ -81,16 +82,20 @@ def stop_for(plan: Terms, spent: Metrics, rounds: int, no_gain: int) -> Stop | N
         return "budget-exhausted"
     if rounds >= plan.max_rounds:
         return "max-rounds"
-    return "consecutive-no-gain" if no_gain >= plan.max_consecutive_no_gain else None
+    if no_gain >= plan.max_consecutive_no_gain:
+        return "consecutive-no-gain"
+    return None
 
 
 @dataclass(frozen=True)
 class ExplorationJournal:
+    """The completed rounds, the merge and the freeze of an exploration so far."""
+
     plan: Terms
     stage: Stage = "broad"
     checkpoints: tuple[RoundCheckpoint, ...] = ()
     totals: Metrics = field(default_factory=Metrics.of)
-    """Of completed rounds only."""
+    """The usage of completed rounds only."""
     no_gain: int = 0
     stop: Stop | None = None
     merge: Json | None = None
@@ -109,6 +114,7 @@ class ExplorationJournal:
         return self.merge["outputMemoryDigest"] if self.merge else None
 
     def why_not_start(self, round_: Round, tasks: Container[str]) -> Iterator[str]:
+        """Say why this round cannot start now. ``tasks`` are the plan's training tasks."""
         branch = round_.branch_id
         if self.stop:
             yield f"the exploration has stopped: {self.stop}"
@@ -126,6 +132,7 @@ class ExplorationJournal:
             yield "the input memory is not the newest of its line"
 
     def why_not_complete(self, round_: Round, result: RoundResult) -> Iterator[str]:
+        """Say why this result cannot complete the round."""
         if result.decision == "accept":
             memories = round_.input_memory_digest, result.output_memory_digest
             yield from why_not_accept("succeeded", *memories)
@@ -133,6 +140,7 @@ class ExplorationJournal:
             yield "a total passes 2^53-1"
 
     def completed(self, round_: Round, result: RoundResult) -> Self:
+        """Return the journal with a checkpoint for this round, and with any stop that follows."""
         totals = self.totals + result.metrics
         disposition = "rejected-budget" if totals.exceeds(self.plan.limits) else result.decision
         accepted = disposition == "accept"
@@ -159,6 +167,7 @@ class ExplorationJournal:
         )
 
     def why_not_merge(self) -> Iterator[str]:
+        """Say why the branches cannot be merged now."""
         if self.stage != "broad":
             yield f"the branches cannot be merged in the stage {self.stage}"
         if idle := [branch for branch in self.plan.broad_branch_ids if not self.line(branch)]:
@@ -177,6 +186,7 @@ class ExplorationJournal:
         ]
 
     def merged(self, merge_id: str, memory: str, receipt_digest: str) -> Self:
+        """Return the journal after the branches were merged into ``memory``."""
         fields = {
             "planDigest": self.plan.plan_digest,
             "mergeId": merge_id,
@@ -190,17 +200,21 @@ class ExplorationJournal:
 
     @property
     def merge_digest(self) -> str | None:
+        """The digest of the merge's record, or None before the merge."""
         return self.merge["mergeDigest"] if self.merge else None
 
     @property
     def merge_receipt_digest(self) -> str | None:
+        """The digest of the merge role's receipt, or None before the merge."""
         return self.merge["conflictResolutionReceiptDigest"] if self.merge else None
 
     @property
     def last_checkpoint_digest(self) -> str | None:
+        """The digest of the newest checkpoint, or None if there is none."""
         return self.checkpoints[-1].digest if self.checkpoints else None
 
     def why_not_enter_deep(self, merge_digest: str | None) -> Iterator[str]:
+        """Say why the deep stage cannot begin from this merge."""
         if self.stage != "broad-complete":
             yield f"the deep stage follows a merge; the stage is {self.stage}"
         elif merge_digest != self.merge_digest:
@@ -209,6 +223,7 @@ class ExplorationJournal:
             yield f"the exploration has stopped: {self.stop}"
 
     def deep(self) -> Self:
+        """Return the journal in the deep stage."""
         return replace(self, stage="deep", no_gain=0)
 
     def why_not_freeze(self, memory: str) -> Iterator[str]:
@@ -221,6 +236,7 @@ class ExplorationJournal:
             yield "the final memory is not the newest of the deep stage"
 
     def froze(self, memory: str, receipt_digest: str) -> Self:
+        """Return the journal after ``memory`` was frozen on the evaluator's receipt."""
         fields = {
             **self._plan_digests(),
             "mergeDigest": self.merge_digest,
@@ -235,6 +251,7 @@ class ExplorationJournal:
         return replace(self, stage="frozen", frozen=frozen)
 
     def snapshot(self) -> Json:
+        """Return the journal as ChainlessChain's recovery snapshot."""
         fields = {
             "planDigest": self.plan.plan_digest,
             "stage": self.stage,

@@ -49,14 +49,18 @@ class Terms(CamelCaseRecord):
 
     @property
     def limits(self) -> Metrics:
+        """The budget for tokens, tool calls and time."""
         return Metrics.of(self.max_tokens, self.max_tool_calls, self.max_wall_clock_ms)
 
 
 class ExplorationPlan(Terms):
+    """A whole plan: its terms and its training tasks."""
+
     training_task_ids: Annotated[Ids, Field(min_length=1, max_length=10_000)]
 
     @property
     def terms(self) -> Terms:
+        """The plan without its tasks."""
         fields = self.model_dump(by_alias=True, exclude={"training_task_ids"})
         return Terms.parse(fields, "the plan")
 
@@ -72,6 +76,8 @@ class Authority(CamelCaseRecord):
 
 
 class RoleManifest(CamelCaseRecord):
+    """The authority for each of the four roles, and the tools that may be called."""
+
     schema_: Literal["chainlesschain.pm-exploration-execution-manifest/v2"] = Field(alias="schema")
     plan_digest: Digest
     environment_digest: Digest
@@ -93,6 +99,7 @@ class RoleManifest(CamelCaseRecord):
 
     @property
     def authorities(self) -> dict[Role, Authority]:
+        """Each role's authority."""
         return dict(
             zip(ROLES, (self.runner, self.grader, self.merger, self.evaluator), strict=True)
         )
@@ -103,6 +110,7 @@ Fault = tuple[str, str]
 
 
 def plan_faults(plan: ExplorationPlan) -> Iterator[Fault]:
+    """Yield a fault if the plan's digest does not recompute."""
     if own_digest(plan.plain(), "planDigest") != plan.plan_digest:
         yield "plan_digest", "the plan's fields do not give its planDigest"
 

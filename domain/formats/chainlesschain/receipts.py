@@ -45,6 +45,8 @@ def _check_class(status: Status, failure_class: str) -> None:
 
 
 class ExecutionPayload(ReceiptPayload):
+    """What the execution role states: a round's task, output memory and status."""
+
     round_id: ReceiptId
     stage: RoundStage
     branch_id: ReceiptId | None
@@ -74,6 +76,8 @@ class ExecutionPayload(ReceiptPayload):
 
 
 class GradePayload(ReceiptPayload):
+    """What the grader states: its decision and score for one execution."""
+
     round_id: ReceiptId
     execution_receipt_digest: Digest
     output_memory_digest: Digest
@@ -83,12 +87,16 @@ class GradePayload(ReceiptPayload):
 
 
 class BranchHead(CamelCaseRecord):
+    """A branch's last checkpoint and memory, as they go into the merge."""
+
     branch_id: ReceiptId
     checkpoint_digest: Digest
     memory_digest: Digest
 
 
 class MergePayload(ReceiptPayload):
+    """What the merge role states: the branches that it merged, and the result."""
+
     merge_id: ReceiptId
     branch_checkpoints: Annotated[list[BranchHead], Field(min_length=1, max_length=8)]
     output_memory_digest: Digest
@@ -104,6 +112,8 @@ class MergePayload(ReceiptPayload):
 
 
 class EvaluationPayload(ReceiptPayload):
+    """What the evaluator states: its decision and score for the final memory."""
+
     merge_receipt_digest: Digest
     final_checkpoint_digest: Digest
     final_memory_digest: Digest
@@ -124,10 +134,12 @@ def unsigned_receipt(authority: Authority, payload: ReceiptPayload) -> Json:
 
 
 def signed_bytes(receipt: Json) -> bytes:
+    """Return the bytes that a receipt's signature covers."""
     return f"{receipt['schema']}\0{receipt['receiptDigest']}".encode()
 
 
 def signature_text(signature: bytes) -> str:
+    """Write a signature as a receipt holds it: base64url without padding."""
     return urlsafe_b64encode(signature).decode().rstrip("=")
 
 

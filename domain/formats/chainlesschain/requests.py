@@ -22,6 +22,7 @@ def binding(role: Role, request: Json) -> Json:
 
 
 def run_request(manifest: RoleManifest, plan: Terms, round_: Round) -> Json:
+    """Return the request that the execution role answers in a round."""
     fields = {
         "suiteDigest": plan.suite_digest,
         "trainingPartitionDigest": plan.training_partition_digest,
@@ -38,7 +39,10 @@ def grade_request(
     *,
     legacy: bool = False,
 ) -> Json:
-    """The ``legacy`` form leaves out the task and the run request. Only case files may use it."""
+    """Return the request that the grader answers about an execution.
+
+    The ``legacy`` form leaves out the task and the run request. Only case files may use it.
+    """
     fields = {
         "roundId": execution.round_id,
         "inputMemoryDigest": execution.input_memory_digest,
@@ -54,6 +58,7 @@ def grade_request(
 
 
 def merge_request(manifest: RoleManifest, journal: ExplorationJournal, merge_id: str) -> Json:
+    """Return the request to merge the newest memory of each branch."""
     fields = {
         "mergeId": merge_id,
         "baseMemoryDigest": journal.plan.initial_memory_digest,
@@ -63,6 +68,7 @@ def merge_request(manifest: RoleManifest, journal: ExplorationJournal, merge_id:
 
 
 def evaluation_request(manifest: RoleManifest, journal: ExplorationJournal) -> Json:
+    """Return the request to evaluate the newest memory of the deep stage."""
     fields = {
         "mergeDigest": journal.merge_digest,
         "mergeReceiptDigest": journal.merge_receipt_digest,

@@ -27,6 +27,8 @@ Amount = Annotated[float, Field(ge=0)]
 
 
 class TokenUsage(CamelCaseRecord):
+    """The tokens that the provider counted, by kind."""
+
     input_tokens: Int
     output_tokens: Int
     cache_read_tokens: Int
@@ -45,6 +47,8 @@ class Rate(CamelCaseRecord):
 
 
 class Cost(CamelCaseRecord):
+    """The estimated cost of each kind of token, and the rate that it was computed from."""
+
     currency: Literal["USD"]
     input: Amount
     output: Amount
@@ -55,6 +59,8 @@ class Cost(CamelCaseRecord):
 
 
 class Settlement(CamelCaseRecord):
+    """The provider's usage and cost for one run request."""
+
     schema_: Literal["chainlesschain.pm-exploration-provider-settlement/v1"] = Field(alias="schema")
     provider: Literal["volcengine"]
     model: Text
@@ -68,6 +74,8 @@ class Settlement(CamelCaseRecord):
 
 
 class Persistence(CamelCaseRecord):
+    """A claim that a settlement was stored durably."""
+
     schema_: Literal["chainlesschain.pm-exploration-provider-persistence/v1"] = Field(
         alias="schema"
     )
@@ -78,7 +86,7 @@ class Persistence(CamelCaseRecord):
 
 
 class Bill(CamelCaseRecord):
-    """A settlement, and the word of whoever stored it."""
+    """A settlement, with the claim that it was stored, if there is one."""
 
     settlement: Settlement
     persistence: Persistence | None

@@ -51,6 +51,7 @@ ROLES: tuple[Role, ...] = ("execution", "grader", "merge", "evaluator")
 
 
 def is_id(value: object) -> bool:
+    """Say whether ``value`` is a string that may serve as an id."""
     return isinstance(value, str) and len(value) <= _MAX_ID and bool(re.fullmatch(_ID, value))
 
 
@@ -81,22 +82,25 @@ class Metrics(CamelCaseRecord):
 
     @property
     def amounts(self) -> tuple[int, int, int]:
+        """The tokens, tool calls and milliseconds, in that order."""
         return self.tokens, self.tool_calls, self.wall_clock_ms
 
     def __add__(self, other: "Metrics") -> "Metrics":
-        return Metrics.of(*(a + b for a, b in self._beside(other)))
+        return Metrics.of(*(a + b for a, b in self._pairs_with(other)))
 
     def less(self, used: "Metrics") -> "Metrics":
         """Return what is left, never below zero."""
-        return Metrics.of(*(max(0, a - b) for a, b in self._beside(used)))
+        return Metrics.of(*(max(0, a - b) for a, b in self._pairs_with(used)))
 
     def exceeds(self, limits: "Metrics") -> bool:
-        return any(a > b for a, b in self._beside(limits))
+        """Say whether any of the three amounts is above its limit."""
+        return any(a > b for a, b in self._pairs_with(limits))
 
     def reaches(self, limits: "Metrics") -> bool:
-        return any(a >= b for a, b in self._beside(limits))
+        """Say whether any of the three amounts is at or above its limit."""
+        return any(a >= b for a, b in self._pairs_with(limits))
 
-    def _beside(self, other: "Metrics") -> "zip[tuple[int, int]]":
+    def _pairs_with(self, other: "Metrics") -> "zip[tuple[int, int]]":
         return zip(self.amounts, other.amounts, strict=True)
 
     def __str__(self) -> str:

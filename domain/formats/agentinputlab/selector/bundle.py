@@ -26,6 +26,8 @@ GUARDRAIL_FIT = "cost_risk_guardrail_base_bundle"
 
 
 class BundleIdentity(Frozen):
+    """The selector card, revision and digest that name a bundle."""
+
     selector_id: Segment
     revision: Segment
     sha256: Sha256
@@ -35,11 +37,15 @@ class BundleIdentity(Frozen):
 
 
 class BaseBundle(BundleIdentity):
+    """The bundle that a guardrail wraps."""
+
     stage: Stage
     model_hash: Sha256
 
 
 class BundleLineage(Frozen):
+    """What a bundle was fitted from: a discovery, its settings and any base bundle."""
+
     schema_version: Version1
     kind: Literal["selector_fit", "cost_risk_guardrail_base_bundle"]
     discovery: DiscoveryIdentity
@@ -130,6 +136,7 @@ class Bundle:
 
     @classmethod
     def parse(cls, value: Any, place: str) -> "Bundle":
+        """Read a bundle from parsed JSON, or raise InputError."""
         content = BundleContent.parse(value, place)
         document = {key: each for key, each in value.items() if key != "fit_lineage" or each}
         identity = BundleIdentity(
@@ -142,35 +149,43 @@ class Bundle:
         return canonical(self.document) + b"\n"
 
     def changed(self, **fields: object) -> "Bundle":
+        """Return a new bundle with these fields replaced, checked like any other."""
         return Bundle.parse(self.document | fields, "the new bundle")
 
     @property
     def sha256(self) -> str:
+        """The digest of the bundle's document."""
         return self.identity.sha256
 
     @property
     def stage(self) -> Stage:
+        """Whether the selector is fitted, calibrated or frozen."""
         return self.content.stage
 
     @property
     def model(self) -> Model:
+        """The stored model, with its kind."""
         return self.content.model_payload
 
     @property
     def selector(self) -> Selector:
+        """The model's payload, which makes the decisions."""
         return self.model.payload
 
     @property
     def discovery(self) -> DiscoveryIdentity | None:
+        """The freeze that it was fitted on, if it says."""
         lineage = self.content.fit_lineage
         return lineage.discovery if lineage else None
 
     @property
     def base(self) -> BaseBundle | None:
+        """The bundle that it wraps, if it is a guardrail that says so."""
         lineage = self.content.fit_lineage
         return lineage.base_selector_bundle if lineage else None
 
 
 def require_size(size: int, place: str) -> None:
+    """Raise InputError if a selector or policy file of ``size`` bytes is too large."""
     if size > MAX_FILE_BYTES:
         raise InputError(f"{place}: larger than 32 MiB, the limit for a selector or policy file")

@@ -28,6 +28,7 @@ class Choice:
 
     @property
     def abstained(self) -> bool:
+        """Whether the selector chose the baseline."""
         return self.family == NO_OP
 
 
@@ -47,6 +48,7 @@ class Selector(Frozen):
         return self.choose(self.estimate(features), eligible)
 
     def estimate(self, features: Features) -> Gains:
+        """Return each family's expected gain, or raise InputError if one is not finite."""
         try:
             return finite(self.gains(features))
         except (ArithmeticError, ValueError):
@@ -69,6 +71,7 @@ class Selector(Frozen):
         """Return all that a calibration may change, in the order in which it breaks ties."""
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> "Selector":
+        """Return a copy with these thresholds."""
         return self.model_copy(update=thresholds)
 
     def releases(self) -> Mapping[Any, str] | None:
@@ -81,13 +84,17 @@ def rank(gains: Gains, eligible: Eligible) -> tuple[str, float, float] | None:
     order = sorted((-gain, f) for f, gain in gains.items() if eligible is None or f in eligible)
     if not order:
         return None
-    best, second = -order[0][0], max(0.0, -order[1][0]) if len(order) > 1 else 0.0
+    best = -order[0][0]
+    second = 0.0
+    if len(order) > 1:
+        second = max(0.0, -order[1][0])
     return order[0][1], best, best - second
 
 
 def choose_by_gain(
     gains: Gains, eligible: Eligible, releases: Mapping[Any, str], min_gain: float, margin: float
 ) -> Choice:
+    """Choose the best eligible family, or abstain if its gain or its lead is too small."""
     scores = {**gains, NO_OP: 0.0}
     leader = rank(gains, eligible)
     if leader is None:
@@ -101,10 +108,12 @@ def choose_by_gain(
 
 
 def abstain(reason: str, scores: Gains) -> Choice:
+    """Return the choice of the baseline, for this reason."""
     return Choice(NO_OP, BASELINE_RELEASE, 0.0, reason, scores)
 
 
 def finite(gains: Gains) -> Gains:
+    """Return ``gains``, or raise InputError if one is NaN or infinite."""
     if not all(map(isfinite, gains.values())):
         raise _out_of_range()
     return gains

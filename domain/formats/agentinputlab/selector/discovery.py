@@ -38,9 +38,11 @@ class _SelfDigested(Frozen):
 
     @classmethod
     def make(cls, **fields: object) -> Self:
+        """Build the record from its other fields, and add their digest."""
         return cls.parse(with_digest(list(cls.model_fields)[-1], fields), cls.__name__.lower())
 
     def undigested(self) -> dict[str, Any]:
+        """Return the fields without their digest."""
         return dict(list(self.plain().items())[:-1])
 
     @model_validator(mode="after")
@@ -52,6 +54,8 @@ class _SelfDigested(Frozen):
 
 
 class SourceRun(_SelfDigested):
+    """The digests of one run whose results went into the freeze."""
+
     study_id: Text
     identity_hash: Sha256
     manifest_hash: Sha256
@@ -61,6 +65,8 @@ class SourceRun(_SelfDigested):
 
 
 class UtilityWeights(_SelfDigested):
+    """Which metric counts as utility, and what a failed algorithm scores."""
+
     utility_metric: Text
     algorithm_failure_utility: float
     aggregate: Literal["mean"]
@@ -68,6 +74,8 @@ class UtilityWeights(_SelfDigested):
 
 
 class DiscoveryObservation(_SelfDigested):
+    """The features of one visible state, and the extractor that gave them."""
+
     features: dict[str, Share]
     state_hash: Sha256
     extractor_id: Text
@@ -98,6 +106,7 @@ class FamilyOutcome(_SelfDigested):
 
     @property
     def example_key(self) -> tuple[str, ...]:
+        """The fields that are equal for all the outcomes of one training example."""
         return tuple(getattr(self, name) for name in _EXAMPLE_KEY)
 
 
@@ -116,18 +125,23 @@ class Measurements(Frozen):
     outcomes: list[FamilyOutcome]
 
     def groups(self, split: Split) -> list[str]:
+        """Return the sorted group hashes of a split."""
         return sorted({outcome.group_id for outcome in self.outcomes if outcome.split == split})
 
 
 class Discovery(Measurements):
+    """A freeze: the measurements, and the training table derived from them."""
+
     training_table: TrainingTable
 
     @cached_property
     def identity(self) -> DiscoveryIdentity:
+        """The freeze's revision and digest."""
         return DiscoveryIdentity(revision=self.revision, sha256=digest(self.plain()))
 
     @cached_property
     def arenas(self) -> frozenset[str]:
+        """The ids of the arenas that its outcomes come from."""
         return frozenset(outcome.benchmark_id for outcome in self.outcomes)
 
     @cached_property
@@ -136,6 +150,7 @@ class Discovery(Measurements):
         return frozenset(each.state_hash for each in self.observations)
 
     def to_json(self) -> bytes:
+        """Return the freeze's file, as canonical JSON."""
         return canonical(self.plain()) + b"\n"
 
     def bindings(self) -> dict[str, Any]:

@@ -126,21 +126,27 @@ class LogisticTLearner(_TLearner):
 
 
 def require_models(name: str, modelled: Collection[str], families: Collection[str]) -> None:
+    """Raise ValueError unless there is one model for the baseline and for each family."""
     if set(modelled) != {NO_OP, *families}:
         raise ValueError(f"{name} must have no_op and exactly the families of release_by_family")
 
 
 def over_baseline(outcomes: Gains) -> Gains:
+    """Turn predicted outcomes into gains, by subtracting the baseline's outcome."""
     return {f: outcome - outcomes[NO_OP] for f, outcome in outcomes.items() if f != NO_OP}
 
 
 def dot(weights: Sequence[float], features: Features) -> float:
+    """Return the intercept plus the weighted sum of the features."""
     return fsum(_products(weights, features))
 
 
 def sigmoid(z: float) -> float:
+    """Return the logistic function of ``z``."""
     # Either branch keeps the exponent at or below zero, so that it cannot overflow.
-    return 1.0 / (1.0 + exp(-z)) if z >= 0 else exp(z) / (1.0 + exp(z))
+    if z >= 0:
+        return 1.0 / (1.0 + exp(-z))
+    return exp(z) / (1.0 + exp(z))
 
 
 def _products(weights: Sequence[float], features: Features) -> list[float]:

@@ -33,10 +33,13 @@ NOT_A_BASE = ("rule", GUARDRAIL)
 
 
 def card_of(kind: str) -> str:
+    """Return the selector card id for a kind of model."""
     return f"{kind}.v1"
 
 
 class Model(Frozen):
+    """A selector of any kind, as a bundle stores it."""
+
     schema_version: Version1
     selector_kind: Kind
     payload: SerializeAsAny[Selector]
@@ -50,6 +53,7 @@ class Model(Frozen):
 
     @property
     def card(self) -> str:
+        """The selector card id of its kind."""
         return card_of(self.selector_kind)
 
     @cached_property
@@ -58,6 +62,7 @@ class Model(Frozen):
         return digest(self.payload.hashed())
 
     def holding(self, payload: Selector) -> "Model":
+        """Return a model of the same kind with another payload."""
         return Model(schema_version=1, selector_kind=self.selector_kind, payload=payload)
 
 

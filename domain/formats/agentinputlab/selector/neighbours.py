@@ -21,6 +21,8 @@ _SAME_POINT = 1e-12
 
 
 class TrainingRow(Frozen):
+    """One training task: its features, and the gain of each family on it."""
+
     feature_vector: Annotated[
         list[float], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)
     ]
@@ -28,6 +30,7 @@ class TrainingRow(Frozen):
 
     @cached_property
     def row_hash(self) -> str:
+        """The row's digest, which also breaks ties in distance."""
         return digest(self.plain())
 
 

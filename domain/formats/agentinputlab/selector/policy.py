@@ -17,11 +17,15 @@ from .values import SPLITS, DiscoveryIdentity, Representatives
 
 
 class SplitMembers(Frozen):
+    """The group hashes of one split, and the digest that commits to them."""
+
     member_hashes: Annotated[list[GroupHash], Field(min_length=1)]
     commitment_sha256: Sha256
 
 
 class PolicySplits(Frozen):
+    """The train and calibration splits, which share no group."""
+
     train: SplitMembers
     calibration: SplitMembers
 
@@ -39,18 +43,23 @@ class PolicySplits(Frozen):
 
     @property
     def commitments(self) -> SplitDigests:
+        """The digest of each split."""
         return SplitDigests(
             train=self.train.commitment_sha256, calibration=self.calibration.commitment_sha256
         )
 
 
 class Partition(Frozen):
+    """The splits, with the scheme by which their groups are hashed."""
+
     schema_version: Version1
     hash_scheme: Literal["benchmark_group.content_hash.v1"]
     splits: PolicySplits
 
 
 class SelectionReceipt(Frozen):
+    """The rule and the data by which the best family was chosen."""
+
     schema_version: Version1
     rule_id: Literal["best_eligible_global.v1"]
     selection_split: Literal["calibration"]
@@ -59,12 +68,16 @@ class SelectionReceipt(Frozen):
 
 
 class LockedBest(Frozen):
+    """The single family that did best on the calibration tasks."""
+
     selected_family: CoreFamily
     selected_release_id: Text
     selection_receipt: SelectionReceipt
 
 
 class PolicyManifest(Frozen):
+    """A policy manifest file. Parsing checks that it agrees with itself."""
+
     schema_version: Version1
     artifact: Literal["agentinputlab.selector_policy_manifest"]
     stage: Literal["frozen"]
@@ -78,6 +91,7 @@ class PolicyManifest(Frozen):
 
     @classmethod
     def from_json(cls, data: bytes, place: str) -> Self:
+        """Read a policy manifest of at most 32 MiB, or raise InputError."""
         require_size(len(data), place)
         return super().from_json(data, place)
 
@@ -133,6 +147,7 @@ class PolicyManifest(Frozen):
         }
 
     def to_json(self) -> bytes:
+        """Return the manifest's file, as canonical JSON."""
         return canonical(self.plain()) + b"\n"
 
 

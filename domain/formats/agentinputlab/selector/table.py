@@ -34,23 +34,30 @@ class TrainingExample(Frozen):
 
     @property
     def vector(self) -> list[float]:
+        """The features in vector order."""
         return [self.features[name] for name in FEATURE_NAMES]
 
     @property
     def gains(self) -> dict[CoreFamily, float]:
+        """Each family's utility minus the baseline's."""
         return {family: self.utilities[family] - self.utilities[NO_OP] for family in self.costs}
 
 
 class SplitDigests(Frozen):
+    """The digests that commit to the groups of each split."""
+
     train: Sha256
     calibration: Sha256
 
     @property
     def provenance(self) -> str:
+        """One digest of both splits."""
         return digest({"group_split_digests": self.plain()})
 
 
 class TrainingTable(Frozen):
+    """The examples that selectors are fitted and calibrated on, and their provenance."""
+
     examples: Annotated[list[TrainingExample], Field(min_length=1)]
     representative_by_family: Representatives
     group_split_digests: SplitDigests
@@ -62,14 +69,17 @@ class TrainingTable(Frozen):
     table_hash: Sha256
 
     def of(self, split: Split) -> list[TrainingExample]:
+        """Return the examples of one split."""
         return [example for example in self.examples if example.split == split]
 
     def mean_utility(self, family: Modelled, split: Split) -> float | None:
+        """Return a family's mean utility in a split, or None if it has no result there."""
         values = [each.utilities[family] for each in self.of(split) if family in each.utilities]
         return mean(values) if values else None
 
 
 def split_commitment(split: str, groups: Iterable[str]) -> str:
+    """Return the digest that commits to the groups of a split."""
     return digest({"split": split, "group_ids": sorted(groups)})
 
 

@@ -47,23 +47,31 @@ class DecisionTree(Frozen):
         return self
 
     def leaf(self, features: Features) -> float:
+        """Return the value of the leaf that these features lead to."""
         node = 0
         while self.children_left[node] != _NO_CHILD:
-            left = features[self.features[node]] <= self.thresholds[node]
-            node = (self.children_left if left else self.children_right)[node]
+            if features[self.features[node]] <= self.thresholds[node]:
+                node = self.children_left[node]
+            else:
+                node = self.children_right[node]
         return self.values[node]
 
 
 class Ensemble(Frozen):
+    """The boosted trees that predict one family's outcome."""
+
     initial_value: float
     learning_rate: Positive
     trees: list[DecisionTree]
 
     def outcome(self, features: Features) -> float:
+        """Predict the outcome for a task with these features."""
         return self.initial_value + self.learning_rate * fsum(t.leaf(features) for t in self.trees)
 
 
 class TreeSettings(Frozen):
+    """The settings with which the trees were fitted."""
+
     sklearn_version: Text
     n_estimators: AtLeastOne
     max_depth: AtLeastOne
@@ -72,11 +80,15 @@ class TreeSettings(Frozen):
 
 
 class Abstention(Frozen):
+    """The gain and the lead that a family must exceed to be chosen."""
+
     min_gain: float
     margin: NonNegative
 
 
 class TreeProvenance(Frozen):
+    """The number and the digest of the examples that the trees were fitted on."""
+
     train_id_set_digest: Sha256
     train_example_count: AtLeastOne
 

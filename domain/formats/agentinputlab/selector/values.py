@@ -30,16 +30,22 @@ Representatives = Annotated[dict[CoreFamily, Text], Field(min_length=1)]
 
 
 class Extractor(Frozen):
+    """The identity of the code that computes a task's features."""
+
     id: Text
     revision: Text
     sha256: Sha256
 
 
 class FeatureSchema(Frozen):
+    """The identity of the list of features."""
+
     id: Text
     sha256: Sha256
 
 
 class DiscoveryIdentity(Frozen):
+    """The revision and digest that name a discovery freeze."""
+
     revision: Segment
     sha256: Sha256
