@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from enum import Enum
+from enum import Enum, Flag, auto
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
@@ -16,6 +16,24 @@ class Weight(Enum):
     INCONCLUSIVE = "inconclusive"
     WARNS = "warns"
     NOTES = "notes"
+
+
+class Scope(Flag):
+    """Where a rule is applied. Members combine with ``|``."""
+
+    WRITER = auto()
+    AUDIT = auto()
+    VERIFY = auto()
+    CHECK = auto()
+    """``check`` and ``import``, which read other programs' files."""
+    REPORT = auto()
+    COMPARE = auto()
+    ANCHOR = auto()
+    RUNNER = auto()
+    """The code that runs the work. A writer who goes round that code is not caught."""
+
+    LEDGER = WRITER | AUDIT
+    """The writer refuses what breaks the rule, and the audit replays it."""
 
 
 _SEVERITY: dict[Weight, Severity] = {
@@ -32,11 +50,13 @@ class Rule:
 
     id: str
     sentence: str
-    weight: Weight = Weight.FAILS
+    weight: Weight
+    scope: Scope
     live_only: bool = False
     """True if it can hold only of work recorded as it ran; an import lists it as unchecked."""
 
     def broken(self, message: str) -> "Finding":
+        """Return the finding that this rule did not hold."""
         return Finding(self, message)
 
 
@@ -51,16 +71,20 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
+        """The word by which commands and their JSON grade the finding."""
         return _SEVERITY[self.rule.weight]
 
     @property
     def fails(self) -> bool:
+        """Whether the finding makes the verdict ``failed``."""
         return self.rule.weight is Weight.FAILS
 
     def at(self, index: int | None, stream: str | None) -> "Finding":
+        """Return the same finding, placed at an event and a stream."""
         return replace(self, index=index, stream=stream)
 
     def as_json(self) -> dict[str, object]:
+        """Return the finding as commands print it with ``--json``."""
         return {
             "rule": self.rule.id,
             "severity": self.severity,
@@ -72,15 +96,32 @@ class Finding:
 
 @dataclass(frozen=True)
 class Rulebook:
-    """The rules of one subject. ``docs/rules.md`` is generated from the rulebooks."""
+    """The rules of one subject. Each is registered in ``projections/report/rulebooks.py``."""
 
     title: str
+    scope: Scope = Scope.LEDGER
+    """The scope of the rules that name none of their own."""
     rules: list[Rule] = field(default_factory=list[Rule])
 
     def add(
-        self, rule_id: str, sentence: str, weight: Weight = Weight.FAILS, *, live_only: bool = False
+        self,
+        rule_id: str,
+        sentence: str,
+        weight: Weight = Weight.FAILS,
+        *,
+        scope: Scope | None = None,
+        live_only: bool = False,
     ) -> Rule:
-        rule = Rule(rule_id, sentence, weight, live_only)
+        """Define a rule, and return it.
+
+        A protocol's rule keeps the default scope if ``admit`` applies it. One that only
+        ``review`` applies needs ``Scope.AUDIT``, unless it is a warning or a note.
+        """
+        scope = scope or self.scope
+        if weight in (Weight.WARNS, Weight.NOTES):
+            # The writer refuses nothing for a warning or a note.
+            scope &= ~Scope.WRITER
+        rule = Rule(rule_id, sentence, weight, scope, live_only)
         self.rules.append(rule)
         return rule
 

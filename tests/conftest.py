@@ -10,6 +10,7 @@ pytest_plugins = [
     "support.fixtures.releases",
     "support.fixtures.reports",
     "support.fixtures.selectors",
+    "support.fired_rules",
 ]
 pytest.register_assert_rewrite("support.store_contract")
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from ...ledger.rules.erasures import NOTICES
 
@@ -26,14 +26,20 @@ TASKS = RULES.add(
 )
 ONCE = RULES.add("retraction.once", "Nothing is retracted twice from one campaign, cell or run.")
 MADE = RULES.add("retraction.made", "The audit lists each retraction.", Weight.NOTES)
-WHOLE_RUN = RULES.add("retraction.whole_run", "A run that was retracted whole is not compared.")
+WHOLE_RUN = RULES.add(
+    "retraction.whole_run", "A run that was retracted whole is not compared.", scope=Scope.COMPARE
+)
 COMPARED = RULES.add(
     "retraction.compared",
     "No compared task was retracted; one that was is left out of both sides.",
     Weight.WARNS,
+    scope=Scope.COMPARE,
 )
 SHOWN = RULES.add(
-    "retraction.in_receipt", "Nothing that a receipt shows was retracted.", Weight.WARNS
+    "retraction.in_receipt",
+    "Nothing that a receipt shows was retracted.",
+    Weight.WARNS,
+    scope=Scope.VERIFY,
 )
 
 

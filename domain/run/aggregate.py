@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .assessment import abbreviate_list
@@ -45,6 +45,7 @@ GAP = RULES.add(
     "A live run holds every record of its harness's log, or an import of that log supersedes it.",
     Weight.INCONCLUSIVE,
     live_only=True,
+    scope=Scope.AUDIT,
 )
 FINISHED = RULES.add("run.finished", "Each run was closed, or has been superseded.", Weight.WARNS)
 AGREES = RULES.add("run.agrees", "What is stated of a run agrees with its records.", Weight.WARNS)

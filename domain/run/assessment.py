@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from .conventions import Convention, conventions
 from .metrics import task_values
 from .part import Part
 from .printed import print_like
 from .values import Ending, Formula, Measure, Remark, Stated, Topic
 
-RULES = Rulebook("Checking results")
+RULES = Rulebook("Checking results", scope=Scope.CHECK | Scope.REPORT)
 MISMATCH = RULES.add(
     "claim.mismatch", "A stated figure equals the recomputed one, at the precision printed."
 )
@@ -30,16 +30,35 @@ UNSCORED = RULES.add("results.unscored", "Each record has a score or an error.",
 INFINITE = RULES.add("results.infinite", "Each score is finite.", Weight.WARNS)
 SUBSET = RULES.add("results.subset", "The tasks are the whole of their data set.", Weight.WARNS)
 STOPPED = RULES.add("results.stopped", "The harness ran to its end.", Weight.WARNS)
-SAME_FILE = RULES.add("results.same_file", "No file stands under two names.", Weight.WARNS)
-UNREADABLE = RULES.add(
-    "folder.unreadable", "Each result in a folder can be read.", Weight.INCONCLUSIVE
+SAME_FILE = RULES.add(
+    "results.same_file",
+    "No file stands under two names.",
+    Weight.WARNS,
+    scope=Scope.CHECK | Scope.COMPARE,
 )
-UNCLEAR = RULES.add("folder.unclear", "The columns of each table are known.", Weight.WARNS)
-SAME_TASKS = RULES.add("compare.tasks", "Two compared runs have scores for the same tasks.")
-SAME_CONTENT = RULES.add("compare.content", "A task asks the same in both runs.")
-SAME_SETTING = RULES.add("compare.setting", "Both runs have the same grader and user simulator.")
+UNREADABLE = RULES.add(
+    "folder.unreadable",
+    "Each result in a folder can be read.",
+    Weight.INCONCLUSIVE,
+    scope=Scope.CHECK,
+)
+UNCLEAR = RULES.add(
+    "folder.unclear", "The columns of each table are known.", Weight.WARNS, scope=Scope.CHECK
+)
+SAME_TASKS = RULES.add(
+    "compare.tasks", "Two compared runs have scores for the same tasks.", scope=Scope.COMPARE
+)
+SAME_CONTENT = RULES.add(
+    "compare.content", "A task asks the same in both runs.", scope=Scope.COMPARE
+)
+SAME_SETTING = RULES.add(
+    "compare.setting", "Both runs have the same grader and user simulator.", scope=Scope.COMPARE
+)
 ALLOWED = RULES.add(
-    "compare.allowed", "No difference between the two tests had to be allowed.", Weight.WARNS
+    "compare.allowed",
+    "No difference between the two tests had to be allowed.",
+    Weight.WARNS,
+    scope=Scope.COMPARE,
 )
 REMARKS = {
     "header": RULES.add("results.header", "A header agrees with its records.", Weight.WARNS),

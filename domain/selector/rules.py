@@ -1,6 +1,6 @@
 """The rules of discovery freezes, selectors and policy arms."""
 
-from ...ledger.findings import Rulebook, Weight
+from ...ledger.findings import Rulebook, Scope, Weight
 
 DISCOVERY_RULES = Rulebook("Discovery freezes")
 RULES = Rulebook("Selectors")
@@ -13,6 +13,7 @@ POLICY_FOLLOWS = DISCOVERY_RULES.add(
     "discovery.policy",
     "A policy manifest bars exactly its freeze's groups, and names the family that did best on "
     "the calibration split.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 SOURCES = DISCOVERY_RULES.add(
     "discovery.sources",
@@ -31,11 +32,13 @@ TABLE = DISCOVERY_RULES.add(
     "discovery.table",
     "A freeze is a complete design over two splits that share no group, and its training table "
     "recomputes from its outcomes.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 
 FILE = RULES.add(
     "selector.file",
     "A bundle, freeze or policy manifest has the right fields, and its hashes hold.",
+    scope=Scope.CHECK,
 )
 DESCRIBED = RULES.add(
     "selector.described",
@@ -45,26 +48,38 @@ DESCRIBED = RULES.add(
 STAGES_IN_ORDER = RULES.add(
     "selector.order",
     "A selector is fitted, then calibrated, then frozen, and each stage cites the one before it.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 REVISION = RULES.add(
-    "selector.revision", "A revision of a selector holds one stage and one content for ever."
+    "selector.revision",
+    "A revision of a selector holds one stage and one content for ever.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 BINDINGS = RULES.add(
     "selector.bindings",
     "Every stage is bound to the training table, extractor and lineage of its discovery freeze.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 CALIBRATION = RULES.add(
     "selector.calibration",
     "Calibrating changes only thresholds, and its receipt names the fitted bundle and the freeze.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
-FREEZING = RULES.add("selector.freezing", "Freezing changes nothing but the stage and revision.")
+FREEZING = RULES.add(
+    "selector.freezing",
+    "Freezing changes nothing but the stage and revision.",
+    scope=Scope.LEDGER | Scope.CHECK,
+)
 BASE = RULES.add(
-    "selector.base", "A guardrail wraps the exact bundle that it names, fitted on the same freeze."
+    "selector.base",
+    "A guardrail wraps the exact bundle that it names, fitted on the same freeze.",
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 ANCESTORS = RULES.add(
     "selector.ancestors",
     "An imported bundle, freeze or policy that lacks what it rests on is shown as such.",
     Weight.WARNS,
+    scope=Scope.LEDGER | Scope.CHECK,
 )
 
 POLICY_BINDING = POLICY_RULES.add(
@@ -107,6 +122,7 @@ REPEATS = RULES.add(
     "selector.repeats",
     "In a deep audit, building the table, fitting and calibrating again give the recorded numbers "
     "within 1e-9.",
+    scope=Scope.AUDIT,
 )
 NOT_REPEATED = RULES.add(
     "selector.unchecked",

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...ledger.findings import Rulebook, Weight
+from ...ledger.findings import Rulebook, Scope, Weight
 
 RULES = Rulebook("Workloads")
 _rule = partial(RULES.add, live_only=True)
@@ -65,7 +65,11 @@ RESERVED = _rule(
 ISSUED = _rule(
     "workload.issued", "A session or binding is accepted only as this stream recorded it."
 )
-DRIFT = _rule("workload.drift", "The ports serve only the definition and plan that were recorded.")
+DRIFT = _rule(
+    "workload.drift",
+    "The ports serve only the definition and plan that were recorded.",
+    scope=Scope.RUNNER,
+)
 UNFINISHED = _rule(
     "workload.unfinished", "Each started evaluation has a result or an abort.", Weight.WARNS
 )

@@ -16,7 +16,7 @@ from hashlib import sha256, sha384, sha512
 from typing import TYPE_CHECKING, Literal
 
 from ..errors import EvidenceError
-from ..findings import Finding, Rulebook, Weight
+from ..findings import Finding, Rulebook, Scope, Weight
 from ..format.note import NoteError
 from ..format.seal import Seal
 from .consistency import ConsistencyProof
@@ -26,11 +26,16 @@ from .policy import WitnessPolicy
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
 
-RULES = Rulebook("Anchors")
-HISTORY = RULES.add("anchor.history", "Every anchored seal is of an earlier state of this ledger.")
+RULES = Rulebook("Anchors", scope=Scope.AUDIT | Scope.VERIFY)
+HISTORY = RULES.add(
+    "anchor.history",
+    "Every anchored seal is of an earlier state of this ledger.",
+    scope=Scope.LEDGER | Scope.VERIFY | Scope.ANCHOR,
+)
 INTACT = RULES.add(
     "anchor.intact",
     "Every anchor is well formed, and the cosignatures and timestamps that are checked match it.",
+    scope=Scope.AUDIT | Scope.VERIFY | Scope.ANCHOR,
 )
 REQUIRED = RULES.add(
     "anchor.required",
@@ -44,9 +49,13 @@ OBTAINED = RULES.add(
     "anchor.obtained",
     "When outside parties are asked, a quorum of the witnesses and one of the authorities answer.",
     Weight.INCONCLUSIVE,
+    scope=Scope.ANCHOR,
 )
 ANSWERED = RULES.add(
-    "anchor.answered", "Each witness and authority that is asked answers soundly.", Weight.WARNS
+    "anchor.answered",
+    "Each witness and authority that is asked answers soundly.",
+    Weight.WARNS,
+    scope=Scope.ANCHOR,
 )
 UNCHECKED = RULES.add(
     "anchor.unchecked",

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..findings import Finding
+from ..findings import Finding, Scope
 from ..format.attachments import is_erasable
 from ..format.model import Sha256
 from ..format.note import NoteError
@@ -23,11 +23,14 @@ from .check import HISTORY, RULES
 SEAL = "seal"
 
 SEALED = RULES.add(
-    "anchor.seal", "A recorded anchor attaches the seal that it states, signed by a valid log key."
+    "anchor.seal",
+    "A recorded anchor attaches the seal that it states, signed by a valid log key.",
+    scope=Scope.LEDGER,
 )
 EVIDENCE = RULES.add(
     "anchor.evidence",
     "A recorded anchor carries a cosignature or a timestamp, in attachments that are not erasable.",
+    scope=Scope.LEDGER,
 )
 
 

@@ -7,7 +7,7 @@ from ..anchors.check import AnchorReport, AnchorTrust, check_anchors
 from ..anchors.consistency import ConsistencyProof
 from ..audit.run import Trust, check_trust
 from ..errors import EvidenceError, InputError
-from ..findings import Finding, Rulebook, Weight
+from ..findings import Finding, Rulebook, Scope, Weight
 from ..format import merkle
 from ..format.attachments import content_of
 from ..format.leaf import Leaf
@@ -20,7 +20,7 @@ from ..rules.keys import KEYS, SUSPECT, Keys, admit
 from ..rules.seals import check_extends
 from .receipt import Proof, Receipt
 
-RULES = Rulebook("Receipts")
+RULES = Rulebook("Receipts", scope=Scope.VERIFY)
 PROOF = RULES.add("receipt.proof", "Each entry's proof leads from its leaf to its seal's root.")
 ONE_SEAL = RULES.add("receipt.one_seal", "All the proofs of a receipt end in the same seal.")
 ORDER = RULES.add("receipt.order", "Entries begin with event 0, and stand in the order of index.")

@@ -1,8 +1,8 @@
 """The rules that every event, attachment and seal must meet, whatever its protocol."""
 
-from ..findings import Rulebook, Weight
+from ..findings import Rulebook, Scope, Weight
 
-RULES = Rulebook("Events, attachments and seals")
+RULES = Rulebook("Events, attachments and seals", scope=Scope.LEDGER | Scope.VERIFY)
 _add = RULES.add
 
 FORM = _add("event.form", "A leaf is an envelope in the one spelling, around a strict JSON body.")
@@ -18,27 +18,53 @@ KNOWN = _add(
     "event.unknown", "The type and schema are ones that this version knows.", Weight.INCONCLUSIVE
 )
 DECIDABLE = _add(
-    "event.undecidable", "What an event's rules need can be read.", Weight.INCONCLUSIVE
+    "event.undecidable",
+    "What an event's rules need can be read.",
+    Weight.INCONCLUSIVE,
+    scope=Scope.LEDGER,
 )
-REPLAY = _add("event.replay", "An event's rules can be applied to it and to its attachments.")
-INDEX = _add("store.index", "What is stored beside a leaf, unsigned, agrees with the leaf.")
+REPLAY = _add(
+    "event.replay",
+    "An event's rules can be applied to it and to its attachments.",
+    scope=Scope.LEDGER,
+)
+INDEX = _add(
+    "store.index",
+    "What is stored beside a leaf, unsigned, agrees with the leaf.",
+    scope=Scope.LEDGER,
+)
 BYTES = _add("attachment.bytes", "An attachment's bytes have the digest that names it.")
 PRESENT = _add(
-    "attachment.absent", "An attachment is present, unless an event erased it.", Weight.INCONCLUSIVE
+    "attachment.absent",
+    "An attachment is present, unless an event erased it.",
+    Weight.INCONCLUSIVE,
+    scope=Scope.AUDIT,
 )
 ERASED = _add(
     "attachment.erased",
     "No attachment was erased, along with the checks that need it.",
     Weight.WARNS,
+    scope=Scope.AUDIT,
 )
 SEAL_SIGNED = _add(
     "seal.signature", "A seal is signed by a log key that is valid after the events it covers."
 )
-SEAL_ROOT = _add("seal.root", "A seal's size and root are those of the events.")
-SEALED = _add("seal.tail", "Every event is covered by a seal.", Weight.INCONCLUSIVE)
+SEAL_ROOT = _add("seal.root", "A seal's size and root are those of the events.", scope=Scope.LEDGER)
+SEALED = _add(
+    "seal.tail", "Every event is covered by a seal.", Weight.INCONCLUSIVE, scope=Scope.AUDIT
+)
 SINCE = _add("seal.since", "The ledger extends the seal that was kept from earlier.")
-TRUSTED = _add("trust.fingerprint", "Event 0 has the fingerprint that the reader expects.")
-TRUST_GIVEN = _add("trust.missing", "The reader has a fingerprint to expect.", Weight.INCONCLUSIVE)
+TRUSTED = _add(
+    "trust.fingerprint",
+    "Event 0 has the fingerprint that the reader expects.",
+    scope=Scope.AUDIT | Scope.VERIFY,
+)
+TRUST_GIVEN = _add(
+    "trust.missing",
+    "The reader has a fingerprint to expect.",
+    Weight.INCONCLUSIVE,
+    scope=Scope.AUDIT | Scope.VERIFY,
+)
 
 INTEGRITY = frozenset(
     {FORM, ORIGIN, KEY, SIGNATURE, CHAIN, SEEN, INDEX, SEAL_SIGNED, SEAL_ROOT, SINCE, TRUSTED}

@@ -6,14 +6,14 @@ from typing import Annotated, Protocol
 
 from pydantic import AfterValidator
 
-from ..findings import Finding, Rulebook, Weight
+from ..findings import Finding, Rulebook, Scope, Weight
 from ..format.model import Count, Sha256
 from ..format.signing import PublicKey
 from .aggregate import ROLES, Aggregate, Context, Event, Fact
 
 STREAM = "keys"
 
-RULES = Rulebook("Keys")
+RULES = Rulebook("Keys", scope=Scope.LEDGER | Scope.VERIFY)
 OPENED = RULES.add("keys.opened", "Event 0, and no other, is `ledger.opened`.")
 ONCE = RULES.add("keys.granted_once", "A key is granted once, in one role.")
 STRONG = RULES.add("keys.weak", "A granted key is a point of full order, which not anyone can use.")

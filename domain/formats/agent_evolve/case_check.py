@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ....ledger.errors import InputError
-from ....ledger.findings import Finding, Rule, Rulebook, Weight
+from ....ledger.findings import Finding, Rule, Rulebook, Scope, Weight
 from .fields import CatalogIdentity
 from .prompt import RESERVED_KEY
 from .records import Benchmark, Bound, CaseFile
@@ -15,7 +15,7 @@ from .schedule import CADENCES, CadenceError, budget_shortfalls, build_schedule
 from .values import record_digest, same, typed_digest
 from .variation import WHOLE_CONFIGURATION, Contract, VariationOption
 
-RULES = Rulebook("AgentEvolve case files")
+RULES = Rulebook("AgentEvolve case files", scope=Scope.LEDGER | Scope.CHECK)
 MALFORMED = RULES.add(
     "agent_evolve.malformed", "Each record has its fields, types, patterns, ranges and constants."
 )

@@ -1,8 +1,8 @@
 """The rules of ChainlessChain case files. Each id ends in the case's reason code."""
 
-from ....ledger.findings import Rule, Rulebook, Weight
+from ....ledger.findings import Rule, Rulebook, Scope, Weight
 
-RULES = Rulebook("ChainlessChain case files")
+RULES = Rulebook("ChainlessChain case files", scope=Scope.CHECK)
 
 
 def _rule(code: str, sentence: str, weight: Weight = Weight.FAILS) -> Rule:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from ....domain.formats.agentinputlab import rules
 from ....ledger.errors import EvidenceError
 from ....ledger.findings import Finding, Rule
 from ..interface import Checked, Recorded
 from ..source import Source
-from . import rules
 from .results import CellResult
 from .run import RunDirectory, read_run
 from .single import secrets_in

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ....domain.common.canonical import digest
 from ....domain.common.redaction import screen
-from ....domain.formats.agentinputlab import features
+from ....domain.formats.agentinputlab import features, rules
 from ....domain.formats.agentinputlab.arenas import BUILT_IN
 from ....domain.formats.agentinputlab.compare import differences
 from ....domain.formats.agentinputlab.config import (
@@ -25,7 +25,6 @@ from ....domain.formats.agentinputlab.types import JsonObject, Sha, Text, Versio
 from ....ledger.errors import InputError
 from ....ledger.findings import Finding
 from ....ledger.format.model import Frozen
-from . import rules
 from .layout import GUARDED, bare
 
 

@@ -25,6 +25,7 @@ from ....domain.campaign.import_rules import IMPORTS
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact
+from ....domain.formats.agentinputlab import rules
 from ....domain.formats.agentinputlab.compare import differences
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....domain.selector.guards import policy_citations
@@ -35,7 +36,6 @@ from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, Writer
 from ...runners.campaign.runner import close_if_complete
 from ..interface import Recorded
-from . import rules
 from .journal import JournalAttempt
 from .results import CellResult
 from .run import RunDirectory

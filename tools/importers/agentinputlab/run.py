@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from ....domain.common.canonical import canonical, digest
+from ....domain.formats.agentinputlab import rules
 from ....domain.formats.agentinputlab.compare import differences
 from ....domain.formats.agentinputlab.manifest import Manifest
 from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
@@ -19,7 +20,7 @@ from ....ledger.findings import Finding, Rule
 from ....ledger.format import strictjson
 from ....ledger.format.model import Frozen
 from ..source import Source
-from . import layout, rules
+from . import layout
 from .identity import Driver, IdentityFile, require_arena_driver
 from .journal import RunJournal, read_journal
 from .results import CellResult, read_result

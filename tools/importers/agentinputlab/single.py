@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from ....domain.common.redaction import screen
+from ....domain.formats.agentinputlab import rules
 from ....domain.formats.agentinputlab.arenas import arena_problems
 from ....domain.formats.agentinputlab.config import ArenaConfig
 from ....domain.formats.agentinputlab.manifest import Manifest
@@ -12,7 +13,6 @@ from ....ledger.errors import InputError
 from ....ledger.findings import Finding
 from ..interface import Checked
 from ..source import Source
-from . import rules
 
 
 def check_config(source: Source) -> Checked:

@@ -1,8 +1,8 @@
-"""What ``check`` holds agentinputlab's files to."""
+"""The rules that ``check`` and ``import`` apply to agentinputlab's files."""
 
-from ....ledger.findings import Rulebook, Weight
+from ....ledger.findings import Rulebook, Scope, Weight
 
-RULES = Rulebook("agentinputlab files")
+RULES = Rulebook("agentinputlab files", scope=Scope.CHECK)
 
 CONFIG = RULES.add(
     "agentinputlab.config", "An arena config is strict JSON of version 3, for built-in arenas."

@@ -1,0 +1,29 @@
+"""Every rulebook that this version knows, in the order of docs/rules.md.
+
+A protocol's rulebook comes with its aggregate, from the catalog. Any other is listed here.
+"""
+
+from ...domain.catalog import CATALOG
+from ...domain.formats.agentinputlab import rules as agentinputlab_rules
+from ...domain.formats.chainlesschain import case_rules as chainlesschain_rules
+from ...domain.run import assessment
+from ...ledger.findings import Rulebook
+from ...ledger.receipts import verify
+from ...ledger.rules import checks
+
+
+def _registered() -> list[Rulebook]:
+    listed = [
+        checks.RULES,
+        verify.RULES,
+        *(aggregate.rules for aggregate in CATALOG.aggregates),
+        assessment.RULES,
+        agentinputlab_rules.RULES,
+        chainlesschain_rules.RULES,
+    ]
+    # Aggregates may share a rulebook.
+    return list({id(rulebook): rulebook for rulebook in listed}.values())
+
+
+RULEBOOKS = _registered()
+RULES = [rule for rulebook in RULEBOOKS for rule in rulebook.rules]
