@@ -82,11 +82,6 @@ def read_file(path: Path, limit: int) -> bytes:
     return data
 
 
-def decode_text(data: bytes, errors: str = "strict") -> str:
-    """Decode UTF-8, or the UTF-16 that Windows shells write, and drop a byte order mark."""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)
-
-
 def _place_new(staging: Path, destination: Path) -> None:
     try:
         # Unlike a rename, a link fails if someone else got there first.

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
-from ...ledger.store.files import decode_text, read_file
+from ...ledger.format.text import decode_text
+from ...ledger.store.files import read_file
 from ..operations.home import Home
 from ..operations.keys import stated, unsealed_advice
 from ..operations.ledgers import writing

@@ -1,18 +1,18 @@
 """A file or folder that a user hands us, read through gzip and within the stated limits."""
 
-import codecs
 import gzip
 import hashlib
 import io
 import zlib
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
 from ...ledger.errors import InputError
 from ...ledger.format import strictjson
+from ...ledger.format.text import WINDOWS, encoding_of, sample_of
 
 MAX_UNPACKED = 4 * 2**30
 # Results pack some 5 to 50 times. Unpacking a bomb as far as MAX_UNPACKED would not be quick.
@@ -21,13 +21,6 @@ MAX_RATIO = 150
 _ANY_RATIO_BELOW = 64 * 2**20
 _HEAD = 2**16
 _CHUNK = 2**20
-
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 
 
 def require_bounded(place: str, packed: int, unpacked: int) -> None:
@@ -94,6 +87,10 @@ class Source:
             name = encoding.removesuffix("-sig").upper()
             raise InputError(f"{self}: not {name} text throughout; save it as UTF-8") from None
 
+    def open_json(self) -> AbstractContextManager[IO[str]]:
+        """Open the text as :meth:`open_text` does, but only if it is Unicode, as JSON must be."""
+        return self.open_text("utf-8" if self.encoding == WINDOWS else None)
+
     def read(self, limit: int = MAX_UNPACKED) -> bytes:
         """Return the unpacked bytes, exactly, unless there are more than ``limit``."""
         if self.size > limit:
@@ -125,7 +122,7 @@ class Source:
         """The members of the JSON object that fills the first line; none if there is none."""
         if not self.start.startswith("{"):
             return {}
-        with self.open_text() as text:
+        with self.open_json() as text:
             line = next((line for line in text if line.strip()), "")
         try:
             return strictjson.loads(line.encode(), str(self), foreign=True)
@@ -137,7 +134,7 @@ class Source:
         """Whether a JSON object fills the first line, and more lines follow."""
         if not self.start.startswith("{"):
             return False
-        with self.open_text() as text:
+        with self.open_json() as text:
             lines = (line for line in text if line.strip())
             several = next(lines, None) is not None and next(lines, None) is not None
         return several and bool(self.first_row)
@@ -157,16 +154,11 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        for mark, encoding in _MARKS:
-            if self.head.startswith(mark):
-                return encoding
-        # Without a mark, UTF-16 shows in the zero byte of each ASCII character.
-        even, odd = self.head[0:8:2], self.head[1:8:2]
-        if odd and all(even) and not any(odd):
-            return "utf-16-le"
-        if odd and all(odd) and not any(even):
-            return "utf-16-be"
-        return "utf-8-sig"
+        """The name of the codec that reads the file's text."""
+        if self.is_folder:
+            return "utf-8"
+        with self.open() as stream:
+            return encoding_of(sample_of(stream))
 
     @cached_property
     def size(self) -> int:
@@ -202,7 +194,7 @@ class Source:
     @cached_property
     def _parsed(self) -> Any:
         try:
-            with self.open_text() as text:
+            with self.open_json() as text:
                 return strictjson.loads(text.read().encode(), str(self), foreign=True)
         except InputError as error:
             return error

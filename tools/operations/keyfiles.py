@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ...ledger.errors import InputError
 from ...ledger.format.signing import PublicKey, Signer
-from ...ledger.store.files import decode_text, read_file, write_file
+from ...ledger.format.text import decode_text
+from ...ledger.store.files import read_file, write_file
 
 MAX_KEY_FILE = 1 << 16
 PASSPHRASE = "EVALLEDGER_PASSPHRASE"

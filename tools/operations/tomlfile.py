@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...ledger.errors import InputError
-from ...ledger.store.files import decode_text, read_file
+from ...ledger.format.text import decode_text
+from ...ledger.store.files import read_file
 
 MAX_TOML = 4 << 20
 

@@ -1,4 +1,4 @@
-"""Tables saved as delimited text: the encoding, the delimiter and the header are all found."""
+"""Tables saved as delimited text: the delimiter and the header are found."""
 
 import csv
 import io
@@ -80,7 +80,7 @@ def _reader(lines: Iterator[str], delimiter: str, *, strict: bool):
 
 
 def _rows(source: Source, delimiter: str) -> Iterator[Row]:
-    with source.open_text(_encoding(source)) as text:
+    with source.open_text() as text:
         reader = _reader(text, delimiter, strict=True)
         line = 1
         try:
@@ -100,19 +100,6 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
 def _swallows_rows(cells: list[str], breaks: int) -> bool:
     """Whether lines that are whole rows were joined, by quotation marks that are only text."""
     return breaks > 0 and "".join(cells).count("\t") == breaks * (len(cells) - 1) > 0
-
-
-def _encoding(source: Source) -> str:
-    """Return the encoding; what is not UTF-8 is taken for a Windows spreadsheet's export."""
-    if source.encoding != "utf-8-sig" or source.head.startswith(b"\xef\xbb\xbf"):
-        return source.encoding
-    try:
-        with source.open_text() as text:
-            while text.read(2**20):
-                pass
-    except InputError:
-        return "cp1252"
-    return source.encoding
 
 
 def _fitted(

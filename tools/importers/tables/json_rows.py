@@ -14,7 +14,7 @@ from .rows import SAMPLE, TextTable
 def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the object on each line that is not blank, with the line's number."""
     name = str(source)
-    with source.open_text() as text:
+    with source.open_json() as text:
         for number, line in enumerate(text, 1):
             # Files that were joined keep their byte order marks.
             if line := line.strip().removeprefix("\ufeff"):

@@ -18,9 +18,9 @@ def test_the_example_runs_as_written(tmp_path):
     assert "exists already" in space.run("init", "--example").err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_saved_on_windows_in_another_folder_give_the_same_plan(space, tmp_path, encoding):
-    write_campaign(space, keys='description = """two\nlines"""')
+    write_campaign(space, keys='description = """two\nlinés"""')
     windows = space.copy(tmp_path / "windows")
     for name, saved_as in (("campaign.toml", encoding), ("arena.py", "utf-8-sig")):
         path = windows.folder / name
