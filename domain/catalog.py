@@ -8,6 +8,7 @@ from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gate_rules import ANSWERS, REQUESTS
 from .campaign.import_rules import IMPORTS
 from .campaign.preflight_rules import PREFLIGHTS
+from .campaign.schemas import SCHEMAS
 from .exploration.aggregate import EXPLORATION, STEP
 from .notices.retractions import RETRACTIONS
 from .run.aggregate import RUN
@@ -26,6 +27,7 @@ CATALOG = Catalog(
         CAMPAIGNS,
         CELLS,
         IMPORTS,
+        SCHEMAS,
         RETRACTIONS,
         ANCHORS,
         DISCOVERIES,

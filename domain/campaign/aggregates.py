@@ -11,6 +11,7 @@ from .campaign_events import (
     CampaignClosed,
     CampaignFact,
     CampaignRegistered,
+    CampaignRegisteredV2,
     CellCounts,
     campaign_stream,
 )
@@ -92,7 +93,7 @@ def _admit_cell(event: Event[CellFact], cell: Cell, context: Context) -> Iterato
 CAMPAIGNS = Aggregate(
     "campaigns",
     f"campaign/{_ID}",
-    (CampaignRegistered, CampaignClosed, CampaignAbandoned),
+    (CampaignRegistered, CampaignRegisteredV2, CampaignClosed, CampaignAbandoned),
     Campaign(),
     _admit_campaign,
     campaign_state.evolve,

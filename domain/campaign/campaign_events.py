@@ -35,6 +35,12 @@ class CampaignRegistered(Fact):
         return f"{verb} a plan of {self.cells:,} cells for {self.study_id}"
 
 
+class CampaignRegisteredV2(CampaignRegistered):
+    """The same event, for a plan that uses a part which release 0.1.0 cannot read."""
+
+    SCHEMA = 2
+
+
 class CellCounts(Frozen):
     planned: Count
     completed: Count

@@ -45,7 +45,7 @@ def admit_registration(
     plan = read_plan(context, event.attachments.get("plan"))
     if event.stream != campaign_stream(plan.campaign_id):
         yield PLAN.broken(f"the id of this plan is {plan.campaign_id}")
-    if event.fact != CampaignRegistered.of(plan):
+    if not event.fact.agrees_with(CampaignRegistered.of(plan)):
         yield PLAN.broken("its study, count of cells or mark of import is not the plan's")
     if event.attachments.get("config") not in (None, f"sha256:{plan.locks.config_sha256}"):
         yield PLAN.broken("its config is not the one that the plan locks")

@@ -98,12 +98,17 @@ def admit_step(
     elif not cell.runs(fact.attempt):
         yield _stray(fact, cell)
     elif not isinstance(fact, CellAborted) and (terms := _terms(plan, cell.started)):
-        due = PairRecorded if isinstance(fact, CellCompleted) else type(fact)
-        if cell.due is not due:
-            yield ORDER.broken(f"{cell.due.TYPE if cell.due else 'nothing'} is due")
+        if cell.due is not None and not _may_come_next(fact, cell.due):
+            yield ORDER.broken(f"{cell.due.TYPE} is due")
             return
         yield from _admit_work(fact, cell, plan, terms)
         yield from map(TEXT.broken, cell_text.problems(event, cell, plan, terms, context))
+
+
+def _may_come_next(fact: CellFact, due: type[CellFact]) -> bool:
+    if isinstance(fact, CellCompleted):
+        return due is PairRecorded
+    return isinstance(fact, due)
 
 
 def _admit_start(

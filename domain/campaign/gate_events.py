@@ -55,6 +55,12 @@ class GateRequested(Fact):
         return found
 
 
+class GateRequestedV2(GateRequested):
+    """The same event, for a plan that uses a part which release 0.1.0 cannot read."""
+
+    SCHEMA = 2
+
+
 class _GateAnswer(Fact):
     ROLE = "approver"
 

@@ -11,6 +11,7 @@ from .gate_events import (
     GateApproved,
     GateRejected,
     GateRequested,
+    GateRequestedV2,
     GateRevoked,
     scope_of,
 )
@@ -85,7 +86,7 @@ def admit_answer(event: Event[GateAnswer], last: Standing, context: Context) -> 
 REQUESTS = Aggregate(
     "gate requests",
     "gate/[0-9a-f]{64}",
-    (GateRequested,),
+    (GateRequested, GateRequestedV2),
     Requests(),
     admit_request,
     evolve_request,

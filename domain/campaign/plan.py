@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import sha256
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
+from ...ledger.errors import InputError
 from ...ledger.format.attachments import Attachment
-from ...ledger.format.model import Frozen
-from ...ledger.rules.aggregate import Context
+from ...ledger.format.model import Frozen, added, added_fields
+from ...ledger.rules.aggregate import Context, Fact
 from ..common.canonical import canonical
 from ..common.validators import Distinct
 from ..formats.agentinputlab.arenas import ArenaEntry, known_arenas
@@ -23,6 +24,11 @@ from ..formats.agentinputlab.preflight import manifest_blockers
 from ..formats.agentinputlab.types import GroupHash, Sha, Text
 
 Parity = Literal["exact", "measured"]
+
+F = TypeVar("F", bound=Fact)
+
+CARRY_A_PLAN = frozenset({"gate.requested", "preflight.passed", "campaign.registered"})
+"""The event types that have a plan attached."""
 
 _TERMS_KEPT = 256
 
@@ -41,6 +47,11 @@ class Conditions(Frozen):
 
 
 class CampaignPlan(Frozen):
+    """All that is fixed before a campaign runs. The campaign's id comes from its digest.
+
+    Declare a new field, here or in any record inside, with ``added``, or every id would change.
+    """
+
     manifest: Manifest
     locks: DriverFingerprint
     inventories: dict[str, list[Text]] = {}
@@ -53,6 +64,27 @@ class CampaignPlan(Frozen):
     prerequisites: dict[str, Sha] = {}
     """Digests of the content of the manifest's prerequisites, never of their paths."""
     imported: bool = False
+    schemas: dict[str, Annotated[int, Field(ge=2)]] = added({}, schema=2)
+    """By event type, the schema of the campaign's events. A type that is not here has schema 1."""
+
+    def schema_of(self, event_type: str) -> int:
+        """Return the schema that this campaign's events of a type must have.
+
+        A plan that uses an added field is carried by a later schema. A release that cannot read
+        the plan then finds an unknown event, which is inconclusive, and not a broken one.
+        """
+        named = self.schemas.get(event_type, 1)
+        if event_type in CARRY_A_PLAN:
+            return max(named, self._schema_needed)
+        return named
+
+    def fact_class(self, first: type[F]) -> type[F]:
+        """Return the class in which this campaign records a type, given that of its schema 1."""
+        return first.in_schema(self.schema_of(first.TYPE))
+
+    @cached_property
+    def _schema_needed(self) -> int:
+        return max((each.schema for each in added_fields(self) if not each.is_default), default=1)
 
     @cached_property
     def attachment(self) -> Attachment:
@@ -125,11 +157,16 @@ class CampaignPlan(Frozen):
 
 
 def read_plan(context: Context, name: str | None) -> CampaignPlan:
-    return context.read(name, _parse)
+    return context.read(name, parse_plan)
 
 
-def _parse(data: bytes) -> CampaignPlan:
+def parse_plan(data: bytes) -> CampaignPlan:
+    """Read a plan from the bytes of its attachment, or raise InputError."""
     plan = CampaignPlan.from_json(data, "the plan")
+    for field in added_fields(plan):
+        # Such a plan would count as using nothing new, yet an earlier release could not read it.
+        if field.is_default:
+            raise InputError(f"the plan: {field.name} must be left out while it has its default")
     # Its digest is that of the stored bytes, whatever defaults a later version would fill in.
     vars(plan)["attachment"] = Attachment.plain(data)  # pyright: ignore
     return plan

@@ -16,6 +16,12 @@ class PreflightPassed(Fact):
         return f"found {self.study_id} ready to run"
 
 
+class PreflightPassedV2(PreflightPassed):
+    """The same event, for a plan that uses a part which release 0.1.0 cannot read."""
+
+    SCHEMA = 2
+
+
 class PreflightBlocked(Fact):
     """Carries the attachment ``blockers``, a JSON list of them all."""
 

@@ -6,7 +6,13 @@ from ...ledger.findings import Finding, Rulebook
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .gate_rules import cites_approval
 from .plan import CampaignPlan, read_plan
-from .preflight_events import PreflightBlocked, PreflightFact, PreflightPassed, stream_of
+from .preflight_events import (
+    PreflightBlocked,
+    PreflightFact,
+    PreflightPassed,
+    PreflightPassedV2,
+    stream_of,
+)
 from .preflight_state import Passes, evolve
 
 RULES = Rulebook("Preflight")
@@ -41,7 +47,7 @@ def admit(event: Event[PreflightFact], _: Passes, context: Context) -> Iterator[
 PREFLIGHTS = Aggregate[Passes](
     "preflights",
     "preflight/[0-9a-f]{64}",
-    (PreflightPassed, PreflightBlocked),
+    (PreflightPassed, PreflightPassedV2, PreflightBlocked),
     {},
     admit,
     evolve,

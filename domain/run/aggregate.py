@@ -7,7 +7,7 @@ from typing import get_args
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.attachments import is_erasable
-from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from ...ledger.rules.aggregate import Aggregate, Context, Event
 from .assessment import abbreviate_list
 from .contents import Contents, Facts
 from .events import (
@@ -54,15 +54,15 @@ PLAN_FIRST = RULES.add(
 )
 
 _UNOPENED, _OPENED, _PLANNING, _RECORDING, _MEASURING, _CLOSED = range(6)
-_STAGES: dict[type[Fact], int] = {
-    RunOpened: _OPENED,
-    RunPlanned: _PLANNING,
-    RunListed: _PLANNING,
-    ResultsRecorded: _RECORDING,
-    RunRetried: _RECORDING,
-    RunTranscribed: _RECORDING,
-    RunMeasured: _MEASURING,
-    RunClosed: _CLOSED,
+_STAGES: dict[str, int] = {
+    RunOpened.TYPE: _OPENED,
+    RunPlanned.TYPE: _PLANNING,
+    RunListed.TYPE: _PLANNING,
+    ResultsRecorded.TYPE: _RECORDING,
+    RunRetried.TYPE: _RECORDING,
+    RunTranscribed.TYPE: _RECORDING,
+    RunMeasured.TYPE: _MEASURING,
+    RunClosed.TYPE: _CLOSED,
 }
 _NO_FACTS = Facts()
 
@@ -82,7 +82,7 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
     fact = event.fact
     if run.closed is not None:
         return run
-    run = replace(run, stage=max(run.stage, _STAGES[type(fact)]))
+    run = replace(run, stage=max(run.stage, _STAGES[fact.TYPE]))
     if isinstance(fact, RunOpened):
         return run if run.opened else replace(run, opened=fact, opened_id=event.id)
     if isinstance(fact, RunClosed):
@@ -93,7 +93,7 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
 
 
 def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding]:
-    fact, stage = event.fact, _STAGES[type(event.fact)]
+    fact, stage = event.fact, _STAGES[event.fact.TYPE]
     if run.closed is not None:
         yield ORDER.broken("the run is closed")
         return

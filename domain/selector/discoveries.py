@@ -73,7 +73,7 @@ def _admit_freeze(
     fact, freeze = event.fact, freeze_of(event, context)
     if state.frozen is not None:
         yield rules.ONCE.broken(f"discovery {fact.revision} is frozen already; use a new revision")
-    if fact != DiscoveryFrozen.of(freeze, fact.campaigns, imported=fact.imported):
+    if not fact.agrees_with(DiscoveryFrozen.of(freeze, fact.campaigns, imported=fact.imported)):
         yield rules.DESCRIBED.broken("the event does not describe the freeze that it attaches")
     if fault := freeze.fault():
         yield rules.TABLE.broken(fault)
@@ -97,7 +97,7 @@ def _admit_policy(
     fact, policy = event.fact, policy_of(event, context)
     if state.policy is not None:
         yield rules.ONCE.broken(f"discovery {fact.revision} has its policy manifest already")
-    if fact != PolicyFrozen.of(policy, imported=fact.imported):
+    if not fact.agrees_with(PolicyFrozen.of(policy, imported=fact.imported)):
         yield rules.DESCRIBED.broken("the event does not describe the policy that it attaches")
     if state.frozen is not None and not event.cites("discovery", state.frozen.id):
         yield rules.DESCRIBED.broken("the policy does not cite its discovery freeze")

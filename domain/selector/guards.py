@@ -188,17 +188,12 @@ def _bindings_around(event: Event[Any], context: Context) -> Mapping[str, Policy
     return read_plan(context, name).policy_bindings if name else {}
 
 
-POLICY_ARMS = Aggregate(
-    name="policy arms",
-    streams="(?!)",  # It has no events of its own.
-    facts=(),
-    initial=None,
-    admit=lambda _event, _state, _context: (),
-    evolve=lambda state, _event: state,
-    rules=rules.POLICY_RULES,
-    guards={
-        CampaignRegistered: _guard_registration,
-        CheckpointBuilt: _guard_checkpoint,
-        PayloadsLocked: _guard_payloads,
+POLICY_ARMS = Aggregate.of_guards(
+    "policy arms",
+    rules.POLICY_RULES,
+    {
+        CampaignRegistered.TYPE: _guard_registration,
+        CheckpointBuilt.TYPE: _guard_checkpoint,
+        PayloadsLocked.TYPE: _guard_payloads,
     },
 )

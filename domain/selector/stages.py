@@ -105,7 +105,7 @@ def _admit(event: StageEvent, revisions: Revisions, context: Context) -> Iterato
     ancestry = ancestry_at(context, bundle, cited_predecessor(event, revisions))
     yield from judge(bundle, ancestry, imported=fact.imported)
     described = stage_fact(bundle, ancestry, imported=fact.imported)
-    if fact != described or event.stream != selector_stream(described.card):
+    if not fact.agrees_with(described) or event.stream != selector_stream(described.card):
         yield rules.DESCRIBED.broken("the event does not describe the bundle that it attaches")
     elif {k: list(v) for k, v in event.refs.items()} != citations(context, bundle, ancestry):
         yield rules.DESCRIBED.broken(f"it does not cite exactly what {bundle.identity} rests on")

@@ -1,13 +1,16 @@
 """The strict, frozen base of every record, and validation errors in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import InputError
 from . import strictjson
+
+T = TypeVar("T")
 
 _SHOWN_PROBLEMS = 5
 _PATTERN_WORDS: dict[str, str] = {}
@@ -23,6 +26,56 @@ Sha256 = Annotated[str, Field(pattern=in_words(r"^[0-9a-f]{64}$", "64 lower-case
 """A SHA-256 digest in lower-case hex."""
 
 Count = Annotated[int, Field(ge=0)]
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What :func:`added` knows of a field. Pydantic calls it to ask whether to leave that out."""
+
+    default: object
+    schema: int
+
+    def __call__(self, value: object) -> bool:
+        return value == self.default
+
+
+def added(default: T, *, schema: int) -> T:
+    """Declare a field that is added to a record after the record was released.
+
+        criteria: list[Criterion] = added([], schema=2)
+
+    While the field has its default, it is left out of ``plain()`` and so of every digest, however
+    deep the record lies in another. ``schema`` is the first schema of the event that carries the
+    record in which the field may be used. It must be one that no earlier release knows.
+    """
+    return Field(default=default, exclude_if=Addition(default, schema))
+
+
+class AddedField(NamedTuple):
+    """A field that was declared with :func:`added`, and that a record was given a value for."""
+
+    name: str
+    schema: int
+    is_default: bool
+
+
+def added_fields(value: object) -> Iterator[AddedField]:
+    """Yield the added fields that were given in a record, or in any record inside it."""
+    members: Iterable[object] = ()
+    if isinstance(value, BaseModel):
+        fields = type(value).model_fields
+        members = [getattr(value, name) for name in fields]
+        for name, field in fields.items():
+            addition = field.exclude_if
+            if isinstance(addition, Addition) and name in value.model_fields_set:
+                yield AddedField(name, addition.schema, addition(getattr(value, name)))
+    elif isinstance(value, dict):
+        members = cast("dict[object, object]", value).values()
+    elif isinstance(value, list | tuple):
+        members = cast("Iterable[object]", value)
+    for member in members:
+        if not isinstance(member, str):
+            yield from added_fields(member)
 
 
 class Frozen(BaseModel):
@@ -50,7 +103,7 @@ class Frozen(BaseModel):
         return cls.parse(strictjson.loads(data, place), place)
 
     def plain(self) -> dict[str, Any]:
-        """Return a copy as plain data, with every default filled in."""
+        """Return a copy as plain data, with the defaults of all but :func:`added` fields."""
         return self.model_dump(by_alias=True)
 
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar, get_args
 
+from ..errors import InputError
 from ..findings import Finding, Rulebook
 from ..format.model import Frozen
 from ..format.names import EventId, KeyId, StreamName
@@ -21,7 +22,11 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class Fact(Frozen):
-    """The ``data`` of an event. A released ``(TYPE, SCHEMA)`` keeps its fields and rules."""
+    """The ``data`` of an event. A released ``(TYPE, SCHEMA)`` keeps its fields and rules.
+
+    A later schema of a type is a subclass with a higher ``SCHEMA``, so that the code which was
+    written for the earlier one applies to it too.
+    """
 
     TYPE: ClassVar[str]
     SCHEMA: ClassVar[int] = 1
@@ -31,6 +36,30 @@ class Fact(Frozen):
     def summary(self) -> str:
         """Say in one short phrase what happened, for ``log``, ``why`` and ``verify``."""
         return self.TYPE.replace(".", " ")
+
+    @classmethod
+    def in_schema(cls, schema: int) -> type[Self]:
+        """Return this class, or its subclass for a later schema of the same type.
+
+        Raises:
+            InputError: This version has no such schema.
+        """
+        candidates = [cls]
+        for candidate in candidates:
+            if (cls.TYPE, schema) == (candidate.TYPE, candidate.SCHEMA):
+                return candidate
+            candidates.extend(candidate.__subclasses__())
+        raise InputError(f"{cls.TYPE} in schema {schema} is unknown; upgrade evalledger")
+
+    def agrees_with(self, expected: "Fact") -> bool:
+        """Say whether this fact has the type and every value of ``expected``.
+
+        Rules use it in place of ``==``, which is false for a later schema of the same type.
+        """
+        if not isinstance(self, type(expected)):
+            return False
+        names = type(expected).model_fields
+        return all(getattr(self, name) == getattr(expected, name) for name in names)
 
 
 F = TypeVar("F", bound=Fact, covariant=True)
@@ -124,8 +153,25 @@ class Aggregate(Generic[S]):
     rules: Rulebook
     review: Callable[[str, S, Context], Iterable[Finding]] | None = None
     """Called for each stream at the end of an audit, to say what is unfinished or unchecked."""
-    guards: Mapping[type[Fact], Guard] = field(default_factory=dict[type[Fact], Guard])
-    """Rules that this protocol lays on another's events, applied after that one's ``admit``."""
+    guards: Mapping[str, Guard] = field(default_factory=dict[str, Guard])
+    """By event type, rules for another aggregate's events, in every schema of that type.
+
+    They are applied after that aggregate's ``admit``.
+    """
+
+    @staticmethod
+    def of_guards(name: str, rules: Rulebook, guards: Mapping[str, Guard]) -> "Aggregate[None]":
+        """Return an aggregate that has no events or state, and only guards those of others."""
+        return Aggregate(
+            name=name,
+            streams="(?!)",  # This matches no stream.
+            facts=(),
+            initial=None,
+            admit=lambda _event, _state, _context: (),
+            evolve=lambda state, _event: state,
+            rules=rules,
+            guards=guards,
+        )
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -144,13 +190,29 @@ class Catalog:
         self._table = {(fact.TYPE, fact.SCHEMA): (each, fact) for each, fact in entries}
         if len(self._table) != len(entries):
             raise ValueError("two aggregates declare the same type and schema")
-        self._guards = {
-            fact: [each.guards[fact] for each in self.aggregates if fact in each.guards]
-            for _, fact in entries
-        }
+        self._require_later_schemas_to_extend_the_first()
+        self._guards: dict[str, list[Guard]] = {fact.TYPE: [] for _, fact in entries}
+        for aggregate in self.aggregates:
+            for type_name, guard in aggregate.guards.items():
+                if type_name not in self._guards:
+                    raise ValueError(f"{aggregate.name} guards {type_name}, which is no event type")
+                self._guards[type_name].append(guard)
+
+    def _require_later_schemas_to_extend_the_first(self) -> None:
+        """Rules recognise a fact by ``isinstance``, and would pass over an unrelated class."""
+        first: dict[str, tuple[Aggregate[Any], type[Fact]]] = {}
+        for type_name, schema in sorted(self._table):
+            aggregate, fact = self._table[type_name, schema]
+            owner, base = first.setdefault(type_name, (aggregate, fact))
+            if aggregate is not owner or not issubclass(fact, base):
+                raise ValueError(
+                    f"schema {schema} of {type_name} must be a subclass of {base.__name__}, "
+                    f"and among the facts of {owner.name}"
+                )
 
     def guards(self, fact: Fact) -> Sequence[Guard]:
-        return self._guards[type(fact)]
+        """Return the guards of a fact's type, whatever its schema."""
+        return self._guards[fact.TYPE]
 
     def find(self, type_name: str, schema: int) -> tuple[Aggregate[Any], type[Fact]] | None:
         return self._table.get((type_name, schema))

@@ -24,7 +24,7 @@ from ...domain.selector.stages import (
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError, RefusedError
 from ...ledger.findings import Finding
-from ...ledger.rules.aggregate import Event, Fact, Undecidable
+from ...ledger.rules.aggregate import Event, Undecidable
 from ..common.cells import cell_records
 from .training import build_freeze
 
@@ -39,7 +39,7 @@ def deepened(audited: Audited) -> Audited:
 
 def _repeat_all(audited: Audited) -> Iterator[Finding]:
     for event in audited.events("discovery/", "selector/", "campaign/"):
-        if (repeat := _STEPS.get(type(event.fact))) is None:
+        if (repeat := _STEPS.get(event.fact.TYPE)) is None:
             continue
         if event.stream in audited.failed_streams:
             note = rules.NOT_REPEATED.broken("it was not made again, as its stream fails the audit")
@@ -155,9 +155,9 @@ def _members(value: object) -> Mapping[str, object] | None:
     return None
 
 
-_STEPS: dict[type[Fact], Callable[[Any, Audited], Iterator[Finding]]] = {
-    DiscoveryFrozen: _repeat_freeze,
-    SelectorFitted: _repeat_stage,
-    SelectorCalibrated: _repeat_stage,
-    CampaignRegistered: _repeat_decisions,
+_STEPS: dict[str, Callable[[Any, Audited], Iterator[Finding]]] = {
+    DiscoveryFrozen.TYPE: _repeat_freeze,
+    SelectorFitted.TYPE: _repeat_stage,
+    SelectorCalibrated.TYPE: _repeat_stage,
+    CampaignRegistered.TYPE: _repeat_decisions,
 }

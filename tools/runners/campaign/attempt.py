@@ -92,13 +92,16 @@ class CellAttempt:
             if setting.presence.alive(state.started.worker):
                 return []
             message = "its process ended without recording why"
-            fact = CellAborted(attempt=state.attempts, category="interrupted", message=message)
+            aborted = plan.fact_class(CellAborted)
+            fact = aborted(attempt=state.attempts, category="interrupted", message=message)
             drafts.append(self._draft(fact))
         if state.scores is None and state.attempts < plan.conditions.max_attempts:
             self.number, refs = state.attempts + 1, dict(setting.refs)
             if self._cell.target_key in plan.gated:
                 refs["approval"] = live_approvals(context, plan, self._cell.target_key)
-            started = CellStarted.of(self._cell, self.number, setting.presence.name)
+            started = plan.fact_class(CellStarted).of(
+                self._cell, self.number, setting.presence.name
+            )
             drafts.append(EventDraft(self._stream, started, refs, signer=setting.signer))
         else:
             self.number = 0
@@ -113,11 +116,12 @@ class CellAttempt:
         checkpoint = steps.checkpoint()
         identity = CheckpointIdentity.of(checkpoint)
         state = None if earlier.checkpoint else TrainingState.of(checkpoint).plain()
-        self._record(CheckpointBuilt(attempt=number, checkpoint=identity), state=state)
+        built = plan.fact_class(CheckpointBuilt)(attempt=number, checkpoint=identity)
+        self._record(built, state=state)
 
         payloads = steps.payloads(checkpoint, identity)
         requests = steps.requests(identity, payloads)
-        locked = PayloadsLocked(
+        locked = plan.fact_class(PayloadsLocked)(
             attempt=number,
             payloads=[PayloadIdentity.of(each) for each in payloads.values()],
             requests={arm_id: request.hash for arm_id, request in requests.items()},
@@ -130,10 +134,10 @@ class CellAttempt:
             if not self._ours(self._state()):
                 return None
             pairs[arm_id], traces, resources = steps.pair(checkpoint, identity, requests[arm_id])
-            fact = PairRecorded(attempt=number, pair=pairs[arm_id])
+            fact = plan.fact_class(PairRecorded)(attempt=number, pair=pairs[arm_id])
             self._record(fact, traces=traces, resources=resources or None)
         scores = cell_rules.scores_of(plan, steps.terms, pairs)
-        self._record(completed := CellCompleted(attempt=number, scores=scores))
+        self._record(completed := plan.fact_class(CellCompleted)(attempt=number, scores=scores))
         return completed
 
     def _record(self, fact: CellFact, **text: Any) -> None:
@@ -154,7 +158,8 @@ class CellAttempt:
 
     def _abort(self, failure: ArenaFailure) -> CellAborted | None:
         message = redact(failure.message)
-        fact = CellAborted(attempt=max(1, self.number), category=failure.category, message=message)
+        aborted = self._setting.plan.fact_class(CellAborted)
+        fact = aborted(attempt=max(1, self.number), category=failure.category, message=message)
         try:
             draft = self._draft(fact, detail=failure.detail)
         except InputError:

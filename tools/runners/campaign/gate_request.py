@@ -39,7 +39,7 @@ def request_gates(writer: Writer, study: Study, probes: int = 1) -> list[str]:
                 found.append(_probe(study.runtime, plan, cell))
         except ArenaFailure as error:
             failure = redact(error.message)
-        fact = GateRequested(
+        fact = plan.fact_class(GateRequested)(
             study_id=plan.manifest.study_id, target=target, probes=found, failure=failure
         )
         streams.append(f"gate/{scope_of(plan, target)}")

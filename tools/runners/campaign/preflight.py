@@ -136,7 +136,7 @@ def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult
         refs = (
             {"approval": [each for ids in approvals.values() for each in ids]} if approvals else {}
         )
-        fact = PreflightPassed(study_id=manifest.study_id)
+        fact = plan.fact_class(PreflightPassed)(study_id=manifest.study_id)
         return [EventDraft(stream, fact, refs, {"plan": plan.attachment}, signer)]
 
     return PreflightResult(writer.decide(decide)[0], found)

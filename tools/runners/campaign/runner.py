@@ -133,7 +133,7 @@ def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) 
         attachments["config"] = Attachment.plain(study.config_file)
     with writer.view() as context:
         refs = {"preflight": [preflight], **policy_citations(context, plan)}
-    draft = EventDraft(stream, CampaignRegistered.of(plan), refs, attachments)
+    draft = EventDraft(stream, plan.fact_class(CampaignRegistered).of(plan), refs, attachments)
     writer.decide(lambda context: [] if context.head(stream) else [draft])
     with writer.view() as context:
         registration = campaign_of(context, plan.campaign_id).registration
@@ -154,7 +154,8 @@ def close_if_complete(writer: Writer, plan: CampaignPlan) -> None:
         if campaign_of(context, campaign_id).status != "open" or unsettled(plan, cells):
             return []
         refs = {"cells": [cells_prefix(campaign_id)]}
-        return [EventDraft(campaign_stream(campaign_id), CampaignClosed.of(plan, cells), refs)]
+        closed = plan.fact_class(CampaignClosed).of(plan, cells)
+        return [EventDraft(campaign_stream(campaign_id), closed, refs)]
 
     if writer.holds("operator"):
         writer.decide(decide)

@@ -1,0 +1,52 @@
+"""The rule that holds a campaign's events to the schemas that its plan names.
+
+Without it, a runner could avoid the stricter rules of a later schema by writing an earlier one.
+"""
+
+from collections.abc import Iterator
+
+from ...ledger.errors import InputError
+from ...ledger.findings import Finding, Rulebook
+from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
+from .aggregates import CAMPAIGNS, CELLS, campaign_of
+from .gate_rules import ANSWERS, REQUESTS
+from .import_rules import IMPORTS
+from .plan import CARRY_A_PLAN, parse_plan
+
+RULES = Rulebook("Schemas of a campaign")
+PLANNED = RULES.add(
+    "campaign.schema",
+    "Each event of a campaign has the schema that the plan gives its type, which is 1 by default.",
+)
+
+
+def _check_schema(event: Event[Fact], context: Context) -> Iterator[Finding]:
+    name = _plan_name(event, context)
+    # A plan that is missing or cannot be read is reported by the rules that need it.
+    try:
+        plan = context.read_if_kept(name, parse_plan)
+    except InputError:
+        return
+    if plan is None:
+        return
+    fact = event.fact
+    planned = plan.schema_of(fact.TYPE)
+    if planned != fact.SCHEMA:
+        yield PLANNED.broken(
+            f"it is {fact.TYPE} in schema {fact.SCHEMA}, and its plan calls for schema {planned}"
+        )
+
+
+def _plan_name(event: Event[Fact], context: Context) -> str | None:
+    """Return the attachment name of the plan that an event belongs to."""
+    if event.fact.TYPE in CARRY_A_PLAN:
+        return event.attachments.get("plan")
+    if event.stream.kind == "gate":
+        return context.state(REQUESTS, event.stream.parent).plan
+    return campaign_of(context, event.stream.subject).plan
+
+
+_TYPES = CARRY_A_PLAN | {
+    fact.TYPE for aggregate in (ANSWERS, CAMPAIGNS, CELLS, IMPORTS) for fact in aggregate.facts
+}
+SCHEMAS = Aggregate.of_guards("campaign schemas", RULES, dict.fromkeys(_TYPES, _check_schema))
