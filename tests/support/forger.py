@@ -41,11 +41,11 @@ class Forged:
 
 
 class Forger:
-    def __init__(self, space, signers=()):
+    def __init__(self, space, signers=(), catalog=CATALOG):
         """``signers`` are any keys that are not in the workspace's home."""
         held = [*map(load_key, (space.folder / "home" / "keys").glob("*.pem")), *signers]
         self.signers = {signer.id: signer for signer in held}
-        self.events, self.files = [], {}
+        self.events, self.files, self.catalog = [], {}, catalog
         with space.auditing() as audited:
             self.origin, self.grants = audited.replay.origin, audited.keys
             self.log_key = self.key_of("log", audited.count)
@@ -145,7 +145,7 @@ class Forger:
         return Memory(leaves, bytes(seal), {k: v for k, v in self.files.items() if v is not None})
 
     def audit(self, since=None):
-        return audit(self.forge(), CATALOG, Trust([self.fingerprint], True, since))
+        return audit(self.forge(), self.catalog, Trust([self.fingerprint], True, since))
 
     def rules(self):
         """Return the ids of all the rules that the audit names."""

@@ -18,6 +18,7 @@ from evalledger.projections.selector.repeat import deepened
 from evalledger.tools.example.helpdesk import HelpDesk
 from evalledger.tools.usercode.arena import Arm
 from support.forger import Forger
+from support.later_schemas import later_catalog
 from support.shared import ROOT
 from support.workspace import Workspace
 
@@ -150,6 +151,13 @@ def test_a_test_cannot_run_on_a_training_group(forger):
     checkpoint = forger.find("checkpoint.built", TEST).data["checkpoint"]
     checkpoint["group_sha256"] = group_hash("helpdesk", trained)
     assert "policy.unseen_groups" in forger.errors()
+
+
+def test_a_later_schema_of_the_checkpoint_keeps_the_guard(tested_once):
+    forger = Forger(tested_once, catalog=later_catalog())
+    forger.find("checkpoint.built", TEST).schema = 2
+    assert forger.errors() == {"campaign.schema"}
+    test_a_test_cannot_run_on_a_training_group(forger)
 
 
 @pytest.mark.parametrize("arm", [1, 2])
