@@ -10,13 +10,14 @@ from ..common.document import Block, Fields, Heading, Note, Table, Text, counted
 from ..common.links import Behind, all_linked, event_number, linked
 from ..common.pictures import Grid, Square, State
 from .effects import ArmObservation
-from .results import Pairs, Row, by_target
+from .models import ArmRow, BoundedArmRow, ExtremeCase
+from .results import Pairs, by_target
 from .summaries import CellSummary
 
 _ATTEMPTS_SHOWN = 50
 
 
-class Account:
+class CellOutcomes:
     """Keeps a few words and numbers for each cell, since there may be a million."""
 
     def __init__(self, plan: CampaignPlan) -> None:
@@ -25,12 +26,9 @@ class Account:
         self._attempts: list[dict[str, Any]] = []
 
     def add(self, cell: CellSummary, *, retracted: bool) -> None:
-        state: State = "running" if cell.running else "aborted"
-        if cell.completed:
-            state = "retracted" if retracted else "retried" if cell.attempts > 1 else "completed"
         place = self._plan.cells.position(cell.target, cell.unit, cell.model_slot, cell.seed)
         label = _label(cell.unit, cell.model_slot, cell.seed)
-        self._squares[place] = Square(label, state, cell.events)
+        self._squares[place] = Square(label, _state_of(cell, retracted=retracted), cell.events)
         self._attempts += cell.lost
 
     @property
@@ -43,7 +41,9 @@ class Account:
                 square = Square(_label(cell.unit_id, cell.model_slot, cell.seed), "missing", ())
             yield cell, square
 
-    def blocks(self, arms: Sequence[Row], pairs: Pairs, counts: Mapping[str, int]) -> list[Block]:
+    def blocks(
+        self, arms: Sequence[BoundedArmRow], pairs: Pairs, counts: Mapping[str, int]
+    ) -> list[Block]:
         squares: defaultdict[str, list[Square]] = defaultdict(list)
         for cell, square in self._cells():
             squares[cell.target_key].append(square)
@@ -75,7 +75,17 @@ class Account:
                 }
 
 
-def with_bounds(plan: CampaignPlan, arms: Sequence[Row]) -> list[Row]:
+def _state_of(cell: CellSummary, *, retracted: bool) -> State:
+    if not cell.completed:
+        return "running" if cell.running else "aborted"
+    if retracted:
+        return "retracted"
+    if cell.attempts > 1:
+        return "retried"
+    return "completed"
+
+
+def with_bounds(plan: CampaignPlan, arms: Sequence[ArmRow]) -> list[BoundedArmRow]:
     """Add what each figure would be if every cell without a result had gone worst, or best.
 
     Scores lie between 0 and 1, so at worst the arm scores 0 and its baseline 1.
@@ -83,40 +93,44 @@ def with_bounds(plan: CampaignPlan, arms: Sequence[Row]) -> list[Row]:
     each_task = len(plan.manifest.model_slots) * len(plan.manifest.seeds)
     planned = {key: len(units) * each_task for key, units in plan.cells.inventories.items()}
 
-    def case(row: Row, score: int, effect: int) -> dict[str, float | None]:
-        cells, n = planned[row["target"]], row["n"]
-        return {
-            "mean": ((row["mean"] or 0) * n + score * (cells - n)) / cells,
-            "effect": None
-            if row["baseline"]
-            else ((row["effect"] or 0) * n + effect * (cells - n)) / cells,
-        }
-
     return [
-        {**row, "planned": planned[row["target"]]}
-        | {"worst_case": case(row, 0, -1), "best_case": case(row, 1, 1)}
+        BoundedArmRow(
+            **dict(row),
+            planned=planned[row.target],
+            worst_case=_extreme_case(row, planned[row.target], score=0, effect=-1),
+            best_case=_extreme_case(row, planned[row.target], score=1, effect=1),
+        )
         for row in arms
     ]
 
 
-def _bounds_blocks(arms: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
-    short = {t: rows for t, rows in by_target(arms).items() if rows[0]["n"] < rows[0]["planned"]}
+def _extreme_case(row: ArmRow, planned: int, score: int, effect: int) -> ExtremeCase:
+    """Count each cell without a result as having had this ``score`` and ``effect``."""
+    lost = planned - row.n
+    mean = ((row.mean or 0) * row.n + score * lost) / planned
+    if row.baseline:
+        return ExtremeCase(mean=mean, effect=None)
+    return ExtremeCase(mean=mean, effect=((row.effect or 0) * row.n + effect * lost) / planned)
+
+
+def _bounds_blocks(arms: Sequence[BoundedArmRow], pairs: Pairs) -> Iterator[Block]:
+    short = {t: rows for t, rows in by_target(arms).items() if rows[0].n < rows[0].planned}
     if not short:
         yield Text("Every planned cell has a result, so the worst case is the result itself.")
     for target, rows in short.items():
-        lost = counted(rows[0]["planned"] - rows[0]["n"], "cell")
+        lost = counted(rows[0].planned - rows[0].n, "cell")
         yield Heading(f"If the {lost} of {target} without a result had gone the worst way")
         yield Table(
             ("Arm", "Mean", "Worst mean", "Effect", "Worst effect", "Best effect"),
-            [[row["arm"], *all_linked(_bounds_cells(row), pairs.behind(row))] for row in rows],
+            [[row.arm, *all_linked(_bounds_cells(row), pairs.behind(row))] for row in rows],
         )
         yield Note("A worst mean counts each such cell as 0, and a worst effect counts it as -1.")
 
 
-def _bounds_cells(row: Row) -> list[str]:
-    cases = (row, row["worst_case"], row["best_case"])
-    effects = ["" if row["baseline"] else number(each["effect"], signed=True) for each in cases]
-    return [number(row["mean"]), number(row["worst_case"]["mean"]), *effects]
+def _bounds_cells(row: BoundedArmRow) -> list[str]:
+    cases = (row, row.worst_case, row.best_case)
+    effects = ["" if row.baseline else number(each.effect, signed=True) for each in cases]
+    return [number(row.mean), number(row.worst_case.mean), *effects]
 
 
 def _label(unit: str, model_slot: str, seed: int) -> str:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...domain.campaign.cell_events import PairRecorded
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.arithmetic import mean
 from ..common.cells import CellRecord
 from ..statistics import estimate_mean, holm
+from .models import ArmMeans, ArmRow, GroupEffects, ModelEffects
 
 
 class ArmObservation(NamedTuple):
@@ -53,66 +54,70 @@ def observations(record: CellRecord) -> Iterator[ArmObservation]:
         )
 
 
-def arm_rows(plan: CampaignPlan, observed: Iterable[ArmObservation]) -> list[dict[str, Any]]:
+def arm_rows(plan: CampaignPlan, observed: Iterable[ArmObservation]) -> list[ArmRow]:
     """Return one row for each arm of each target, in the plan's order."""
     by_arm: defaultdict[tuple[str, str], list[ArmObservation]] = defaultdict(list)
     for each in observed:
         by_arm[each.target, each.arm].append(each)
-    rows: list[dict[str, Any]] = []
+    rows: list[ArmRow] = []
     for target in plan.manifest.benchmarks:
-        family: list[dict[str, Any]] = [
-            {
-                "target": target.key,
-                "arm": arm.arm_id,
-                "release": arm.release_id,
-                "baseline": arm.arm_id == plan.locks.baseline_arm_id,
-                **_figures(by_arm[target.key, arm.arm_id], plan.manifest.model_slots),
-            }
+        family = [
+            _arm_row(plan, target.key, arm.arm_id, arm.release_id, by_arm[target.key, arm.arm_id])
             for arm in plan.manifest.arms_of(target)
         ]
-        tested = [row for row in family if row["p"] is not None]
-        for row, adjusted in zip(tested, holm([row["p"] for row in tested]), strict=True):
-            row["p_holm"] = adjusted
-        rows += family
+        tested = {row.arm: row.p for row in family if row.p is not None}
+        adjusted = dict(zip(tested, holm(list(tested.values())), strict=True))
+        rows += [row.model_copy(update={"p_holm": adjusted.get(row.arm)}) for row in family]
     return rows
 
 
-def _figures(own: Sequence[ArmObservation], model_slots: Sequence[str]) -> dict[str, Any]:
+def _arm_row(
+    plan: CampaignPlan, target: str, arm: str, release: str, own: Sequence[ArmObservation]
+) -> ArmRow:
+    """Compute all of an arm's figures but ``p_holm``, which depends on the other arms."""
     groups = _effects_by_group(own)
     estimate = estimate_mean(groups)
-    by_slot = {slot: [each for each in own if each.model_slot == slot] for slot in model_slots}
-    return {
-        **_means(own),
-        "interval": estimate.interval if estimate else None,
-        "p": estimate.p if estimate else None,
-        "p_holm": None,
-        "method": estimate.method if estimate else None,
-        "groups": len(set(_group_of_units(own).values())),
+    means = _means(own)
+    return ArmRow(
+        target=target,
+        arm=arm,
+        release=release,
+        baseline=arm == plan.locks.baseline_arm_id,
+        n=means.n,
+        mean=means.mean,
+        effect=means.effect,
+        interval=estimate.interval if estimate else None,
+        p=estimate.p if estimate else None,
+        p_holm=None,
+        method=estimate.method if estimate else None,
+        groups=len(set(_group_of_units(own).values())),
         **_rates([effect for group in groups for effect in group]),
-        "cost_usd": _mean([each.cost for each in own]),
-        "tokens": _mean([each.tokens for each in own]),
-        "unpriced_calls": sum(each.unpriced_calls for each in own),
-        "first_attempts": _means([each for each in own if not each.retried]),
-        "by_model": [{"model": slot, **_of_model(part)} for slot, part in by_slot.items()],
-        "by_group": _over_groups(groups),
-    }
+        cost_usd=_mean([each.cost for each in own]),
+        tokens=_mean([each.tokens for each in own]),
+        unpriced_calls=sum(each.unpriced_calls for each in own),
+        first_attempts=_means([each for each in own if not each.retried]),
+        by_model=[_of_model(slot, own) for slot in plan.manifest.model_slots],
+        by_group=_over_groups(groups),
+    )
 
 
-def _of_model(own: Sequence[ArmObservation]) -> dict[str, Any]:
+def _of_model(slot: str, observed: Sequence[ArmObservation]) -> ModelEffects:
+    own = [each for each in observed if each.model_slot == slot]
     groups = _effects_by_group(own)
     estimate = estimate_mean(groups)
-    interval = estimate.interval if estimate else None
-    return {**_means(own), "interval": interval, "by_group": _over_groups(groups)}
+    return ModelEffects(
+        **_means(own).as_json(),
+        model=slot,
+        interval=estimate.interval if estimate else None,
+        by_group=_over_groups(groups),
+    )
 
 
-def _over_groups(groups: Iterable[Sequence[float]]) -> dict[str, float | None]:
+def _over_groups(groups: Iterable[Sequence[float]]) -> GroupEffects:
     """Count each task group once, however many cells it has."""
     effects = [mean(group) for group in groups]
-    return {
-        "mean": _mean(effects),
-        "median": median(effects) if effects else None,
-        **_rates(effects),
-    }
+    middle = median(effects) if effects else None
+    return GroupEffects(mean=_mean(effects), median=middle, **_rates(effects))
 
 
 def _group_of_units(own: Iterable[ArmObservation]) -> dict[str, str]:
@@ -132,9 +137,9 @@ def _effects_by_group(own: Sequence[ArmObservation]) -> list[list[float]]:
     return [groups[name] for name in sorted(groups)]
 
 
-def _means(own: Sequence[ArmObservation]) -> dict[str, Any]:
+def _means(own: Sequence[ArmObservation]) -> ArmMeans:
     effects = [each.effect for each in own if each.effect is not None]
-    return {"n": len(own), "mean": _mean([each.score for each in own]), "effect": _mean(effects)}
+    return ArmMeans(n=len(own), mean=_mean([each.score for each in own]), effect=_mean(effects))
 
 
 def _rates(effects: Sequence[float]) -> dict[str, float | None]:

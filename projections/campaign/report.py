@@ -51,8 +51,8 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 
 
 def figures(subject: Subject, audited: Audited) -> Figures:
-    # numpy comes in with the statistics, and `list` has no use for it.
-    from .completeness import Account, with_bounds
+    # These bring in numpy and the report models, and `list` has no use for either.
+    from .completeness import CellOutcomes, with_bounds
     from .effects import ArmObservation, arm_rows
     from .results import Pairs, headline, result_blocks
     from .summaries import cell_summaries
@@ -63,12 +63,12 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in states)
     retracted = Retracted.of(audited, *subject.streams)
     observed: list[ArmObservation] = []
-    account, policies = Account(plan), PolicyTally(plan)
+    outcomes, policies = CellOutcomes(plan), PolicyTally(plan)
     parity = ParityTally(plan.conditions.parity)
     cells = cell_summaries(audited, subject.id)
     for cell in cells:
         observed += cell.observed
-        account.add(cell, retracted=retracted.has_cell(cell.stream, cell.target, cell.unit))
+        outcomes.add(cell, retracted=retracted.has_cell(cell.stream, cell.target, cell.unit))
         policies.add(cell.target, cell.events[-1], cell.trials)
         if cell.repeats:
             parity.add(cell.repeats)
@@ -85,7 +85,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "cells": counts,
         "arms": arms,
         "parity": parity.as_json(),
-        "attempts": account.attempts,
+        "attempts": outcomes.attempts,
         **policy.data,
         **left.data,
     }
@@ -104,14 +104,14 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         *policy.provenance,
     ]
     sheets: dict[str, Rows] = {
-        "arms": lambda: ({k: v for k, v in row.items() if k != "by_model"} for row in arms),
-        "cells": lambda: account.rows(observed),
-        "attempts": lambda: account.attempts,
+        "arms": lambda: (row.model_dump(exclude={"by_model"}) for row in arms),
+        "cells": lambda: outcomes.rows(observed),
+        "attempts": lambda: outcomes.attempts,
     }
-    completeness = account.blocks(arms, pairs, counts)
-    said = retracted.qualified(headline(arms))
+    completeness = outcomes.blocks(arms, pairs, counts)
+    summary = retracted.qualified(headline(arms))
     cautions = list(_cautions(plan, campaign.reason, counts))
-    return Figures(data, blocks, completeness, provenance, said, sheets, cautions)
+    return Figures(data, blocks, completeness, provenance, summary, sheets, cautions)
 
 
 def _without_retracted(

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TypeVar
 
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
 from ..common.links import Behind, all_linked, linked
 from ..common.pictures import Forest, Split, Splits, Whisker
 from ..statistics import HOLM, MIN_GROUPS
 from .effects import ArmObservation
+from .models import ArmRow, BoundedArmRow
 
-Row = dict[str, Any]
+_Arm = TypeVar("_Arm", bound=ArmRow)
 
 _LEVEL = 0.05
 _NOTES = 200
@@ -25,13 +26,13 @@ class Pairs:
         for each in observed:
             self._by_arm[each.target, each.arm].append(each)
 
-    def behind(self, row: Row, model: str | None = None) -> Behind:
-        key = (row["target"], row["arm"], model)
+    def behind(self, row: ArmRow, model: str | None = None) -> Behind:
+        key = (row.target, row.arm, model)
         if key not in self._made:
             own = [each for each in self._by_arm[key[:2]] if model in (None, each.model_slot)]
             own.sort(key=_harms_first)
-            about = f"{row['arm']} on {row['target']}" + (f" with {model}" if model else "")
-            order = "" if row["baseline"] else "; harms, then wins, then ties"
+            about = f"{row.arm} on {row.target}" + (f" with {model}" if model else "")
+            order = "" if row.baseline else "; harms, then wins, then ties"
             self._made[key] = Behind(
                 f"{about}: {counted(len(own), 'pair')}{order}",
                 [each.event for each in own],
@@ -49,25 +50,25 @@ def _note(each: ArmObservation) -> str:
     return f"{each.unit} ({each.model_slot}): scored {each.score:.3g}{effect}"
 
 
-def by_target(arms: Sequence[Row]) -> dict[str, list[Row]]:
-    targets: defaultdict[str, list[Row]] = defaultdict(list)
+def by_target(arms: Sequence[_Arm]) -> dict[str, list[_Arm]]:
+    targets: defaultdict[str, list[_Arm]] = defaultdict(list)
     for row in arms:
-        targets[row["target"]].append(row)
+        targets[row.target].append(row)
     return targets
 
 
-def headline(arms: Sequence[Row]) -> str:
+def headline(arms: Sequence[ArmRow]) -> str:
     """Name each target's largest effect, and how many it is the largest of."""
     parts: list[str] = []
     for target, rows in by_target(arms).items():
         if treated := _treated(rows):
             best = _best(treated)
             among = f", the best of {len(treated)}" if len(treated) > 1 else ""
-            parts.append(f"{target}: {best['arm']} {_effect(best)}{among}, n {best['n']:,}")
+            parts.append(f"{target}: {best.arm} {_effect(best)}{among}, n {best.n:,}")
     return "; ".join(parts) or "No cell has a result."
 
 
-def result_blocks(arms: Sequence[Row], pairs: Pairs, note: str = "") -> Iterator[Block]:
+def result_blocks(arms: Sequence[ArmRow], pairs: Pairs, note: str = "") -> Iterator[Block]:
     """``note`` marks a second view of the same arms, which gets only its plot and table."""
     for target, rows in by_target(arms).items():
         treated = _treated(rows)
@@ -83,48 +84,54 @@ def result_blocks(arms: Sequence[Row], pairs: Pairs, note: str = "") -> Iterator
             yield from _models(target, rows, pairs)
 
 
-def _treated(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if row["effect"] is not None]
+def _treated(rows: Sequence[ArmRow]) -> list[ArmRow]:
+    return [row for row in rows if row.effect is not None]
 
 
-def _best(treated: Sequence[Row]) -> Row:
-    return max(treated, key=lambda row: row["effect"])
+def _best(treated: Sequence[ArmRow]) -> ArmRow:
+    return max(treated, key=lambda row: row.effect or 0)
 
 
-def _firm(row: Row) -> bool:
-    return row["p_holm"] is not None and row["p_holm"] <= _LEVEL
+def _significant(row: ArmRow) -> bool:
+    return row.p_holm is not None and row.p_holm <= _LEVEL
 
 
-def _reversible(row: Row) -> bool:
-    return "worst_case" in row and row["worst_case"]["effect"] <= 0 <= row["best_case"]["effect"]
+def _reversible(row: ArmRow) -> bool:
+    """Say whether the cells without a result could turn the effect's sign."""
+    if not isinstance(row, BoundedArmRow):
+        return False
+    return (row.worst_case.effect or 0) <= 0 <= (row.best_case.effect or 0)
 
 
-def _effect(row: Row) -> str:
-    interval = f"95% interval {span(row['interval'])}" if row["interval"] else "no interval"
-    return f"{number(row['effect'], signed=True)} ({interval})"
+def _effect(row: ArmRow) -> str:
+    interval = f"95% interval {span(row.interval)}" if row.interval else "no interval"
+    return f"{number(row.effect, signed=True)} ({interval})"
 
 
-def _lead(target: str, treated: Sequence[Row]) -> str:
+def _lead(target: str, treated: Sequence[ArmRow]) -> str:
     best = _best(treated)
     if len(treated) == 1:
-        said = f"On {target}, the effect of {best['arm']} is {_effect(best)}."
+        sentence = f"On {target}, the effect of {best.arm} is {_effect(best)}."
     else:
-        said = f"On {target}, the best of {len(treated)} arms is {best['arm']}: {_effect(best)}."
-    if not any(row["interval"] for row in treated):
-        return f"{said} There are too few task groups to tell that from chance."
-    firm = [row for row in treated if _firm(row)]
+        sentence = f"On {target}, the best of {len(treated)} arms is {best.arm}: {_effect(best)}."
+    if not any(row.interval for row in treated):
+        return f"{sentence} There are too few task groups to tell that from chance."
+    firm = [row for row in treated if _significant(row)]
     sides = {
-        "better": [row["arm"] for row in firm if row["effect"] > 0],
-        "worse": [row["arm"] for row in firm if row["effect"] < 0],
+        "better": [row.arm for row in firm if (row.effect or 0) > 0],
+        "worse": [row.arm for row in firm if (row.effect or 0) < 0],
     }
     for side, names in sides.items():
-        said += f" Shown to be {side} than the baseline: {', '.join(names)}." if names else ""
+        if names:
+            sentence += f" Shown to be {side} than the baseline: {', '.join(names)}."
     if any(map(_reversible, firm)):
-        said += " The cells without a result could reverse that; see Completeness."
-    return said if firm else f"{said} No arm is shown to differ from the baseline."
+        sentence += " The cells without a result could reverse that; see Completeness."
+    if not firm:
+        sentence += " No arm is shown to differ from the baseline."
+    return sentence
 
 
-def _forest(title: str, treated: Sequence[Row], pairs: Pairs) -> Forest:
+def _forest(title: str, treated: Sequence[ArmRow], pairs: Pairs) -> Forest:
     caption = "There are too few task groups for an interval, so any of these may be chance."
     if methods := _methods(treated):
         caption = (
@@ -134,39 +141,46 @@ def _forest(title: str, treated: Sequence[Row], pairs: Pairs) -> Forest:
     return Forest(
         title,
         "valid success, minus the baseline's",
-        [Whisker(r["arm"], r["effect"], r["interval"], pairs.behind(r), _firm(r)) for r in treated],
+        [
+            Whisker(r.arm, r.effect or 0, r.interval, pairs.behind(r), _significant(r))
+            for r in treated
+        ],
         caption,
     )
 
 
-def _arm_table(rows: Sequence[Row], pairs: Pairs) -> Table:
+def _arm_table(rows: Sequence[ArmRow], pairs: Pairs) -> Table:
     columns = ["Arm", "n", "Mean", "Effect", "95% interval", "p", "Win/tie/harm"]
-    retried = any(row["first_attempts"]["n"] < row["n"] for row in rows)
+    retried = any(row.first_attempts.n < row.n for row in rows)
     lines: list[list[str]] = []
     for row in rows:
-        cells, first = _arm_cells(row), row["first_attempts"]
+        cells, first = _arm_cells(row), row.first_attempts
         if retried:
-            cells.append(f"{number(first['mean'])} (n {first['n']:,})")
-        lines.append([row["arm"], *all_linked(cells, pairs.behind(row))])
+            cells.append(f"{number(first.mean)} (n {first.n:,})")
+        lines.append([row.arm, *all_linked(cells, pairs.behind(row))])
     return Table([*columns, "Mean without retried cells"] if retried else columns, lines)
 
 
-def _arm_cells(row: Row) -> list[str]:
-    start = [f"{row['n']:,}", number(row["mean"])]
-    if row["effect"] is None:
-        return [*start, "baseline" if row["baseline"] else "n/a", "", "", ""]
-    rates = "/".join(f"{row[name]:.0%}" for name in ("win_rate", "tie_rate", "harm_rate"))
-    p = row["p_holm"]
+def _arm_cells(row: ArmRow) -> list[str]:
+    start = [f"{row.n:,}", number(row.mean)]
+    if row.effect is None:
+        return [*start, "baseline" if row.baseline else "n/a", "", "", ""]
+    rates = "/".join(f"{rate:.0%}" for rate in _rates(row))
+    p = row.p_holm
     shown = "<0.001" if p is not None and p < 0.001 else number(p)
-    return [*start, number(row["effect"], signed=True), span(row["interval"]), shown, rates]
+    return [*start, number(row.effect, signed=True), span(row.interval), shown, rates]
 
 
-def _methods(rows: Sequence[Row]) -> str:
-    return "; ".join(sorted({row["method"] for row in rows if row["method"]}))
+def _rates(row: ArmRow) -> tuple[float, float, float]:
+    return row.win_rate or 0, row.tie_rate or 0, row.harm_rate or 0
 
 
-def _method(rows: Sequence[Row]) -> Text:
-    groups = counted(max(row["groups"] for row in rows), "task group")
+def _methods(rows: Sequence[ArmRow]) -> str:
+    return "; ".join(sorted({row.method for row in rows if row.method}))
+
+
+def _method(rows: Sequence[ArmRow]) -> Text:
+    groups = counted(max(row.groups for row in rows), "task group")
     if methods := _methods(rows):
         return Note(
             "An effect is the arm's score minus the baseline's in the same pair. Intervals "
@@ -175,61 +189,50 @@ def _method(rows: Sequence[Row]) -> Text:
     return Text(f"With {groups} there is no interval; that takes {MIN_GROUPS}.", "inconclusive")
 
 
-def _splits(target: str, treated: Sequence[Row], pairs: Pairs) -> Splits:
+def _splits(target: str, treated: Sequence[ArmRow], pairs: Pairs) -> Splits:
     return Splits(
         f"Wins, ties and harms on {target}",
-        [
-            Split(row["arm"], row["win_rate"], row["tie_rate"], row["harm_rate"], pairs.behind(row))
-            for row in treated
-        ],
+        [Split(row.arm, *_rates(row), pairs.behind(row)) for row in treated],
         "The share of pairs in which the arm scored above the baseline (solid), the same (pale), "
         "or below it (hatched).",
     )
 
 
-def _costs(target: str, rows: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
-    ran = [row for row in rows if row["n"]]
-    if not any(row["cost_usd"] or row["tokens"] for row in ran):
+def _costs(target: str, rows: Sequence[ArmRow], pairs: Pairs) -> Iterator[Block]:
+    ran = [row for row in rows if row.n]
+    if not any(row.cost_usd or row.tokens for row in ran):
         yield Note(f"No cost or tokens were recorded on {target}.")
         return
-    base = next((row["cost_usd"] for row in ran if row["baseline"]), 0)
-    lines = [
-        [
-            row["arm"],
-            *all_linked(
-                [
-                    f"{row['tokens']:,.0f}",
-                    f"{row['cost_usd'] * 1000:,.2f}",
-                    f"{row['cost_usd'] / base - 1:+.0%}" if base and not row["baseline"] else "",
-                ],
-                pairs.behind(row),
-            ),
-        ]
-        for row in ran
-    ]
+    base = next((row.cost_usd for row in ran if row.baseline), 0)
+    lines: list[list[str]] = []
+    for row in ran:
+        cost, change = row.cost_usd or 0, ""
+        if base and not row.baseline:
+            change = f"{cost / base - 1:+.0%}"
+        cells = [f"{row.tokens:,.0f}", f"{cost * 1000:,.2f}", change]
+        lines.append([row.arm, *all_linked(cells, pairs.behind(row))])
     yield Heading(f"Cost on {target}")
     yield Table(("Arm", "Tokens a run", "USD for 1,000 runs", "USD against the baseline"), lines)
-    unpriced = sum(row["unpriced_calls"] for row in ran)
-    yield Note(
-        "Means over the runs that count, as the runner reported them."
-        + (f" They leave out {counted(unpriced, 'model call')} with no price." if unpriced else "")
-    )
+    note = "Means over the runs that count, as the runner reported them."
+    if unpriced := sum(row.unpriced_calls for row in ran):
+        note += f" They leave out {counted(unpriced, 'model call')} with no price."
+    yield Note(note)
 
 
-def _models(target: str, rows: Sequence[Row], pairs: Pairs) -> Iterator[Block]:
-    if len(rows[0]["by_model"]) < 2:
+def _models(target: str, rows: Sequence[ArmRow], pairs: Pairs) -> Iterator[Block]:
+    if len(rows[0].by_model) < 2:
         return
     lines: list[list[str]] = []
     whiskers: list[Whisker] = []
     for row in rows:
-        for part in row["by_model"]:
-            behind, effect = pairs.behind(row, part["model"]), part["effect"]
-            cells = [f"{part['n']:,}", number(part["mean"]), "", ""]
+        for part in row.by_model:
+            behind, effect = pairs.behind(row, part.model), part.effect
+            cells = [f"{part.n:,}", number(part.mean), "", ""]
             if effect is not None:
-                cells[2:] = number(effect, signed=True), span(part["interval"])
-                label = f"{row['arm']}, {part['model']}"
-                whiskers.append(Whisker(label, effect, part["interval"], behind, firm=False))
-            lines.append([row["arm"], part["model"], *all_linked(cells, behind)])
+                cells[2:] = number(effect, signed=True), span(part.interval)
+                label = f"{row.arm}, {part.model}"
+                whiskers.append(Whisker(label, effect, part.interval, behind, firm=False))
+            lines.append([row.arm, part.model, *all_linked(cells, behind)])
     caption = "These effects are not corrected for their number, and support no claim alone."
     yield Forest(f"Effects by model on {target}", "effect", whiskers, caption)
     yield Heading(f"By model on {target}")

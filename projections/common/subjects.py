@@ -21,7 +21,7 @@ class Subject:
 @dataclass(frozen=True)
 class Figures:
     data: Mapping[str, object]
-    """Fields for the report's JSON."""
+    """Fields for the report's JSON, as the protocol's ``models.py`` declares them."""
     blocks: Sequence[Block]
     """The result. The next two are what the kind adds to the sections of those names."""
     completeness: Sequence[Block] = ()

@@ -57,10 +57,13 @@ class Attempt:
     """One round, merge or evaluation, whatever came of it."""
 
     step: str
+    """The step's name."""
     kind: str
     """``broad``, ``deep``, ``merge`` or ``evaluation``."""
     branch: str | None
+    """The branch of a broad round."""
     task: str | None
+    """The task of a round."""
     outcome: str
     """``accept``, ``reject``, ``unsafe``, ``rejected-budget``, ``merged``, ``failed``,
     ``abandoned`` or ``running``."""
@@ -69,9 +72,13 @@ class Attempt:
     memory: str | None
     """The digest of the memory that it gave or judged."""
     tokens: int
+    """The tokens that it used."""
     tool_calls: int
+    """The tool calls that it made."""
     wall_clock_ms: int
+    """The time that it took."""
     cost_usd: float | None
+    """Its estimated cost, if it was billed."""
     problems: list[str]
     """Each handler that did not complete, and why."""
 

@@ -1,7 +1,6 @@
 """The forms that a report can be written in, chosen by a file's name."""
 
 import json
-from importlib.resources import files
 from pathlib import PurePath
 from typing import Literal
 
@@ -45,7 +44,3 @@ def render(report: Report, form: Form, audited: Audited, table: str | None = Non
             )
         case "junit":
             return render_junit(report.name, report.findings, strict=report.strict)
-
-
-def report_schema() -> object:
-    return json.loads(files(__package__ or __name__).joinpath("report.schema.json").read_bytes())

@@ -9,13 +9,11 @@ from ..common.document import Block, Heading, Lead, Text, finding_lines
 from ..common.links import behind_streams, linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
-from . import assurance as standing
+from . import assurance
 from .kinds import find_subject
 from .provenance import Provenance, provenance_of
 from .related import related_to
 from .withholding import figures_of
-
-FORMAT = "evalledger.report/1"
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Report:
 
     @property
     def verdict_line(self) -> Text:
-        return standing.verdict_line(self.verdict, self.findings)
+        return assurance.verdict_line(self.verdict, self.findings)
 
     @property
     def blocks(self) -> list[Block]:
@@ -116,19 +114,26 @@ def assemble(
     strict: bool,
 ) -> Report:
     """Add what every report says. ``named`` is its kind, id and status."""
+    # The models take time to build, and commands that make no report import this module too.
+    from .models import FORMAT, report_json
+
+    kind, name, status = named
     verdict = verdict_of(findings, strict=strict)
-    statements = standing.statements(audited, kept_seal=False, streams=streams)
-    data = {
+    statements = assurance.statements(audited, kept_seal=False, streams=streams)
+    fields = {
         "schema": FORMAT,
-        "id": named[1],
-        "kind": named[0],
-        "status": named[2],
+        "id": name,
+        "kind": kind,
+        "status": status,
         "verdict": verdict,
-        **standing.identity(audited),
+        **assurance.identity(audited),
         **figures.data,
         **provenance.as_json(),
         "findings": [each.as_json() for each in findings],
         "standing": statements,
     }
-    identity = standing.identity_block(audited)
-    return Report(*named, strict, findings, identity, statements, figures, provenance, data)
+    data = report_json(fields)
+    identity = assurance.identity_block(audited)
+    return Report(
+        kind, name, status, strict, findings, identity, statements, figures, provenance, data
+    )

@@ -1,7 +1,7 @@
 """In what order things happened, and who held which role."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import groupby
 
 from ...ledger.audit.anchors import recorded_anchors
@@ -40,20 +40,27 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Holding:
+class KeyHolding:
+    """A key that signed some of the report's events, or the admin's or the log's key."""
+
     role: str
+    """The role that it was granted."""
     holder: str | None
+    """Who holds it, on the admin's word."""
     key: str
+    """The key's id."""
     granted_at: int
+    """The event that granted it."""
     revoked_at: int | None
+    """The event that revoked it, if any."""
     signed: int
-    """How many of the events that the report covers."""
+    """How many it signed of the events that the report covers."""
 
 
 @dataclass(frozen=True)
 class Provenance:
     timeline: Sequence[Moment]
-    holdings: Sequence[Holding]
+    holdings: Sequence[KeyHolding]
 
     def as_json(self) -> dict[str, object]:
         timeline = [
@@ -67,7 +74,7 @@ class Provenance:
             }
             for each in self.timeline
         ]
-        return {"timeline": timeline, "keys": [asdict(each) for each in self.holdings]}
+        return {"timeline": timeline, "keys": list(self.holdings)}
 
     def roles(self) -> list[Block]:
         rows = [
@@ -132,8 +139,10 @@ def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[Moment]:
         yield Moment(first, stretch, what, signer_of(first, audited))
 
 
-def _holdings(audited: Audited, indexes: set[int]) -> Iterator[Holding]:
+def _holdings(audited: Audited, indexes: set[int]) -> Iterator[KeyHolding]:
     for key, grant in audited.keys.grants.items():
         signed = len(indexes.intersection(audited.replay.signed_by(key, grant.granted_at)))
         if signed or grant.role in ("admin", "log"):
-            yield Holding(grant.role, grant.holder, key, grant.granted_at, grant.revoked_at, signed)
+            yield KeyHolding(
+                grant.role, grant.holder, key, grant.granted_at, grant.revoked_at, signed
+            )

@@ -36,9 +36,13 @@ class RecordChange:
     """A record that differs between two versions of a run."""
 
     part: str
+    """The part of the run that holds it."""
     task: str
+    """Its task."""
     trial: str
+    """Its trial."""
     kind: str
+    """``added``, ``removed``, ``rescored`` or ``changed``."""
 
     def __str__(self) -> str:
         where = ", ".join(filter(None, (self.part, self.trial and f"trial {self.trial}")))

@@ -14,15 +14,24 @@ _WHOLE_FAMILY = 12
 
 @dataclass(frozen=True)
 class Member:
+    """A candidate that was evaluated."""
+
     id: str
+    """The candidate's id."""
     generation: int
+    """The generation that it was made in."""
     parents: Sequence[str]
+    """The candidates that it was made from."""
     choice: str | None
+    """The option that was applied to its parent, if any."""
     configuration: Any
+    """What was evaluated."""
     scores: Mapping[str, float]
+    """Its score for each objective."""
     tried_before: int
-    """Other phenotypes that were started earlier, failed ones included."""
+    """How many other phenotypes were started earlier, failed ones included."""
     event: int
+    """The event that recorded its scores."""
 
 
 def score_plot(

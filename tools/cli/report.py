@@ -8,7 +8,7 @@ import typer
 from ...ledger.errors import InputError
 from ...ledger.store.files import write_output
 from ...projections.common.document import Heading, Table
-from ...projections.render.forms import Form, form_of, render, report_schema
+from ...projections.render.forms import Form, form_of, render
 from ...projections.report.build import build_report
 from ...projections.report.kinds import all_subjects
 from ...projections.report.overview import build_overview
@@ -78,6 +78,8 @@ def report(
     Example: evalledger report helpdesk -o report.html -o summary.md
     """
     if schema:
+        from ...projections.report.models import report_schema
+
         finish(report_schema(), [], as_json=True)
     if (
         subject is not None

@@ -31,7 +31,8 @@ def find_indexed(index: Index, typed: str) -> int | Sequence[str] | None:
         return None
     streams = (name for kind in KINDS for name in index.streams_under(f"{kind.name}/", size))
     subjects = [name for name in map(StreamName, streams) if len(name.segments) == 2]
-    return _if_only_one(matching(typed, subjects, lambda name: [name.subject]))
+    found = matching(typed, subjects, lambda name: [name.subject])
+    return _if_only_one(found)
 
 
 def _if_only_one(streams: Sequence[str]) -> Sequence[str] | None:

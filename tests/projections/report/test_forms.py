@@ -9,8 +9,10 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 from markdown_it import MarkdownIt
+from pydantic import ValidationError
 
 from evalledger.projections.render.markdown import escaped
+from evalledger.projections.report.models import report_json, report_schema
 from support.campaigns import write_campaign
 from support.manual import blocks
 from support.reports import HOSTILE, written
@@ -115,6 +117,30 @@ def test_reports_fit_their_schema(reported, reports):
         jsonschema.validate(json.loads(each["json"]), schema)
     with pytest.raises(jsonschema.ValidationError, match="is not of type"):
         jsonschema.validate(json.loads(reports["campaign"]["json"]) | {"arms": [1]}, schema)
+
+
+def test_a_field_that_no_model_declares_is_refused_but_fits_the_schema(reports):
+    fields = json.loads(reports["campaign"]["json"])
+    assert report_json(fields) == fields
+    later = fields | {"added": 1, "cells": fields["cells"] | {"added": 1}}
+    jsonschema.validate(later, report_schema())
+    with pytest.raises(ValidationError, match="added"):
+        report_json(later)
+
+
+def test_the_schema_describes_every_field():
+    schema = report_schema()
+    for model in (schema, *schema["$defs"].values()):
+        assert model.get("description"), model["title"]
+        for name, field in model["properties"].items():
+            assert "description" in field or "$ref" in json.dumps(field), (model["title"], name)
+
+
+def test_commands_that_make_no_report_do_not_build_its_models():
+    code = "import sys, evalledger.tools.cli.report, evalledger.tools.read; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "evalledger.projections.report.build" in loaded
+    assert "evalledger.projections.common.models" not in loaded
 
 
 def test_a_report_at_an_earlier_size_is_the_one_made_then(reported):

@@ -1,0 +1,156 @@
+"""The JSON that every report has, the model that each kind adds, and the JSON Schema of both.
+
+``common/models.py`` says how these models are used.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from ...ledger.findings import Verdict
+from ..campaign.models import CampaignReport
+from ..common.models import AnchorRow, FindingRow, ReportModel, SubjectRow
+from ..exploration.models import ExplorationReport
+from ..run.models import RunReport, UnopenedRunReport
+from ..selector.models import DiscoveryReport, SelectorReport
+from ..workload.models import ImportedWorkloadReport, WorkloadReport
+from .provenance import KeyHolding
+
+FORMAT = "evalledger.report/1"
+
+
+class RetractionRow(ReportModel):
+    """An operator's statement that some results should not be relied on."""
+
+    index: NonNegativeInt
+    """The event that states it."""
+    stream: str
+    """The campaign, cell or run."""
+    tasks: list[str]
+    """The tasks that it is about. Empty for all that the stream records."""
+    reason: str
+    """Why, in the operator's words."""
+
+
+class TimelineRow(ReportModel):
+    """One event, or the routine work between two that matter."""
+
+    index: NonNegativeInt
+    """The first event."""
+    last: NonNegativeInt
+    """The last event."""
+    events: NonNegativeInt
+    """How many events it stands for."""
+    time: str
+    """The time of the first, by its signer's own clock."""
+    what: str
+    """What happened."""
+    signer: str
+    """Who signed the first."""
+
+
+class CommonReport(ReportModel):
+    """What `evalledger report --json` prints. Its kind decides which further fields it has.
+
+    Later releases may add fields, and never remove or change these. Rates are fractions.
+    """
+
+    format: Literal["evalledger.report/1"] = Field(alias="schema")
+    """The version of this format."""
+    id: str
+    """The subject's id, or the origin of a whole ledger."""
+    kind: str
+    """Such as campaign or run; ledger for a whole ledger."""
+    status: str
+    """Such as open, closed or retracted."""
+    verdict: Verdict
+    """The audit's verdict on the evidence."""
+    fingerprint: str | None
+    """The id of the ledger's first event."""
+    origin: str | None
+    """The ledger's name."""
+    size: int
+    """How many of the events are sealed."""
+    root: str | None
+    """The Merkle root of those."""
+    events: NonNegativeInt
+    """How many events were audited."""
+    holders: dict[str, list[str]]
+    """Each holder's roles."""
+    anchors: list[AnchorRow]
+    retractions: list[RetractionRow]
+    withheld: str = ""
+    """Why no figures are given. Absent when they are."""
+    timeline: list[TimelineRow]
+    keys: list[KeyHolding]
+    findings: list[FindingRow]
+    standing: list[str]
+    """What the audit shows, and its limits."""
+
+
+class OverviewRow(SubjectRow):
+    """One subject of a whole ledger."""
+
+    withheld: str | None
+    """Why its figures are not given. Null when they are."""
+
+
+class LedgerReport(ReportModel):
+    """What the report of a whole ledger adds."""
+
+    subjects: list[OverviewRow]
+
+
+MODEL_OF_KIND: dict[str, TypeAdapter[ReportModel]] = {
+    "campaign": TypeAdapter(CampaignReport),
+    "discovery": TypeAdapter(DiscoveryReport),
+    "selector": TypeAdapter(SelectorReport),
+    "workload": TypeAdapter(WorkloadReport | ImportedWorkloadReport),
+    "run": TypeAdapter(RunReport | UnopenedRunReport),
+    "exploration": TypeAdapter(ExplorationReport),
+    "ledger": TypeAdapter(LedgerReport),
+}
+
+
+def report_json(fields: Mapping[str, object]) -> dict[str, Any]:
+    """Check a report's fields against their models, and return them as plain data, in order.
+
+    Raises:
+        pydantic.ValidationError: A field is missing, undeclared or of the wrong type. That is a
+            fault in the projection, not in the ledger.
+    """
+    shared = {field.alias or name for name, field in CommonReport.model_fields.items()}
+    common = CommonReport.model_validate({name: fields[name] for name in shared & fields.keys()})
+    written = common.as_json()
+    if "withheld" not in written:
+        own = {name: value for name, value in fields.items() if name not in shared}
+        written |= MODEL_OF_KIND[common.kind].validate_python(own).as_json()
+    return {name: written[name] for name in fields}
+
+
+class _SchemaWriter(GenerateJsonSchema):
+    """Leaves out the titles of fields, which would only repeat their names."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def report_schema() -> dict[str, Any]:
+    """Generate the JSON Schema that ``evalledger report --schema`` prints."""
+    schema = CommonReport.model_json_schema(schema_generator=_SchemaWriter)
+    by_kind, definitions = TypeAdapter.json_schemas(
+        [(kind, "validation", model) for kind, model in MODEL_OF_KIND.items()],
+        schema_generator=_SchemaWriter,
+    )
+    shared_definitions = schema.pop("$defs")
+    schema["allOf"] = [
+        {
+            "if": {"properties": {"kind": {"const": kind}}, "not": {"required": ["withheld"]}},
+            "then": own,
+        }
+        for (kind, _), own in by_kind.items()
+    ]
+    schema["$defs"] = shared_definitions | definitions["$defs"]
+    return {"$schema": _SchemaWriter.schema_dialect, **schema, "title": FORMAT}
