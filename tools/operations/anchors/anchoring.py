@@ -12,6 +12,7 @@ from ....ledger.anchors.policy import Witness, WitnessPolicy
 from ....ledger.anchors.recorded import SEAL, AnchorRecorded
 from ....ledger.findings import Finding
 from ....ledger.format.attachments import Attachment
+from ....ledger.format.names import EventId
 from ....ledger.format.note import NoteError, SignatureLine, SignedNote
 from ....ledger.format.seal import Seal
 from ....ledger.rules.erasures import NOTICES
@@ -25,10 +26,12 @@ _ROUNDS = 3
 
 @dataclass(frozen=True)
 class Anchoring:
+    """The result of anchoring a seal: who answered, and what was recorded."""
+
     seal: Seal
-    """With the cosignatures that were obtained."""
+    """The seal, with the cosignatures that were obtained."""
     by: Sequence[str]
-    event_id: str | None
+    event_id: EventId | None
     """The ``anchor.recorded`` event; None if nobody answered, or a witness refused."""
     findings: Sequence[Finding]
     """An error if a witness knows another history; otherwise, who did not answer."""
@@ -43,10 +46,10 @@ class _Answers:
 
 
 def anchor(writer: Writer, settings: AnchorSettings) -> Anchoring:
-    """Anchor all that is stored now. What outside parties do never raises; see ``findings``."""
+    """Seal and anchor all that is stored now. A party's failure is a finding, not an exception."""
     trust = settings.trust()
     operator = writer.signer("operator")
-    seal, answers = _witnessed(writer, trust.policy)
+    seal, answers = _seal_and_cosign(writer, trust.policy)
     if any(each.fails for each in answers.findings):
         # Recording anything now would take a forked ledger further.
         return Anchoring(seal, (), None, answers.findings)
@@ -95,7 +98,8 @@ def fetch_newest(policy: WitnessPolicy, origin: str) -> tuple[Seal | None, list[
     return max(seals.values(), key=lambda each: each.size, default=None), findings
 
 
-def _witnessed(writer: Writer, policy: WitnessPolicy | None) -> tuple[Seal, _Answers]:
+def _seal_and_cosign(writer: Writer, policy: WitnessPolicy | None) -> tuple[Seal, _Answers]:
+    """Seal and ask the witnesses. Repeat if another writer has shown them a newer seal."""
     witnesses = [each for each in policy.witnesses if each.url] if policy else []
     seal = writer.seal()
     answers = _ask_witnesses(writer, witnesses, seal)

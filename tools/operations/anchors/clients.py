@@ -25,11 +25,10 @@ class ForkError(EvidenceError):
     """A witness knows a history that this ledger does not extend."""
 
     def __init__(self, seen: int, seal: Seal) -> None:
-        cause = (
-            f"it has seen {seen} events of this ledger, and only {seal.size} are here"
-            if seen > seal.size
-            else f"it has seen other events as the first {seen} of this ledger"
-        )
+        if seen > seal.size:
+            cause = f"it has seen {seen} events of this ledger, and only {seal.size} are here"
+        else:
+            cause = f"it has seen other events as the first {seen} of this ledger"
         super().__init__(
             f"{cause}. Go back to the copy that extends the seal from: evalledger anchor fetch"
         )

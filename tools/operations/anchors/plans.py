@@ -16,6 +16,8 @@ from .settings import AnchorSettings
 
 @dataclass(frozen=True)
 class PlanAnchors:
+    """The anchors that cover a plan, and any warnings from asking for them."""
+
     ids: Sequence[str] = ()
     """The ``anchor.recorded`` events for the work to cite."""
     warnings: Sequence[Finding] = ()

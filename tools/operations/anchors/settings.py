@@ -22,7 +22,7 @@ _MAX_FILE = 1 << 20
 
 
 class AnchorSettings(Frozen):
-    """Copies of what the user named, so that moving the files later changes nothing."""
+    """Whom to ask for anchors. It copies the user's files, so moving them changes nothing."""
 
     policy: str | None
     authorities: list[str]
@@ -64,6 +64,7 @@ class AnchorSettings(Frozen):
         )
 
     def trust(self) -> AnchorTrust:
+        """Parse the stored policy and root certificates."""
         place = "the anchor settings"
         policy = None if self.policy is None else WitnessPolicy.parse(self.policy.encode(), place)
         return AnchorTrust(policy, [c for pem in self.roots for c in _roots(pem.encode(), place)])
@@ -78,14 +79,17 @@ def read_trust(policy: Path | None, roots: Sequence[Path] | None) -> AnchorTrust
 
 
 def read_policy(path: Path) -> WitnessPolicy:
+    """Read a witness policy file, or raise InputError."""
     return WitnessPolicy.parse(read_file(path, _MAX_FILE), str(path))
 
 
 def settings_path(home: Home, fingerprint: str) -> Path:
+    """Return the file that holds this user's anchor settings for a ledger."""
     return home.folder / "anchors" / f"{fingerprint}.json"
 
 
 def load_settings(home: Home, fingerprint: str) -> AnchorSettings | None:
+    """Return this user's anchor settings for a ledger, or None if there are none."""
     path = settings_path(home, fingerprint)
     if not path.exists():
         return None
@@ -96,6 +100,7 @@ def load_settings(home: Home, fingerprint: str) -> AnchorSettings | None:
 
 
 def save_settings(home: Home, fingerprint: str, settings: AnchorSettings) -> None:
+    """Replace this user's anchor settings for a ledger."""
     text = json.dumps(settings.plain(), indent=2) + "\n"
     write_file(settings_path(home, fingerprint), text.encode())
 

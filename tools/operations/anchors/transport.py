@@ -19,6 +19,8 @@ class UnavailableError(EvalledgerError):
 
 @dataclass(frozen=True)
 class Answer:
+    """An HTTP response's status and body."""
+
     status: int
     body: bytes
 
@@ -42,6 +44,7 @@ def check_address(url: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
+    """Say whether ``host`` names this machine, so that no proxy should be used."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -63,7 +66,9 @@ def exchange(
         opener.add_handler(request.HTTPSHandler())
     if not is_loopback(urlsplit(url).hostname or ""):
         opener.add_handler(request.ProxyHandler())
-    headers = {"User-Agent": "evalledger"} | ({"Content-Type": content_type} if body else {})
+    headers = {"User-Agent": "evalledger"}
+    if body:
+        headers["Content-Type"] = content_type
     deadline = time.monotonic() + TIMEOUT
     try:
         with opener.open(request.Request(url, body, headers), timeout=TIMEOUT) as response:

@@ -1,6 +1,6 @@
 """A C2SP witness: it cosigns a seal only if that extends the last one it cosigned.
 
-Its memory is one SQLite file. The comparison and the update are one transaction, which is on
+Its state is one SQLite file. The comparison and the update are one transaction, which is on
 disk before a cosignature leaves, so neither a race nor a crash can make it vouch for a fork.
 """
 
@@ -32,7 +32,7 @@ class WitnessService:
     """The protocol without HTTP. Any number of threads and processes may share one file."""
 
     def __init__(self, path: Path, signer: Signer) -> None:
-        """Open the memory at ``path``. A lost one is never replaced by an empty one."""
+        """Open the witness's database. A lost one is never replaced by an empty one."""
         self._path = path
         self._signer = signer
         with _transaction(path) as db:
@@ -42,6 +42,7 @@ class WitnessService:
 
     @classmethod
     def create(cls, path: Path, name: str, signer: Signer) -> "WitnessService":
+        """Create the database of a new witness with this name and key."""
         vkey = str(Verifier(name, signer.public, COSIGNATURE))
         with _transaction(path, "rwc") as db:
             for statement in _SCHEMA:
@@ -50,6 +51,7 @@ class WitnessService:
         return cls(path, signer)
 
     def add_log(self, log: Verifier) -> None:
+        """Start accepting seals that this log key signs."""
         with _transaction(self._path) as db:
             db.execute("INSERT OR IGNORE INTO log_keys VALUES (?, ?)", (str(log), log.name))
 
@@ -66,6 +68,7 @@ class WitnessService:
             return {Verifier.parse(vkey): _head(db, origin)[0] for vkey, origin in rows}
 
     def newest(self, origin_hash: str) -> bytes | None:
+        """Return the newest cosigned seal of the origin with this hex SHA-256, or None."""
         with _transaction(self._path) as db:
             return _stored(db, origin_hash)
 
@@ -111,6 +114,7 @@ class WitnessService:
 
 
 def refusal(status: HTTPStatus, reason: str) -> Answer:
+    """Return an error response whose body is ``reason``."""
     return Answer(status, reason.encode() + b"\n")
 
 
@@ -143,6 +147,6 @@ def _transaction(path: Path, mode: str = "rw") -> Generator[sqlite3.Connection]:
             db.execute("COMMIT")
     except sqlite3.Error as error:
         raise StorageError(
-            f"{path}: {error}. Mend that and try again. If the file is lost, set up a new witness "
+            f"{path}: {error}. Fix that and try again. If the file is lost, set up a new witness "
             "with a new key: one that forgets could cosign a fork"
         ) from None

@@ -1,1 +1,4 @@
-"""Asking for a gate's approval, and answering, at the ledger or from another machine."""
+"""Answering a gate's request for approval, at the ledger or from another machine.
+
+Start with ``answers.py``. ``remote.py`` serves an approver who has only a request file.
+"""

@@ -34,14 +34,14 @@ class _AnswerFile(Frozen):
 
 
 def approver_key(home: Home, history: History, size: int, gate: Gate, start: str = "") -> Signer:
-    """Return the user's approver key; of several, one whose approval of this gate stands."""
+    """Return the user's approver key. Of several, prefer one that has approved this gate."""
     grants = [
         grant
         for grant in history.keys.valid("approver", size)
         if gate.plan.counts_approver(grant.key.id) and grant.key.id.startswith(start.lower())
     ]
-    standing = {each.key for each in gate.answers if isinstance(each.fact, GateApproved)}
-    if signer := home.signer(sorted(grants, key=lambda grant: grant.key.id in standing)):
+    approving_keys = {each.key for each in gate.answers if isinstance(each.fact, GateApproved)}
+    if signer := home.signer(sorted(grants, key=lambda grant: grant.key.id in approving_keys)):
         return signer
     raise InputError(
         "you hold no approver key that counts for this gate. Make one with `evalledger key new`, "
@@ -51,17 +51,20 @@ def approver_key(home: Home, history: History, size: int, gate: Gate, start: str
 
 
 def draft_answer(gate: Gate, fact: GateAnswer, signer: Signer) -> EventDraft:
+    """Return the draft of an answer, on the approver's own stream under the gate."""
     return EventDraft(
         f"{gate.stream}/{signer.id}", fact, {"request": [gate.request_id]}, {}, signer
     )
 
 
 def answer_file(leaves: Sequence[Leaf]) -> bytes:
+    """Return the bytes of an answer file that holds these signed events."""
     value = {"format": _FORMAT, "leaves": [leaf.raw.decode() for leaf in leaves]}
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def read_answers(path: Path) -> list[Leaf]:
+    """Read the events of an answer file without verifying them, or raise InputError."""
     data = read_file(path, _MAX_FILE).removeprefix(b"\xef\xbb\xbf")
     if begins_a_receipt(data[:100].decode(errors="replace")):
         raise InputError(

@@ -63,19 +63,21 @@ class RequestFile(History):
     def answer(self, gate: Gate, fact: GateAnswer, signer: Signer) -> list[Leaf]:
         """Sign an answer. It comes with the approver's earlier ones that this file lacks."""
         draft = draft_answer(gate, fact, signer)
-        memory = self._home.folder / "answers" / f"{self._fingerprint}-{gate.scope}-{signer.id}"
+        earlier_answers = (
+            self._home.folder / "answers" / f"{self._fingerprint}-{gate.scope}-{signer.id}"
+        )
         leaves: list[Leaf] = []
-        for leaf in read_answers(memory) if memory.exists() else ():
+        for leaf in read_answers(earlier_answers) if earlier_answers.exists() else ():
             if leaf.body.prev == self.head(draft.stream):
                 # The approver verified that root when they signed.
                 self._roots.setdefault(leaf.body.seen.size, bytes.fromhex(leaf.body.seen.root))
-                leaves.append(self._take(leaf))
+                leaves.append(self._admit(leaf))
         if not leaves or leaves[-1].body.type != fact.TYPE:
-            leaves.append(self._take(sign_leaf(body_for(draft, self, self.size), signer)))
-        write_file(memory, answer_file(leaves))
+            leaves.append(self._admit(sign_leaf(body_for(draft, self, self.size), signer)))
+        write_file(earlier_answers, answer_file(leaves))
         return leaves
 
-    def _take(self, leaf: Leaf) -> Leaf:
+    def _admit(self, leaf: Leaf) -> Leaf:
         judgement = judge(leaf, max(self.size, leaf.body.seen.size), self, CATALOG)
         if broken := [each for each in judgement.findings if each.fails]:
             raise RefusedError(f"{leaf.body.type} was refused: {broken[0].message}", broken)
