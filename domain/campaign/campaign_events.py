@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import groupby
+from typing import Annotated
 
+from ...ledger.format.free_text import Message, Verbatim
 from ...ledger.format.model import Count, Frozen
 from ...ledger.rules.aggregate import Fact
 from ..common.arithmetic import mean
@@ -22,7 +24,7 @@ class CampaignRegistered(Fact):
     TYPE = "campaign.registered"
     ROLE = "operator"
 
-    study_id: str
+    study_id: Annotated[str, Verbatim]
     cells: Count
     imported: bool
 
@@ -72,7 +74,7 @@ class CampaignClosed(Fact):
     ROLE = "operator"
 
     cells: CellCounts
-    arms: list[ArmMean]
+    arms: Annotated[list[ArmMean], Verbatim]
 
     @classmethod
     def of(cls, plan: CampaignPlan, cells: Collection[Cell]) -> "CampaignClosed":
@@ -103,7 +105,7 @@ class CampaignAbandoned(Fact):
     TYPE = "campaign.abandoned"
     ROLE = "operator"
 
-    reason: str
+    reason: Message
 
     def summary(self) -> str:
         return f"abandoned the campaign: {self.reason}"

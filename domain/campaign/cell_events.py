@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ...ledger.format.free_text import Message, Verbatim
 from ...ledger.format.strictjson import MAX_SAFE_INTEGER
 from ...ledger.rules.aggregate import Fact
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord, PayloadIdentity
@@ -30,12 +31,12 @@ class CellStarted(_Step):
 
     TYPE = "cell.started"
 
-    target: str
-    unit: str
-    model_slot: str
+    target: Annotated[str, Verbatim]
+    unit: Annotated[str, Verbatim]
+    model_slot: Annotated[str, Verbatim]
     seed: int | Annotated[str, Field(pattern="^[1-9][0-9]{15,999}$")]
     """In a string if it is too large for a body."""
-    worker: str | None
+    worker: Annotated[str | None, Verbatim]
     """A random name for the process, by which others tell whether it still lives."""
 
     @classmethod
@@ -58,7 +59,7 @@ class CheckpointBuilt(_Step):
 
     TYPE = "checkpoint.built"
 
-    checkpoint: CheckpointIdentity
+    checkpoint: Annotated[CheckpointIdentity, Verbatim]
 
     def summary(self) -> str:
         return f"built the checkpoint {self.checkpoint.identity_sha256[:12]}"
@@ -69,7 +70,7 @@ class PayloadsLocked(_Step):
 
     TYPE = "payloads.locked"
 
-    payloads: list[PayloadIdentity]
+    payloads: Annotated[list[PayloadIdentity], Verbatim]
     requests: dict[str, Sha]
     """By treatment, the digest of what its pair will be asked to run."""
 
@@ -82,7 +83,7 @@ class PairRecorded(_Step):
 
     TYPE = "pair.recorded"
 
-    pair: PairRecord
+    pair: Annotated[PairRecord, Verbatim]
 
     def summary(self) -> str:
         return f"ran {self.pair.treatment_arm_id} beside the baseline"
@@ -104,7 +105,7 @@ class CellAborted(_Step):
     TYPE = "cell.aborted"
 
     category: str
-    message: str
+    message: Message
 
     def summary(self) -> str:
         return f"aborted attempt {self.attempt} ({self.category}): {self.message}"

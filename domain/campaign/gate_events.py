@@ -10,6 +10,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ...ledger.format.free_text import Message, Verbatim
 from ...ledger.format.model import Frozen
 from ...ledger.rules.aggregate import Fact
 from ..common.canonical import digest
@@ -33,10 +34,10 @@ class GateRequested(Fact):
     TYPE = "gate.requested"
     ROLE = "operator"
 
-    study_id: str
-    target: str
-    probes: list[Probe]
-    failure: str | None
+    study_id: Annotated[str, Verbatim]
+    target: Annotated[str, Verbatim]
+    probes: Annotated[list[Probe], Verbatim]
+    failure: Message | None
     """Why the probes could not be finished."""
 
     def summary(self) -> str:
@@ -64,7 +65,7 @@ class GateRequestedV2(GateRequested):
 class _GateAnswer(Fact):
     ROLE = "approver"
 
-    reason: str
+    reason: Message
 
     def summary(self) -> str:
         verb = self.TYPE.removeprefix("gate.")

@@ -1,5 +1,8 @@
 """``preflight/<manifest hash>``: a plan was found ready to run, or every reason why it was not."""
 
+from typing import Annotated
+
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Count
 from ...ledger.rules.aggregate import Fact
 
@@ -10,7 +13,7 @@ class PreflightPassed(Fact):
     TYPE = "preflight.passed"
     ROLE = "runner"
 
-    study_id: str
+    study_id: Annotated[str, Verbatim]
 
     def summary(self) -> str:
         return f"found {self.study_id} ready to run"
@@ -28,7 +31,7 @@ class PreflightBlocked(Fact):
     TYPE = "preflight.blocked"
     ROLE = "runner"
 
-    study_id: str
+    study_id: Annotated[str, Verbatim]
     count: Count
     blockers: list[str]
     """The first few."""

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Frozen
 from ...ledger.rules.aggregate import Fact
 from ...ledger.rules.keys import WrittenKey
@@ -294,7 +295,7 @@ class RoundExecuted(RoleStatement):
     ROLE = "execution"
 
     payload: ExecutionPayload
-    settlement: Bill | None
+    settlement: Annotated[Bill | None, Verbatim]
 
     def summary(self) -> str:
         memory = short(self.payload.output_memory_digest)

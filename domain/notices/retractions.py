@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
+from ...ledger.format.free_text import Verbatim
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from ...ledger.rules.erasures import NOTICES
 
@@ -52,8 +53,8 @@ class ResultRetracted(Fact):
     TYPE = "result.retracted"
     ROLE = "operator"
 
-    stream: str
-    tasks: list[str]
+    stream: Annotated[str, Verbatim]
+    tasks: Annotated[list[str], Verbatim]
     """Each an id, or ``<target or part>/<id>``. Empty for all that the stream records."""
     reason: Annotated[str, Field(min_length=1)]
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Count, Frozen, Sha256
 from .printed import NUMBER, Printed
 from .reducers import COUNTING, REDUCER
@@ -13,7 +14,7 @@ MAX_NAME = 400
 MAX_TASKS = 10**9
 MAX_TRIALS = 10**6
 
-Name = Annotated[str, Field(max_length=MAX_NAME)]
+Name = Annotated[str, Field(max_length=MAX_NAME), Verbatim]
 Number = float | Literal["Infinity", "-Infinity"]
 """Strict JSON has no infinity, so it is spelt out. NaN is no value, and is stored as null."""
 

@@ -4,8 +4,9 @@ The files are attachments. An event's data says only what a reader needs in orde
 history without opening them, and a rule derives all of it again from the files.
 """
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Count, Frozen, Sha256
 from ...ledger.rules.aggregate import Fact
 from ..formats.agentinputlab.selector.bundle import Bundle
@@ -34,7 +35,7 @@ class DiscoveryFrozen(Fact):
     table_hash: Sha256
     train_groups: Count
     calibration_groups: Count
-    campaigns: list[Text]
+    campaigns: Annotated[list[Text], Verbatim]
     """Empty for an imported freeze whose runs the ledger does not hold."""
     imported: bool
 
@@ -99,7 +100,7 @@ class StageReached(Fact):
     revision: Segment
     bundle_hash: Sha256
     imported: bool
-    lacks: list[Text]
+    lacks: Annotated[list[Text], Verbatim]
     """The ancestors that an import came without."""
 
     @property
@@ -120,7 +121,7 @@ class SelectorFitted(StageReached):
     TYPE = "selector.fitted"
 
     discovery: Segment | None
-    base: Text | None
+    base: Annotated[Text | None, Verbatim]
 
     def summary(self) -> str:
         data = f" on the train split of {self.discovery}" if self.discovery else ""
@@ -139,7 +140,7 @@ class SelectorCalibrated(StageReached):
     TYPE = "selector.calibrated"
 
     fitted: Segment | None
-    thresholds: list[Threshold]
+    thresholds: Annotated[list[Threshold], Verbatim]
 
     def summary(self) -> str:
         changes = [

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Count, Sha256
 from ...ledger.rules.aggregate import Fact, Role
 from ..formats.agent_evolve.fields import OptionId, Positive, Token
@@ -75,7 +76,7 @@ class PreparationRefused(SearchStep):
     TYPE: ClassVar[str] = "workload.refused"
     plan: WorkloadPlan
     runtime: RuntimeAnswer | None
-    rules: list[str]
+    rules: Annotated[list[str], Verbatim]
     """The ids of the rules that the plan breaks, sorted."""
 
     def summary(self) -> str:

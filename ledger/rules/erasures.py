@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ..findings import Finding, Rulebook, Weight
 from ..format.attachments import is_erasable
+from ..format.free_text import Message
 from ..format.leaf import AttachmentName
 from .aggregate import Aggregate, Context, Event, Fact
 
@@ -52,7 +53,7 @@ class AttachmentErased(Fact):
     ROLE = "admin"
 
     attachment: AttachmentName
-    reason: str
+    reason: Message
 
     def summary(self) -> str:
         return f"erased the attachment {self.attachment[:20]}: {self.reason}"

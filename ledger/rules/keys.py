@@ -7,6 +7,7 @@ from typing import Annotated, Protocol
 from pydantic import AfterValidator
 
 from ..findings import Finding, Rulebook, Scope, Weight
+from ..format.free_text import Message, Verbatim
 from ..format.model import Count, Sha256
 from ..format.signing import PublicKey
 from .aggregate import ROLES, Aggregate, Context, Event, Fact
@@ -34,7 +35,7 @@ def _written_key(text: str) -> str:
     return text
 
 
-WrittenKey = Annotated[str, AfterValidator(_written_key)]
+WrittenKey = Annotated[str, AfterValidator(_written_key), Verbatim]
 
 
 class LedgerOpened(Fact):
@@ -66,7 +67,7 @@ class KeyRevoked(Fact):
     ROLE = "admin"
 
     key: Sha256
-    reason: str
+    reason: Message
     suspect_from: Count | None
 
     def summary(self) -> str:

@@ -10,6 +10,7 @@ from typing import NoReturn, Protocol
 from ..errors import EvidenceError, InputError, RefusedError, StorageError
 from ..findings import Finding, Weight
 from ..format.attachments import Attachment, content_of
+from ..format.free_text import screened
 from ..format.leaf import Leaf, sign_leaf
 from ..format.merkle import EMPTY_ROOT
 from ..format.seal import Seal
@@ -61,7 +62,10 @@ class SignedEvent:
 
 
 def body_for(draft: EventDraft, history: History, seen: int) -> dict[str, object]:
-    """Return the fields that ``sign_leaf`` needs to put a draft next on its stream."""
+    """Return the fields that ``sign_leaf`` needs to put a draft next on its stream.
+
+    Credentials in the fact's free text are blanked here, so that no signer can forget to.
+    """
     stream = history.stream(draft.stream)
     return {
         "origin": history.origin,
@@ -73,7 +77,7 @@ def body_for(draft: EventDraft, history: History, seen: int) -> dict[str, object
         "schema": draft.fact.SCHEMA,
         "refs": {name: list(cited) for name, cited in draft.refs.items()},
         "attachments": {name: each.name for name, each in draft.attachments.items()},
-        "data": draft.fact.plain(),
+        "data": screened(draft.fact).plain(),
     }
 
 
