@@ -285,7 +285,7 @@ class RoleStatement(Fact):
     reason: Reason
     message: Annotated[str, Field(max_length=MAX_MESSAGE)] | None
     """What went wrong, redacted."""
-    signature: Annotated[str, Field(max_length=86)]
+    signature: Annotated[str, Field(max_length=86), Verbatim]
 
 
 class RoundExecuted(RoleStatement):

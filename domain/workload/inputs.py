@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
+from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Frozen, Sha256
 from ..common.validators import distinct
 from ..formats.agent_evolve.fields import CatalogIdentity, Name, Objective, Token
@@ -62,7 +63,7 @@ class Definition(Frozen):
     """Everything that may not change during a search. :class:`Inputs` holds the larger parts."""
 
     version: Size
-    objectives: Annotated[list[Objective], Field(min_length=1, max_length=32)]
+    objectives: Annotated[list[Objective], Field(min_length=1, max_length=32), Verbatim]
     seeds: Annotated[list[SeedEntry], Field(min_length=1, max_length=MAX_SEEDS)]
     concurrency_cap: Size
     candidate_schema: Sha256
@@ -129,7 +130,7 @@ class WorkloadPlan(Frozen):
     terminal_reflections: bool = True
     """Whether a reflection may start when no later portfolio generation could use it."""
     outer_seed: OuterSeed = 0
-    policies: Annotated[dict[Name, Remark], Field(max_length=16)] = {}
+    policies: Annotated[dict[Name, Remark], Field(max_length=16), Verbatim] = {}
     """How the optimiser says that it chooses. Nothing checks this."""
 
     def protocol(self, definition: Definition) -> SearchProtocol:

@@ -9,7 +9,6 @@ from typing import Annotated, NoReturn
 import typer
 
 from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
-from ...domain.common.redaction import redact
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict
 from ...ledger.rules.history import History
@@ -137,7 +136,7 @@ def _answering(kind: type[GateAnswer], verb: str, summary: str) -> Callable[...,
         ledger: LedgerOption = None,
         as_json: JsonOption = False,
     ) -> None:
-        fact, home = kind(reason=redact(reason)), Home()
+        fact, home = kind(reason=reason), Home()
         if which is not None and Path(which).is_file():
             if output is None:
                 raise InputError("say where your answer goes: -o answer.json")

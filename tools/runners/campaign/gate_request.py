@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ....domain.campaign.gate_events import GateRequested, Probe, scope_of
 from ....domain.campaign.plan import CampaignPlan
-from ....domain.common.redaction import redact
 from ....domain.formats.agentinputlab.compact import CheckpointIdentity
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....ledger.errors import InputError, RefusedError
@@ -38,7 +37,7 @@ def request_gates(writer: Writer, study: Study, probes: int = 1) -> list[str]:
             for cell in _sample(plan, target, probes):
                 found.append(_probe(study.runtime, plan, cell))
         except ArenaFailure as error:
-            failure = redact(error.message)
+            failure = error.message
         fact = plan.fact_class(GateRequested)(
             study_id=plan.manifest.study_id, target=target, probes=found, failure=failure
         )

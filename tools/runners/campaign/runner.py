@@ -14,7 +14,7 @@ from ....domain.campaign.campaign_events import (
 from ....domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
 from ....domain.campaign.cell_events import cell_stream, cells_prefix
 from ....domain.campaign.plan import CampaignPlan
-from ....domain.common.redaction import redact, screen
+from ....domain.common.redaction import screen
 from ....domain.formats.agentinputlab.compare import differences
 from ....domain.formats.agentinputlab.plan import CellPlan
 from ....domain.selector.guards import policy_citations
@@ -167,9 +167,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
         ids = [id_in(stream) for stream in context.under(CAMPAIGNS, "campaign/")]
         still_open = [each for each in ids if campaign_of(context, each).status == "open"]
     campaign_id = resolve(typed_id, ids, "campaign", prefer=still_open)
-    writer.append(
-        EventDraft(campaign_stream(campaign_id), CampaignAbandoned(reason=redact(reason)))
-    )
+    writer.append(EventDraft(campaign_stream(campaign_id), CampaignAbandoned(reason=reason)))
     return campaign_id
 
 
