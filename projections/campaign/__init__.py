@@ -1,1 +1,4 @@
-"""Cell results, paired effects and the campaign report."""
+"""Reports on campaigns: paired effects, completeness, parity and gates.
+
+Start with ``report.py``. ``models.py`` declares the JSON.
+"""

@@ -20,6 +20,8 @@ from ..common.document import counted
 
 @dataclass(frozen=True)
 class AnchoredPlan:
+    """An anchor over a campaign's plan, and how many of its cells began after it."""
+
     campaign_id: str
     anchor: Attestation
     """The first over the plan, among those that the reader's policy or roots vouch for."""
@@ -27,6 +29,7 @@ class AnchoredPlan:
     started_after: int
 
     def sentence(self) -> str:
+        """Say what the anchor shows, and what it does not."""
         seen = (
             f"{', '.join(self.anchor.by)} saw a seal over the plan of {self.campaign_id} "
             f"({self.anchor.time:%Y-%m-%d %H:%M:%S} UTC)"
@@ -43,17 +46,19 @@ class AnchoredPlan:
         )
 
     def as_json(self) -> dict[str, object]:
+        """Return it as ``audit`` and ``report`` give it in JSON."""
         counts = {"started": self.started, "started_after": self.started_after}
         return {"id": self.campaign_id, "anchor": self.anchor.as_json(), **counts}
 
 
 def anchored_plans(audited: Audited) -> list[AnchoredPlan]:
+    """Return the campaigns whose plans are covered by an anchor that the reader trusts."""
     streams = audited.replay.streams_under("campaign/")
     return [plan for stream in streams if (plan := anchored_plan(audited, id_in(stream)))]
 
 
 def anchored_plan(audited: Audited, campaign_id: str) -> AnchoredPlan | None:
-    """Return None unless an anchor that the reader trusts covers the plan of this live campaign."""
+    """Return the first trusted anchor over a live campaign's plan, or None if it has none."""
     attested = {each.digest: each for each in audited.anchors.attestations}
     campaign = audited.replay.stream(campaign_stream(campaign_id)).state(CAMPAIGNS)
     registration = campaign.registration

@@ -7,18 +7,18 @@ from typing import Any
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.formats.agentinputlab.plan import PlannedCell
 from ..common.document import Block, Fields, Heading, Note, Table, Text, counted, number
-from ..common.links import Behind, all_linked, event_number, linked
+from ..common.links import SourceEvents, all_linked, event_number, linked
 from ..common.pictures import Grid, Square, State
 from .effects import ArmObservation
 from .models import ArmRow, BoundedArmRow, ExtremeCase
-from .results import Pairs, by_target
+from .results import PairEvents, by_target
 from .summaries import CellSummary
 
 _ATTEMPTS_SHOWN = 50
 
 
 class CellOutcomes:
-    """Keeps a few words and numbers for each cell, since there may be a million."""
+    """What became of each planned cell. It keeps little, as there may be a million."""
 
     def __init__(self, plan: CampaignPlan) -> None:
         self._plan = plan
@@ -26,6 +26,7 @@ class CellOutcomes:
         self._attempts: list[dict[str, Any]] = []
 
     def add(self, cell: CellSummary, *, retracted: bool) -> None:
+        """Take in a cell that was started."""
         place = self._plan.cells.position(cell.target, cell.unit, cell.model_slot, cell.seed)
         label = _label(cell.unit, cell.model_slot, cell.seed)
         self._squares[place] = Square(label, _state_of(cell, retracted=retracted), cell.events)
@@ -33,6 +34,7 @@ class CellOutcomes:
 
     @property
     def attempts(self) -> list[dict[str, Any]]:
+        """The attempts that gave no result, in the ledger's order."""
         return sorted(self._attempts, key=lambda each: each["index"])
 
     def _cells(self) -> Iterator[tuple[PlannedCell, Square]]:
@@ -42,15 +44,16 @@ class CellOutcomes:
             yield cell, square
 
     def blocks(
-        self, arms: Sequence[BoundedArmRow], pairs: Pairs, counts: Mapping[str, int]
+        self, arms: Sequence[BoundedArmRow], pairs: PairEvents, counts: Mapping[str, int]
     ) -> list[Block]:
+        """Return the report's section on completeness."""
         squares: defaultdict[str, list[Square]] = defaultdict(list)
         for cell, square in self._cells():
             squares[cell.target_key].append(square)
         ends = [each.events[-1] for each in self._squares.values()]
         tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         return [
-            Fields([("Cells", linked(tally, Behind("The last event of each cell", ends)))]),
+            Fields([("Cells", linked(tally, SourceEvents("The last event of each cell", ends)))]),
             *(Grid(f"Planned cells of {target}", "cell", own) for target, own in squares.items()),
             *_bounds_blocks(arms, pairs),
             *_attempt_blocks(self.attempts),
@@ -113,7 +116,7 @@ def _extreme_case(row: ArmRow, planned: int, score: int, effect: int) -> Extreme
     return ExtremeCase(mean=mean, effect=((row.effect or 0) * row.n + effect * lost) / planned)
 
 
-def _bounds_blocks(arms: Sequence[BoundedArmRow], pairs: Pairs) -> Iterator[Block]:
+def _bounds_blocks(arms: Sequence[BoundedArmRow], pairs: PairEvents) -> Iterator[Block]:
     short = {t: rows for t, rows in by_target(arms).items() if rows[0].n < rows[0].planned}
     if not short:
         yield Text("Every planned cell has a result, so the worst case is the result itself.")

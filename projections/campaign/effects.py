@@ -34,6 +34,7 @@ class ArmObservation(NamedTuple):
 
 
 def observations(record: CellRecord) -> Iterator[ArmObservation]:
+    """Yield each arm's score, effect and cost in a cell. Nothing, if it has no result."""
     terms, result = record.terms, record.result
     if result is None:
         return

@@ -16,6 +16,8 @@ from ..common.resolver import ambiguous, matching, not_found
 
 @dataclass(frozen=True)
 class Gate:
+    """A request for approval to run one target, with the answers to it."""
+
     stream: str
     plan: CampaignPlan
     request_id: str
@@ -27,9 +29,11 @@ class Gate:
 
     @property
     def scope(self) -> str:
+        """The digest of all that an approval covers."""
         return StreamName(self.stream).without_kind
 
     def as_json(self) -> dict[str, object]:
+        """Return it as the ``gate`` commands give it in JSON."""
         return {
             "scope": self.scope,
             "study": self.request.study_id,
@@ -88,6 +92,7 @@ def _names_of(gate: Gate) -> list[str]:
 
 
 def describe(gate: Gate) -> Iterator[Block]:
+    """Yield what an approver should read before answering."""
     plan, request = gate.plan, gate.request
     manifest, conditions = plan.manifest, plan.conditions
     lock, target = plan.locks.benchmark_targets[request.target], manifest.target(request.target)

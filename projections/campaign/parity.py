@@ -20,6 +20,7 @@ class Repeats(NamedTuple):
 
 
 def repeats_of(record: CellRecord, mode: Parity) -> Repeats | None:
+    """Compare the baseline's runs in a cell. None if the cell has no result."""
     if record.result is None:
         return None
     first, *others = pairs = list(record.result.pairs.values())
@@ -32,12 +33,15 @@ def repeats_of(record: CellRecord, mode: Parity) -> Repeats | None:
 
 @dataclass
 class ParityTally:
+    """Counts the cells in which the baseline repeated itself, and those in which it did not."""
+
     mode: Parity
     untested: int = 0
     differing: int = 0
     variances: list[float] = field(default_factory=list[float])
 
     def add(self, repeats: Repeats) -> None:
+        """Count one completed cell."""
         if repeats.variance is None:
             self.untested += 1
         else:
@@ -50,6 +54,7 @@ class ParityTally:
         return sqrt(mean(self.variances)) if self.variances else None
 
     def as_json(self) -> dict[str, object]:
+        """Return the report's ``parity`` field."""
         return {
             "mode": self.mode,
             "tested": len(self.variances),
@@ -59,16 +64,18 @@ class ParityTally:
         }
 
     def sentence(self) -> str:
+        """Say whether parity held, and where it was never tested."""
         tested = counted(len(self.variances), "cell")
         if self.noise is None:
             return "No-op parity was never tested: that takes a cell with two or more treatments."
         if self.mode == "exact":
-            said = f"No-op parity held: the baseline repeated itself exactly in {tested}."
+            sentence = f"No-op parity held: the baseline repeated itself exactly in {tested}."
         else:
-            said = (
+            sentence = (
                 "Parity was measured, not required, so each pair uses its own baseline. That "
                 f"differed between runs in {self.differing:,} of {tested}; its score's standard "
                 f"deviation within a cell is {self.noise:.3f}."
             )
-        untested = counted(self.untested, "cell")
-        return said + (f" It was never tested in {untested} of one pair." if self.untested else "")
+        if self.untested:
+            sentence += f" It was never tested in {counted(self.untested, 'cell')} of one pair."
+        return sentence

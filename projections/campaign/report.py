@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def subjects(audited: Audited) -> Iterator[Subject]:
+    """Yield each registered campaign, with the streams that its figures rest on."""
     for stream in audited.replay.streams_under("campaign/"):
         campaign = audited.replay.stream(stream).state(CAMPAIGNS)
         if campaign.registration is not None:
@@ -51,10 +52,11 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 
 
 def figures(subject: Subject, audited: Audited) -> Figures:
+    """Compute a campaign's figures from the events of its cells."""
     # These bring in numpy and the report models, and `list` has no use for either.
     from .completeness import CellOutcomes, with_bounds
     from .effects import ArmObservation, arm_rows
-    from .results import Pairs, headline, result_blocks
+    from .results import PairEvents, headline, result_blocks
     from .summaries import cell_summaries
 
     plan = plan_of(audited.context, subject.id)
@@ -72,7 +74,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         policies.add(cell.target, cell.events[-1], cell.trials)
         if cell.repeats:
             parity.add(cell.repeats)
-    arms, pairs = with_bounds(plan, arm_rows(plan, observed)), Pairs(observed)
+    arms, pairs = with_bounds(plan, arm_rows(plan, observed)), PairEvents(observed)
     anchored = anchored_plan(audited, subject.id)
     policy = policies.figures(audited.context)
     left = _without_retracted(subject, audited, cells)
@@ -118,7 +120,7 @@ def _without_retracted(
     subject: Subject, audited: Audited, cells: Sequence["CellSummary"]
 ) -> Figures:
     from .effects import ArmObservation, arm_rows
-    from .results import Pairs, result_blocks
+    from .results import PairEvents, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
         return Figures({"without_retracted": None}, [])
@@ -136,7 +138,7 @@ def _without_retracted(
         Text(
             f"The figures above include it. Those that follow rest on {counted(completed, 'cell')}."
         ),
-        *result_blocks(arms, Pairs(observed), ", without what was retracted"),
+        *result_blocks(arms, PairEvents(observed), ", without what was retracted"),
         *policy.blocks,
     ]
     if not completed:
@@ -171,6 +173,7 @@ def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Bloc
 
 
 def tasks(subject: Subject, audited: Audited) -> set[str]:
+    """Return the ids of a campaign's planned tasks, on all its targets."""
     inventories = plan_of(audited.context, subject.id).cells.inventories
     return {unit for units in inventories.values() for unit in units}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
-from ..common.links import Behind, all_linked, linked
+from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Forest, Split, Splits, Whisker
 from ..statistics import HOLM, MIN_GROUPS
 from .effects import ArmObservation
@@ -17,23 +17,24 @@ _LEVEL = 0.05
 _NOTES = 200
 
 
-class Pairs:
+class PairEvents:
     """The events behind each arm's figures."""
 
     def __init__(self, observed: Iterable[ArmObservation]) -> None:
         self._by_arm: defaultdict[tuple[str, str], list[ArmObservation]] = defaultdict(list)
-        self._made: dict[tuple[str, str, str | None], Behind] = {}
+        self._made: dict[tuple[str, str, str | None], SourceEvents] = {}
         for each in observed:
             self._by_arm[each.target, each.arm].append(each)
 
-    def behind(self, row: ArmRow, model: str | None = None) -> Behind:
+    def behind(self, row: ArmRow, model: str | None = None) -> SourceEvents:
+        """Return the events of an arm's pairs, harms first: all, or those with one model."""
         key = (row.target, row.arm, model)
         if key not in self._made:
             own = [each for each in self._by_arm[key[:2]] if model in (None, each.model_slot)]
             own.sort(key=_harms_first)
             about = f"{row.arm} on {row.target}" + (f" with {model}" if model else "")
             order = "" if row.baseline else "; harms, then wins, then ties"
-            self._made[key] = Behind(
+            self._made[key] = SourceEvents(
                 f"{about}: {counted(len(own), 'pair')}{order}",
                 [each.event for each in own],
                 [_note(each) for each in own[:_NOTES]],
@@ -51,6 +52,7 @@ def _note(each: ArmObservation) -> str:
 
 
 def by_target(arms: Sequence[_Arm]) -> dict[str, list[_Arm]]:
+    """Group arms by their target, keeping their order."""
     targets: defaultdict[str, list[_Arm]] = defaultdict(list)
     for row in arms:
         targets[row.target].append(row)
@@ -68,8 +70,11 @@ def headline(arms: Sequence[ArmRow]) -> str:
     return "; ".join(parts) or "No cell has a result."
 
 
-def result_blocks(arms: Sequence[ArmRow], pairs: Pairs, note: str = "") -> Iterator[Block]:
-    """``note`` marks a second view of the same arms, which gets only its plot and table."""
+def result_blocks(arms: Sequence[ArmRow], pairs: PairEvents, note: str = "") -> Iterator[Block]:
+    """Yield the sentences, plots and tables of each target's result.
+
+    ``note`` marks a second view of the same arms, which gets only its plot and table.
+    """
     for target, rows in by_target(arms).items():
         treated = _treated(rows)
         if treated:
@@ -131,7 +136,7 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
     return sentence
 
 
-def _forest(title: str, treated: Sequence[ArmRow], pairs: Pairs) -> Forest:
+def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
     caption = "There are too few task groups for an interval, so any of these may be chance."
     if methods := _methods(treated):
         caption = (
@@ -149,7 +154,7 @@ def _forest(title: str, treated: Sequence[ArmRow], pairs: Pairs) -> Forest:
     )
 
 
-def _arm_table(rows: Sequence[ArmRow], pairs: Pairs) -> Table:
+def _arm_table(rows: Sequence[ArmRow], pairs: PairEvents) -> Table:
     columns = ["Arm", "n", "Mean", "Effect", "95% interval", "p", "Win/tie/harm"]
     retried = any(row.first_attempts.n < row.n for row in rows)
     lines: list[list[str]] = []
@@ -189,7 +194,7 @@ def _method(rows: Sequence[ArmRow]) -> Text:
     return Text(f"With {groups} there is no interval; that takes {MIN_GROUPS}.", "inconclusive")
 
 
-def _splits(target: str, treated: Sequence[ArmRow], pairs: Pairs) -> Splits:
+def _splits(target: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Splits:
     return Splits(
         f"Wins, ties and harms on {target}",
         [Split(row.arm, *_rates(row), pairs.behind(row)) for row in treated],
@@ -198,7 +203,7 @@ def _splits(target: str, treated: Sequence[ArmRow], pairs: Pairs) -> Splits:
     )
 
 
-def _costs(target: str, rows: Sequence[ArmRow], pairs: Pairs) -> Iterator[Block]:
+def _costs(target: str, rows: Sequence[ArmRow], pairs: PairEvents) -> Iterator[Block]:
     ran = [row for row in rows if row.n]
     if not any(row.cost_usd or row.tokens for row in ran):
         yield Note(f"No cost or tokens were recorded on {target}.")
@@ -219,7 +224,7 @@ def _costs(target: str, rows: Sequence[ArmRow], pairs: Pairs) -> Iterator[Block]
     yield Note(note)
 
 
-def _models(target: str, rows: Sequence[ArmRow], pairs: Pairs) -> Iterator[Block]:
+def _models(target: str, rows: Sequence[ArmRow], pairs: PairEvents) -> Iterator[Block]:
     if len(rows[0].by_model) < 2:
         return
     lines: list[list[str]] = []

@@ -18,6 +18,8 @@ from .parity import Repeats, repeats_of
 
 
 class CellSummary(NamedTuple):
+    """What a report needs of one started cell."""
+
     stream: str
     target: str
     unit: str
@@ -35,11 +37,12 @@ class CellSummary(NamedTuple):
 
     @property
     def completed(self) -> bool:
+        """Whether the cell has a result."""
         return self.repeats is not None
 
 
 def cell_summaries(audited: Audited, campaign_id: str) -> list[CellSummary]:
-    """Return the cells in the order of ``cell_records``, and on its condition."""
+    """Summarise the started cells of a campaign that passed the audit, completed first."""
     plan = plan_of(audited.context, campaign_id)
 
     def fold(events: Iterator[Event[Any]]) -> Iterator[tuple[str, object]]:

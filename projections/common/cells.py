@@ -27,6 +27,8 @@ class CompletedCell:
 
 @dataclass(frozen=True)
 class CellRecord:
+    """A cell that was started, with its events and its result, if it has one."""
+
     stream: str
     terms: CellTerms
     attempts: int

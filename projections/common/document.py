@@ -14,11 +14,15 @@ from .pictures import Picture
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph. Its tone gives it the colour of a verdict."""
+
     text: str
     tone: Literal["plain", "passed", "failed", "inconclusive"] = "plain"
 
@@ -42,6 +46,8 @@ class Fields:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under named columns."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -57,14 +63,19 @@ def printable(text: str) -> str:
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
-    return "n/a" if value is None else f"{value:{'+' if signed else ''}.3f}"
+    """Write a figure with three decimals, or "n/a"."""
+    if value is None:
+        return "n/a"
+    return f"{value:+.3f}" if signed else f"{value:.3f}"
 
 
 def span(interval: Sequence[float] | None, *, signed: bool = True) -> str:
+    """Write an interval as "low to high", or "n/a"."""
     return " to ".join(number(end, signed=signed) for end in interval or ()) or "n/a"
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, such as "1 cell" or "1,200 cells"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -77,6 +88,7 @@ def finding_lines(findings: Iterable[Finding]) -> list[Block]:
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort findings into errors, warnings and notes."""
     order = {"error": 0, "warning": 1, "note": 2}
     return sorted(findings, key=lambda each: order[each.severity])
 

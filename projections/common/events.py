@@ -33,6 +33,7 @@ def find_event(audited: Audited, typed: str) -> int | None:
 
 
 def signer_of(event: Event[Fact], evidence: Keyed) -> str:
+    """Name an event's signer by role, key and holder."""
     grant = evidence.keys.grants[event.key]
     return f"{grant.role} {event.key[:8]}" + (f" ({grant.holder})" if grant.holder else "")
 
@@ -44,6 +45,7 @@ def summary_of(event: Event[Fact], audited: Audited) -> str:
 
 
 def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
+    """Return an event as the commands give it in JSON."""
     grant = evidence.keys.grants[event.key]
     return {
         "index": event.index,
@@ -66,10 +68,12 @@ def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
 
 
 def audited_json(event: Event[Fact], audited: Audited) -> dict[str, object]:
+    """Return an event as JSON, marked if its stream failed the audit."""
     failed = event.stream in audited.failed_streams
     marks = {"summary": summary_of(event, audited), "stream_failed": failed}
     return event_json(event, audited) | marks
 
 
 def short_stream(stream: str) -> str:
+    """Cut each digest in a name to its first 12 characters."""
     return re.sub("([0-9a-f]{12})[0-9a-f]{52}", r"\1", stream)

@@ -7,8 +7,8 @@ from ...ledger.audit.audited import Audited, selects
 
 
 @dataclass(frozen=True, eq=False)
-class Behind:
-    """Some events, by index, with those that a reader should see first in front."""
+class SourceEvents:
+    """The events behind a figure, by index. Those that a reader should see first come first."""
 
     about: str
     indexes: Sequence[int]
@@ -19,10 +19,10 @@ class Behind:
 class Linked(str):
     """Text that leads to events. Where there can be no link, it is just the text."""
 
-    behind: Behind
+    behind: SourceEvents
 
 
-def linked(text: str, behind: Behind | int | None) -> str:
+def linked(text: str, behind: SourceEvents | int | None) -> str:
     """Return text that leads to some events, or to the one at an index."""
     if behind is None:
         return text
@@ -31,22 +31,27 @@ def linked(text: str, behind: Behind | int | None) -> str:
     return result
 
 
-def at(index: int) -> Behind:
-    return Behind(f"Event {index}", [index])
+def at(index: int) -> SourceEvents:
+    """Return a link's target that is one event."""
+    return SourceEvents(f"Event {index}", [index])
 
 
 def event_number(index: int) -> str:
+    """Write an event's index as a link to it."""
     return linked(str(index), index)
 
 
-def all_linked(cells: Iterable[str], behind: Behind | int | None) -> list[str]:
+def all_linked(cells: Iterable[str], behind: SourceEvents | int | None) -> list[str]:
+    """Link each of some table cells to the same events."""
     return [linked(cell, behind) for cell in cells]
 
 
 def indexes_of(audited: Audited, streams: Iterable[str]) -> list[int]:
+    """Return the indexes of the events in some streams and under some prefixes."""
     own, names = selects(streams), audited.replay.stream_at[: audited.count]
     return [index for index, name in enumerate(names) if name is not None and own(name)]
 
 
-def behind_streams(audited: Audited, about: str, streams: Iterable[str]) -> Behind:
-    return Behind(f"The events of {about}, newest first", indexes_of(audited, streams)[::-1])
+def events_of_streams(audited: Audited, about: str, streams: Iterable[str]) -> SourceEvents:
+    """Return a link's target that is all events of some streams, newest first."""
+    return SourceEvents(f"The events of {about}, newest first", indexes_of(audited, streams)[::-1])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .links import Behind
+from .links import SourceEvents
 
 State = Literal[
     "aborted", "errored", "missing", "running", "retracted", "retried", "rejected", "completed"
@@ -17,16 +17,20 @@ State = Literal[
 
 @dataclass(frozen=True)
 class Whisker:
+    """One row of a forest plot: a value and its interval."""
+
     label: str
     value: float
     interval: Sequence[float] | None
-    behind: Behind
+    behind: SourceEvents
     firm: bool = True
     """Drawn solid. The caption says what that means."""
 
 
 @dataclass(frozen=True)
 class Forest:
+    """A forest plot: values with their intervals, one above the other."""
+
     title: str
     axis: str
     rows: Sequence[Whisker]
@@ -37,11 +41,13 @@ class Forest:
 
 @dataclass(frozen=True)
 class Split:
+    """One bar: the shares of wins, ties and harms."""
+
     label: str
     wins: float
     ties: float
     harms: float
-    behind: Behind
+    behind: SourceEvents
 
 
 @dataclass(frozen=True)
@@ -55,14 +61,18 @@ class Splits:
 
 @dataclass(frozen=True)
 class Point:
+    """One point of a plot."""
+
     x: float
     y: float
     label: str
-    behind: Behind | None = None
+    behind: SourceEvents | None = None
 
 
 @dataclass(frozen=True)
 class Series:
+    """Points that are drawn alike, and may be joined by a line."""
+
     name: str
     points: Sequence[Point]
     joined: bool = False
@@ -70,6 +80,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Plot:
+    """Series of points on two axes."""
+
     title: str
     x_axis: str
     y_axis: str
@@ -79,6 +91,8 @@ class Plot:
 
 @dataclass(frozen=True, slots=True)
 class Square:
+    """One planned piece of work in a grid."""
+
     label: str
     state: State
     events: Sequence[int]
@@ -96,18 +110,22 @@ class Grid:
 
 @dataclass(frozen=True)
 class Node:
+    """One box of a graph."""
+
     name: str
     label: str
     detail: str
     parents: Sequence[str]
     """The names of earlier nodes. Any other name is ignored."""
-    behind: Behind | None
+    behind: SourceEvents | None
     chosen: bool = True
     """False for what was tried and passed over."""
 
 
 @dataclass(frozen=True)
 class Graph:
+    """Boxes, each drawn below those that it came from."""
+
     title: str
     nodes: Sequence[Node]
     caption: str = ""

@@ -25,6 +25,7 @@ class Retracted:
 
     @classmethod
     def of(cls, audited: Audited, *streams: str) -> "Retracted":
+        """Collect the retractions that name these streams, or streams under these prefixes."""
         named = selects(streams)
         return cls([each for each in retractions(audited) if named(each.fact.stream)])
 
@@ -35,36 +36,45 @@ class Retracted:
 
     @cached_property
     def tasks(self) -> set[str]:
+        """The tasks that were retracted by name."""
         return {task for each in self.events for task in each.fact.tasks}
 
     def has_task(self, scope: str, task: str) -> bool:
-        """``scope`` is the task's target in a campaign, or its part in a run."""
+        """Say whether a task was retracted by name.
+
+        ``scope`` is the task's target in a campaign, or its part in a run.
+        """
         return task in self.tasks or f"{scope}/{task}" in self.tasks
 
     def has_cell(self, stream: str, target: str, unit: str) -> bool:
+        """Say whether a cell was retracted: itself, with its campaign, or by its task."""
         campaign = campaign_stream(id_in(stream))
         return stream in self.whole or campaign in self.whole or self.has_task(target, unit)
 
     def qualified(self, headline: str) -> str:
+        """Add a warning to a headline if anything behind it was retracted."""
         return f"{headline} (this includes retracted results)" if self.events else headline
 
     def as_json(self) -> list[dict[str, object]]:
+        """Return the report's ``retractions`` field."""
         return [{"index": each.index, **each.fact.plain()} for each in self.events]
 
     def blocks(self) -> Iterator[Text]:
+        """Yield a caution for each of the first few retractions."""
         for each in self.events[:_SHOWN]:
-            said = linked(f"Event {each.index} {each.fact.summary()}", each.index)
-            yield Text(said, "inconclusive")
+            sentence = linked(f"Event {each.index} {each.fact.summary()}", each.index)
+            yield Text(sentence, "inconclusive")
         if len(self.events) > _SHOWN:
             yield Text(f"And {len(self.events) - _SHOWN:,} more retractions; the JSON lists all.")
 
 
 def retractions(audited: Audited) -> Sequence[Event[ResultRetracted]]:
+    """Return every retraction in the ledger."""
     return audited.replay.stream(NOTICES).state(RETRACTIONS)
 
 
 def retracted_streams(audited: Audited) -> set[str]:
-    """Return the campaigns, cells and runs of which nothing is left standing."""
+    """Return the campaigns, cells and runs that were retracted entirely."""
     return {
         stream
         for each in retractions(audited)

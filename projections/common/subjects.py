@@ -11,6 +11,8 @@ Rows = Callable[[], Iterable[Mapping[str, object]]]
 
 @dataclass(frozen=True)
 class Subject:
+    """One thing that can be reported on, such as a campaign or a run."""
+
     id: str
     kind: str
     status: str
@@ -20,6 +22,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Figures:
+    """What a protocol contributes to the report of one subject."""
+
     data: Mapping[str, object]
     """Fields for the report's JSON, as the protocol's ``models.py`` declares them."""
     blocks: Sequence[Block]
@@ -36,7 +40,10 @@ class Figures:
 
 @dataclass(frozen=True)
 class ReportType:
-    """Its functions must give the same answer from the same events: no clock, no I/O."""
+    """How to find one kind of subject, and compute its figures.
+
+    Its functions must give the same answer from the same events: no clock, no I/O.
+    """
 
     name: str
     subjects: Callable[[Audited], Iterable[Subject]]

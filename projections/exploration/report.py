@@ -35,12 +35,13 @@ from ...domain.formats.chainlesschain.settlement import Bill
 from ...domain.formats.chainlesschain.values import ROLES, Metrics
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError
+from ...ledger.format.names import StreamName
 from ..common.document import Block, Fields, Heading, Table, Text, counted
-from ..common.links import Behind, all_linked, behind_streams, linked
+from ..common.links import SourceEvents, all_linked, events_of_streams, linked
 from ..common.pictures import Graph, Grid, Node, Plot, Point, Series, Square, State
 from ..common.subjects import Figures, ReportType, Subject
 
-Trail = Callable[[str | None], Behind | None]
+EventsOfStep = Callable[[str | None], SourceEvents | None]
 """Returns the events of a step, or of the whole exploration."""
 
 _STATES: dict[str, State] = {
@@ -83,12 +84,13 @@ class Attempt:
     """Each handler that did not complete, and why."""
 
 
-def attempt_of(standing: ExplorationView, step: ExplorationStep) -> Attempt:
-    said = {role: fact for role in step.roles if (fact := standing.role_fact(step, role))}
-    payloads = [fact.payload for fact in said.values()]
+def attempt_of(view: ExplorationView, step: ExplorationStep) -> Attempt:
+    """Summarise one step of a live exploration."""
+    facts_by_role = {role: fact for role in step.roles if (fact := view.role_fact(step, role))}
+    payloads = [fact.payload for fact in facts_by_role.values()]
     problems = [
         f"{role}: {fact.reason}" + (f" ({fact.message})" if fact.message else "")
-        for role, fact in said.items()
+        for role, fact in facts_by_role.items()
         if fact.reason != "completed"
     ]
     match closing := step.closing:
@@ -105,10 +107,10 @@ def attempt_of(standing: ExplorationView, step: ExplorationStep) -> Attempt:
             outcome = next(
                 each.decision for each in payloads if isinstance(each, EvaluationPayload)
             )
-    start, run = step.start, said.get("execution")
+    start, run = step.start, facts_by_role.get("execution")
     what = start.round if isinstance(start, RoundStarted) else start.TYPE.partition(".")[0]
     bill = run.settlement if isinstance(run, RoundExecuted) else None
-    return _attempt(step.name, what, outcome, payloads, standing.used(step), bill, problems)
+    return _attempt(step.name, what, outcome, payloads, view.used(step), bill, problems)
 
 
 _ABANDONED = {"interrupted": "interrupted", "stopped": "it ended after the stop"}
@@ -131,9 +133,11 @@ def _attempt(
             memory = payload.output_memory_digest
         if isinstance(payload, EvaluationPayload):
             memory = payload.final_memory_digest
-    place = (
-        (what, None, None) if isinstance(what, str) else (what.stage, what.branch_id, what.task_id)
-    )
+    place: tuple[str, str | None, str | None]
+    if isinstance(what, str):
+        place = (what, None, None)
+    else:
+        place = (what.stage, what.branch_id, what.task_id)
     cost = bill.settlement.estimated_cost.total if bill else None
     return Attempt(name, *place, outcome, score, memory, *used.amounts, cost, problems)
 
@@ -168,7 +172,7 @@ def progress(
     attempts: Sequence[Attempt],
     spent: Metrics,
     stop: str | None,
-    trail: Trail,
+    events_of: EventsOfStep,
 ) -> Figures:
     """Return what live and imported explorations both show."""
     plan, lineage = journal.plan, list(_lineage(journal))
@@ -190,18 +194,18 @@ def progress(
         ("Stop", stop or "none"),
         ("Frozen memory", frozen or "none"),
     ]
-    blocks: list[Block] = [Fields(facts), *_score_plot(attempts, trail), Heading("Budgets")]
+    blocks: list[Block] = [Fields(facts), *_score_plot(attempts, events_of), Heading("Budgets")]
     spending = [_budget(*row) for row in budgets]
-    rows = [[name, *all_linked(cells, trail(None))] for name, *cells in spending]
+    rows = [[name, *all_linked(cells, events_of(None))] for name, *cells in spending]
     blocks.append(Table(("Budget", "Used", "Limit", "Left"), rows))
     for branch in (*plan.broad_branch_ids, None):
         if line := [each for each in rounds if each.branch == branch]:
             blocks += [
                 Heading(f"Branch {branch}" if branch else "Deep rounds"),
-                _table(line, trail),
+                _table(line, events_of),
             ]
     if others := [each for each in attempts if not each.task]:
-        blocks += [Heading("Merges and evaluations"), _table(others, trail)]
+        blocks += [Heading("Merges and evaluations"), _table(others, events_of)]
     if problems := [Text(f"{a.step}, {problem}") for a in attempts for problem in a.problems]:
         blocks += [Heading("What went wrong"), *problems]
     links = [
@@ -211,22 +215,20 @@ def progress(
     outcomes = Counter(each.outcome for each in attempts)
     tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "none"
     judged = [each.score for each in attempts if each.kind == "evaluation"]
-    score = (
-        f"; the last evaluation scored {judged[-1] / 100:.2f}%"
-        if judged and judged[-1] is not None
-        else ""
-    )
+    score = ""
+    if judged and judged[-1] is not None:
+        score = f"; the last evaluation scored {judged[-1] / 100:.2f}%"
     return Figures(
         data,
         blocks,
-        [Fields([("Steps", linked(tally, trail(None)))]), *_grid(attempts, trail)],
-        [_graph(lineage, trail), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
+        [Fields([("Steps", linked(tally, events_of(None)))]), *_grid(attempts, events_of)],
+        [_graph(lineage, events_of), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
         f"It ran {counted(len(rounds), 'round')}{score}.",
         {"attempts": lambda: map(asdict, attempts)},
     )
 
 
-def _score_plot(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Plot]:
+def _score_plot(attempts: Sequence[Attempt], events_of: EventsOfStep) -> Iterator[Plot]:
     points: dict[str, list[Point]] = {
         "round not accepted": [],
         "round accepted": [],
@@ -235,53 +237,62 @@ def _score_plot(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Plot]:
     for place, each in enumerate(attempts, 1):
         if each.score is not None:
             name = "round accepted" if each.outcome == "accept" else "round not accepted"
-            point = Point(place, each.score / 100, f"{each.step}: {each.outcome}", trail(each.step))
+            point = Point(
+                place, each.score / 100, f"{each.step}: {each.outcome}", events_of(each.step)
+            )
             points[name if each.task else "evaluation"].append(point)
     if any(points.values()):
         yield Plot("Scores", "step", "score (%)", [Series(*each) for each in points.items()])
 
 
-def _grid(attempts: Sequence[Attempt], trail: Trail) -> Iterator[Grid]:
+def _grid(attempts: Sequence[Attempt], events_of: EventsOfStep) -> Iterator[Grid]:
     squares = [
         Square(f"{a.step} ({a.outcome})", _STATES.get(a.outcome, "rejected"), behind.indexes)
         for a in attempts
-        if (behind := trail(a.step))
+        if (behind := events_of(a.step))
     ]
     if squares:
         yield Grid("Every step that was begun", "step", squares)
 
 
-def _graph(lineage: Sequence[Json], trail: Trail) -> Graph:
+def _graph(lineage: Sequence[Json], events_of: EventsOfStep) -> Graph:
     made_by: dict[str, str] = {}
     nodes: list[Node] = []
     for link in lineage:
         step, parents = link["step"], [made_by.get(memory, "") for memory in link["from"]]
-        nodes.append(Node(step, step, short(link["memory"]), parents, trail(step)))
+        nodes.append(Node(step, step, short(link["memory"]), parents, events_of(step)))
         made_by[link["memory"]] = step
     return Graph("Lineage of the memory", nodes, "Only the steps that were accepted are drawn.")
 
 
-def _trail(subject: Subject, audited: Audited) -> Trail:
-    """An import has one event for all its steps, so whatever names no step leads to all events."""
-    everything = behind_streams(audited, subject.id, subject.streams)
+def _events_by_step(subject: Subject, audited: Audited) -> EventsOfStep:
+    """Return a function that finds the events of a step.
+
+    An import has one event for all its steps, so whatever names no step leads to all events.
+    """
+    everything = events_of_streams(audited, subject.id, subject.streams)
     indexes: defaultdict[str, list[int]] = defaultdict(list)
     for event in audited.events_at(everything.indexes):
         # The host names the step in its fact, and a role in its stream.
         in_stream = event.stream.removeprefix(f"{PREFIX}{subject.id}/")
         indexes[getattr(event.fact, "step", in_stream)].append(event.index)
-    steps = {step: Behind(f"Step {step}", own) for step, own in indexes.items()}
+    steps = {step: SourceEvents(f"Step {step}", own) for step, own in indexes.items()}
     return lambda step: steps.get(step or "", everything)
 
 
-def live_progress(standing: ExplorationView, trail: Trail) -> Figures:
-    live = standing.live
-    attempts = [attempt_of(standing, step) for step in live.steps.values()]
-    spent = sum(map(standing.used, live.steps.values()), Metrics.of())
-    return progress(live.journal, attempts, spent, live.stop, trail)
+def live_progress(view: ExplorationView, events_of: EventsOfStep) -> Figures:
+    """Compute the figures of an exploration that was recorded as it ran."""
+    live = view.live
+    attempts = [attempt_of(view, step) for step in live.steps.values()]
+    spent = sum(map(view.used, live.steps.values()), Metrics.of())
+    return progress(live.journal, attempts, spent, live.stop, events_of)
 
 
-def case_progress(case: Case, trail: Trail) -> Figures:
-    return progress(case.journal, list(case_attempts(case)), case.spent, case.journal.stop, trail)
+def case_progress(case: Case, events_of: EventsOfStep) -> Figures:
+    """Compute the figures of an exploration from its case file."""
+    return progress(
+        case.journal, list(case_attempts(case)), case.spent, case.journal.stop, events_of
+    )
 
 
 def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
@@ -289,7 +300,7 @@ def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
     return name.replace("_", " "), f"{used:,}", f"{limit:,}", left
 
 
-def _table(attempts: Sequence[Attempt], trail: Trail) -> Table:
+def _table(attempts: Sequence[Attempt], events_of: EventsOfStep) -> Table:
     columns = {
         "Step": [each.step for each in attempts],
         "Task": [each.task or "" for each in attempts],
@@ -303,7 +314,9 @@ def _table(attempts: Sequence[Attempt], trail: Trail) -> Table:
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     rows = zip(*shown.values(), strict=True)
-    return Table(list(shown), [[step, *all_linked(cells, trail(step))] for step, *cells in rows])
+    return Table(
+        list(shown), [[step, *all_linked(cells, events_of(step))] for step, *cells in rows]
+    )
 
 
 def _lineage(journal: ExplorationJournal) -> Iterator[Json]:
@@ -333,7 +346,7 @@ def _subjects(audited: Audited) -> Iterator[Subject]:
         state = audited.replay.stream(stream).state(EXPLORATION)
         if state is not None:
             status = state.status if isinstance(state, LiveExploration) else "imported"
-            yield Subject(stream.removeprefix(PREFIX), KIND.name, status, [stream, f"{stream}/"])
+            yield Subject(StreamName(stream).subject, KIND.name, status, [stream, f"{stream}/"])
 
 
 def case_for(subject: Subject, audited: Audited) -> Case:
@@ -343,22 +356,22 @@ def case_for(subject: Subject, audited: Audited) -> Case:
     case = case_of(state.event, audited.context) if isinstance(state, ImportedExploration) else None
     if isinstance(case, Case):
         return case
-    if standing := load_exploration(audited.context, stream):
-        return standing.case()
+    if view := load_exploration(audited.context, stream):
+        return view.case()
     raise EvidenceError(f"{subject.id} is not a sound exploration; see: evalledger audit")
 
 
 def _figures(subject: Subject, audited: Audited) -> Figures:
-    standing = load_exploration(audited.context, PREFIX + subject.id)
-    if standing is None:
-        shown = case_progress(case_for(subject, audited), _trail(subject, audited))
+    view = load_exploration(audited.context, PREFIX + subject.id)
+    if view is None:
+        shown = case_progress(case_for(subject, audited), _events_by_step(subject, audited))
         caveat = Text(
             "Imported from a case file, which leaves out failed merges, evaluations that did not "
             "accept, and whatever they spent. Nothing shows who held its four keys."
         )
         return replace(shown, data={**shown.data, "imported": True}, blocks=[caveat, *shown.blocks])
-    shown = live_progress(standing, _trail(subject, audited))
-    grants = [audited.keys.grants[standing.keys[role].id] for role in ROLES]
+    shown = live_progress(view, _events_by_step(subject, audited))
+    grants = [audited.keys.grants[view.keys[role].id] for role in ROLES]
     roles = [(grant.role, grant.key.id, grant.holder or "") for grant in grants]
     holders = len({grant.holder for grant in grants})
     independence = f"By the admin's word, the four keys have {counted(holders, 'holder')}."

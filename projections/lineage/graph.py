@@ -11,6 +11,7 @@ from typing import Literal
 
 from ...ledger.audit.audited import Audited
 from ...ledger.format.leaf import Leaf
+from ...ledger.format.names import StreamName
 from ...ledger.rules.erasures import NOTICES
 
 FOLD_ABOVE = 3
@@ -19,6 +20,8 @@ DEPTH = 12
 
 @dataclass(eq=False)
 class LineageNode:
+    """One event in a lineage, or many of one type that are shown as one."""
+
     type: str
     indexes: Sequence[int]
     """In order. More than one if the node is folded."""
@@ -27,6 +30,8 @@ class LineageNode:
 
 @dataclass(frozen=True)
 class LineageLink:
+    """An edge from one node of a lineage to another."""
+
     kind: Literal["cites", "stream", "sibling", "further"]
     """By a name in ``refs``; by ``prev``; citing the same event; or beyond the tree's depth."""
     name: str
@@ -37,10 +42,10 @@ class LineageLink:
 
 def trace(audited: Audited, start: Iterable[int], *, forward: bool) -> list[LineageNode]:
     """Return the roots of the lineage of some events that took effect."""
-    walk = _Walk(_Graph(audited), forward)
-    roots = walk.place(start)
+    builder = _TreeBuilder(_Graph(audited), forward)
+    roots = builder.place(start)
     for root in roots:
-        walk.expand(root, DEPTH)
+        builder.expand(root, DEPTH)
     return roots
 
 
@@ -72,9 +77,7 @@ class _Graph:
     def citers(self, index: int) -> Iterator[tuple[str, int]]:
         """Yield the later events that cite this one, by its id or by a prefix."""
         yield from self.cited_by.get(index, ())
-        prefix = ""
-        for segment in self.stream[index].split("/")[:-1]:
-            prefix += segment + "/"
+        for prefix in StreamName(self.stream[index]).prefixes():
             yield from (each for each in self.cited_by.get(prefix, ()) if each[1] > index)
 
     def led_nowhere(self, index: int, chosen: int) -> bool:
@@ -84,13 +87,15 @@ class _Graph:
         return not continued and not any(self.citers(index))
 
 
-class _Walk:
+class _TreeBuilder:
+    """Builds the tree of a lineage, in which each event has one place."""
+
     def __init__(self, graph: _Graph, forward: bool) -> None:
         self._graph = graph
         self._forward = forward
         self._placed: dict[int, LineageNode] = {}
         self._taken: dict[str, int] = {}
-        """How many events of each stream have been taken, from the end where the walk leaves it."""
+        """How many events of each stream have been taken, from the end where the tree leaves it."""
 
     def place(self, indexes: Iterable[int]) -> list[LineageNode]:
         """Make nodes for the events that have none, nearest first."""

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from ...domain.run.assessment import abbreviate_list
 from ...ledger.audit.audited import Audited
+from ...ledger.format.names import StreamName
 from ..common.document import counted, printable
 from ..common.events import short_stream
 from ..common.retracted import retracted_streams
@@ -19,6 +19,8 @@ _WORDS = {
 
 
 class LineageView:
+    """Shows a lineage as a tree of text, as JSON or as a Mermaid chart."""
+
     def __init__(self, audited: Audited, roots: Sequence[LineageNode], *, forward: bool) -> None:
         self._roots, self._forward = roots, forward
         self._nodes = [node for root in roots for node in _nodes(root)]
@@ -28,6 +30,7 @@ class LineageView:
         self._retracted = retracted_streams(audited)
 
     def lines(self) -> Iterator[str]:
+        """Yield the lines of the tree, for a terminal."""
         for root in self._roots:
             yield from self._tree(root, "", "")
 
@@ -50,6 +53,7 @@ class LineageView:
         }
 
     def mermaid(self) -> Iterator[str]:
+        """Yield the lines of a Mermaid flowchart."""
         yield "flowchart TD"
         for node in self._nodes:
             yield f'  e{node.indexes[0]}["{_escaped(self._label(node))}"]'
@@ -128,9 +132,12 @@ def _name(node: LineageNode) -> str:
 
 def _common(streams: Sequence[str]) -> str:
     """Return the one stream, or the prefix that all share."""
-    levels = zip(*(each.split("/")[:-1] for each in streams), strict=False)
-    shared = takewhile(lambda segments: len(set(segments)) == 1, levels)
-    return streams[0] if len(streams) == 1 else "".join(f"{each[0]}/" for each in shared)
+    if len(streams) == 1:
+        return streams[0]
+    shared = set(StreamName(streams[0]).prefixes())
+    for stream in streams[1:]:
+        shared.intersection_update(StreamName(stream).prefixes())
+    return max(shared, key=len, default="")
 
 
 def _escaped(text: str) -> str:

@@ -1,1 +1,4 @@
-"""A report in each of its forms. Nothing here knows a protocol."""
+"""A report in each of its forms: HTML, Markdown, CSV, JSON and JUnit. It knows no protocol.
+
+Start with ``forms.py``.
+"""

@@ -84,6 +84,7 @@ class _Gutter:
 
 
 def draw_chart(chart: Forest | Splits | Plot, href: Href) -> Markup:
+    """Draw a chart as SVG whose marks link to their events."""
     draw: Callable[[_ChartSize], Element]
     match chart:
         case Forest():
@@ -104,11 +105,11 @@ def _forest(forest: Forest, href: Href, size: _ChartSize) -> Element:
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
         for place, row in enumerate(rows):
-            said = number(row.value, signed=forest.signed)
+            value = number(row.value, signed=forest.signed)
             if row.interval:
-                said += f" ({span(row.interval, signed=forest.signed)})"
-            mark = link(group, href(row.behind), f"{row.label}: {said}")
-            y = _row(mark, size, place, width, row.label, said)
+                value += f" ({span(row.interval, signed=forest.signed)})"
+            mark = link(group, href(row.behind), f"{row.label}: {value}")
+            y = _row(mark, size, place, width, row.label, value)
             side = "harm" if forest.signed and row.value < 0 else "gain"
             ink = add(mark, "g", f"{side} firm" if row.firm else "unsure")
             if row.interval:
@@ -125,9 +126,9 @@ def _splits(splits: Splits, href: Href, size: _ChartSize) -> Element:
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
         for place, row in enumerate(rows):
-            said = f"{row.wins:.0%} / {row.ties:.0%} / {row.harms:.0%}"
-            mark = link(group, href(row.behind), f"{row.label}: {said}")
-            y, start = _row(mark, size, place, width, row.label, said), 0.0
+            value = f"{row.wins:.0%} / {row.ties:.0%} / {row.harms:.0%}"
+            mark = link(group, href(row.behind), f"{row.label}: {value}")
+            y, start = _row(mark, size, place, width, row.label, value), 0.0
             for style, share in (("wins", row.wins), ("ties", row.ties), ("harms", row.harms)):
                 add(mark, "rect", style, x=x(start), y=y - 8, width=x(share), height=16)
                 start += share
@@ -139,17 +140,19 @@ def _splits(splits: Splits, href: Href, size: _ChartSize) -> Element:
     return _rows_chart(splits.title, size, len(rows), [0, 1], axis, percent, _Shape(draw))
 
 
-def _row(mark: Element, size: _ChartSize, place: int, width: float, label: str, said: str) -> float:
+def _row(
+    mark: Element, size: _ChartSize, place: int, width: float, label: str, value: str
+) -> float:
     """Write a row's label and figure, and return the height at which its marks go."""
     top, gutter = place * size.row, size.gutter
     add(mark, "rect", "row", x=-gutter, y=top, width=width + 2.3 * gutter, height=size.row)
     if not gutter:
-        write(mark, label, -10, top + 15, "label", max(12, 41 - len(said)))
-        write(mark, said, width + 10, top + 15, "figure end")
+        write(mark, label, -10, top + 15, "label", max(12, 41 - len(value)))
+        write(mark, value, width + 10, top + 15, "figure end")
         return top + 31
     middle = top + size.row / 2
     write(mark, label, -14, middle + 5, "label end", 24)
-    write(mark, said, width + 22, middle + 5, "figure")
+    write(mark, value, width + 22, middle + 5, "figure")
     return middle
 
 

@@ -25,12 +25,14 @@ _FORMS: dict[str, Form] = {
 
 
 def form_of(path: PurePath) -> Form:
+    """Return the form that a file's suffix asks for, or raise InputError."""
     if (form := _FORMS.get(path.suffix.lower())) is None:
         raise InputError(f"{path}: a report's name must end in .html, .md, .csv, .json or .xml")
     return form
 
 
 def render(report: Report, form: Form, audited: Audited, table: str | None = None) -> str:
+    """Write a report in one form. ``table`` chooses what a CSV file holds."""
     match form:
         case "html":
             return render_html(report, audited)

@@ -14,6 +14,7 @@ _WIDTH, _HEIGHT, _ACROSS, _DOWN = 156, 44, 168, 80
 
 
 def draw_graph(graph: Graph, href: Href) -> Markup:
+    """Draw a graph as SVG whose boxes link to their events."""
     nodes = graph.nodes[:MOST_NODES]
     places = _places(nodes)
     width = max(x for x, _ in places.values()) + _ACROSS + 24

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from ..common.links import Behind
+from ..common.links import SourceEvents
 from ..common.pictures import Grid, Square, State
 
 MOST_TILES = 1000
@@ -16,12 +16,16 @@ _RANK: dict[State, int] = {state: rank for rank, state in enumerate(get_args(Sta
 
 @dataclass(frozen=True)
 class Tile:
+    """One drawn square, which may stand for several pieces of work."""
+
     state: State
-    behind: Behind
+    behind: SourceEvents
 
 
 @dataclass(frozen=True)
 class Tiling:
+    """A grid as it is drawn, with a count of each state."""
+
     tiles: Sequence[Tile]
     each: int
     """How many squares a tile stands for. It shows the worst, so one lost cell still shows."""
@@ -39,7 +43,7 @@ def tiling_of(grid: Grid, grids: int) -> Tiling:
 def _tile(squares: Sequence[Square]) -> Tile:
     first, last = squares[0], squares[-1]
     if len(squares) == 1:
-        return Tile(first.state, Behind(f"{first.label}: {first.state}", first.events))
+        return Tile(first.state, SourceEvents(f"{first.label}: {first.state}", first.events))
     tally = ", ".join(f"{count:,} {state}" for state, count in _counts(squares))
     worst = sorted(squares, key=lambda square: _RANK[square.state])
     notes: dict[int, str] = {}
@@ -47,7 +51,7 @@ def _tile(squares: Sequence[Square]) -> Tile:
         if square.events:
             notes.setdefault(square.events[-1], f"{square.label}: {square.state}")
     about = f"{first.label} to {last.label}: {tally}"
-    return Tile(worst[0].state, Behind(about, list(notes), list(notes.values())))
+    return Tile(worst[0].state, SourceEvents(about, list(notes), list(notes.values())))
 
 
 def _counts(squares: Sequence[Square]) -> list[tuple[State, int]]:

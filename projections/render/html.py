@@ -7,7 +7,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding
 from ..common.document import gravest_first, printable
 from ..common.events import short_stream
-from ..common.links import Behind, Linked, at, behind_streams
+from ..common.links import Linked, SourceEvents, at, events_of_streams
 from ..common.pictures import Grid
 from ..report.build import Report
 from .grids import tiling_of
@@ -35,8 +35,8 @@ def render_html(report: Report, audited: Audited) -> str:
         return panels.href(text.behind) if isinstance(text, Linked) else None
 
     @cache
-    def whole(stream: str) -> Behind:
-        return behind_streams(audited, short_stream(stream), [stream])
+    def whole(stream: str) -> SourceEvents:
+        return events_of_streams(audited, short_stream(stream), [stream])
 
     def place_of(finding: Finding) -> str | None:
         """A finding of no single event leads to those of its stream."""

@@ -16,8 +16,8 @@ def render_junit(name: str, findings: Sequence[Finding], *, strict: bool) -> str
     root = Element("testsuites", name="evalledger")
     suite = SubElement(root, "testsuite", name=printable(name))
     verdict = verdict_of(findings, strict=strict)
-    said = verdict_line(verdict, findings)
-    _case(suite, "verdict", verdict, said.text, said.text)
+    sentence = verdict_line(verdict, findings)
+    _case(suite, "verdict", verdict, sentence.text, sentence.text)
     by_rule: defaultdict[Rule, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)

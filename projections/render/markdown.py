@@ -15,6 +15,7 @@ _LIVE = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)", re.IGNORECASE)
 
 
 def render_markdown(report: Report) -> str:
+    """Write a report as Markdown."""
     figures, provenance = report.figures, report.provenance
     steps = [[each.place, each.time, each.what, each.signer] for each in provenance.timeline]
     timeline = [Table(("Event", "Signer's clock", "What", "Signed by"), steps)] if steps else []
@@ -36,6 +37,7 @@ def render_markdown(report: Report) -> str:
 
 
 def escaped(text: str) -> str:
+    """Escape text so that Markdown makes no markup or link of it."""
     text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _LIVE.sub(r"\g<0>&NoBreak;", text)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ...ledger.audit.audited import Audited
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.events import short_stream, signer_of
-from ..common.links import Behind
+from ..common.links import SourceEvents
 from ..report.withholding import quotable
 
 MOST_EVENTS = 2500
@@ -23,6 +23,8 @@ _DIGEST = re.compile("([0-9a-f]{12})[0-9a-f]{52}")
 
 @dataclass(frozen=True)
 class ListPanel:
+    """The part of a page that lists the events behind a figure."""
+
     name: str
     about: str
     count: int
@@ -33,6 +35,8 @@ class ListPanel:
 
 @dataclass(frozen=True)
 class EventPanel:
+    """The part of a page that shows one event."""
+
     index: int
     summary: str
     fields: Sequence[tuple[str, str]]
@@ -45,10 +49,11 @@ class Panels:
 
     def __init__(self, audited: Audited) -> None:
         self._audited = audited
-        self._lists: dict[Behind, str] = {}
+        self._lists: dict[SourceEvents, str] = {}
         self._single: set[int] = set()
 
-    def href(self, behind: Behind | None) -> str | None:
+    def href(self, behind: SourceEvents | None) -> str | None:
+        """Return the address of the panel for some events, and note that the page needs it."""
         if behind is None or not behind.indexes:
             return None
         if len(behind.indexes) > 1 or behind.notes:
@@ -59,6 +64,7 @@ class Panels:
         return f"#event-{index}"
 
     def gather(self) -> tuple[list[ListPanel], dict[int, EventPanel]]:
+        """Make the panels that were linked to. The lists share the page's limit on events."""
         chosen = set(self._single)
         for turn in range(MOST_LISTED):
             dealt = {each.indexes[turn] for each in self._lists if turn < len(each.indexes)}
@@ -76,7 +82,7 @@ class Panels:
         return {index: found.get(index) or _unsound(index, audited) for index in sorted(indexes)}
 
 
-def _list(behind: Behind, name: str, events: dict[int, EventPanel]) -> ListPanel:
+def _list(behind: SourceEvents, name: str, events: dict[int, EventPanel]) -> ListPanel:
     first = behind.indexes[:MOST_LISTED]
     notes = dict(zip(first, behind.notes, strict=False))
     held = [(i, notes.get(i) or events[i].summary) for i in first if i in events]
@@ -108,5 +114,5 @@ def _cited(event: Event[Fact], audited: Audited) -> Iterator[tuple[str, int]]:
 def _unsound(index: int, audited: Audited) -> EventPanel:
     stream = audited.replay.stream_at[index]
     fields = [("Stream", short_stream(stream))] if stream else []
-    said = "not shown, because it or the work that it belongs to did not pass the audit"
-    return EventPanel(index, said, [*fields, ("Id", audited.replay.id_at(index))])
+    sentence = "not shown, because it or the work that it belongs to did not pass the audit"
+    return EventPanel(index, sentence, [*fields, ("Id", audited.replay.id_at(index))])

@@ -13,6 +13,7 @@ from ..common.document import Block, Fields, Text, counted
 def verdict_line(
     verdict: Verdict, findings: Sequence[Finding], passed: str = "no rule is broken"
 ) -> Text:
+    """State a verdict in one sentence, with the numbers of errors and warnings."""
     counts = Counter(each.severity for each in findings)
     tally = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')} listed"
     words = {
@@ -24,6 +25,7 @@ def verdict_line(
 
 
 def identity(audited: Audited) -> dict[str, object]:
+    """Return the JSON fields that say which ledger was audited, and how far."""
     return {
         "fingerprint": audited.fingerprint,
         "origin": audited.replay.origin,
@@ -45,6 +47,7 @@ def holders(evidence: Keyed) -> dict[str, list[str]]:
 
 
 def identity_block(audited: Audited) -> Block:
+    """Say which ledger was audited, and whether the reader trusts it."""
     trusted = "trusted" if audited.trusted else "not one that you trust"
     return Fields(
         [
@@ -63,12 +66,18 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
     """
     if audited.verdict() == "failed":
         return []
+    if audited.trusted and audited.size == audited.count:
+        integrity = (
+            "Signatures, chains and seal show that nothing was edited by someone without a key "
+            "that was ever granted."
+        )
+    else:
+        integrity = (
+            "The events agree with one another. Without a trusted fingerprint and a seal over "
+            "all of them, anyone could have made or cut them."
+        )
     lines = [
-        "Signatures, chains and seal show that nothing was edited by someone without a key that "
-        "was ever granted."
-        if audited.trusted and audited.size == audited.count
-        else "The events agree with one another. Without a trusted fingerprint and a seal over "
-        "all of them, anyone could have made or cut them.",
+        integrity,
         "Replay shows that each step obeyed its protocol and each recorded figure recomputes, "
         "apart from what is listed as a finding. A runner could still have signed a false "
         "measurement, or tried things in private first.",
@@ -91,6 +100,7 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
 
 
 def kept_statement(kept: Seal) -> str:
+    """Say what a seal that the reader kept shows, and what it does not."""
     return (
         f"A kept seal shows that the first {kept.size:,} events were not rewritten or cut since. "
         "It says nothing of later events, or of a second ledger."
@@ -98,7 +108,10 @@ def kept_statement(kept: Seal) -> str:
 
 
 def holders_statement(evidence: Keyed, signed: Callable[[str], bool]) -> list[str]:
-    """Count the holders, and those whose keys ``signed``: a grant alone checks nothing."""
+    """Say who was granted keys, and which of them signed.
+
+    Count the holders, and those whose keys ``signed``: a grant alone checks nothing.
+    """
     lines: list[str] = []
     named = holders(evidence)
     if len(named) > 1:

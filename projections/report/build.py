@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.findings import Finding, Verdict, Weight, verdict_of
 from ..common.document import Block, Heading, Lead, Text, finding_lines
-from ..common.links import behind_streams, linked
+from ..common.links import events_of_streams, linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from . import assurance
@@ -18,6 +18,8 @@ from .withholding import figures_of
 
 @dataclass(frozen=True)
 class Report:
+    """A finished report, ready to be written in any form. ``data`` is its JSON."""
+
     kind: str
     name: str
     status: str
@@ -31,14 +33,17 @@ class Report:
 
     @property
     def title(self) -> str:
+        """The subject's kind, id and status."""
         return f"{self.kind.capitalize()} {self.name} ({self.status})"
 
     @property
     def verdict(self) -> Verdict:
+        """The verdict on the findings that concern this subject."""
         return verdict_of(self.findings, strict=self.strict)
 
     @property
     def verdict_line(self) -> Text:
+        """The verdict as a sentence."""
         return assurance.verdict_line(self.verdict, self.findings)
 
     @property
@@ -56,6 +61,7 @@ class Report:
 
     @property
     def sheets(self) -> dict[str, Rows]:
+        """The tables that a CSV file can hold, by name. The first is the default."""
         return {
             **(self.figures.sheets or {"status": lambda: [self._status()]}),
             "findings": lambda: [each.as_json() for each in self.findings],
@@ -97,10 +103,12 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
 
 def _lead(figures: Figures, subject: Subject, audited: Audited) -> list[Block]:
     """Open with the headline, unless the kind says it in its own way."""
-    said = (b for b in figures.blocks if isinstance(b, Text) and b.text == figures.headline)
-    if not figures.headline or any(said) or any(isinstance(b, Lead) for b in figures.blocks):
+    if not figures.headline:
         return []
-    return [Lead(linked(figures.headline, behind_streams(audited, subject.id, subject.streams)))]
+    for block in figures.blocks:
+        if isinstance(block, Lead) or (isinstance(block, Text) and block.text == figures.headline):
+            return []
+    return [Lead(linked(figures.headline, events_of_streams(audited, subject.id, subject.streams)))]
 
 
 def assemble(

@@ -35,11 +35,15 @@ _NAMES = (
 _ROUTINE = ("size", "root", "events", "standing", "timeline")
 _ABSENT = object()
 _SHOWN = 100
-_CROWD, _OF_A_CROWD = 25, 3
+# Of more than this many changes to one list, only the first few are shown.
+_LONG_RUN = 25
+_SHOWN_OF_LONG_RUN = 3
 
 
 @dataclass(frozen=True)
 class FieldChange:
+    """One value that differs between two JSON documents."""
+
     path: str
     change: Literal["added", "removed", "changed", "reordered"]
     before: object = None
@@ -48,19 +52,24 @@ class FieldChange:
     """The path of the list or object that holds it."""
 
     def as_json(self) -> dict[str, object]:
+        """Return it as ``diff`` gives it in JSON."""
         return {name: value for name, value in vars(self).items() if name != "within"}
 
 
 @dataclass(frozen=True)
 class Difference:
+    """All the changes between two documents, or the reason for giving none."""
+
     changes: Sequence[FieldChange]
     withheld: str | None = None
 
     def as_json(self) -> dict[str, object]:
+        """Return it as ``diff`` gives it in JSON."""
         changes = None if self.withheld else [each.as_json() for each in self.changes]
         return {"changes": changes, "withheld": self.withheld}
 
     def blocks(self) -> Iterator[Block]:
+        """Yield a table of the first changes, and their number."""
         if self.withheld:
             yield Text(f"No differences are given: {self.withheld}.")
             return
@@ -95,21 +104,25 @@ def between_plans(audited: Audited, first: str, second: str) -> tuple[list[str],
 
 
 def between_reports(before: Report | None, after: Report) -> Difference:
-    """``before`` is None if the subject had not yet been recorded."""
+    """Return how a report changed.
+
+    ``before`` is None if the subject had not yet been recorded.
+    """
     for report in (after, before):
         if report is not None and "withheld" in report.data:
             return Difference([], str(report.data["withheld"]))
-    old, new = (
-        {name: value for name, value in report.data.items() if name not in _ROUTINE}
-        if report
-        else {}
-        for report in (before, after)
-    )
+    old, new = _figures_in(before), _figures_in(after)
     for subject in _subjects(new):
         if subject["withheld"]:
             # What it showed before it failed is no longer a result.
             old["subjects"] = [each for each in _subjects(old) if each["id"] != subject["id"]]
     return Difference(list(changes(old, new)))
+
+
+def _figures_in(report: Report | None) -> dict[str, object]:
+    if report is None:
+        return {}
+    return {name: value for name, value in report.data.items() if name not in _ROUTINE}
 
 
 def _subjects(data: Mapping[str, object]) -> list[dict[str, object]]:
@@ -153,12 +166,10 @@ def _list_changes(before: list[Any], after: list[Any], path: str) -> Iterator[Fi
 def _named(items: list[Any], fields: Sequence[str]) -> dict[str, Any] | None:
     """Key items by these fields, or by their whole value. None if that does not tell them apart."""
     try:
-        names = [
-            " ".join(str(item[f]) for f in fields if item[f] is not None)
-            if fields
-            else _canonical(item)
-            for item in items
-        ]
+        if fields:
+            names = [" ".join(str(i[f]) for f in fields if i[f] is not None) for i in items]
+        else:
+            names = [_canonical(item) for item in items]
     except (KeyError, TypeError):
         return None
     named = dict(zip(names, items, strict=True))
@@ -173,7 +184,9 @@ def _rows(found: Sequence[FieldChange]) -> Iterator[list[str]]:
     """Cut a long run of changes to one list short, so that new tasks cannot bury a new scorer."""
     for within, each in groupby(found, lambda change: change.within):
         run = list(each)
-        shown = _OF_A_CROWD if within and len(run) > _CROWD else len(run)
+        shown = len(run)
+        if within and len(run) > _LONG_RUN:
+            shown = _SHOWN_OF_LONG_RUN
         yield from map(_row, run[:shown])
         if rest := Counter(change.change for change in run[shown:]):
             tally = ", ".join(f"{count:,} more {how}" for how, count in rest.items())

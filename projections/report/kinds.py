@@ -25,6 +25,7 @@ KINDS: list[ReportType] = [
 
 
 def all_subjects(audited: Audited) -> Iterator[tuple[ReportType, Subject]]:
+    """Yield every subject in the ledger with its kind, marking those retracted whole."""
     retracted = Retracted(retractions(audited)).whole
     for kind in KINDS:
         for subject in kind.subjects(audited):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...ledger.audit.audited import Audited
 from ..common.document import Block, Lead, Note, Table, Text, counted
-from ..common.links import behind_streams, linked
+from ..common.links import events_of_streams, linked
 from ..common.pictures import Forest, Grid, Plot
 from ..common.retracted import Retracted, retractions
 from ..common.subjects import Figures, Subject
@@ -19,6 +19,7 @@ _MOST_PICTURES = 24
 
 
 def build_overview(audited: Audited, *, strict: bool = False) -> Report:
+    """Report on a whole ledger: one line for each subject, and their pictures."""
     found = [(each, figures_of(kind, each, audited)) for kind, each in all_subjects(audited)]
     rows = [
         {
@@ -55,7 +56,7 @@ def _result(found: list[tuple[Subject, Figures]], audited: Audited) -> Iterator[
         [
             subject.id,
             f"{subject.status} {subject.kind}",
-            linked(own.headline, behind_streams(audited, subject.id, subject.streams)),
+            linked(own.headline, events_of_streams(audited, subject.id, subject.streams)),
         ]
         for subject, own in found
     ]

@@ -6,10 +6,11 @@ from itertools import groupby
 
 from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import Block, Heading, Note, Table, counted
 from ..common.events import signer_of
-from ..common.links import Behind, event_number, indexes_of
+from ..common.links import SourceEvents, event_number, indexes_of
 from ..common.retracted import Retracted
 
 # Each event of these streams is a step of its own. Of any other, only the first and last are.
@@ -17,7 +18,7 @@ _MILESTONES = ("campaign/", "gate/", "preflight/", "selector/", "discovery/", "k
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineStep:
     """One event, or the routine work between two that matter."""
 
     first: Event[Fact]
@@ -26,16 +27,19 @@ class Moment:
     signer: str
 
     @property
-    def behind(self) -> Behind:
-        return Behind(self.what, self.indexes)
+    def behind(self) -> SourceEvents:
+        """The events that this step links to."""
+        return SourceEvents(self.what, self.indexes)
 
     @property
     def place(self) -> str:
+        """The index of its event, or the range of its events."""
         first, last = self.indexes[0], self.indexes[-1]
         return str(first) if first == last else f"{first}–{last}"
 
     @property
     def time(self) -> str:
+        """When its first event was signed, by the signer's clock."""
         return self.first.time[:19].replace("T", " ")
 
 
@@ -59,10 +63,13 @@ class KeyHolding:
 
 @dataclass(frozen=True)
 class Provenance:
-    timeline: Sequence[Moment]
+    """The timeline of a report's events, and the keys that signed them."""
+
+    timeline: Sequence[TimelineStep]
     holdings: Sequence[KeyHolding]
 
     def as_json(self) -> dict[str, object]:
+        """Return the report's ``timeline`` and ``keys`` fields."""
         timeline = [
             {
                 "index": each.indexes[0],
@@ -77,6 +84,7 @@ class Provenance:
         return {"timeline": timeline, "keys": list(self.holdings)}
 
     def roles(self) -> list[Block]:
+        """Return the section on who held which role."""
         rows = [
             [
                 each.role,
@@ -115,14 +123,14 @@ def provenance_of(audited: Audited, streams: Sequence[str]) -> Provenance:
     return Provenance(timeline, list(_holdings(audited, set(indexes))))
 
 
-def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[Moment]:
+def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[TimelineStep]:
     marked: set[int] = set()
     last: dict[str, int] = {}
     for index in indexes:
         stream = audited.replay.stream_at[index] or ""
         if stream.startswith(_MILESTONES):
             marked.add(index)
-        elif stream.count("/") == 1:
+        elif len(StreamName(stream).segments) == 2:
             if stream not in last:
                 marked.add(index)
             last[stream] = index
@@ -136,7 +144,7 @@ def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[Moment]:
             cells = sum(name.startswith("cell/") for name in streams)
             work = f"in {counted(cells, 'cell')}" if cells else "of the work itself"
             what = f"{counted(len(stretch), 'event')} {work}"
-        yield Moment(first, stretch, what, signer_of(first, audited))
+        yield TimelineStep(first, stretch, what, signer_of(first, audited))
 
 
 def _holdings(audited: Audited, indexes: set[int]) -> Iterator[KeyHolding]:

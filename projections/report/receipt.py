@@ -29,6 +29,7 @@ def covers(events: Iterable[Body | Event[Fact]]) -> Callable[[str], bool]:
 
 
 def retractions(checked: VerifiedReceipt) -> Iterator[Finding]:
+    """Yield a finding for each retraction that the receipt holds."""
     # A retraction cites what it retracts, so that is always among the events.
     for event in checked.events:
         if isinstance(event.fact, ResultRetracted):
@@ -36,6 +37,7 @@ def retractions(checked: VerifiedReceipt) -> Iterator[Finding]:
 
 
 def receipt_json(checked: VerifiedReceipt) -> dict[str, object]:
+    """Return a receipt's contents and limits as ``verify`` gives them in JSON."""
     seal = checked.seal
     return {
         "fingerprint": checked.fingerprint,
@@ -50,7 +52,7 @@ def receipt_json(checked: VerifiedReceipt) -> dict[str, object]:
 
 
 def receipt_blocks(checked: VerifiedReceipt, *, trusted: bool) -> list[Block]:
-    """Describe it. Nothing is repeated from a receipt that failed."""
+    """Describe a receipt in sentences. Nothing is repeated from one that failed."""
     if (seal := checked.seal) is None:
         return []
     trust = "trusted" if trusted else "not one that you trust, so anyone could have made this"

@@ -16,6 +16,8 @@ _DIGEST = re.compile("(?:(?:hmac-)?sha256:)?([0-9a-f]{8,64})")
 
 @dataclass(frozen=True)
 class Reference:
+    """The events that a typed name stands for."""
+
     indexes: Sequence[int]
     """In order, and never empty."""
     streams: Sequence[str] = ()
@@ -23,6 +25,7 @@ class Reference:
 
     @property
     def last(self) -> int:
+        """The index of the newest of them."""
         return self.indexes[-1]
 
 

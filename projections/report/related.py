@@ -7,13 +7,14 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
 from ..common.document import Heading, Note, Table, Text, counted
-from ..common.links import behind_streams, linked
+from ..common.links import events_of_streams, linked
 from ..common.subjects import Figures, ReportType, Subject
 from .kinds import all_subjects
 from .withholding import figures_of, withheld
 
 
 def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
+    """List the other campaigns and runs that share task ids with a subject."""
     if kind.tasks is None:
         return Figures({}, [])
     own = kind.tasks(subject, audited)
@@ -27,7 +28,7 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
             row["id"],
             f"{row['status']} {row['kind']}",
             "unknown" if row["shared_tasks"] is None else f"{row['shared_tasks']:,}",
-            linked(row["result"], behind_streams(audited, other.id, other.streams)),
+            linked(row["result"], events_of_streams(audited, other.id, other.streams)),
         ]
         for row, other in found
     ]

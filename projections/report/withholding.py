@@ -27,8 +27,9 @@ def figures_of(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
 
 
 def no_figures(reason: str) -> Figures:
-    said = f"No figures are given: {reason}."
-    return Figures({"withheld": reason}, [Text(said)], headline=said)
+    """Return what a report shows in place of figures that may not be stated."""
+    sentence = f"No figures are given: {reason}."
+    return Figures({"withheld": reason}, [Text(sentence)], headline=sentence)
 
 
 def quotable(audited: Audited) -> Callable[[str], bool]:
@@ -38,9 +39,10 @@ def quotable(audited: Audited) -> Callable[[str], bool]:
     """
     if not audited.intact:
         return lambda _: False
-    doubted = set(audited.failed_streams)
-    for _, subject in all_subjects(audited) if doubted else ():
-        if withheld(subject, audited):
-            doubted.update(subject.streams)
-    in_doubt = selects(doubted)
-    return lambda stream: not in_doubt(stream)
+    unsound = set(audited.failed_streams)
+    if unsound:
+        for _, subject in all_subjects(audited):
+            if withheld(subject, audited):
+                unsound.update(subject.streams)
+    is_unsound = selects(unsound)
+    return lambda stream: not is_unsound(stream)

@@ -28,7 +28,9 @@ _MOST_UNLISTED = 1_000_000
 
 
 @dataclass(frozen=True)
-class Side:
+class ComparedScores:
+    """One of the two sets of scores that are compared."""
+
     name: str
     parts: Sequence[Part]
     figure: Figure
@@ -50,6 +52,7 @@ class Side:
                 yield prefix + task, self.retracted.has_task(part.plan.name, task)
 
     def values(self, dropped: Collection[str], *, zeros: bool) -> dict[str, float]:
+        """Return each task's value. With ``zeros``, a trial without a score counts as 0."""
         formula = self.figure.formula
         changes = {"reducer": "mean" if formula.reducer == "each" else formula.reducer}
         if zeros and COUNTING.match(changes["reducer"]):
@@ -77,12 +80,14 @@ class Side:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of pairing two sides, as JSON fields and as text."""
+
     data: Mapping[str, object]
     blocks: Sequence[Block]
     findings: Sequence[Finding]
 
 
-def compare(a: Side, b: Side, policy: Policy) -> Comparison:
+def compare(a: ComparedScores, b: ComparedScores, policy: Policy) -> Comparison:
     """Pair two sides by task. A task that was retracted from either is left out of both.
 
     Raises:
@@ -114,7 +119,9 @@ def compare(a: Side, b: Side, policy: Policy) -> Comparison:
     return Comparison({**left.data, "with_retracted": recorded}, blocks, [*left.findings, warning])
 
 
-def _compare(a: Side, b: Side, policy: Policy, dropped: Collection[str]) -> Comparison:
+def _compare(
+    a: ComparedScores, b: ComparedScores, policy: Policy, dropped: Collection[str]
+) -> Comparison:
     left, right = a.values(dropped, zeros=False), b.values(dropped, zeros=False)
     lacking = {"missing_in_a": len(right.keys() - left), "missing_in_b": len(left.keys() - right)}
     altered = _differing(a, b, "content", dropped)
@@ -162,7 +169,9 @@ def _differences(
         )
 
 
-def _other_settings(a: Side, b: Side, dropped: Collection[str]) -> Iterator[Finding]:
+def _other_settings(
+    a: ComparedScores, b: ComparedScores, dropped: Collection[str]
+) -> Iterator[Finding]:
     settings = [dict(a.conditions), dict(b.conditions)]
     if "harness" in a.conditions and a.conditions["harness"] == b.conditions.get("harness"):
         for own, side in zip(settings, (a, b), strict=True):
@@ -180,7 +189,9 @@ def _other_settings(a: Side, b: Side, dropped: Collection[str]) -> Iterator[Find
         )
 
 
-def _differing(a: Side, b: Side, kind: str, dropped: Collection[str]) -> dict[str, None]:
+def _differing(
+    a: ComparedScores, b: ComparedScores, kind: str, dropped: Collection[str]
+) -> dict[str, None]:
     theirs = b.marks[kind]
     return {
         task: None
@@ -189,7 +200,9 @@ def _differing(a: Side, b: Side, kind: str, dropped: Collection[str]) -> dict[st
     }
 
 
-def _with_zeros(a: Side, b: Side, dropped: Collection[str]) -> list[tuple[float, float]]:
+def _with_zeros(
+    a: ComparedScores, b: ComparedScores, dropped: Collection[str]
+) -> list[tuple[float, float]]:
     """Pair every task that either side recorded or planned."""
     left, right = a.values(dropped, zeros=True), b.values(dropped, zeros=True)
     named = {task: None for side in (a, b) for task, _ in side.named()}

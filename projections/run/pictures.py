@@ -13,7 +13,7 @@ from ...domain.run.reducers import COUNTING
 from ...domain.run.values import Measure
 from ...ledger.audit.audited import Audited
 from ..common.document import Block, Heading, Note, Table, Text, number, span
-from ..common.links import Behind, all_linked
+from ..common.links import SourceEvents, all_linked
 from ..common.pictures import Forest, Grid, Square, State, Whisker
 from ..common.retracted import Retracted
 from ..common.subjects import Figures
@@ -37,13 +37,15 @@ class RunEvents:
                 for task in set(fact.tasks):
                     tasks[task] = tasks.get(task, ()) + own
 
-    def behind(self, measure: Measure) -> Behind:
+    def behind(self, measure: Measure) -> SourceEvents:
+        """Return the events that hold the records of a figure."""
         parts = measure.figure.formula.parts
         indexes = sorted(index for part in parts for index in self.of_part[part])
-        return Behind(f"The records behind {measure.figure.title}", indexes)
+        return SourceEvents(f"The records behind {measure.figure.title}", indexes)
 
 
-def pictured(contents: Contents, events: RunEvents, retracted: Retracted) -> Figures:
+def task_figures(contents: Contents, events: RunEvents, retracted: Retracted) -> Figures:
+    """Return a run's means over tasks with their intervals, and the grids of its tasks."""
     found = ((m, row) for m in contents.measures if (row := _task_mean(m, contents.parts)))
     means = [(row, events.behind(measure)) for measure, row in islice(found, _MOST_MEANS)]
     grids: list[Block] = [
@@ -61,6 +63,7 @@ def pictured(contents: Contents, events: RunEvents, retracted: Retracted) -> Fig
 
 
 def records(parts: Sequence[Part], events: RunEvents) -> Iterator[dict[str, object]]:
+    """Yield a row for each record of a run, for a CSV file."""
     for place, part in enumerate(parts):
         for row, (task, trial) in enumerate(zip(part.tasks, part.trials, strict=True)):
             yield {
@@ -103,7 +106,7 @@ def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None
     }
 
 
-def _intervals(means: Sequence[tuple[dict[str, Any], Behind]]) -> Iterator[Block]:
+def _intervals(means: Sequence[tuple[dict[str, Any], SourceEvents]]) -> Iterator[Block]:
     from ..statistics import MIN_GROUPS
 
     if not means:
@@ -154,7 +157,7 @@ def _squares(
     yield from [Square("a task that is not named", "missing", ())] * unnamed
 
 
-def _worst_cases(means: Sequence[tuple[dict[str, Any], Behind]]) -> Iterator[Block]:
+def _worst_cases(means: Sequence[tuple[dict[str, Any], SourceEvents]]) -> Iterator[Block]:
     rows = [
         [r["title"], *all_linked([number(r["mean"]), number(r["worst_case"])], behind)]
         for r, behind in means

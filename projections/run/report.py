@@ -12,6 +12,7 @@ from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, verdict_of
+from ...ledger.format.names import StreamName
 from ..common.document import (
     Block,
     Fields,
@@ -25,7 +26,7 @@ from ..common.document import (
 from ..common.links import all_linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Subject
-from .pictures import RunEvents, pictured, records
+from .pictures import RunEvents, records, task_figures
 
 _COUNTS = ("planned", "scored", "errored", "missing")
 _MOST_CHANGES = 1000
@@ -115,7 +116,7 @@ def _subjects(audited: Audited) -> Iterator[Subject]:
     runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
     superseded = {run.opened.supersedes for run in runs.values() if run.opened and run.closed}
     for stream, run in runs.items():
-        run_id = stream.removeprefix(PREFIX)
+        run_id = StreamName(stream).without_kind
         if run_id in superseded:
             status = "superseded"
         elif run.opened is None or run.closed is None:
@@ -154,7 +155,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     }
     about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
     about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
-    cautions = list(_doubts(assessed.findings))
+    cautions = list(_result_cautions(assessed.findings))
     if later:
         cautions.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
     blocks: list[Block] = []
@@ -169,7 +170,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
     events = RunEvents(PREFIX + subject.id, audited)
     retracted = Retracted.of(audited, *subject.streams)
-    table, shown = metric_table(assessed.metrics), pictured(contents, events, retracted)
+    table, shown = metric_table(assessed.metrics), task_figures(contents, events, retracted)
     rows = [
         [row[0], *all_linked(row[1:], events.behind(each))]
         for row, each in zip(table.rows, contents.measures, strict=True)
@@ -194,15 +195,18 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     )
 
 
-def _doubts(findings: Sequence[Finding]) -> Iterator[Text]:
-    """A sound ledger may hold a cancelled or partial run, and its verdict must not hide that."""
+def _result_cautions(findings: Sequence[Finding]) -> Iterator[Text]:
+    """Yield a caution if the results have errors or warnings.
+
+    A sound ledger may hold a cancelled or partial run, and its verdict must not hide that.
+    """
     if grave := [each.message for each in gravest_first(findings) if each.severity != "note"]:
         verdict = verdict_of(findings)
         state = "passed, with warnings" if verdict == "passed" else verdict
         more = f"; and {len(grave) - 2:,} more, under the figures" if len(grave) > 2 else ""
-        said = f"These results: {state} ({'; '.join(grave[:2])}{more})."
+        sentence = f"These results: {state} ({'; '.join(grave[:2])}{more})."
         tone = "failed" if verdict == "failed" else "inconclusive"
-        yield Text(f"The audit's verdict is of the ledger. {said}", tone)
+        yield Text(f"The audit's verdict is of the ledger. {sentence}", tone)
 
 
 def _tasks(subject: Subject, audited: Audited) -> set[str]:

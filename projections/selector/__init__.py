@@ -1,1 +1,4 @@
-"""Views of selectors: their history, what an audit can repeat, and a policy campaign's figures."""
+"""Reports on selectors: their history, and the figures of a campaign that tests one.
+
+Start with ``history.py``. ``repeat.py`` fits a selector again for the deep audit.
+"""

@@ -11,7 +11,7 @@ from ...domain.selector.guards import selector_event
 from ...ledger.rules.aggregate import Context
 from ..common.cells import CellRecord
 from ..common.document import Block, Fields, Heading, Table, Text, counted, number
-from ..common.links import Behind, all_linked, linked
+from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Plot, Point, Series
 from ..common.subjects import Figures
 from .figures import Trial, policy_figures
@@ -62,11 +62,13 @@ class PolicyTally:
         self._events: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
     def add(self, target: str, last_event: int, trials: Iterable[tuple[str, Trial]]) -> None:
+        """Take in the trials of one cell."""
         for arm_id, trial in trials:
             self._trials[target, arm_id].append(trial)
             self._events[target, arm_id].append(last_event)
 
     def figures(self, context: Context) -> Figures:
+        """Compute each selector arm's figures, and give its selector's history."""
         rows: list[dict[str, Any]] = []
         blocks: list[Block] = []
         histories: dict[str, Sequence[Block]] = {}
@@ -74,7 +76,9 @@ class PolicyTally:
             binding = self._bindings[arm_id]
             row = {"target": target, "arm": arm_id, "selector": str(bound_bundle(binding))}
             row = row | policy_figures(trials)
-            blocks += _blocks(row, Behind(f"The cells of {target}", self._events[target, arm_id]))
+            blocks += _blocks(
+                row, SourceEvents(f"The cells of {target}", self._events[target, arm_id])
+            )
             if event := selector_event(context, binding):
                 past = history_figures(event, context, self._plan.campaign_id)
             else:
@@ -85,7 +89,7 @@ class PolicyTally:
         return Figures({"policy": rows} if self._bindings else {}, blocks, provenance=provenance)
 
 
-def _blocks(row: dict[str, Any], behind: Behind) -> Iterator[Block]:
+def _blocks(row: dict[str, Any], behind: SourceEvents) -> Iterator[Block]:
     yield Heading(f"Selector {row['selector']} on {row['target']}")
     pairs = [
         ("Treated", f"{row['coverage']:.0%} of {counted(row['tasks'], 'task')}"),
@@ -131,11 +135,12 @@ def _blocks(row: dict[str, Any], behind: Behind) -> Iterator[Block]:
     )
 
 
-def _table(behind: Behind, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+def _table(behind: SourceEvents, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     return Table(columns, [all_linked(row, behind) for row in rows])
 
 
 def contrast_text(contrast: dict[str, Any] | None) -> str:
+    """Write an effect with its interval, or say that the other arm was not run."""
     if contrast is None:
         return "not run"
     effect, groups = number(contrast["effect"], signed=True), counted(contrast["groups"], "group")

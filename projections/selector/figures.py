@@ -29,10 +29,12 @@ class Trial:
 
     @property
     def treated(self) -> bool:
+        """Whether the selector chose a treatment."""
         return self.family != NO_OP
 
     @property
     def effect(self) -> float:
+        """The selector's score minus the baseline's."""
         return self.selector - self.baseline
 
 

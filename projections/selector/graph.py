@@ -13,7 +13,10 @@ from ..common.pictures import Graph, Node
 def lineage_graph(
     stages: Sequence[StageEvent], others: Sequence[StageEvent], context: Context, tested: str | None
 ) -> Graph:
-    """``tested`` is the id of the campaign that used the last of ``stages``."""
+    """Draw the stages of a selector, and the ``others`` that were passed over.
+
+    ``tested`` is the id of the campaign that used the last of ``stages``.
+    """
     nodes = list(_sources(stages, context))
     freezes, own = {node.name for node in nodes}, {stage.id for stage in stages}
     for stage in sorted([*stages, *others], key=lambda each: each.index):

@@ -52,7 +52,10 @@ def siblings(stages: list[StageEvent], context: Context) -> list[StageEvent]:
 
 
 def history_figures(event: StageEvent, context: Context, tested: str | None = None) -> Figures:
-    """``tested`` is the id of a campaign that uses this selector."""
+    """Describe the stages that led to a selector, and the other calibrations tried.
+
+    ``tested`` is the id of a campaign that uses this selector.
+    """
     stages = history(event, context)
     frozen = {cited for each in every_stage(context) for cited in each.refs.get("calibrated", ())}
     tried = siblings(stages, context)

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import NonNegativeInt
 
 from ..common.models import ReportModel
-from .pictures import Member
+from .pictures import ScoredCandidate
 
 
 class EvaluationTally(ReportModel):
@@ -68,11 +68,11 @@ class WorkloadReport(ReportModel):
     plan: dict[str, Any] | None
     """Null until a plan is accepted."""
     evaluations: EvaluationTally
-    best: Member | None
+    best: ScoredCandidate | None
     """Null with several objectives, or no scores."""
     front: list[str]
     """The ids of the candidates on the Pareto front, best first."""
-    candidates: list[Member]
+    candidates: list[ScoredCandidate]
     excluded: list[ExcludedOptionRow]
     aborted: list[AbortedEvaluationRow]
     refusals: list[RefusedPlanRow]

@@ -13,7 +13,7 @@ _WHOLE_FAMILY = 12
 
 
 @dataclass(frozen=True)
-class Member:
+class ScoredCandidate:
     """A candidate that was evaluated."""
 
     id: str
@@ -35,14 +35,14 @@ class Member:
 
 
 def score_plot(
-    members: Sequence[Member], front: Sequence[Member], goals: Sequence[Objective]
+    members: Sequence[ScoredCandidate], front: Sequence[ScoredCandidate], goals: Sequence[Objective]
 ) -> Iterator[Plot]:
     """Plot the first two objectives against each other, or the only one against the order."""
     if not members:
         return
     axes = [f"{goal.name} ({goal.goal})" for goal in goals]
 
-    def point(member: Member) -> Point:
+    def point(member: ScoredCandidate) -> Point:
         x = member.scores[goals[1].name] if len(goals) > 1 else member.tried_before + 1
         return Point(x, member.scores[goals[0].name], member.id[:8], at(member.event))
 
@@ -59,6 +59,7 @@ def score_plot(
 
 
 def attempt_grid(state: WorkloadState) -> Iterator[Grid]:
+    """Yield a grid of the evaluations, by what became of each."""
     squares = [
         *(
             Square(name[:8], "completed", (each.started.index, each.ended.index))
@@ -72,8 +73,9 @@ def attempt_grid(state: WorkloadState) -> Iterator[Grid]:
 
 
 def family_graph(
-    members: Sequence[Member], front: Sequence[Member], goals: Sequence[Objective]
+    members: Sequence[ScoredCandidate], front: Sequence[ScoredCandidate], goals: Sequence[Objective]
 ) -> Iterator[Graph]:
+    """Yield a graph of where the best candidates came from."""
     line = {member.id for member in front}
     for member in reversed(members):
         if member.id in line:

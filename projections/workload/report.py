@@ -11,11 +11,12 @@ from ...domain.formats.agent_evolve.records import CaseFile
 from ...domain.workload.aggregate import IMPORTED_CASE, PREFIX, WORKLOAD
 from ...domain.workload.state import WorkloadState, configuration_of, eligibility_of
 from ...ledger.audit.audited import Audited
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Context
 from ..common.document import Block, Fields, Heading, Table, Text, counted
-from ..common.links import Behind, all_linked, behind_streams, event_number, linked
+from ..common.links import SourceEvents, all_linked, event_number, events_of_streams, linked
 from ..common.subjects import Figures, ReportType, Subject
-from .pictures import Member, attempt_grid, family_graph, score_plot
+from .pictures import ScoredCandidate, attempt_grid, family_graph, score_plot
 
 
 def pareto_front(scores: Sequence[Mapping[str, float]], goals: Sequence[Objective]) -> list[int]:
@@ -63,13 +64,19 @@ def _subjects(audited: Audited) -> Iterator[Subject]:
         folded = audited.replay.stream(stream)
         status = "imported" if folded.state(IMPORTED_CASE) else _status(folded.state(WORKLOAD))
         if status:
-            yield Subject(stream.removeprefix(PREFIX), "workload", status, [stream])
+            yield Subject(StreamName(stream).without_kind, "workload", status, [stream])
 
 
 def _status(state: WorkloadState) -> str | None:
-    if state.closed or state.prepared:
-        return "closed" if state.closed else "open"
-    return "refused" if state.refusals else "configured" if state.configured else None
+    if state.closed:
+        return "closed"
+    if state.prepared:
+        return "open"
+    if state.refusals:
+        return "refused"
+    if state.configured:
+        return "configured"
+    return None
 
 
 def _figures(subject: Subject, audited: Audited) -> Figures:
@@ -100,7 +107,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         ],
         "refusals": [{"event": each.index, "rules": each.fact.rules} for each in state.refusals],
     }
-    everything = behind_streams(audited, subject.id, subject.streams)
+    everything = events_of_streams(audited, subject.id, subject.streams)
     blocks = [
         *_winners(front, members, objectives, state.closed),
         *score_plot(members, front, objectives),
@@ -115,7 +122,9 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     )
 
 
-def _headline(front: list[Member], members: list[Member], goals: Sequence[Objective]) -> str:
+def _headline(
+    front: list[ScoredCandidate], members: list[ScoredCandidate], goals: Sequence[Objective]
+) -> str:
     if not front:
         return "No candidate has a score."
     scores = ", ".join(f"{goal.name} {front[0].scores[goal.name]:.4g}" for goal in goals)
@@ -129,7 +138,7 @@ def _case(data: bytes) -> CaseFile:
     return CaseFile.from_json(data, "case file")
 
 
-def _members(state: WorkloadState, context: Context) -> list[Member]:
+def _members(state: WorkloadState, context: Context) -> list[ScoredCandidate]:
     evaluations = sorted(state.candidates.values(), key=lambda each: each.started.index)
     starts = [each.started for each in evaluations]
     starts += [*state.running.values(), *(started for started, _ in state.aborted)]
@@ -139,7 +148,7 @@ def _members(state: WorkloadState, context: Context) -> list[Member]:
         tried.add(started.fact.phenotype)
         before[started.index] = len(tried) - 1
     return [
-        Member(
+        ScoredCandidate(
             id=each.started.fact.candidate,
             generation=each.started.fact.generation,
             parents=each.started.fact.parents,
@@ -169,7 +178,7 @@ def _excluded(state: WorkloadState, context: Context) -> Iterator[dict[str, obje
                 yield {**row, "reason": "alias", "same_as": first[phenotype]}
 
 
-def _spending(state: WorkloadState, behind: Behind) -> Block:
+def _spending(state: WorkloadState, behind: SourceEvents) -> Block:
     if state.prepared is None:
         return Text("No plan has been accepted, and nothing was evaluated.")
     plan = state.plan
@@ -182,7 +191,7 @@ def _spending(state: WorkloadState, behind: Behind) -> Block:
     return Fields([(label, linked(text, behind)) for label, text in spent.items()])
 
 
-def _scores(member: Member, objectives: Sequence[Objective]) -> list[str]:
+def _scores(member: ScoredCandidate, objectives: Sequence[Objective]) -> list[str]:
     return all_linked((f"{member.scores[each.name]:.4g}" for each in objectives), member.event)
 
 
@@ -191,13 +200,15 @@ def _columns(objectives: Sequence[Objective]) -> list[str]:
 
 
 def _winners(
-    front: list[Member], members: list[Member], objectives: Sequence[Objective], closed: bool
+    front: list[ScoredCandidate],
+    members: list[ScoredCandidate],
+    objectives: Sequence[Objective],
+    closed: bool,
 ) -> Iterator[Block]:
     if not front:
         return
-    yield Heading(
-        ("Best" if len(objectives) == 1 else "Pareto front") + ("" if closed else " so far")
-    )
+    title = "Best" if len(objectives) == 1 else "Pareto front"
+    yield Heading(title if closed else f"{title} so far")
     rows = [
         [m.id[:8], *_scores(m, objectives), str(m.tried_before), _brief(m.configuration)]
         for m in front
@@ -214,8 +225,8 @@ def _brief(configuration: object) -> str:
     return text if len(text) <= 200 else f"{text[:199]}…"
 
 
-def _family(members: list[Member], objectives: Sequence[Objective]) -> Iterator[Block]:
-    children: dict[str | None, list[Member]] = defaultdict(list)
+def _family(members: list[ScoredCandidate], objectives: Sequence[Objective]) -> Iterator[Block]:
+    children: dict[str | None, list[ScoredCandidate]] = defaultdict(list)
     for member in members:
         children[member.parents[0] if member.parents else None].append(member)
 

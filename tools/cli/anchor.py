@@ -203,6 +203,7 @@ def verify(
 
 
 def parse_log_key(vkey: str) -> Verifier:
+    """Read a ledger's log key as ``anchor show`` prints it, or raise InputError."""
     try:
         return parse_verifier(vkey.strip(), ED25519)
     except NoteError as error:

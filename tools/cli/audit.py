@@ -8,7 +8,7 @@ import typer
 from ...ledger.store.files import write_output
 from ...projections.campaign.anchored import anchored_plans
 from ...projections.common.document import finding_lines
-from ...projections.report import assurance as standing
+from ...projections.report import assurance
 from ..operations.anchors.settings import read_trust
 from .options import (
     JsonOption,
@@ -61,21 +61,21 @@ def audit(
             audited = deepened(audited)
         findings = list(audited.findings)
         verdict = audited.verdict(strict=strict)
-        statements = standing.statements(audited, kept_seal=True)
+        statements = assurance.statements(audited, kept_seal=True)
         plans = anchored_plans(audited)
         statements += [each.sentence() for each in plans]
         data = {
             "verdict": verdict,
-            **standing.identity(audited),
+            **assurance.identity(audited),
             "findings": [each.as_json() for each in findings],
             "standing": statements,
             "anchored_plans": [each.as_json() for each in plans],
         }
         blocks = [
-            standing.identity_block(audited),
+            assurance.identity_block(audited),
             *statements,
             *finding_lines(findings),
-            standing.verdict_line(verdict, findings),
+            assurance.verdict_line(verdict, findings),
         ]
     if junit is not None:
         from ...projections.render.junit import render_junit

@@ -23,13 +23,15 @@ from ..runners.campaign.study import Study
 from ..runners.campaign.workers import MOST_JOBS, workers
 from .options import JsonOption, LedgerOption
 from .output import finish, progress
-from .studies import Named, loaded_study, names_a_study
+from .studies import StudyOptions, loaded_study, with_study_options
 
 _SHOWN = 5
 
 
-@names_a_study
-def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = False) -> None:
+@with_study_options
+def preflight(
+    named: StudyOptions, ledger: LedgerOption = None, as_json: JsonOption = False
+) -> None:
     """Check that a campaign is ready, and record a pass or every blocker. No task is run.
 
     Example: evalledger preflight campaign.toml
@@ -54,9 +56,9 @@ def preflight(named: Named, ledger: LedgerOption = None, as_json: JsonOption = F
     finish(data, [f"{ready} The pass is event {recorded.event.index}."], as_json=as_json)
 
 
-@names_a_study
+@with_study_options
 def run(
-    named: Named,
+    named: StudyOptions,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -87,31 +89,37 @@ def run(
     with (
         writing(location, Home()) as writer,
         loaded_study(named, writer) as study,
-        present(location) as presence,
+        present(location) as liveness,
         _runtimes(study, jobs, scheduler) as runtimes,
         progress("Cells") as update,
     ):
         anchors = load_settings(Home(), writer.fingerprint)
-        ran = run_campaign(
-            writer, study, presence, shard=part, anchors=anchors, runtimes=runtimes, progress=update
+        result = run_campaign(
+            writer, study, liveness, shard=part, anchors=anchors, runtimes=runtimes, progress=update
         )
         # Also when this run wrote nothing: the last one may have died between its close and seal.
         sealed = writer.seal_if_possible() is not None
-    verdict: Verdict = "failed" if ran.blockers else "inconclusive" if ran.lacking else "passed"
+    verdict: Verdict = "passed"
+    if result.blockers:
+        verdict = "failed"
+    elif result.lacking:
+        verdict = "inconclusive"
     data = {
         "verdict": verdict,
-        "id": ran.plan.campaign_id if ran.plan else None,
-        "status": ran.status,
-        "cells": ran.counts.plain() if ran.counts else None,
-        "completed_now": ran.tally.completed,
-        "aborted_now": len(ran.tally.aborts),
-        "running_elsewhere": ran.elsewhere,
+        "id": result.plan.campaign_id if result.plan else None,
+        "status": result.status,
+        "cells": result.counts.plain() if result.counts else None,
+        "completed_now": result.tally.completed,
+        "aborted_now": len(result.tally.aborts),
+        "running_elsewhere": result.elsewhere,
         "sealed": sealed,
-        "blockers": ran.blockers,
-        "anchors": ran.anchors.ids,
-        "findings": [each.as_json() for each in ran.anchors.warnings],
+        "blockers": result.blockers,
+        "anchors": result.anchors.ids,
+        "findings": [each.as_json() for each in result.anchors.warnings],
     }
-    finish(data, [*_ran(ran), *unsealed_advice(sealed)], as_json=as_json, verdict=verdict)
+    finish(
+        data, [*_result_blocks(result), *unsealed_advice(sealed)], as_json=as_json, verdict=verdict
+    )
 
 
 def _runtimes(
@@ -157,15 +165,15 @@ def _blocked(blockers: Sequence[str]) -> list[str]:
     return [*(f"blocker: {each}" for each in blockers), recorded]
 
 
-def _ran(ran: RunResult) -> Iterator[str]:
-    if ran.plan is None or ran.counts is None:
-        yield from _blocked(ran.blockers)
+def _result_blocks(result: RunResult) -> Iterator[str]:
+    if result.plan is None or result.counts is None:
+        yield from _blocked(result.blockers)
         return
-    campaign_id, counts, tally = ran.plan.campaign_id, ran.counts, ran.tally
-    yield from (f"warning [{each.rule.id}]: {each.message}" for each in ran.anchors.warnings)
-    if ran.anchors.ids:
+    campaign_id, counts, tally = result.plan.campaign_id, result.counts, result.tally
+    yield from (f"warning [{each.rule.id}]: {each.message}" for each in result.anchors.warnings)
+    if result.anchors.ids:
         yield "The plan has an anchor. Anchor the results too with: evalledger seal --anchor"
-    elif ran.anchors.warnings:
+    elif result.anchors.warnings:
         yield "These cells ran before the plan was anchored, and no later anchor can change that."
     causes = {abort.message: cell for cell, abort in reversed(tally.aborts)}
     for message, cell in list(causes.items())[-_SHOWN:]:
@@ -177,17 +185,17 @@ def _ran(ran: RunResult) -> Iterator[str]:
         f"and aborted {counted(len(tally.aborts), 'attempt')}."
     )
     yield (
-        f"{campaign_id} is {ran.status}: {counts.planned:,} planned, {counts.completed:,} "
+        f"{campaign_id} is {result.status}: {counts.planned:,} planned, {counts.completed:,} "
         f"completed, {counts.aborted:,} aborted, {counts.missing:,} missing."
     )
-    if ran.status == "closed" and counts.aborted:
+    if result.status == "closed" and counts.aborted:
         yield "Aborted cells have used their attempts. A changed plan starts a new campaign."
-    if ran.elsewhere:
-        yield f"Other runners are still working on {counted(ran.elsewhere, 'cell')}."
-    if ran.status == "open" and tally.gave_up:
+    if result.elsewhere:
+        yield f"Other runners are still working on {counted(result.elsewhere, 'cell')}."
+    if result.status == "open" and tally.gave_up:
         yield "If the cause lies outside the campaign's files, the same command resumes it."
         yield f"To change them, first run: evalledger abandon {campaign_id} --reason WHY"
-    elif ran.status == "open":
+    elif result.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."
     if counts.completed or not tally.gave_up:
         yield f"See its results with: evalledger report {campaign_id}"

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Command(NamedTuple):
+    """A command's name, where its code is, and its line in the help."""
+
     name: str
     target: str
     """``module:attribute`` in this package: a function, or a ``typer.Typer`` of subcommands."""

@@ -61,9 +61,9 @@ class _Result:
                 distinct.setdefault(f"{figure.formula.pools} {figure.formula.score}", figure)
         return list(distinct.values())
 
-    def side(self, fitting: Sequence[Figure], flag: str) -> comparison.Side:
+    def side(self, fitting: Sequence[Figure], flag: str) -> comparison.ComparedScores:
         if len(fitting) == 1:
-            return comparison.Side(
+            return comparison.ComparedScores(
                 self.name, self.parts, fitting[0], self.conditions, self.content, self.retracted
             )
         choices = abbreviate_list(
@@ -114,7 +114,7 @@ def compare(
         raise InputError("--common and --missing-as-zero exclude each other; choose one")
     options = options_of(None, tasks, task_column, score_column, trial_column, system_column, where)
     names = list(dict.fromkeys([first, second or first]))
-    results, doubts = _load(names, options, ledger, trust)
+    results, audit_findings = _load(names, options, ledger, trust)
     left, right = results[0].scores(metric, a), results[-1].scores(metric, b)
     if len(results) == 1 and len(left) == 2 and not (a or b):
         left, right = left[:1], right[1:]
@@ -126,15 +126,20 @@ def compare(
         )
     elif second is None and left == right and len(left) == 1:
         raise InputError(f"{first}: that is one set of scores; name a second file, run or label")
+    policy: comparison.Policy = "same"
+    if common:
+        policy = "common"
+    elif missing_as_zero:
+        policy = "missing-as-zero"
     compared = comparison.compare(
-        results[0].side(left, "--a"),
-        results[-1].side(right, "--b"),
-        "common" if common else "missing-as-zero" if missing_as_zero else "same",
+        results[0].side(left, "--a"), results[-1].side(right, "--b"), policy
     )
-    findings = [*compared.findings, *doubts]
+    findings = [*compared.findings, *audit_findings]
     verdict = verdict_of(findings, strict=strict)
     data = {"verdict": verdict, **compared.data, "findings": [each.as_json() for each in findings]}
-    finish(data, [*compared.blocks, *finding_lines(doubts)], as_json=as_json, verdict=verdict)
+    finish(
+        data, [*compared.blocks, *finding_lines(audit_findings)], as_json=as_json, verdict=verdict
+    )
 
 
 def _load(

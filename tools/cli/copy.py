@@ -44,7 +44,11 @@ def copy(
     if len(places) > 2 or not all(places) or (move and restore):
         raise InputError("name one source and one destination, and not both --move and --restore")
     source, destination = locate(places[0] if len(places) == 2 else ledger), places[-1]
-    mode: Mode = "move" if move else "restore" if restore else "copy"
+    mode: Mode = "copy"
+    if move:
+        mode = "move"
+    elif restore:
+        mode = "restore"
     there = shown(destination)
     with audited_ledger(source, trust) as audited, progress("Copying") as update:
         copied = copy_ledger(audited, source, destination, mode, Home(), update)

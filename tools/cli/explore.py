@@ -124,8 +124,8 @@ def export(
         if withheld(subject, audited):
             raise EvidenceError(f"{subject.id} did not pass the audit", audited.findings)
         case = case_for(subject, audited)
-        standing = load_exploration(audited.context, PREFIX + subject.id)
-        left_out = standing.beyond_case() if standing else []
+        view = load_exploration(audited.context, PREFIX + subject.id)
+        left_out = view.beyond_case() if view else []
         verdict = caution(audited)
     write_output(output, case_text(case))
     lines = [f"Wrote {counted(len(case.receipts), 'receipt')} to {output}."]

@@ -16,6 +16,7 @@ from .output import print_json, show
 
 
 def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
+    """Tell the user what went wrong, and return the exit code for it."""
     code, message = _explain(error, arguments[0] if arguments else "")
     message = without_urls(message, arguments)
     findings: tuple[Finding, ...] = error.findings if isinstance(error, EvalledgerError) else ()

@@ -25,7 +25,7 @@ from ..runners.campaign.gate_request import request_gates
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish, show
 from .reading import audited_ledger, caution
-from .studies import Named, loaded_study, names_a_study
+from .studies import StudyOptions, loaded_study, with_study_options
 
 app = typer.Typer(
     help="Ask for, give and withdraw approval to run.\n\nExample: evalledger gate request",
@@ -42,9 +42,9 @@ _RequestOutput = Annotated[
 
 
 @app.command()
-@names_a_study
+@with_study_options
 def request(
-    named: Named,
+    named: StudyOptions,
     output: _RequestOutput = None,
     probes: Annotated[int, typer.Option(min=1, max=10, help="Tasks to check for each model.")] = 1,
     ledger: LedgerOption = None,
@@ -187,7 +187,7 @@ def submit(
     """
     with writing(locate(ledger), Home()) as writer:
         events = submit_answers(writer, file)
-        streams = {event.stream.rpartition("/")[0] for event in events}
+        streams = {event.stream.parent for event in events}
         with writer.view() as view:
             gates = [gate for gate in gates_in(view) if gate.stream in streams]
     last = f"Recorded {counted(len(events), 'answer')}." if events else "It is recorded already."
@@ -195,7 +195,10 @@ def submit(
 
 
 def _open_to(kind: type[GateAnswer], gates: Sequence[Gate]) -> Sequence[Gate]:
-    """A revocation is meant for an approved gate, even if a later one awaits its answer."""
+    """Return the gates that can take this kind of answer.
+
+    A revocation is meant for an approved gate, even if a later one awaits its answer.
+    """
     if kind is GateRevoked:
         return [gate for gate in gates if gate.status == "approved"] or gates
     return gates

@@ -255,9 +255,9 @@ def _kept(key: PublicKey, home: Home, as_json: bool) -> None:
 
 
 def _status(grant: Grant, suspect_from: int | None) -> str:
-    status = (
-        f"valid since event {grant.granted_at}"
-        if grant.revoked_at is None
-        else f"revoked at event {grant.revoked_at}"
-    )
-    return status if suspect_from is None else f"{status}, suspect from {suspect_from}"
+    status = f"valid since event {grant.granted_at}"
+    if grant.revoked_at is not None:
+        status = f"revoked at event {grant.revoked_at}"
+    if suspect_from is not None:
+        status += f", suspect from {suspect_from}"
+    return status

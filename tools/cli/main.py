@@ -24,6 +24,7 @@ _FOOTER = (
 
 
 def main() -> None:
+    """Run the process's command line, and exit with its code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -89,6 +90,7 @@ def application(only: str | None = None) -> typer.Typer:
 
 
 def overview(width: int) -> str:
+    """Return the help page that lists every command by job."""
     lines = ["Usage: evalledger COMMAND [OPTIONS]", "", fill(_ABOUT, width)]
     for job, commands in COMMANDS.items():
         lines += ["", f"{job}:"]

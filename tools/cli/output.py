@@ -30,11 +30,13 @@ def finish(
 
 
 def print_json(data: object) -> None:
+    """Print data as indented JSON."""
     # ASCII only, so that no user's text can reach a terminal as an escape.
     print(json.dumps(data, indent=2, allow_nan=False).replace("\x7f", "\\u007f"))
 
 
 def show(blocks: Iterable[Block | str], file: TextIO | None = None) -> None:
+    """Print blocks for a terminal, on standard output by default."""
     out: TextIO = sys.stdout if file is None else file
     for position, block in enumerate(blocks):
         match block:
@@ -113,7 +115,7 @@ def _narrowed(rows: list[list[str]], widths: list[int], room: int) -> list[int] 
     return narrowed
 
 
-class Pace:
+class TimeLeftEstimate:
     """Estimates the time left from all the work since the first report.
 
     rich's own estimate looks back 30 seconds, less than one cell may take, and would count the
@@ -124,6 +126,7 @@ class Pace:
         self._first: tuple[int, float] | None = None
 
     def left(self, done: int, total: int | None, now: float) -> str:
+        """Say how long the rest should take. Empty while that cannot be estimated."""
         before, began = self._first = self._first or (done, now)
         if total is None or not before < done < total:
             return ""
@@ -150,7 +153,7 @@ def progress(label: str) -> Generator[Callable[..., None]]:
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
         task = bar.add_task(label, total=None, left="")
-        pace = Pace()
+        pace = TimeLeftEstimate()
 
         def update(done: int, total: int | None = None) -> None:
             bar.update(task, completed=done, total=total, left=pace.left(done, total, monotonic()))

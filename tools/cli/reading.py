@@ -31,6 +31,7 @@ def audited_ledger(
     jobs: int | None = None,
     cached: bool = True,
 ) -> Generator[Audited]:
+    """Audit the ledger that a command's options name, and keep it open for reading."""
     with ExitStack() as stack:
         with progress("Auditing") as update:
             audited = stack.enter_context(
@@ -50,7 +51,7 @@ def audited_ledger(
 
 
 def caution(audited: Audited) -> Verdict:
-    """For commands whose output has no place for it: say on standard error what did not pass."""
+    """Warn on standard error if the audit did not pass, and return its verdict."""
     verdict = audited.verdict()
     if verdict != "passed":
         grave = (Weight.FAILS, Weight.INCONCLUSIVE)

@@ -37,6 +37,7 @@ def leaf_commands() -> Iterator[tuple[str, Any]]:
 
 
 def reference() -> str:
+    """Return the text of ``docs/commands.md``."""
     return "\n".join([_INTRODUCTION, *(_section(*each) for each in leaf_commands())])
 
 

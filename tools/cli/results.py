@@ -110,8 +110,8 @@ def import_results(
         raise RefusedError(message, checked.findings)
     with writing(locate(ledger), Home()) as writer:
         recorded = checked.record(writer)
-    standing = [each for each in checked.findings if each.rule not in recorded.resolved]
-    findings = [*standing, *recorded.findings]
+    unresolved = [each for each in checked.findings if each.rule not in recorded.resolved]
+    findings = [*unresolved, *recorded.findings]
     data = _data(checked, findings, verdict_of(findings))
     data |= {**recorded.fields, "id": recorded.id, "new": recorded.new}
     done = "Recorded" if recorded.new else "Nothing was added; the ledger holds this already"
@@ -128,6 +128,7 @@ def options_of(
     system_column: str | None,
     where: Sequence[str] | None,
 ) -> Options:
+    """Turn the options that say how to read a result file into the importers' own."""
     return Options(
         claims=[_pair("--claim", each, each.rpartition("=")) for each in claims or ()],
         tasks=None if tasks is None else tasks_from(tasks),

@@ -82,9 +82,11 @@ def discover(
         new = record_freeze(writer, found)
     fact = DiscoveryFrozen.of(found.freeze, found.campaigns, imported=False)
     data = {"id": fact.revision, **fact.model_dump(exclude={"revision", "imported"}), "new": new}
-    said = fact.summary() if new else f"Already recorded: {fact.summary()}"
+    sentence = fact.summary() if new else f"Already recorded: {fact.summary()}"
     finish(
-        data, [said, f"Next: evalledger selector fit --discovery {fact.revision}"], as_json=as_json
+        data,
+        [sentence, f"Next: evalledger selector fit --discovery {fact.revision}"],
+        as_json=as_json,
     )
 
 
@@ -294,6 +296,9 @@ def _finish_step(
                 f"harms {evaluation['harm_rate']:.0%}, gains {evaluation['mean_gain']:+.3f}",
             )
         )
-    said = step.event.fact.summary()
-    blocks: list[Block | str] = [said if step.new else f"Already recorded: {said}", Fields(pairs)]
+    sentence = step.event.fact.summary()
+    blocks: list[Block | str] = [
+        sentence if step.new else f"Already recorded: {sentence}",
+        Fields(pairs),
+    ]
     finish(data, [*blocks, f"Next: evalledger {then}".rstrip()], as_json=as_json)

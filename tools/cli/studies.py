@@ -1,6 +1,6 @@
 """The arguments by which several commands name a study, and loading it.
 
-A command gets them all by taking ``named: Named`` under the decorator ``names_a_study``.
+A command gets them all by taking ``named: StudyOptions`` under ``@with_study_options``.
 """
 
 import inspect
@@ -30,7 +30,7 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Named:
+class StudyOptions:
     """A study as the command line names it: a campaign file, or a manifest and its conditions."""
 
     file: CampaignArgument = None
@@ -60,6 +60,7 @@ class Named:
     ] = None
 
     def load(self, writer: Writer | None = None) -> Study:
+        """Load the study from its campaign file or its manifest."""
         if self.file and self.manifest:
             raise InputError(f"both {self.file} and --manifest name a study; give one of them")
         path = self.manifest or self.file or Path("campaign.toml")
@@ -88,14 +89,14 @@ class Named:
         return {name: value for name, value in values.items() if value is not None}
 
 
-def names_a_study(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of ``Named`` in place of the command's first parameter."""
-    shared = inspect.signature(Named).parameters
+def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of ``StudyOptions`` in place of the command's first parameter."""
+    shared = inspect.signature(StudyOptions).parameters
     _, *own = inspect.signature(command).parameters.values()
 
     @wraps(command)
     def expanded(**arguments: Any) -> None:
-        command(Named(**{name: arguments.pop(name) for name in shared}), **arguments)
+        command(StudyOptions(**{name: arguments.pop(name) for name in shared}), **arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
     vars(expanded)["__signature__"] = inspect.Signature(parameters)
@@ -104,16 +105,19 @@ def names_a_study(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def loaded_study(named: Named | Path | None, writer: Writer | None = None) -> Generator[Study]:
+def loaded_study(
+    named: StudyOptions | Path | None, writer: Writer | None = None
+) -> Generator[Study]:
     """Load a study. Meanwhile, whatever its code prints goes to standard error."""
     with prints_to_stderr():
-        study = (named if isinstance(named, Named) else Named(named)).load(writer)
+        study = (named if isinstance(named, StudyOptions) else StudyOptions(named)).load(writer)
         with closing(study.runtime):
             yield study
 
 
 @contextmanager
 def prints_to_stderr() -> Generator[None]:
+    """Send all standard output to standard error, so that JSON output stays clean."""
     with ExitStack() as stack:
         # The descriptor too, for the sake of child processes and extension modules.
         with suppress(OSError, ValueError):

@@ -10,6 +10,7 @@ from ...domain.run.assessment import abbreviate_list
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError, StorageError
 from ...ledger.format.attachments import is_erasable
+from ...ledger.format.names import StreamName
 from ...ledger.rules.erasures import ERASURES, NOTICES, AttachmentErased
 from ...ledger.write.writer import EventDraft, Writer
 from ...projections.common.resolver import resolve
@@ -25,6 +26,8 @@ _MOST_NESTED = 4
 
 @dataclass(frozen=True)
 class Remnant:
+    """A place that will still hold some text after an erasure."""
+
     index: int
     attachment: str | None
     """The event's name for it; None for the event itself."""
@@ -75,6 +78,7 @@ def remaining(audited: Audited, text: str, chosen: Collection[str]) -> list[Remn
 
 
 def remains_sentence(remnants: Sequence[Remnant]) -> str:
+    """Say where the text will stay, and whether it could be erased there."""
     advice = {False: "which cannot be erased", True: "which --containing alone would erase"}
     return " ".join(
         f"The text stays in {abbreviate_list(places)}, {words}."
@@ -84,7 +88,10 @@ def remains_sentence(remnants: Sequence[Remnant]) -> str:
 
 
 def erase(writer: Writer, home: Home, attachments: Sequence[str], reason: str) -> list[int]:
-    """Return the indexes of the new events. Run again after a crash, it signs nothing twice."""
+    """Sign the erasure of some attachments, and then remove their bytes.
+
+    Return the indexes of the new events. Run again after a crash, it signs nothing twice.
+    """
     writer.signer("admin")
     indexes: list[int] = []
     for start in range(0, len(attachments), _BATCH):
@@ -129,7 +136,7 @@ def _named_by(audited: Audited, typed: str | None) -> dict[str, tuple[int, str]]
     for _, subject in all_subjects(audited):
         if found.streams == [f"{subject.kind}/{subject.id}"]:
             # A campaign's text is in its cells. Its gates and preflight are not its own.
-            own = (each for each in subject.streams if each.split("/")[1] == subject.id)
+            own = (each for each in subject.streams if StreamName(each).subject == subject.id)
             indexes = [event.index for event in audited.events(*found.streams, *own)]
     return dict(_erasable(audited, indexes))
 
@@ -147,7 +154,10 @@ def _attached(audited: Audited, text: str, digest: str) -> bool:
 
 
 def _holds(content: str, text: str) -> bool:
-    """Most content is JSON, which may escape any character, and may hold JSON in its strings."""
+    """Say whether ``content`` holds ``text``, as it is or escaped.
+
+    Most content is JSON, which may escape any character, and may hold JSON in its strings.
+    """
     for _ in range(_MOST_NESTED):
         if text in content or "\\" not in content:
             break

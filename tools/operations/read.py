@@ -59,6 +59,7 @@ class Ledger:
         return self._open
 
     def close(self) -> None:
+        """End the reading. :func:`open_ledger` calls this when its block ends."""
         self._open = None
 
     def events(self, *streams: str, type: str | None = None) -> Iterator[Event]:

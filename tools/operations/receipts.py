@@ -36,6 +36,8 @@ from .lookup import find_indexed
 
 @dataclass(frozen=True)
 class MadeReceipt:
+    """A new receipt's bytes, and the result of verifying them."""
+
     data: bytes
     checked: VerifiedReceipt
     entries: int

@@ -72,12 +72,14 @@ def find_tasks(writer: Writer, stream: str, typed: Sequence[str]) -> list[str]:
 def drafts(
     context: Context, stream: str, tasks: Sequence[str], reason: str
 ) -> Iterator[EventDraft]:
+    """Yield the events that retract a stream or its tasks: several, if the list is long."""
     for batch in _batches(tasks):
         fact = ResultRetracted(stream=stream, tasks=batch, reason=reason)
         yield EventDraft(NOTICES, fact, {RESULT: [context.first(stream) or ""]})
 
 
 def _scopes(view: WriterHistory, stream: str) -> list[tuple[str, list[str]]]:
+    """Return each target of a campaign, or part of a run, with its tasks."""
     kind = StreamName(stream).kind
     if kind == "run":
         contents = Contents.of(event.fact for event in view.events(stream))

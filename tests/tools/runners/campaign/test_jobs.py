@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from evalledger.tools.cli.output import Pace, progress
+from evalledger.tools.cli.output import TimeLeftEstimate, progress
 from support.campaigns import means, write_campaign
 from support.processes import aborts, all_gone, noted, until
 
@@ -64,7 +64,7 @@ def test_workers_end_with_their_runner_and_the_attempts_stay_on_record(space, ho
 
 
 def test_the_time_left_follows_this_runs_pace_alone():
-    pace = Pace()
+    pace = TimeLeftEstimate()
     assert pace.left(500, 600, now=10) == ""
     assert pace.left(502, 600, now=130) == "about 1:38:00 left"
     assert pace.left(600, 600, now=9999) == ""
