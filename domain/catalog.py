@@ -1,4 +1,7 @@
-"""Every aggregate that this version knows."""
+"""Every aggregate, and so every event type, that this version knows.
+
+List a new aggregate here. A new type or schema goes among the ``facts`` of its aggregate.
+"""
 
 from ..ledger.anchors.recorded import ANCHORS
 from ..ledger.rules.aggregate import Catalog

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from ...ledger.findings import Finding
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from . import campaign_rules, campaign_state, cell_rules, cell_state, preflight_rules
 from .campaign_events import (
@@ -33,33 +34,37 @@ _ID = "[a-z0-9][a-z0-9_.:-]*"
 
 
 def campaign_of(context: Context, campaign_id: str) -> Campaign:
+    """Return a campaign's state, which is ``unregistered`` for an unknown id."""
     return context.state(CAMPAIGNS, campaign_stream(campaign_id))
 
 
 def plan_of(context: Context, campaign_id: str) -> CampaignPlan:
+    """Return the plan of a registered campaign."""
     return read_plan(context, campaign_of(context, campaign_id).plan)
 
 
 def cells_of(context: Context, campaign_id: str) -> Mapping[str, Cell]:
+    """Return the state of each cell of a campaign that has been started, by stream."""
     return context.under(CELLS, cells_prefix(campaign_id))
 
 
 def id_in(stream: str) -> str:
     """Return the campaign id in the name of a campaign's or a cell's stream."""
-    return stream.split("/")[1]
+    return StreamName(stream).subject
 
 
 def _admit_campaign(
     event: Event[CampaignFact], campaign: Campaign, context: Context
 ) -> Iterator[Finding]:
     registering = isinstance(event.fact, CampaignRegistered)
-    if campaign.status != ("unregistered" if registering else "open"):
+    required = "unregistered" if registering else "open"
+    if campaign.status != required:
         yield campaign_rules.ORDER.broken(f"the campaign is {campaign.status}")
     elif registering:
         open_now = [c for c in context.under(CAMPAIGNS, "campaign/").values() if c.status == "open"]
         yield from campaign_rules.admit_registration(cast("Event[Any]", event), open_now, context)
     elif isinstance(event.fact, CampaignClosed):
-        plan, cells = read_plan(context, campaign.plan), cells_of(context, id_in(event.stream))
+        plan, cells = read_plan(context, campaign.plan), cells_of(context, event.stream.subject)
         yield from campaign_rules.admit_close(cast("Event[Any]", event), plan, cells.values())
 
 
@@ -77,8 +82,10 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
     if campaign.status != "open" and ran and counts.completed < counts.planned:
         yield campaign_rules.LOST_CELLS.broken(f"only {progress}; its means leave out the rest")
     if campaign.imported:
-        books = (preflight_rules.RULES, campaign_rules.RULES, cell_rules.RULES)
-        live = ", ".join(rule.id for book in books for rule in book.rules if rule.live_only)
+        rulebooks = (preflight_rules.RULES, campaign_rules.RULES, cell_rules.RULES)
+        live = ", ".join(
+            rule.id for rulebook in rulebooks for rule in rulebook.rules if rule.live_only
+        )
         yield campaign_rules.UNCHECKED.broken(
             "it is an import: the signatures show when it was taken in, not that its plan came "
             f"first. Unchecked: {live}; and the digests of checkpoints, payloads, requests and "
@@ -87,7 +94,7 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
 
 
 def _admit_cell(event: Event[CellFact], cell: Cell, context: Context) -> Iterator[Finding]:
-    return cell_rules.admit_step(event, cell, campaign_of(context, id_in(event.stream)), context)
+    return cell_rules.admit_step(event, cell, campaign_of(context, event.stream.subject), context)
 
 
 CAMPAIGNS = Aggregate(

@@ -15,11 +15,15 @@ from .plan import CampaignPlan
 
 
 def campaign_stream(campaign_id: str) -> str:
+    """Return the name of a campaign's stream."""
     return f"campaign/{campaign_id}"
 
 
 class CampaignRegistered(Fact):
-    """Carries ``plan``, and may carry ``config``. For live work it cites ``preflight``."""
+    """An operator fixes a plan, before any of its cells runs.
+
+    It carries ``plan``, and may carry ``config``. For live work it cites ``preflight``.
+    """
 
     TYPE = "campaign.registered"
     ROLE = "operator"
@@ -30,6 +34,7 @@ class CampaignRegistered(Fact):
 
     @classmethod
     def of(cls, plan: CampaignPlan) -> "CampaignRegistered":
+        """Return the registration that describes a plan."""
         return cls(study_id=plan.manifest.study_id, cells=len(plan.cells), imported=plan.imported)
 
     def summary(self) -> str:
@@ -44,6 +49,8 @@ class CampaignRegisteredV2(CampaignRegistered):
 
 
 class CellCounts(Frozen):
+    """How many of a campaign's planned cells are in each state."""
+
     planned: Count
     completed: Count
     aborted: Count
@@ -53,6 +60,7 @@ class CellCounts(Frozen):
 
     @classmethod
     def of(cls, plan: CampaignPlan, cells: Collection[Cell]) -> "CellCounts":
+        """Count the cells of a plan, given those that were started."""
         planned = len(plan.cells)
         completed = sum(cell.scores is not None for cell in cells)
         aborted = sum(bool(c.started) and c.scores is None and not c.running for c in cells)
@@ -61,6 +69,8 @@ class CellCounts(Frozen):
 
 
 class ArmMean(Frozen):
+    """One arm's mean score on one target, over ``n`` completed cells."""
+
     target: str
     arm: str
     n: Count
@@ -68,7 +78,10 @@ class ArmMean(Frozen):
 
 
 class CampaignClosed(Fact):
-    """Cites ``cells``: the prefix of its cells' streams."""
+    """An operator ends a campaign, and states its counts and means.
+
+    It cites ``cells``: the prefix of its cells' streams.
+    """
 
     TYPE = "campaign.closed"
     ROLE = "operator"
@@ -78,30 +91,39 @@ class CampaignClosed(Fact):
 
     @classmethod
     def of(cls, plan: CampaignPlan, cells: Collection[Cell]) -> "CampaignClosed":
+        """Compute the close from the cells."""
         scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         for cell in cells:
-            for arm_id, score in (cell.scores or {}).items():
-                scores[cell.started.target if cell.started else "", arm_id].append(score)
-        arms = [
-            ArmMean(target=target.key, arm=arm.arm_id, n=len(own), mean=mean(own) if own else None)
-            for target in plan.manifest.benchmarks
-            for arm in plan.manifest.arms_of(target)
-            for own in [scores[target.key, arm.arm_id]]
-        ]
+            if cell.started is None or cell.scores is None:
+                continue
+            for arm_id, score in cell.scores.items():
+                scores[cell.started.target, arm_id].append(score)
+        arms: list[ArmMean] = []
+        for target in plan.manifest.benchmarks:
+            for arm in plan.manifest.arms_of(target):
+                own = scores[target.key, arm.arm_id]
+                average = mean(own) if own else None
+                arms.append(ArmMean(target=target.key, arm=arm.arm_id, n=len(own), mean=average))
         return cls(cells=CellCounts.of(plan, cells), arms=arms)
 
     def summary(self) -> str:
         several = len({each.target for each in self.arms}) > 1
         scored = (each for each in self.arms if each.mean is not None)
-        means = "; ".join(
-            (f"on {target} " if several else "") + ", ".join(f"{a.arm} {a.mean:.3f}" for a in arms)
-            for target, arms in groupby(scored, lambda each: each.target)
-        )
+        means: list[str] = []
+        for target, arms in groupby(scored, lambda each: each.target):
+            listed = ", ".join(f"{each.arm} {each.mean:.3f}" for each in arms)
+            if several:
+                listed = f"on {target} {listed}"
+            means.append(listed)
         done = f"closed with {self.cells.completed:,} of {self.cells.planned:,} cells completed"
-        return f"{done}; means: {means}" if means else done
+        if not means:
+            return done
+        return f"{done}; means: {'; '.join(means)}"
 
 
 class CampaignAbandoned(Fact):
+    """An operator gives up an open campaign for good, and says why."""
+
     TYPE = "campaign.abandoned"
     ROLE = "operator"
 

@@ -42,6 +42,7 @@ UNCHECKED = RULES.add(
 def admit_registration(
     event: Event[CampaignRegistered], open_now: Collection[Campaign], context: Context
 ) -> Iterator[Finding]:
+    """Name the rules that a registration breaks, given the campaigns that are open."""
     plan = read_plan(context, event.attachments.get("plan"))
     if event.stream != campaign_stream(plan.campaign_id):
         yield PLAN.broken(f"the id of this plan is {plan.campaign_id}")
@@ -53,7 +54,7 @@ def admit_registration(
     if plan.imported:
         return
     if not cites_pass(event, context, plan):
-        yield PREFLIGHT.broken("it cites no standing pass of this plan")
+        yield PREFLIGHT.broken("it cites no preflight pass of this plan that is still in force")
     for other in open_now:
         if other.study_id == plan.manifest.study_id and not other.imported and other.registration:
             yield ONE_OPEN.broken(f"{other.registration.stream} is still open; abandon it first")
@@ -62,6 +63,7 @@ def admit_registration(
 def admit_close(
     event: Event[CampaignClosed], plan: CampaignPlan, cells: Collection[Cell]
 ) -> Iterator[Finding]:
+    """Name the rules that a close breaks, by computing it again from the cells."""
     if waiting := unsettled(plan, cells):
         yield COMPLETE.broken(
             f"{waiting:,} of {len(plan.cells):,} cells have no result and attempts left"
@@ -73,9 +75,9 @@ def admit_close(
         yield FIGURES.broken(f"it counts {stated.cells}, and the cells give {due.cells}")
     if len(stated.arms) != len(due.arms):
         yield FIGURES.broken(f"it lists {len(stated.arms)} arms, and the plan has {len(due.arms)}")
-    for said, found in zip(stated.arms, due.arms, strict=False):
-        if differences(said.plain(), found.plain()):
-            yield FIGURES.broken(f"it states {said}, and the cells give {found}")
+    for stated_arm, due_arm in zip(stated.arms, due.arms, strict=False):
+        if differences(stated_arm.plain(), due_arm.plain()):
+            yield FIGURES.broken(f"it states {stated_arm}, and the cells give {due_arm}")
 
 
 def unsettled(plan: CampaignPlan, cells: Collection[Cell]) -> int:

@@ -11,6 +11,8 @@ Status = Literal["unregistered", "open", "closed", "abandoned"]
 
 @dataclass(frozen=True)
 class Campaign:
+    """How far a campaign has come, and the event that registered it."""
+
     status: Status = "unregistered"
     registration: Event[Fact] | None = None
     study_id: str = ""
@@ -21,14 +23,18 @@ class Campaign:
     @property
     def plan(self) -> str | None:
         """The name of its plan's attachment."""
-        return self.registration.attachments.get("plan") if self.registration else None
+        if self.registration is None:
+            return None
+        return self.registration.attachments.get("plan")
 
 
 def evolve(campaign: Campaign, event: Event[CampaignFact]) -> Campaign:
+    """Apply an event. The first registration counts, and so does the first ending."""
     fact = event.fact
     if isinstance(fact, CampaignRegistered):
-        fresh = campaign.registration is None
-        return Campaign("open", event, fact.study_id, fact.imported) if fresh else campaign
+        if campaign.registration is not None:
+            return campaign
+        return Campaign("open", event, fact.study_id, fact.imported)
     if campaign.status != "open":
         return campaign
     if isinstance(fact, CampaignClosed):

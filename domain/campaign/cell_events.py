@@ -13,10 +13,12 @@ from ..formats.agentinputlab.types import Num, Sha
 
 
 def cells_prefix(campaign_id: str) -> str:
+    """Return the prefix of the streams of a campaign's cells."""
     return f"cell/{campaign_id}/"
 
 
 def cell_stream(campaign_id: str, cell: PlannedCell) -> str:
+    """Return the name of one planned cell's stream."""
     return cells_prefix(campaign_id) + cell.cell_id
 
 
@@ -27,7 +29,10 @@ class _Step(Fact):
 
 
 class CellStarted(_Step):
-    """Cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``."""
+    """A runner begins an attempt at a cell, before it does any of the work.
+
+    Cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``.
+    """
 
     TYPE = "cell.started"
 
@@ -41,6 +46,7 @@ class CellStarted(_Step):
 
     @classmethod
     def of(cls, cell: PlannedCell, attempt: int, worker: str | None) -> "CellStarted":
+        """Return the start of an attempt at a planned cell."""
         return cls(
             attempt=attempt,
             target=cell.target_key,
@@ -55,7 +61,10 @@ class CellStarted(_Step):
 
 
 class CheckpointBuilt(_Step):
-    """May carry the erasable ``state``: a ``TrainingState``."""
+    """The task was set up in the state from which every arm runs.
+
+    May carry the erasable ``state``: a ``TrainingState``.
+    """
 
     TYPE = "checkpoint.built"
 
@@ -66,7 +75,10 @@ class CheckpointBuilt(_Step):
 
 
 class PayloadsLocked(_Step):
-    """May carry the erasable ``payloads``: each arm's input, by arm id."""
+    """Every arm's input was fixed, before any arm ran.
+
+    May carry the erasable ``payloads``: each arm's input, by arm id.
+    """
 
     TYPE = "payloads.locked"
 
@@ -79,7 +91,10 @@ class PayloadsLocked(_Step):
 
 
 class PairRecorded(_Step):
-    """May carry the erasable ``traces``, by role, and ``resources``, a list of receipts."""
+    """One treatment and the baseline were run side by side.
+
+    May carry the erasable ``traces``, by role, and ``resources``, a list of receipts.
+    """
 
     TYPE = "pair.recorded"
 
@@ -90,6 +105,8 @@ class PairRecorded(_Step):
 
 
 class CellCompleted(_Step):
+    """Every pair has run, and the cell has its scores."""
+
     TYPE = "cell.completed"
 
     scores: dict[str, Num]
@@ -100,7 +117,10 @@ class CellCompleted(_Step):
 
 
 class CellAborted(_Step):
-    """May carry the erasable ``detail``, such as an answer that was refused."""
+    """An attempt ended without a result.
+
+    May carry the erasable ``detail``, such as an answer that was refused.
+    """
 
     TYPE = "cell.aborted"
 

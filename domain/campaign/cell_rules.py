@@ -56,6 +56,7 @@ LATE = _add("cell.late", "No pair arrives after its attempt was aborted.", Weigh
 
 
 def planned_cell(plan: CampaignPlan, started: CellStarted | Start) -> PlannedCell | None:
+    """Return the cell of the plan that a start names, or None if there is none."""
     return plan.cells.find(started.target, started.unit, started.model_slot, int(started.seed))
 
 
@@ -69,13 +70,17 @@ def scores_of(
     """Compose each arm's ``valid_success``. A baseline that may vary gets the mean of its runs."""
     runs = [terms.valid_success(pairs[arm].baseline.metrics) for arm in terms.treatments]
     scores = {arm: terms.valid_success(pairs[arm].treatment.metrics) for arm in terms.treatments}
-    scores[terms.baseline_arm_id] = runs[0] if plan.conditions.parity == "exact" else mean(runs)
+    if plan.conditions.parity == "exact":
+        scores[terms.baseline_arm_id] = runs[0]
+    else:
+        scores[terms.baseline_arm_id] = mean(runs)
     return {arm: scores[arm] for arm in terms.arms}
 
 
 def admit_step(
     event: Event[CellFact], cell: Cell, campaign: Campaign, context: Context
 ) -> Iterator[Finding]:
+    """Name the rules that one event of a cell breaks."""
     fact = event.fact
     if campaign.registration is None:
         yield OPEN.broken("its campaign is not registered")
@@ -96,7 +101,7 @@ def admit_step(
     elif cell.started is None:
         yield ORDER.broken("the cell was never started")
     elif not cell.runs(fact.attempt):
-        yield _stray(fact, cell)
+        yield _step_out_of_attempt(fact, cell)
     elif not isinstance(fact, CellAborted) and (terms := _terms(plan, cell.started)):
         if cell.due is not None and not _may_come_next(fact, cell.due):
             yield ORDER.broken(f"{cell.due.TYPE} is due")
@@ -128,14 +133,17 @@ def _admit_start(
     if fact.attempt > plan.conditions.max_attempts:
         yield LIMIT.broken(f"the plan allows {plan.conditions.max_attempts} attempts")
     if not cites_pass(event, context, plan):
-        yield PREFLIGHT.broken("it cites no standing pass of its plan; run preflight again")
+        yield PREFLIGHT.broken(
+            "it cites no pass of its plan that is still in force; run preflight again"
+        )
     if fact.target in plan.gated and not cites_approval(event, context, plan, fact.target):
         yield APPROVED.broken(
             f"no approval of {fact.target} is in force; see: evalledger gate list"
         )
 
 
-def _stray(fact: CellFact, cell: Cell) -> Finding:
+def _step_out_of_attempt(fact: CellFact, cell: Cell) -> Finding:
+    """Return the finding for a step whose attempt is not running."""
     last_aborted = cell.attempts - (cell.running or cell.scores is not None)
     if isinstance(fact, PairRecorded) and fact.attempt <= last_aborted:
         return LATE.broken(

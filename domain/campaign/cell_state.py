@@ -30,11 +30,14 @@ class Start(NamedTuple):
 
     @classmethod
     def of(cls, fact: CellStarted) -> "Start":
+        """Copy the fields of a start, sharing the strings that repeat."""
         place = intern(fact.target), intern(fact.unit), intern(fact.model_slot), int(fact.seed)
         return cls(fact.attempt, *place, fact.worker and intern(fact.worker))
 
 
 class Cell(NamedTuple):
+    """What a cell's attempts have recorded so far."""
+
     started: Start | None = None
     """The latest attempt's start."""
     key: str | None = None
@@ -51,13 +54,16 @@ class Cell(NamedTuple):
 
     @property
     def attempts(self) -> int:
+        """How many attempts have been started."""
         return self.started.attempt if self.started else 0
 
     @property
     def running(self) -> bool:
+        """Whether the latest attempt has yet to end."""
         return self.due is not None
 
     def runs(self, attempt: int) -> bool:
+        """Say whether this very attempt is running."""
         return self.running and attempt == self.attempts
 
     def settled(self, max_attempts: int) -> bool:
@@ -67,12 +73,15 @@ class Cell(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _shared(scores: tuple[tuple[str, str], ...]) -> Mapping[str, float]:
-    """Passes and failures repeat, so cells share their scores. Hex keeps 0.0 apart from -0.0."""
+    """Return one mapping for all the cells that have these scores, to save memory.
+
+    The scores come in hex, which keeps 0.0 apart from -0.0.
+    """
     return {arm: float.fromhex(score) for arm, score in scores}
 
 
 def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
-    """What was recorded first stands: no later event replaces a digest, a pair or a result."""
+    """Apply a step. No later event replaces a digest, a pair or a result that is recorded."""
     fact = event.fact
     if cell.scores is not None:
         return cell

@@ -17,12 +17,14 @@ from .plan import CampaignPlan
 
 
 def parse_state(data: bytes) -> TrainingState:
+    """Read the ``state`` attachment of a checkpoint, or raise InputError."""
     return TrainingState.from_json(data, "the state")
 
 
 def problems(
     event: Event[CellFact], cell: Cell, plan: CampaignPlan, terms: CellTerms, context: Context
 ) -> Iterator[str]:
+    """Say where an event's digests differ from the text that is attached to it."""
     fact, names = event.fact, event.attachments
     if isinstance(fact, CheckpointBuilt):
         if "state" in names:

@@ -31,6 +31,11 @@ class Probe(Frozen):
 
 
 class GateRequested(Fact):
+    """An operator asks for approval of one target, with probes as evidence.
+
+    It carries ``plan``.
+    """
+
     TYPE = "gate.requested"
     ROLE = "operator"
 
@@ -45,7 +50,9 @@ class GateRequested(Fact):
 
     def shortcomings(self, plan: CampaignPlan) -> list[str]:
         """Say why this evidence is not good enough to approve."""
-        found = [f"the checks failed: {self.failure}"] if self.failure else []
+        found: list[str] = []
+        if self.failure:
+            found.append(f"the checks failed: {self.failure}")
         if {probe.model_slot for probe in self.probes} != set(plan.manifest.model_slots):
             found.append("not every model was probed")
         for probe in self.probes:
@@ -69,18 +76,29 @@ class _GateAnswer(Fact):
 
     def summary(self) -> str:
         verb = self.TYPE.removeprefix("gate.")
-        return f"{verb} the gate" + (f": {self.reason}" if self.reason else "")
+        if not self.reason:
+            return f"{verb} the gate"
+        return f"{verb} the gate: {self.reason}"
 
 
 class GateApproved(_GateAnswer):
+    """An approver allows the target to run. It cites the ``request``."""
+
     TYPE = "gate.approved"
 
 
 class GateRejected(_GateAnswer):
+    """An approver forbids the target to run, whoever else approves.
+
+    It cites the ``request``.
+    """
+
     TYPE = "gate.rejected"
 
 
 class GateRevoked(_GateAnswer):
+    """An approver takes back their approval. It cites the ``request``."""
+
     TYPE = "gate.revoked"
 
 
@@ -88,4 +106,5 @@ GateAnswer = GateApproved | GateRejected | GateRevoked
 
 
 def scope_of(plan: CampaignPlan, target: str) -> str:
+    """Return the digest of a plan and one of its targets, which names their gate's stream."""
     return digest({"plan_sha256": plan.sha256, "target": target})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...ledger.findings import Finding, Rulebook
+from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from ...ledger.rules.keys import KEYS
 from ...ledger.rules.keys import STREAM as KEYS_STREAM
@@ -15,7 +16,7 @@ from .gate_events import (
     GateRevoked,
     scope_of,
 )
-from .gate_state import Requests, Standing, evolve_answer, evolve_request
+from .gate_state import LatestAnswer, Requests, evolve_answer, evolve_request
 from .plan import CampaignPlan, read_plan
 
 RULES = Rulebook("Gates")
@@ -32,8 +33,8 @@ APPROVER = RULES.add(
 ORDER = RULES.add("gate.order", "Only a standing approval is revoked, and none is given twice.")
 
 
-def live_approvals(context: Context, plan: CampaignPlan, target: str) -> list[str]:
-    """Return the ids of the approvals in force. One standing rejection outweighs them all."""
+def live_approvals(context: Context, plan: CampaignPlan, target: str) -> list[EventId]:
+    """Return the ids of the approvals in force. There are none while anyone rejects."""
     grants = context.state(KEYS, KEYS_STREAM).grants
     answers = [
         answer
@@ -46,10 +47,12 @@ def live_approvals(context: Context, plan: CampaignPlan, target: str) -> list[st
 
 
 def cites_approval(event: Event[Fact], context: Context, plan: CampaignPlan, target: str) -> bool:
+    """Say whether an event cites an approval of ``target`` that is in force."""
     return any(event.cites("approval", each) for each in live_approvals(context, plan, target))
 
 
 def admit_request(event: Event[GateRequested], _: Requests, context: Context) -> Iterator[Finding]:
+    """Name the rules that a request breaks."""
     fact, plan = event.fact, read_plan(context, event.attachments.get("plan"))
     if event.stream != f"gate/{scope_of(plan, fact.target)}":
         yield SCOPE.broken("the stream is not named for this plan and target")
@@ -62,8 +65,11 @@ def admit_request(event: Event[GateRequested], _: Requests, context: Context) ->
             yield SCOPE.broken(f"the probed task {probe.unit} is not in the plan")
 
 
-def admit_answer(event: Event[GateAnswer], last: Standing, context: Context) -> Iterator[Finding]:
-    gate, _, key_id = event.stream.rpartition("/")
+def admit_answer(
+    event: Event[GateAnswer], last: LatestAnswer, context: Context
+) -> Iterator[Finding]:
+    """Name the rules that an answer breaks, given the same approver's last one."""
+    gate, key_id = event.stream.parent, event.stream.last
     requests = context.state(REQUESTS, gate)
     cited = [fact for each, fact in requests.by_id.items() if event.cites("request", each)]
     if not cited:
@@ -78,9 +84,9 @@ def admit_answer(event: Event[GateAnswer], last: Standing, context: Context) -> 
     if isinstance(event.fact, GateApproved):
         yield from map(EVIDENCE.broken, cited[-1].shortcomings(plan))
         if approved:
-            yield ORDER.broken("this key's approval stands already")
+            yield ORDER.broken("this key has approved already")
     elif isinstance(event.fact, GateRevoked) and not approved:
-        yield ORDER.broken("this key has no standing approval to revoke")
+        yield ORDER.broken("this key has no approval in force to revoke")
 
 
 REQUESTS = Aggregate(
@@ -92,7 +98,7 @@ REQUESTS = Aggregate(
     evolve_request,
     RULES,
 )
-ANSWERS = Aggregate[Standing](
+ANSWERS = Aggregate[LatestAnswer](
     "gate answers",
     "gate/[0-9a-f]{64}/[0-9a-f]{64}",
     (GateApproved, GateRejected, GateRevoked),

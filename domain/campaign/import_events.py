@@ -17,16 +17,19 @@ MAX_DOUBTS = 20
 
 
 def import_stream(campaign_id: str) -> str:
+    """Return the name of the stream that lists an imported campaign's sources."""
     return f"import/{campaign_id}"
 
 
 class Shard(Frozen):
+    """Which part of a plan a run directory holds."""
+
     index: Count
     count: Count
 
 
 class SourceRead(Fact):
-    """One run directory as it stood. Follows its cells, and cites ``registration``."""
+    """One run directory was imported. It follows its cells, and cites ``registration``."""
 
     TYPE = "import.source_read"
     ROLE = "runner"
@@ -42,10 +45,14 @@ class SourceRead(Fact):
     prerequisites: Sha | None
     """Of their content. None if the source does not say."""
     doubts: Annotated[list[str], Field(max_length=MAX_DOUBTS)]
+    """Where its event log, its index and its result files disagreed."""
 
     def summary(self) -> str:
         part = f"shard {self.shard.index} of {self.shard.count}" if self.shard else "the run"
         return f"read {self.results:,} results from {part}, {self.identity_hash[:12]}"
 
     def part_of(self, whole: CellPlan) -> CellPlan:
-        return whole.shard(self.shard.index, self.shard.count) if self.shard else whole
+        """Return the cells of the whole plan that this directory was meant to hold."""
+        if self.shard is None:
+            return whole
+        return whole.shard(self.shard.index, self.shard.count)

@@ -37,7 +37,7 @@ def sources_of(context: Context, campaign_id: str) -> Mapping[str, SourceRead]:
 
 
 def _admit(event: Event[SourceRead], _: Sources, context: Context) -> Iterator[Finding]:
-    fact, campaign_id = event.fact, id_in(event.stream)
+    fact, campaign_id = event.fact, event.stream.subject
     campaign = campaign_of(context, campaign_id)
     if campaign.registration is None or not campaign.imported:
         yield CAMPAIGN.broken("no imported campaign has this id")

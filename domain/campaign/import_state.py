@@ -7,4 +7,5 @@ Sources = tuple[SourceRead, ...]
 
 
 def evolve(sources: Sources, event: Event[SourceRead]) -> Sources:
+    """Add a reading of a run directory."""
     return (*sources, event.fact)

@@ -88,18 +88,22 @@ class CampaignPlan(Frozen):
 
     @cached_property
     def attachment(self) -> Attachment:
+        """The plan's canonical JSON, as events carry it."""
         return Attachment.plain(canonical(self.plain()))
 
     @cached_property
     def sha256(self) -> str:
+        """The digest of that JSON."""
         return sha256(self.attachment.stored).hexdigest()
 
     @property
     def campaign_id(self) -> str:
+        """The study's id and the start of the plan's digest."""
         return f"{self.manifest.study_id}-{self.sha256[:12]}"
 
     @cached_property
     def cells(self) -> CellPlan:
+        """Every cell that the plan calls for."""
         return CellPlan(self.manifest, self.inventories)
 
     @cached_property
@@ -111,9 +115,11 @@ class CampaignPlan(Frozen):
 
     @cached_property
     def policy_bindings(self) -> dict[str, PolicyBinding]:
+        """The policy that each policy arm follows, by arm id."""
         return policy_bindings(self.locks)
 
     def terms(self, cell: PlannedCell) -> CellTerms:
+        """Return what the plan fixes for one cell."""
         return CellTerms.of(self.manifest, self.locks, cell)
 
     def terms_at(self, target: str, unit: str, model_slot: str, seed: int) -> CellTerms | None:
@@ -130,9 +136,11 @@ class CampaignPlan(Frozen):
         return {}
 
     def counts_runner(self, key_id: str) -> bool:
+        """Say whether this key may sign the campaign's cells."""
         return not self.conditions.runners or key_id in self.conditions.runners
 
     def counts_approver(self, key_id: str) -> bool:
+        """Say whether this key's answers to the campaign's gates count."""
         return not self.conditions.approvers or key_id in self.conditions.approvers
 
     def problems(self) -> list[str]:
@@ -157,6 +165,7 @@ class CampaignPlan(Frozen):
 
 
 def read_plan(context: Context, name: str | None) -> CampaignPlan:
+    """Return the plan that is attached under ``name``."""
     return context.read(name, parse_plan)
 
 

@@ -8,7 +8,7 @@ from ...ledger.rules.aggregate import Fact
 
 
 class PreflightPassed(Fact):
-    """Carries the attachment ``plan``."""
+    """A runner found a plan ready to run. It carries the attachment ``plan``."""
 
     TYPE = "preflight.passed"
     ROLE = "runner"
@@ -26,7 +26,10 @@ class PreflightPassedV2(PreflightPassed):
 
 
 class PreflightBlocked(Fact):
-    """Carries the attachment ``blockers``, a JSON list of them all."""
+    """A runner found reasons why a study cannot run.
+
+    It carries the attachment ``blockers``, a JSON list of them all.
+    """
 
     TYPE = "preflight.blocked"
     ROLE = "runner"
@@ -44,4 +47,5 @@ PreflightFact = PreflightPassed | PreflightBlocked
 
 
 def stream_of(manifest_hash: str) -> str:
+    """Return the name of the stream that holds the preflights of a manifest."""
     return f"preflight/{manifest_hash}"

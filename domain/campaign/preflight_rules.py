@@ -25,11 +25,13 @@ APPROVED = RULES.add(
 
 
 def cites_pass(event: Event[Fact], context: Context, plan: CampaignPlan) -> bool:
+    """Say whether an event cites a pass of this plan that no block has followed."""
     passes = context.state(PREFLIGHTS, stream_of(plan.manifest.hash))
     return any(passes.get(each) == plan.attachment.name for each in event.refs.get("preflight", ()))
 
 
 def admit(event: Event[PreflightFact], _: Passes, context: Context) -> Iterator[Finding]:
+    """Name the rules that a pass breaks. A block breaks none."""
     if isinstance(event.fact, PreflightBlocked):
         return
     plan = read_plan(context, event.attachments.get("plan"))

@@ -10,6 +10,7 @@ Passes = Mapping[str, str | None]
 
 
 def evolve(passes: Passes, event: Event[PreflightFact]) -> Passes:
+    """Add a pass, or forget every pass when a block follows."""
     if isinstance(event.fact, PreflightBlocked):
         return {}
     return {**passes, event.id: event.attachments.get("plan")}

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.free_text import Verbatim
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from ...ledger.rules.erasures import NOTICES
 
@@ -45,9 +46,10 @@ SHOWN = RULES.add(
 
 
 class ResultRetracted(Fact):
-    """Cites the first event of ``stream`` as its ``result``.
+    """An operator withdraws a campaign, a cell or a run, or some of its tasks.
 
-    Citing the last would bring all of the stream into each receipt that holds a later notice.
+    It cites the first event of ``stream`` as its ``result``. Citing the last would bring all of the
+    stream into each receipt that holds a later notice.
     """
 
     TYPE = "result.retracted"
@@ -60,11 +62,15 @@ class ResultRetracted(Fact):
 
     @property
     def what(self) -> str:
+        """What was retracted, as a phrase."""
         if not self.tasks:
             return self.stream
-        more = f" and {len(self.tasks) - 3:,} more" if len(self.tasks) > 3 else ""
-        plural = "s" if len(self.tasks) > 1 else ""
-        return f"the task{plural} {', '.join(self.tasks[:3])}{more} of {self.stream}"
+        if len(self.tasks) == 1:
+            return f"the task {self.tasks[0]} of {self.stream}"
+        listed = ", ".join(self.tasks[:3])
+        if len(self.tasks) > 3:
+            listed += f" and {len(self.tasks) - 3:,} more"
+        return f"the tasks {listed} of {self.stream}"
 
     def summary(self) -> str:
         return f"retracted {self.what}: {self.reason}"
@@ -74,12 +80,13 @@ Retractions = tuple[Event[ResultRetracted], ...]
 
 
 def admit(event: Event[ResultRetracted], made: Retractions, context: Context) -> Iterator[Finding]:
+    """Name the rules that a retraction breaks, given those made before it."""
     fact = event.fact
     if not RETRACTABLE.fullmatch(fact.stream):
         yield TARGET.broken(f"{fact.stream} is not a campaign, a cell or a run")
     elif not event.cites(RESULT, context.first(fact.stream)):
         yield TARGET.broken(f"it does not cite the first event of {fact.stream}")
-    if fact.tasks and fact.stream.startswith("cell/"):
+    if fact.tasks and StreamName(fact.stream).kind == "cell":
         yield TASKS.broken("a cell has one task; retract the cell")
     elif len(set(fact.tasks)) != len(fact.tasks):
         yield TASKS.broken("a task is listed twice")
@@ -91,10 +98,12 @@ def admit(event: Event[ResultRetracted], made: Retractions, context: Context) ->
 
 
 def evolve(made: Retractions, event: Event[ResultRetracted]) -> Retractions:
+    """Add a retraction to those that were made."""
     return (*made, event)
 
 
 def review(_: str, made: Retractions, __: Context) -> Iterable[Finding]:
+    """List each retraction as a note of the audit."""
     return (MADE.broken(each.fact.summary()).at(each.index, NOTICES) for each in made)
 
 

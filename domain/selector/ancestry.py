@@ -17,6 +17,8 @@ from .lifecycle import check_base, check_bindings, check_transition, stage_befor
 
 @dataclass(frozen=True)
 class Ancestry:
+    """The bundles and the discovery freeze from which a bundle was directly made."""
+
     predecessor: Bundle | None = None
     discovery: Discovery | None = None
     base: Bundle | None = None

@@ -26,7 +26,7 @@ BUILDER_FINGERPRINT = {"builder": "evalledger.policy", "revision": 1}
 
 @dataclass(frozen=True)
 class ArmPolicy:
-    """What one policy arm follows."""
+    """The policy that one arm follows, which makes its decisions and checks recorded ones."""
 
     binding: PolicyBinding
     bundle: Bundle | None = None

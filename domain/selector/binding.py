@@ -16,6 +16,7 @@ FROZEN_SELECTOR: PolicyKind = "frozen_selector"
 
 
 def bound_bundle(binding: PolicyBinding) -> BundleIdentity | None:
+    """Return the selector that a binding names, or None if it binds one family."""
     if (bound := binding.selector_bundle) is None:
         return None
     named = {"selector_id": bound.selector_id, "revision": bound.revision}

@@ -8,6 +8,7 @@ from ...ledger.errors import InputError
 
 
 def installed_version() -> str | None:
+    """Return the version of scikit-learn, or None if it is not installed."""
     try:
         return import_module("sklearn").__version__
     except ImportError:

@@ -109,6 +109,7 @@ def calibrate(
 
 
 def freeze(calibrated: Bundle, revision: str) -> Bundle:
+    """Return a calibrated bundle as a frozen one, under a new revision."""
     return calibrated.changed(stage="frozen", revision=revision)
 
 

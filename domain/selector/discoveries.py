@@ -11,29 +11,35 @@ from ..formats.agentinputlab.selector.discovery import Discovery
 from ..formats.agentinputlab.selector.policy import PolicyManifest, lock_policy
 from . import rules
 from .events import DiscoveryFrozen, PolicyFrozen, discovery_stream
-from .sources import check_standing, retraction, source_citations, source_problems
+from .sources import check_not_retracted, retraction, source_citations, source_problems
 
 
 @dataclass(frozen=True)
 class Revision:
+    """The freeze and the policy that one discovery revision holds."""
+
     frozen: Event[DiscoveryFrozen] | None = None
     policy: Event[PolicyFrozen] | None = None
 
 
 def revision_at(context: Context, revision: str) -> Revision:
+    """Return what is recorded under a discovery revision."""
     return context.state(DISCOVERIES, discovery_stream(revision))
 
 
 def every_freeze(context: Context) -> list[Event[DiscoveryFrozen]]:
+    """Return the event of each discovery freeze in the ledger."""
     revisions = context.under(DISCOVERIES, "discovery/").values()
     return [each.frozen for each in revisions if each.frozen]
 
 
 def freeze_of(event: Event[DiscoveryFrozen], context: Context) -> Discovery:
+    """Read the freeze that an event attaches."""
     return context.read(event.attachments.get("discovery"), _parse_freeze)
 
 
 def policy_of(event: Event[PolicyFrozen], context: Context) -> PolicyManifest:
+    """Read the policy manifest that an event attaches."""
     return context.read(event.attachments.get("policy"), _parse_policy)
 
 
@@ -48,6 +54,7 @@ def _parse_policy(data: bytes) -> PolicyManifest:
 def check_policy(
     policy: PolicyManifest, freeze: Discovery | None, *, imported: bool
 ) -> Iterator[Finding]:
+    """Name the rules that a policy manifest breaks, given the freeze of its revision."""
     revision = policy.discovery.revision
     if freeze is None and imported:
         yield rules.ANCESTORS.broken(
@@ -84,7 +91,7 @@ def _admit_freeze(
     else:
         yield from map(rules.SOURCES.broken, source_problems(context, freeze, fact.campaigns))
     if not fact.imported:
-        yield from check_standing(context, fact.campaigns)
+        yield from check_not_retracted(context, fact.campaigns)
     if {k: list(v) for k, v in event.refs.items()} != source_citations(context, fact.campaigns):
         yield rules.DESCRIBED.broken("it does not cite exactly its campaigns and their cells")
     if state.policy is not None:

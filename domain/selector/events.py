@@ -17,15 +17,20 @@ from .ancestry import Ancestry, missing
 
 
 def discovery_stream(revision: str) -> str:
+    """Return the name of a discovery revision's stream."""
     return f"discovery/{revision}"
 
 
 def selector_stream(card: str) -> str:
+    """Return the name of the stream of one kind of selector."""
     return f"selector/{card}"
 
 
 class DiscoveryFrozen(Fact):
-    """Attaches ``discovery``. Cites the close of its ``campaigns``, and their ``cells``."""
+    """The results of discovery campaigns were fixed as a training table.
+
+    It attaches ``discovery``, and cites the close of its ``campaigns`` and their ``cells``.
+    """
 
     TYPE = "discovery.frozen"
     ROLE = "operator"
@@ -41,6 +46,7 @@ class DiscoveryFrozen(Fact):
 
     @classmethod
     def of(cls, freeze: Discovery, campaigns: list[str], *, imported: bool) -> Self:
+        """Return the fact that describes a freeze."""
         return cls(
             revision=freeze.revision,
             discovery_hash=freeze.identity.sha256,
@@ -53,7 +59,10 @@ class DiscoveryFrozen(Fact):
 
     @property
     def origin(self) -> str:
-        return _origin(self.imported, [] if self.campaigns else ["cells"])
+        """A remark for the end of a summary if it was imported, and else nothing."""
+        if self.campaigns:
+            return _origin(self.imported, [])
+        return _origin(self.imported, ["cells"])
 
     def summary(self) -> str:
         return (
@@ -63,7 +72,10 @@ class DiscoveryFrozen(Fact):
 
 
 class PolicyFrozen(Fact):
-    """Attaches ``policy``. Cites its ``discovery``."""
+    """The best single family, and the groups that a test may not use, were fixed.
+
+    It attaches ``policy``, and cites its ``discovery``.
+    """
 
     TYPE = "policy.frozen"
     ROLE = "operator"
@@ -76,6 +88,7 @@ class PolicyFrozen(Fact):
 
     @classmethod
     def of(cls, policy: PolicyManifest, *, imported: bool) -> Self:
+        """Return the fact that describes a policy manifest."""
         return cls(
             revision=policy.discovery.revision,
             policy_hash=policy.sha256,
@@ -92,7 +105,10 @@ class PolicyFrozen(Fact):
 
 
 class StageReached(Fact):
-    """Attaches ``bundle`` and, unless it is frozen or imported, the ``config`` that made it."""
+    """What the events of a selector's three stages share.
+
+    Each attaches ``bundle`` and, unless it is frozen or imported, the ``config`` that made it.
+    """
 
     ROLE = "operator"
 
@@ -105,18 +121,20 @@ class StageReached(Fact):
 
     @property
     def name(self) -> str:
+        """The selector's card and revision, as users type them."""
         return f"{self.card}/{self.revision}"
 
     @property
     def origin(self) -> str:
+        """A remark for the end of a summary if it was imported, and else nothing."""
         return _origin(self.imported, self.lacks)
 
-    def _said(self, verb: str, detail: str) -> str:
+    def _summary_of(self, verb: str, detail: str) -> str:
         return f"{self.name} {verb}{detail}{self.origin}"
 
 
 class SelectorFitted(StageReached):
-    """Cites its ``discovery``, and a guardrail its ``base``."""
+    """A selector was trained. It cites its ``discovery``, and a guardrail its ``base``."""
 
     TYPE = "selector.fitted"
 
@@ -124,18 +142,24 @@ class SelectorFitted(StageReached):
     base: Annotated[Text | None, Verbatim]
 
     def summary(self) -> str:
-        data = f" on the train split of {self.discovery}" if self.discovery else ""
-        return self._said("fitted", data + (f", around {self.base}" if self.base else ""))
+        detail = ""
+        if self.discovery:
+            detail += f" on the train split of {self.discovery}"
+        if self.base:
+            detail += f", around {self.base}"
+        return self._summary_of("fitted", detail)
 
 
 class Threshold(Frozen):
+    """One threshold of a selector, before and after it was calibrated."""
+
     name: Text
     before: float | None
     after: float
 
 
 class SelectorCalibrated(StageReached):
-    """Cites the ``fitted`` stage and its ``discovery``."""
+    """A selector's thresholds were chosen. It cites ``fitted`` and its ``discovery``."""
 
     TYPE = "selector.calibrated"
 
@@ -143,26 +167,27 @@ class SelectorCalibrated(StageReached):
     thresholds: Annotated[list[Threshold], Verbatim]
 
     def summary(self) -> str:
-        changes = [
-            f"{each.name} {each.after:g}"
-            if each.before is None
-            else f"{each.name} {each.before:g} to {each.after:g}"
-            for each in self.thresholds
-            if each.before != each.after
-        ]
+        changes: list[str] = []
+        for each in self.thresholds:
+            if each.before is None:
+                changes.append(f"{each.name} {each.after:g}")
+            elif each.before != each.after:
+                changes.append(f"{each.name} {each.before:g} to {each.after:g}")
         source = f" from {self.fitted}" if self.fitted else ""
-        return self._said("calibrated", f"{source}: {', '.join(changes) or 'no threshold moved'}")
+        return self._summary_of(
+            "calibrated", f"{source}: {', '.join(changes) or 'no threshold moved'}"
+        )
 
 
 class SelectorFrozen(StageReached):
-    """Cites the ``calibrated`` stage."""
+    """A selector was fixed for testing. It cites the ``calibrated`` stage."""
 
     TYPE = "selector.frozen"
 
     calibrated: Segment | None
 
     def summary(self) -> str:
-        return self._said("frozen", f" from {self.calibrated}" if self.calibrated else "")
+        return self._summary_of("frozen", f" from {self.calibrated}" if self.calibrated else "")
 
 
 def stage_fact(bundle: Bundle, ancestry: Ancestry, *, imported: bool) -> StageReached:
@@ -194,4 +219,6 @@ def stage_fact(bundle: Bundle, ancestry: Ancestry, *, imported: bool) -> StageRe
 def _origin(imported: bool, lacks: list[str]) -> str:
     if not imported:
         return ""
-    return f" (imported without its {' and '.join(lacks)})" if lacks else " (imported)"
+    if not lacks:
+        return " (imported)"
+    return f" (imported without its {' and '.join(lacks)})"

@@ -7,7 +7,7 @@ from typing import Any
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Undecidable
-from ..campaign.aggregates import CELLS, campaign_of, id_in, plan_of
+from ..campaign.aggregates import CELLS, campaign_of, plan_of
 from ..campaign.campaign_events import CampaignRegistered
 from ..campaign.cell_events import CheckpointBuilt, PayloadsLocked
 from ..campaign.plan import CampaignPlan, read_plan
@@ -23,16 +23,19 @@ from .stages import StageEvent, bundle_of, event_at
 
 
 def selector_event(context: Context, binding: PolicyBinding) -> StageEvent | None:
+    """Return the event that froze a binding's selector, if the ledger holds it."""
     identity = bound_bundle(binding)
     return event_at(context, identity) if identity else None
 
 
 def policy_event(context: Context, binding: PolicyBinding) -> Event[PolicyFrozen] | None:
+    """Return the event that froze a binding's policy manifest, if the ledger holds it."""
     event = revision_at(context, binding.discovery.revision).policy
     return event if event and event.fact.policy_hash == binding.policy_manifest_hash else None
 
 
 def policy_in(context: Context, binding: PolicyBinding) -> ArmPolicy:
+    """Return the policy of a binding, with its selector if the ledger holds that."""
     event = selector_event(context, binding)
     return ArmPolicy(binding, bundle_of(event, context) if event else None)
 
@@ -74,7 +77,9 @@ def _check_binding(
             problems.append(f"its binding is not that of the policy of {revision}")
     yield from map(rules.POLICY_BINDING.broken, problems)
 
-    absent = [] if frozen else [f"the policy of {revision}"]
+    absent: list[str] = []
+    if not frozen:
+        absent.append(f"the policy of {revision}")
     if named and not bundle:
         absent.append(str(named))
     if absent and plan.imported:
@@ -97,8 +102,9 @@ def _check_binding(
 
 def _freeze(context: Context, binding: PolicyBinding) -> Discovery | None:
     event = revision_at(context, binding.discovery.revision).frozen
-    held = event and event.fact.discovery_hash == binding.discovery.sha256
-    return freeze_of(event, context) if event and held else None
+    if event is None or event.fact.discovery_hash != binding.discovery.sha256:
+        return None
+    return freeze_of(event, context)
 
 
 def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding]:
@@ -115,7 +121,10 @@ def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding
 
 
 def _check_fresh(context: Context, plan: CampaignPlan) -> Iterator[Finding]:
-    """Whoever has seen a task's results can choose settings, or among selectors, to suit it."""
+    """Warn of tasks whose results could be known before the policy was frozen.
+
+    Whoever has seen a task's results can choose settings, or among selectors, to suit it.
+    """
     bindings = plan.policy_bindings.values()
     events = [selector_event(context, each) or policy_event(context, each) for each in bindings]
     if not (frozen := [each.index for each in events if each]):
@@ -144,8 +153,10 @@ def _tasks(plan: CampaignPlan) -> dict[tuple[str, str], str | None]:
 
 
 def _guard_checkpoint(event: Event[Any], context: Context) -> Iterator[Finding]:
-    bindings = _bindings_around(event, context)
-    started = context.state(CELLS, event.stream).started if bindings else None
+    bindings = _bindings_of_cell(event, context)
+    if not bindings:
+        return
+    started = context.state(CELLS, event.stream).started
     checkpoint = event.fact.checkpoint
     # Arms that follow one freeze bar the same tasks.
     for binding in {each.policy_manifest_hash: each for each in bindings.values()}.values():
@@ -156,6 +167,7 @@ def _guard_checkpoint(event: Event[Any], context: Context) -> Iterator[Finding]:
 
 
 def seen_before(task: str, binding: PolicyBinding) -> str:
+    """Return the message for a task whose group was used to make the policy."""
     return (
         f"task {task} belongs to a group that discovery {binding.discovery.revision} used for "
         "training or calibration; test on other groups"
@@ -163,11 +175,13 @@ def seen_before(task: str, binding: PolicyBinding) -> str:
 
 
 def _guard_payloads(event: Event[Any], context: Context) -> Iterator[Finding]:
-    bindings = _bindings_around(event, context)
-    checkpoint = context.state(CELLS, event.stream).checkpoint if bindings else None
+    bindings = _bindings_of_cell(event, context)
+    if not bindings:
+        return
+    checkpoint = context.state(CELLS, event.stream).checkpoint
     if checkpoint is None:
         return
-    plan = plan_of(context, id_in(event.stream))
+    plan = plan_of(context, event.stream.subject)
     for payload in event.fact.payloads:
         if binding := bindings.get(payload.arm_id):
             own = plan.locks.arms[payload.arm_id].payload_builder.entrypoint == BUILDER
@@ -183,9 +197,11 @@ def _check_cited(event: Event[Any], due: Mapping[str, Sequence[str]]) -> Iterato
             yield rules.FROZEN_FIRST.broken(f"it does not cite the frozen {name} that it follows")
 
 
-def _bindings_around(event: Event[Any], context: Context) -> Mapping[str, PolicyBinding]:
-    name = campaign_of(context, id_in(event.stream)).plan
-    return read_plan(context, name).policy_bindings if name else {}
+def _bindings_of_cell(event: Event[Any], context: Context) -> Mapping[str, PolicyBinding]:
+    name = campaign_of(context, event.stream.subject).plan
+    if not name:
+        return {}
+    return read_plan(context, name).policy_bindings
 
 
 POLICY_ARMS = Aggregate.of_guards(

@@ -21,6 +21,7 @@ _BOUND = (
 
 
 def stage_before(stage: Stage) -> Stage | None:
+    """Return the stage that ``stage`` follows, or None for the first."""
     return None if stage == "fitted" else STAGES[STAGES.index(stage) - 1]
 
 

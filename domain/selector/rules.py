@@ -20,7 +20,7 @@ SOURCES = DISCOVERY_RULES.add(
     "A freeze holds the tasks, groups and scores of all the cells of its discovery campaigns, "
     "which are closed and complete.",
 )
-STANDING = DISCOVERY_RULES.add(
+NOT_RETRACTED = DISCOVERY_RULES.add(
     "discovery.standing",
     "No table is frozen, and no selector fitted or calibrated, on results that are retracted.",
     live_only=True,

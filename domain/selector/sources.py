@@ -1,4 +1,4 @@
-"""A discovery freeze against the campaigns that it was made from."""
+"""Check a discovery freeze against the campaigns that it was made from."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,16 +25,19 @@ def registrations(context: Context) -> dict[str, int]:
 
 def retraction(context: Context, campaigns: Sequence[str]) -> str | None:
     """Describe the first retraction of anything in these campaigns, if there is one."""
+    if not campaigns:
+        return None
     streams, cells = set(map(campaign_stream, campaigns)), tuple(map(cells_prefix, campaigns))
-    for each in context.state(RETRACTIONS, NOTICES) if campaigns else ():
+    for each in context.state(RETRACTIONS, NOTICES):
         if each.fact.stream in streams or each.fact.stream.startswith(cells):
             return f"event {each.index} retracted {each.fact.what}"
     return None
 
 
-def check_standing(context: Context, campaigns: Sequence[str]) -> Iterator[Finding]:
+def check_not_retracted(context: Context, campaigns: Sequence[str]) -> Iterator[Finding]:
+    """Refuse to train on campaigns of which anything was retracted."""
     if notice := retraction(context, campaigns):
-        yield rules.STANDING.broken(
+        yield rules.NOT_RETRACTED.broken(
             f"{notice}, so nothing more is trained on it; run the discovery again as a new study"
         )
 
@@ -54,9 +57,11 @@ def unusable(context: Context, campaign_id: str) -> str | None:
 
 
 def source_citations(context: Context, campaigns: Sequence[str]) -> Mapping[str, Sequence[str]]:
+    """Return the ``refs`` of a freeze: the close and the cells of each campaign."""
+    if not campaigns:
+        return {}
     closes = [head for each in campaigns if (head := context.head(campaign_stream(each)))]
-    cited = {"campaigns": closes, "cells": [cells_prefix(each) for each in campaigns]}
-    return cited if campaigns else {}
+    return {"campaigns": closes, "cells": [cells_prefix(each) for each in campaigns]}
 
 
 def source_problems(context: Context, freeze: Discovery, campaigns: Sequence[str]) -> Iterator[str]:

@@ -20,21 +20,24 @@ from .events import (
     stage_fact,
 )
 from .lifecycle import stage_before
-from .sources import check_standing
+from .sources import check_not_retracted
 
 StageEvent = Event[StageReached]
 Revisions = Mapping[str, StageEvent]
 
 
 def stage_of(event: StageEvent) -> Stage:
+    """Return the stage that an event records."""
     return next(stage for stage in STAGES if event.fact.TYPE.endswith(stage))
 
 
 def revisions_at(context: Context, card: str) -> Revisions:
+    """Return the event of each revision of one kind of selector."""
     return context.state(SELECTORS, selector_stream(card))
 
 
 def every_stage(context: Context) -> list[StageEvent]:
+    """Return the events of every selector, in the ledger's order."""
     cards = context.under(SELECTORS, "selector/").values()
     return sorted((e for revisions in cards for e in revisions.values()), key=lambda e: e.index)
 
@@ -46,10 +49,12 @@ def event_at(context: Context, identity: BundleIdentity) -> StageEvent | None:
 
 
 def bundle_of(event: StageEvent, context: Context) -> Bundle:
+    """Read the bundle that an event attaches."""
     return context.read(event.attachments.get("bundle"), _parse_bundle)
 
 
 def config_of(event: StageEvent, context: Context) -> Any:
+    """Read the config that an event attaches."""
     return context.read(event.attachments.get("config"), _parse_config)
 
 
@@ -92,6 +97,7 @@ def citations(context: Context, bundle: Bundle, ancestry: Ancestry) -> dict[str,
 
 
 def cited_predecessor(event: StageEvent, revisions: Revisions) -> StageEvent | None:
+    """Return the earlier stage that an event cites, if there is one."""
     cited = {each for stage in STAGES for each in event.refs.get(stage, ())}
     return next((each for each in revisions.values() if each.id in cited), None)
 
@@ -114,11 +120,11 @@ def _admit(event: StageEvent, revisions: Revisions, context: Context) -> Iterato
         if ancestry.discovery and (
             held := revision_at(context, ancestry.discovery.revision).frozen
         ):
-            yield from check_standing(context, held.fact.campaigns)
+            yield from check_not_retracted(context, held.fact.campaigns)
 
 
 def _check_config(bundle: Bundle, ancestry: Ancestry, config_hash: str) -> Iterator[Finding]:
-    """Work that was done here must be repeatable from the ledger alone."""
+    """Check that a stage attaches its config, so that it can be repeated from the ledger."""
     lineage, receipt = bundle.content.fit_lineage, bundle.content.calibration_receipt
     named = lineage.fit_config_sha256 if lineage else None
     if bundle.stage == "calibrated":

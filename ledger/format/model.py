@@ -111,16 +111,20 @@ def describe(error: ValidationError, model: type[BaseModel]) -> str:
     """Say which fields are wrong and why. Values are left out, since they may be secret."""
     problems = [_problem(each, model) for each in error.errors(include_url=False)[:_SHOWN_PROBLEMS]]
     more = error.error_count() - _SHOWN_PROBLEMS
-    return "; ".join(problems) + (f"; and {more} more" if more > 0 else "")
+    if more > 0:
+        problems.append(f"and {more} more")
+    return "; ".join(problems)
 
 
 def _problem(detail: Mapping[str, Any], model: type[BaseModel]) -> str:
-    path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in detail["loc"]).lstrip(".")
+    path = "".join(map(_path_step, detail["loc"])).lstrip(".")
     if detail["type"] == "missing":
         return f"{path} is missing"
     if detail["type"] == "extra_forbidden":
         close = _nearest_key([p for p in detail["loc"] if isinstance(p, str)], model)
-        return f"{path} is not a known key" + (f" (did you mean {close}?)" if close else "")
+        if close:
+            return f"{path} is not a known key (did you mean {close}?)"
+        return f"{path} is not a known key"
     if detail["type"] == "model_type":
         message = "should be an object"
     elif detail["type"] == "list_type":
@@ -129,7 +133,15 @@ def _problem(detail: Mapping[str, Any], model: type[BaseModel]) -> str:
         message = f"should be {words}"
     else:
         message = str(detail["msg"]).removeprefix("Value error, ").removeprefix("Input ")
-    return f"{path}: {message}" if path else message
+    if not path:
+        return message
+    return f"{path}: {message}"
+
+
+def _path_step(step: int | str) -> str:
+    if isinstance(step, int):
+        return f"[{step}]"
+    return f".{step}"
 
 
 def _nearest_key(typed: list[str], model: type[BaseModel]) -> str | None:
@@ -140,7 +152,9 @@ def _nearest_key(typed: list[str], model: type[BaseModel]) -> str | None:
         if [*typed[:-1], name] in keys:
             return name
         key = min((key for key in keys if key[-1] == name), key=len)
-        return ".".join(key) if key[1:] else f"{name}, at the top level"
+        if len(key) == 1:
+            return f"{name}, at the top level"
+        return ".".join(key)
     return None
 
 

@@ -75,7 +75,7 @@ class Event(Generic[F]):
     id: EventId
     stream: StreamName
     version: int
-    prev: str | None
+    prev: EventId | None
     seen: int
     """How many events of the ledger its signer had seen."""
     key: KeyId
@@ -85,6 +85,7 @@ class Event(Generic[F]):
     fact: F
 
     def cites(self, name: str, reference: str | None) -> bool:
+        """Say whether ``refs`` lists an event id, or a prefix of streams, under ``name``."""
         return reference in self.refs.get(name, ())
 
 
@@ -96,7 +97,9 @@ class Context(Protocol):
     """The ledger as it stood before an event. Let ``Undecidable`` pass through ``admit``."""
 
     @property
-    def origin(self) -> str | None: ...
+    def origin(self) -> str | None:
+        """The ledger's name, or None before its first event."""
+        ...
 
     def root(self, size: int) -> bytes | None:
         """Return the tree's root at ``size``. A rule asks for no more than its event has seen."""
@@ -142,6 +145,8 @@ Guard = Callable[[Event[Any], Context], Iterable[Finding]]
 
 @dataclass(frozen=True, eq=False)
 class Aggregate(Generic[S]):
+    """One kind of stream: its event types, its state, and the rules that its events meet."""
+
     name: str
     streams: str
     """A regular expression for the whole names of its streams. Aggregates may share a stream."""
@@ -178,6 +183,7 @@ class Aggregate(Generic[S]):
         return re.compile(self.streams)
 
     def owns(self, stream: str) -> bool:
+        """Say whether a stream's name is one of this aggregate's."""
         return self._pattern.fullmatch(stream) is not None
 
 
@@ -215,4 +221,5 @@ class Catalog:
         return self._guards[fact.TYPE]
 
     def find(self, type_name: str, schema: int) -> tuple[Aggregate[Any], type[Fact]] | None:
+        """Return the aggregate and the class of a type and schema, or None if it is unknown."""
         return self._table.get((type_name, schema))

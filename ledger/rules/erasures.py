@@ -20,16 +20,17 @@ DONE = RULES.add(
 
 
 class Erasures(Mapping[str, int]):
-    """Attachment name → index of the event that erased it.
+    """By attachment name, the index of the event that erased it.
 
-    A campaign can have 100,000 attachments, too many to copy for each event. So they lie in
-    layers, and the newest two are merged whenever they reach the same size.
+    A campaign can have 100,000 attachments, too many to copy for each event. So they lie in layers,
+    and the newest two are merged whenever they reach the same size.
     """
 
     def __init__(self, *layers: Mapping[str, int]) -> None:
         self._layers = layers
 
     def adding(self, name: str, index: int) -> "Erasures":
+        """Return these erasures and one more, leaving this object as it was."""
         older, newest = list(self._layers), {name: index}
         while older and len(older[-1]) <= len(newest):
             newest = {**older.pop(), **newest}
@@ -49,6 +50,8 @@ class Erasures(Mapping[str, int]):
 
 
 class AttachmentErased(Fact):
+    """An admin removed an erasable attachment, and says why."""
+
     TYPE = "attachment.erased"
     ROLE = "admin"
 
@@ -60,16 +63,21 @@ class AttachmentErased(Fact):
 
 
 def admit(event: Event[AttachmentErased], _: Erasures, __: Context) -> Iterator[Finding]:
+    """Refuse the erasure of a plain attachment."""
     if not is_erasable(event.fact.attachment):
         yield ERASABLE.broken(f"{event.fact.attachment} is a plain attachment")
 
 
 def evolve(erased: Erasures, event: Event[AttachmentErased]) -> Erasures:
+    """Note the first erasure of each attachment."""
     name = event.fact.attachment
-    return erased if name in erased else erased.adding(name, event.index)
+    if name in erased:
+        return erased
+    return erased.adding(name, event.index)
 
 
 def review(_: str, erased: Erasures, context: Context) -> Iterator[Finding]:
+    """Warn of each attachment that was erased on record and is still there."""
     for name, index in erased.items():
         if is_erasable(name) and context.read_if_kept(name, len) is not None:
             yield DONE.broken(

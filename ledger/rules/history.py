@@ -22,7 +22,10 @@ _PARSED_KEPT = 64
 
 
 class Stream(NamedTuple):
-    """An audit holds one for each stream, so it is made of tuples, which are small."""
+    """A stream's newest version and event, and the state that each aggregate has of it.
+
+    An audit holds one for each stream, so it is made of tuples, which are small.
+    """
 
     version: int = 0
     head: EventId | None = None
@@ -32,6 +35,7 @@ class Stream(NamedTuple):
     first: EventId | None = None
 
     def state(self, aggregate: Aggregate[S]) -> S:
+        """Return an aggregate's state of this stream."""
         for owner, state in self.states:
             if owner is aggregate:
                 return state
@@ -44,6 +48,7 @@ class Stream(NamedTuple):
         return Stream(leaf.body.version, leaf.id, self.states, opaque, self.first or leaf.id)
 
     def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
+        """Return the stream after an event that takes effect."""
         states = dict(self.states)
         states[aggregate] = aggregate.evolve(states.get(aggregate, aggregate.initial), event)
         first = self.first or event.id
@@ -54,7 +59,7 @@ EMPTY = Stream()
 
 
 class History(ABC):
-    """Implements ``Context``."""
+    """The ``Context`` that rules read. A subclass says where its streams and files come from."""
 
     origin: str | None = None
 
@@ -62,17 +67,23 @@ class History(ABC):
         self._parsed: dict[tuple[str, Callable[[bytes], Any]], Any] = {}
 
     @abstractmethod
-    def stream(self, name: str) -> Stream: ...
+    def stream(self, name: str) -> Stream:
+        """Return a stream as it stands, or ``EMPTY`` if it has no event."""
+        ...
 
     @abstractmethod
-    def streams_under(self, prefix: str) -> Iterable[str]: ...
+    def streams_under(self, prefix: str) -> Iterable[str]:
+        """Return the names of the streams under a prefix, oldest first."""
+        ...
 
     @abstractmethod
     def root(self, size: int) -> bytes | None:
         """Return the root at ``size``, or None if the ledger has not been that large."""
 
     @abstractmethod
-    def index_of(self, event_id: str) -> int | None: ...
+    def index_of(self, event_id: str) -> int | None:
+        """Return an event's place in the ledger, or None if there is no such event."""
+        ...
 
     @abstractmethod
     def stored(self, name: str) -> bytes | None:
@@ -81,29 +92,37 @@ class History(ABC):
     def content(self, name: str) -> bytes | None:
         """Return an attachment's content, or None if it is absent or has other bytes."""
         stored = self.stored(name)
-        return None if stored is None else content_of(name, stored)
+        if stored is None:
+            return None
+        return content_of(name, stored)
 
     @property
     def keys(self) -> Keys:
+        """Every key that has been granted so far."""
         return self.stream(STREAM).state(KEYS)
 
     def head(self, stream: str) -> EventId | None:
+        """Return the id of a stream's newest event."""
         return self.stream(stream).head
 
     def first(self, stream: str) -> EventId | None:
+        """Return the id of a stream's first event."""
         return self.stream(stream).first
 
     def state(self, aggregate: Aggregate[S], stream: str) -> S:
+        """Return a stream's state, or raise Undecidable if it holds an unknown event."""
         folded = self.stream(stream)
         if folded.opaque:
             raise Undecidable(f"{stream} holds an event that this version cannot apply")
         return folded.state(aggregate)
 
     def under(self, aggregate: Aggregate[S], prefix: str) -> Mapping[str, S]:
+        """Return the state of each of an aggregate's streams under a prefix."""
         names = filter(aggregate.owns, self.streams_under(prefix))
         return {name: self.state(aggregate, name) for name in names}
 
     def read(self, name: str | None, parse: Callable[[bytes], T]) -> T:
+        """Return an attachment, checked and parsed. See ``Context.read``."""
         if name is None:
             raise InputError("the event lacks an attachment that its type needs")
         key = (name, parse)
@@ -112,8 +131,9 @@ class History(ABC):
             return value
         content = self.content(name)
         if content is None:
-            absent = self.stored(name) is None
-            raise _Unreadable(f"attachment {name} is {'absent' if absent else 'damaged'}")
+            if self.stored(name) is None:
+                raise _Unreadable(f"attachment {name} is absent")
+            raise _Unreadable(f"attachment {name} is damaged")
         value = parse(content)
         if not is_erasable(name):
             self._parsed[key] = value
@@ -122,6 +142,7 @@ class History(ABC):
         return value
 
     def read_if_kept(self, name: str | None, parse: Callable[[bytes], T]) -> T | None:
+        """Like :meth:`read`, but return None if the attachment is absent or damaged."""
         try:
             return self.read(name, parse)
         except _Unreadable:

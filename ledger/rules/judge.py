@@ -1,12 +1,12 @@
 """Judging one event. The writer and the audit both call :func:`judge`, and nothing else decides."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ..errors import EvalledgerError, InputError
 from ..findings import Finding
 from ..format.leaf import Body, Leaf
-from ..format.names import KeyId, StreamName
+from ..format.names import EventId, KeyId, StreamName
 from ..format.signing import PublicKey
 from . import checks
 from .aggregate import Aggregate, Catalog, Event, Fact, Undecidable
@@ -22,6 +22,8 @@ class Accepted(NamedTuple):
 
 
 class Judgement(NamedTuple):
+    """What :func:`judge` found in an event, and what the event does to its stream."""
+
     findings: list[Finding]
     stream: Stream
     """The event's stream after it."""
@@ -41,7 +43,7 @@ def judge(
         leaf, index, history.origin, history.keys, catalog, signature_checked=signature_checked
     )
     if isinstance(outcome, Finding):
-        return _after(leaf, before, outcome, findings)
+        return _apply(leaf, before, outcome, findings)
 
     aggregate, event = outcome.aggregate, outcome.event
     try:
@@ -53,19 +55,19 @@ def judge(
     except Undecidable as reason:
         findings.append(checks.DECIDABLE.broken(f"its rules were not all applied: {reason}"))
     except Exception as error:
-        findings.append(_unreplayable(error))
-    return _after(leaf, before, outcome, findings)
+        findings.append(_replay_failure(error))
+    return _apply(leaf, before, outcome, findings)
 
 
 def follow(leaf: Leaf, index: int, history: History, catalog: Catalog) -> Judgement:
-    """Give an event its effect, for one that another process judges. Ignore the findings."""
+    """Apply an event to its stream without its rules, because another process checks those."""
     outcome = authenticate(
         leaf, index, history.origin, history.keys, catalog, signature_checked=True
     )
-    return _after(leaf, history.stream(leaf.body.stream), outcome, [])
+    return _apply(leaf, history.stream(leaf.body.stream), outcome, [])
 
 
-def _after(
+def _apply(
     leaf: Leaf, before: Stream, outcome: Accepted | Finding, findings: list[Finding]
 ) -> Judgement:
     if isinstance(outcome, Finding):
@@ -73,11 +75,14 @@ def _after(
     try:
         return Judgement(findings, before.evolved(outcome.aggregate, outcome.event), outcome.event)
     except Exception as error:
-        return Judgement([*findings, _unreplayable(error)], before.past(leaf), None)
+        return Judgement([*findings, _replay_failure(error)], before.past(leaf), None)
 
 
-def _unreplayable(error: Exception) -> Finding:
-    """Someone with a valid key can sign anything, and that must not end the audit."""
+def _replay_failure(error: Exception) -> Finding:
+    """Turn an exception in a rule into a finding.
+
+    Someone with a valid key can sign anything, and that must not end the audit.
+    """
     if isinstance(error, InputError):
         return checks.REPLAY.broken(str(error))
     if isinstance(error, EvalledgerError | MemoryError):
@@ -126,7 +131,7 @@ def authenticate(
     body = leaf.body
     if origin is not None and body.origin != origin:
         return checks.ORIGIN.broken(f"it was signed for the ledger {body.origin}, not {origin}")
-    signer = _opener(body) if index == 0 else _signer(body, index, keys)
+    signer = _signer(body, index, keys)
     if isinstance(signer, Finding):
         return signer
     public_key, role = signer
@@ -156,7 +161,7 @@ def event_of(leaf: Leaf, index: int, model: type[Fact]) -> Event[Fact]:
         leaf.id,
         StreamName(body.stream),
         body.version,
-        body.prev,
+        cast("EventId | None", body.prev),
         body.seen.size,
         KeyId(body.key),
         body.time,
@@ -166,7 +171,7 @@ def event_of(leaf: Leaf, index: int, model: type[Fact]) -> Event[Fact]:
     )
 
 
-def _opener(body: Body) -> tuple[PublicKey, str] | Finding:
+def _first_signer(body: Body) -> tuple[PublicKey, str] | Finding:
     if (body.stream, body.type) != (STREAM, LedgerOpened.TYPE):
         return OPENED.broken(f"the first event is {body.type}")
     try:
@@ -179,6 +184,8 @@ def _opener(body: Body) -> tuple[PublicKey, str] | Finding:
 
 
 def _signer(body: Body, index: int, keys: Keys) -> tuple[PublicKey, str] | Finding:
+    if index == 0:
+        return _first_signer(body)
     grant = keys.grants.get(body.key)
     if grant is None or grant.granted_at >= index:
         return checks.KEY.broken(f"key {body.key[:8]} had not been granted")

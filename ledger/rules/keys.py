@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 from ..findings import Finding, Rulebook, Scope, Weight
 from ..format.free_text import Message, Verbatim
 from ..format.model import Count, Sha256
+from ..format.names import KeyId
 from ..format.signing import PublicKey
 from .aggregate import ROLES, Aggregate, Context, Event, Fact
 
@@ -39,6 +40,8 @@ WrittenKey = Annotated[str, AfterValidator(_written_key), Verbatim]
 
 
 class LedgerOpened(Fact):
+    """Event 0, which names the first admin key and the first log key."""
+
     TYPE = "ledger.opened"
     ROLE = "admin"
 
@@ -50,6 +53,8 @@ class LedgerOpened(Fact):
 
 
 class KeyGranted(Fact):
+    """An admin gives a public key one role, and says who holds it."""
+
     TYPE = "key.granted"
     ROLE = "admin"
 
@@ -63,6 +68,8 @@ class KeyGranted(Fact):
 
 
 class KeyRevoked(Fact):
+    """An admin ends a key's role. It may have been misused since ``suspect_from``."""
+
     TYPE = "key.revoked"
     ROLE = "admin"
 
@@ -79,12 +86,14 @@ KeyFact = LedgerOpened | KeyGranted | KeyRevoked
 
 @dataclass(frozen=True)
 class Grant:
+    """One key, its role, and the indexes between which it may sign."""
+
     key: PublicKey
     role: str
     holder: str | None
     """The admin's word for who has the key. Event 0 names none."""
     granted_at: int
-    granted_by: str
+    granted_by: KeyId
     revoked_at: int | None = None
     suspect_from: int | None = None
 
@@ -95,6 +104,8 @@ class Grant:
 
 @dataclass(frozen=True)
 class Keys:
+    """The state of the ``keys`` stream: every grant, by key id."""
+
     grants: Mapping[str, Grant] = field(default_factory=dict[str, Grant])
 
     def valid(self, role: str, index: int) -> list[Grant]:
@@ -103,14 +114,16 @@ class Keys:
 
     def suspects(self) -> dict[str, int]:
         """Return, for each suspect key, the index from which its signatures are in doubt."""
-        doubt: dict[str, int] = {}
+        suspect_from: dict[str, int] = {}
         for key_id, grant in self.grants.items():
-            granter = doubt.get(grant.granted_by)
+            granter = suspect_from.get(grant.granted_by)
             if granter is not None and grant.granted_at >= granter and grant.granted_at > 0:
-                doubt[key_id] = grant.granted_at
+                suspect_from[key_id] = grant.granted_at
             if grant.suspect_from is not None:
-                doubt[key_id] = min(grant.suspect_from, doubt.get(key_id, grant.suspect_from))
-        return doubt
+                suspect_from[key_id] = min(
+                    grant.suspect_from, suspect_from.get(key_id, grant.suspect_from)
+                )
+        return suspect_from
 
 
 class Keyed(Protocol):
@@ -121,6 +134,7 @@ class Keyed(Protocol):
 
 
 def admit(event: Event[KeyFact], keys: Keys, _: Context | None = None) -> Iterator[Finding]:
+    """Name the rules that an opening, a grant or a revocation breaks."""
     fact = event.fact
     if isinstance(fact, LedgerOpened) and event.index > 0:
         yield OPENED.broken("the ledger is opened a second time")
@@ -149,6 +163,7 @@ def _admit_revocation(fact: KeyRevoked, keys: Keys, index: int) -> Iterator[Find
 
 
 def evolve(keys: Keys, event: Event[KeyFact]) -> Keys:
+    """Apply a grant or a revocation. The first of each counts for a key."""
     grants = dict(keys.grants)
     for grant in _grants(event):
         grants.setdefault(grant.key.id, grant)

@@ -29,7 +29,7 @@ def open_seal(data: bytes, history: History, size: int) -> Seal | Finding:
 def check_extends(
     kept: Seal, origin: str | None, root: Callable[[int], bytes | None]
 ) -> Finding | None:
-    """Compare with a seal that the reader kept, and so vouches for."""
+    """Return a finding unless the ledger begins with the events of a seal that was kept."""
     if kept.origin != origin:
         return checks.SINCE.broken(f"the kept seal is of the ledger {kept.origin}, not {origin}")
     found = root(kept.size)

@@ -14,12 +14,12 @@ from .writer_history import WriterHistory, damaged, parse_stored
 
 def verify_tail(
     database: Database,
-    snapshot: WriterHistory,
+    history: WriterHistory,
     catalog: Catalog,
     sealed: int,
     own: Container[bytes],
 ) -> None:
-    """Verify the events after the first ``sealed``, and with them the snapshot's root.
+    """Verify the events after the first ``sealed``, and with them the history's root.
 
     ``own`` holds the hashes of leaves that this process judged and signed.
 
@@ -27,24 +27,27 @@ def verify_tail(
         EvidenceError: One of them is not authentic, or not in its place.
     """
     edge = merkle.TreeEdge.of(database.node, sealed)
-    keys = snapshot.keys
+    keys = history.keys
 
     def root(size: int) -> bytes | None:
-        return edge.root() if size == edge.size else snapshot.root(size)
+        if size == edge.size:
+            return edge.root()
+        return history.root(size)
 
-    for index, row in enumerate(islice(database.rows(sealed), snapshot.size - sealed), sealed):
+    for index, row in enumerate(islice(database.rows(sealed), history.size - sealed), sealed):
         if (hashed := merkle.leaf_hash(row.leaf)) in own:
             edge.append(hashed)
             continue
         leaf = parse_stored(row.leaf, index)
         body = leaf.body
         head = database.id_at(body.stream, body.version - 1)
-        for finding in check_place(body, index, body.version - 1 if head else 0, head, root):
+        version = body.version - 1 if head else 0
+        for finding in check_place(body, index, version, head, root):
             damaged(finding, index, body.stream)
-        outcome = authenticate(leaf, index, snapshot.origin, keys, catalog)
+        outcome = authenticate(leaf, index, history.origin, keys, catalog)
         if isinstance(outcome, Finding) and outcome.fails:
             damaged(outcome, index, body.stream)
         if row.columns != IndexColumns.of(leaf, index, edge.append(hashed)):
             damaged(checks.INDEX.broken("its index columns differ from it"), index, body.stream)
-    if edge.root() != snapshot.root(snapshot.size):
+    if edge.root() != history.root(history.size):
         damaged(checks.INDEX.broken("the stored tree is not that of the events"), None, None)

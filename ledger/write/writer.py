@@ -30,15 +30,19 @@ _MOST_CONFLICTS = 1000
 
 
 class KeyAndSealStore(Protocol):
-    """What a writer keeps outside the ledger."""
+    """What a writer keeps outside the ledger: private keys, and the newest seal it has seen."""
 
     def signer(self, grants: Sequence[Grant]) -> Signer | None:
         """Return the private key of one of ``grants``, if any is at hand."""
         ...
 
-    def remembered(self, fingerprint: str) -> Seal | None: ...
+    def remembered(self, fingerprint: str) -> Seal | None:
+        """Return the newest seal that was kept of a ledger, if any."""
+        ...
 
-    def remember(self, fingerprint: str, seal: Seal) -> None: ...
+    def remember(self, fingerprint: str, seal: Seal) -> None:
+        """Keep a seal, so that a later rollback of that ledger is noticed."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class EventDraft:
     refs: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
     attachments: Mapping[str, Attachment] = field(default_factory=dict[str, Attachment])
     signer: Signer | None = None
-    """By default, a valid key of the fact's role from the writer's custody."""
+    """By default, a valid key of the fact's role among those that the writer holds."""
 
 
 @dataclass(frozen=True)
@@ -87,25 +91,26 @@ class Writer:
     Every method may raise StorageError, or EvidenceError if what it reads is damaged.
     """
 
-    def __init__(self, store: Store, catalog: Catalog, custody: KeyAndSealStore) -> None:
+    def __init__(self, store: Store, catalog: Catalog, keys_and_seals: KeyAndSealStore) -> None:
         self.store = store
         self._catalog = catalog
-        self._custody = custody
-        self._snapshot = WriterHistory(store, catalog)
+        self._keys_and_seals = keys_and_seals
+        self._history = WriterHistory(store, catalog)
         self._lock = threading.RLock()
-        self._own: set[bytes] = set()
+        self._unsealed_hashes: set[bytes] = set()
         self._sealed_at = time.monotonic()
-        self._checked = False
+        self._fork_checked = False
         self._viewing = False
 
     def open_ledger(self, origin: str, admin: Signer, log: Signer) -> str:
         """Write event 0 to an empty store, and return the fingerprint."""
-        self._snapshot.origin = origin
+        self._history.origin = origin
         opened = LedgerOpened(admin=str(admin.public), log=str(log.public))
         return self.append(EventDraft("keys", opened, signer=admin)).id
 
     @property
     def fingerprint(self) -> str:
+        """The id of event 0, by which readers know this ledger."""
         with self._lock:
             return self.store.node(0, 1).hex()
 
@@ -115,12 +120,12 @@ class Writer:
         with self._lock:
             if self._viewing:
                 raise RuntimeError("the writer was called from inside a view or a decision")
-            if not self._checked:
-                self._check_past()
-            self._snapshot.refresh()
+            if not self._fork_checked:
+                self._require_no_fork()
+            self._history.refresh()
             self._viewing = True
             try:
-                yield self._snapshot
+                yield self._history
             except Undecidable as reason:
                 raise EvidenceError(f"{reason}; see: evalledger audit") from None
             finally:
@@ -146,14 +151,14 @@ class Writer:
         """
         for _ in range(_MOST_CONFLICTS):
             try:
-                with self.view() as snapshot:
-                    events = self._record(decision(snapshot), snapshot)
+                with self.view() as history:
+                    events = self._record(decision(history), history)
             except Conflict:
                 continue
             if time.monotonic() - self._sealed_at > _SEAL_EVERY_SECONDS:
                 self.seal_if_possible()
             return events
-        raise StorageError("other writers keep changing what this step rests on; try again")
+        raise StorageError("other writers keep changing what this step has read; try again")
 
     def seal(self) -> Seal:
         """Verify what is new, then seal all that is stored, and remember the seal.
@@ -165,51 +170,51 @@ class Writer:
 
     def seal_if_written(self) -> None:
         """Seal, if this writer has recorded anything since it last did and has a log key."""
-        if self._own:
+        if self._unsealed_hashes:
             self.seal_if_possible()
 
     def seal_if_possible(self) -> Seal | None:
         """Like :meth:`seal`, but without a log key leave that to someone who has one."""
         with self._lock:
             self._sealed_at = time.monotonic()
-            newest = self._check_past()
-            snapshot = self._snapshot
-            log_key = self._custody.signer(snapshot.keys.valid("log", snapshot.size))
-            if newest is None or newest.size < snapshot.size:
+            newest = self._require_no_fork()
+            history = self._history
+            log_key = self._keys_and_seals.signer(history.keys.valid("log", history.size))
+            if newest is None or newest.size < history.size:
                 if log_key is None:
                     return None
-                sealed = newest.size if newest else 0
-                verify_tail(self.store, snapshot, self._catalog, sealed, self._own)
-                root = snapshot.edge.root()
-                newest = Seal.sign(snapshot.origin or "", snapshot.size, root, log_key)
+                sealed = _size_of(newest)
+                verify_tail(self.store, history, self._catalog, sealed, self._unsealed_hashes)
+                root = history.edge.root()
+                newest = Seal.sign(history.origin or "", history.size, root, log_key)
                 self.store.add_seal(newest)
-            self._own.clear()
-            self._custody.remember(self.fingerprint, newest)
+            self._unsealed_hashes.clear()
+            self._keys_and_seals.remember(self.fingerprint, newest)
             return newest
 
     def sealed_size(self) -> int:
         """Seal if possible, and return how many events are under a seal."""
         with self._lock:
-            newest = self.seal_if_possible() or self._check_past()
-        return newest.size if newest else 0
+            newest = self.seal_if_possible() or self._require_no_fork()
+        return _size_of(newest)
 
     def holds(self, role: str) -> bool:
         """Say whether a valid key of this role is at hand."""
-        with self.view() as snapshot:
-            return self._custody.signer(snapshot.keys.valid(role, snapshot.size)) is not None
+        with self.view() as history:
+            return self._keys_and_seals.signer(history.keys.valid(role, history.size)) is not None
 
     def signer(self, role: str, among: Collection[str] = ()) -> Signer:
         """Return a key of this role that is valid now, or raise InputError.
 
         ``among``, unless empty, holds the only key ids that will do.
         """
-        with self.view() as snapshot:
-            return self._signer(role, snapshot, among)
+        with self.view() as history:
+            return self._signer(role, history, among)
 
-    def _signer(self, role: str, snapshot: WriterHistory, among: Collection[str] = ()) -> Signer:
-        grants = snapshot.keys.valid(role, snapshot.next_index)
-        signer = self._custody.signer([g for g in grants if not among or g.key.id in among])
-        if signer is None and among and self._custody.signer(grants):
+    def _signer(self, role: str, history: WriterHistory, among: Collection[str] = ()) -> Signer:
+        grants = history.keys.valid(role, history.next_index)
+        signer = self._keys_and_seals.signer([g for g in grants if not among or g.key.id in among])
+        if signer is None and among and self._keys_and_seals.signer(grants):
             raise RefusedError(f"the plan names the {role} keys that count, and yours is not one")
         return signer or self._no_key(role)
 
@@ -220,19 +225,18 @@ class Writer:
         )
 
     def _record(
-        self, items: Iterable[EventDraft | SignedEvent], snapshot: WriterHistory
+        self, items: Iterable[EventDraft | SignedEvent], history: WriterHistory
     ) -> list[Event[Fact]]:
         leaves: list[Leaf] = []
         files: list[Attachment] = []
         events: list[Event[Fact]] = []
         for item in items:
-            signed = self._sign(item, snapshot) if isinstance(item, EventDraft) else item
-            leaf, index = signed.leaf, snapshot.next_index
-            carried = _carried(signed, check=signed is item)
-            snapshot.hold(carried)
-            judgement = judge(
-                leaf, index, snapshot, self._catalog, signature_checked=signed is not item
-            )
+            signed_here = isinstance(item, EventDraft)
+            signed = self._signed(item, history)
+            leaf, index = signed.leaf, history.next_index
+            carried = _attachments_of(signed, check=not signed_here)
+            history.hold(carried)
+            judgement = judge(leaf, index, history, self._catalog, signature_checked=signed_here)
             broken = [
                 finding.at(None, leaf.body.stream)
                 for finding in judgement.findings
@@ -241,32 +245,39 @@ class Writer:
             if broken or judgement.event is None:
                 causes = "; ".join(f"{each.message} [{each.rule.id}]" for each in broken[:5])
                 raise RefusedError(f"{leaf.body.type} was refused: {causes}", broken)
-            snapshot.add(leaf, judgement.stream)
+            history.add(leaf, judgement.stream)
             leaves.append(leaf)
             files += carried
             events.append(judgement.event)
         if not leaves:
             return []
-        shift = self.store.append(leaves, files, snapshot.basis) - snapshot.size
-        snapshot.stored_at(snapshot.size + shift, leaves)
-        self._own.update(leaf.hash for leaf in leaves)
-        return [replace(each, index=each.index + shift) for each in events] if shift else events
+        shift = self.store.append(leaves, files, history.read_set) - history.size
+        history.stored_at(history.size + shift, leaves)
+        self._unsealed_hashes.update(leaf.hash for leaf in leaves)
+        if not shift:
+            return events
+        # Other writers appended meanwhile, so the events stand later than they were judged to.
+        return [replace(each, index=each.index + shift) for each in events]
 
-    def _sign(self, draft: EventDraft, snapshot: WriterHistory) -> SignedEvent:
-        signer = draft.signer or self._signer(draft.fact.ROLE, snapshot)
-        leaf = sign_leaf(body_for(draft, snapshot, snapshot.size), signer)
+    def _signed(self, draft: EventDraft | SignedEvent, history: WriterHistory) -> SignedEvent:
+        if isinstance(draft, SignedEvent):
+            return draft
+        signer = draft.signer or self._signer(draft.fact.ROLE, history)
+        leaf = sign_leaf(body_for(draft, history, history.size), signer)
         return SignedEvent(leaf, list(draft.attachments.values()))
 
-    def _check_past(self) -> Seal | None:
+    def _require_no_fork(self) -> Seal | None:
         """Refuse to fork: the events must extend the remembered seal and the stored one."""
         # Seals are read before the size, so that one made meanwhile cannot look too large.
-        kept = self._custody.remembered(self.fingerprint) if self.store.size() else None
+        kept = None
+        if self.store.size():
+            kept = self._keys_and_seals.remembered(self.fingerprint)
         stored = self.store.newest_seal()
-        snapshot = self._snapshot
-        snapshot.refresh()
-        if snapshot.size and not snapshot.keys.grants:
+        history = self._history
+        history.refresh()
+        if history.size and not history.keys.grants:
             damaged(checks.INDEX.broken("the keys stream is missing"), None, None)
-        if kept and (finding := check_extends(kept, snapshot.origin, snapshot.root)):
+        if kept and (finding := check_extends(kept, history.origin, history.root)):
             if not self.store.takes_events():
                 raise closed_copy("this database")
             raise EvidenceError(
@@ -274,19 +285,27 @@ class Writer:
                 "go back to its newest copy, or start a new one with: evalledger init",
                 [finding],
             )
-        newest = None if stored is None else open_seal(stored, snapshot, snapshot.size)
+        newest = None
+        if stored is not None:
+            newest = open_seal(stored, history, history.size)
         if isinstance(newest, Finding):
             damaged(newest, None, None)
-        self._checked = True
+        self._fork_checked = True
         return newest
 
 
-def _carried(signed: SignedEvent, *, check: bool) -> list[Attachment]:
+def _size_of(seal: Seal | None) -> int:
+    if seal is None:
+        return 0
+    return seal.size
+
+
+def _attachments_of(signed: SignedEvent, *, check: bool) -> list[Attachment]:
     """Return the attachments that the leaf names, each of which must come with it."""
     given = {each.name: each for each in signed.attachments}
     names = signed.leaf.body.attachments.values()
-    for name in names if check else ():
-        if name not in given or content_of(name, given[name].stored) is None:
+    for name in names:
+        if check and (name not in given or content_of(name, given[name].stored) is None):
             finding = checks.BYTES.broken(f"attachment {name} did not come with it, whole")
             raise RefusedError(f"{signed.leaf.body.type} was refused: {finding.message}", [finding])
     return [given[name] for name in names]

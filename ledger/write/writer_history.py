@@ -1,6 +1,6 @@
 """The writer's history: the streams that a decision reads, loaded and authenticated on demand."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from ..errors import EvidenceError, InputError
@@ -17,7 +17,10 @@ from ..store.source import Database, ReadSet
 
 
 def damaged(finding: Finding, index: int | None, stream: str | None) -> NoReturn:
-    place = "" if index is None else f"event {index}: "
+    """Raise the EvidenceError by which a writer refuses to go on with a damaged ledger."""
+    place = ""
+    if index is not None:
+        place = f"event {index}: "
     raise EvidenceError(
         f"the ledger is damaged, so nothing more is signed: {place}{finding.message}. "
         "See all that is wrong with: evalledger audit",
@@ -26,6 +29,7 @@ def damaged(finding: Finding, index: int | None, stream: str | None) -> NoReturn
 
 
 def parse_stored(raw: bytes, index: int) -> Leaf:
+    """Parse a stored leaf, or raise EvidenceError."""
     try:
         return Leaf.parse(raw)
     except InputError as error:
@@ -51,14 +55,17 @@ class WriterHistory(History):
 
     @property
     def size(self) -> int:
+        """How many stored events it covers."""
         return self.edge.size
 
     @property
     def next_index(self) -> int:
+        """The index that the next event of the batch would have."""
         return self.size + len(self._pending_ids)
 
     @property
-    def basis(self) -> ReadSet:
+    def read_set(self) -> ReadSet:
+        """What the decision has read, which must be unchanged when its batch is stored."""
         return ReadSet(self.size, self._read, tuple(self._prefixes))
 
     def refresh(self) -> None:
@@ -74,14 +81,19 @@ class WriterHistory(History):
             self._move_to(merkle.TreeEdge.of(self._database.node, size))
 
     def hold(self, attachments: Iterable[Attachment]) -> None:
+        """Let rules read attachments that are not stored yet."""
         self._pending_files.update((each.name, each.stored) for each in attachments)
 
     def add(self, leaf: Leaf, stream: Stream) -> None:
+        """Put a judged event in the batch, with its stream as it is afterwards."""
         self._pending_ids[leaf.id] = self.next_index
         self._pending[leaf.body.stream] = stream
 
     def stored_at(self, first_index: int, leaves: Sequence[Leaf]) -> None:
-        """Keep the pending states, unless others' events moved the batch to other indexes."""
+        """End a batch that was stored from ``first_index`` on.
+
+        Its states are kept, unless others' events moved it to other indexes.
+        """
         if first_index == self.size:
             self._loaded.update(self._pending)
             # A copy, so that Ctrl-C cannot leave the edge half moved.
@@ -106,8 +118,10 @@ class WriterHistory(History):
         return iter(dict.fromkeys([*self._database.streams_under(prefix, self.size), *pending]))
 
     def root(self, size: int) -> bytes | None:
-        if size >= self.size:
-            return self._root if size == self.size else None
+        if size > self.size:
+            return None
+        if size == self.size:
+            return self._root
         return merkle.root(self._database.node, size)
 
     def index_of(self, event_id: str) -> int | None:
@@ -116,8 +130,9 @@ class WriterHistory(History):
         return self._database.index_of(event_id)
 
     def stored(self, name: str) -> bytes | None:
-        pending: Mapping[str, bytes] = self._pending_files
-        return pending[name] if name in pending else self._database.attachment(name)
+        if name in self._pending_files:
+            return self._pending_files[name]
+        return self._database.attachment(name)
 
     def events(self, name: str) -> Iterator[Event[Fact]]:
         """Yield the stored events of one stream that take effect, each authenticated."""

@@ -14,7 +14,12 @@ from ....domain.selector import rules
 from ....domain.selector.discoveries import DISCOVERIES, every_freeze, revision_at
 from ....domain.selector.events import DiscoveryFrozen, discovery_stream
 from ....domain.selector.harvest import candidate_releases
-from ....domain.selector.sources import check_standing, registrations, source_citations, unusable
+from ....domain.selector.sources import (
+    check_not_retracted,
+    registrations,
+    source_citations,
+    unusable,
+)
 from ....ledger.audit.audited import Audited
 from ....ledger.errors import InputError, RefusedError
 from ....ledger.findings import Finding
@@ -99,7 +104,7 @@ def _find_sources(context: Context, freeze: Discovery) -> list[str]:
 def _hindrance(context: Context, campaign_id: str) -> Finding | None:
     if reason := unusable(context, campaign_id):
         return rules.SOURCES.broken(f"{campaign_id} cannot train a selector: {reason}")
-    return next(check_standing(context, [campaign_id]), None)
+    return next(check_not_retracted(context, [campaign_id]), None)
 
 
 def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
