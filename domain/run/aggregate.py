@@ -7,6 +7,7 @@ from typing import get_args
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.attachments import is_erasable
+from ...ledger.format.names import EventId, StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from .assessment import abbreviate_list
 from .contents import Contents, Facts
@@ -69,9 +70,11 @@ _NO_FACTS = Facts()
 
 @dataclass(frozen=True)
 class Run:
+    """The state of one run's stream."""
+
     stage: int = _UNOPENED
     opened: RunOpened | None = None
-    opened_id: str | None = None
+    opened_id: EventId | None = None
     closed: RunClosed | None = None
     facts: Facts = _NO_FACTS
     """Dropped at the close, so that an audit holds the records of open runs only."""
@@ -79,12 +82,15 @@ class Run:
 
 
 def evolve(run: Run, event: Event[RunFact]) -> Run:
+    """Return the run's state after an event. A closed run no longer changes."""
     fact = event.fact
     if run.closed is not None:
         return run
     run = replace(run, stage=max(run.stage, _STAGES[fact.TYPE]))
     if isinstance(fact, RunOpened):
-        return run if run.opened else replace(run, opened=fact, opened_id=event.id)
+        if run.opened:
+            return run
+        return replace(run, opened=fact, opened_id=event.id)
     if isinstance(fact, RunClosed):
         return replace(run, closed=fact, facts=_NO_FACTS)
     measures = fact.measures if isinstance(fact, RunMeasured) else ()
@@ -93,6 +99,7 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
 
 
 def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding]:
+    """Yield a finding for each rule of a run that the event breaks."""
     fact, stage = event.fact, _STAGES[event.fact.TYPE]
     if run.closed is not None:
         yield ORDER.broken("the run is closed")
@@ -105,7 +112,8 @@ def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding
     if run.opened is None:
         yield ORDER.broken("the run was not opened")
     elif stage < run.stage:
-        yield ORDER.broken(f"it comes after {'figures' if run.stage == _MEASURING else 'records'}")
+        later = "figures" if run.stage == _MEASURING else "records"
+        yield ORDER.broken(f"it comes after {later}")
 
     contents = run.facts.contents
     if run.stage <= _PLANNING < stage:
@@ -196,12 +204,16 @@ def _admit_figures(measured: RunMeasured, contents: Contents) -> Iterator[Findin
 
 
 def review(stream: str, run: Run, context: Context) -> Iterator[Finding]:
+    """Say, at the end of an audit, what is unfinished or unchecked in a run."""
     if run.opened is None:
         return
     if run.opened.mode == "imported":
-        yield PLAN_FIRST.broken("unchecked: an import's signatures show only when it was taken in")
-    gap = run.closed and run.closed.unrecorded
-    if (run.closed and not gap and not run.mismatches) or successor(stream, context):
+        yield PLAN_FIRST.broken(
+            "this run was imported after it ran, so the ledger cannot show that its plan came first"
+        )
+    gap = run.closed.unrecorded if run.closed else 0
+    is_sound = run.closed is not None and not gap and not run.mismatches
+    if is_sound or successor(stream, context):
         return
     if run.closed is None:
         parts = run.facts.contents.parts
@@ -217,15 +229,16 @@ def review(stream: str, run: Run, context: Context) -> Iterator[Finding]:
     if run.mismatches:
         yield AGREES.broken(
             f"{run.mismatches:,} of its stated figures differ from those of its records; "
-            f"see: evalledger report {stream.removeprefix(PREFIX)}"
+            f"see: evalledger report {StreamName(stream).without_kind}"
         )
 
 
 def successor(stream: str, context: Context) -> str | None:
     """Return the id of the run that supersedes this one."""
+    run_id = StreamName(stream).without_kind
     for name, run in context.under(RUN, PREFIX).items():
-        if run.closed and run.opened and run.opened.supersedes == stream.removeprefix(PREFIX):
-            return name.removeprefix(PREFIX)
+        if run.closed and run.opened and run.opened.supersedes == run_id:
+            return StreamName(name).without_kind
     return None
 
 

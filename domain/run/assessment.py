@@ -1,4 +1,4 @@
-"""What a run's figures and counts amount to. Messages state facts, and blame nobody."""
+"""The findings about a run's figures and counts. Messages state facts, and blame nobody."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -83,6 +83,8 @@ _SHOWN = 3
 
 @dataclass(frozen=True)
 class Assessment:
+    """A run's metrics, as commands print them in JSON, and the findings about them."""
+
     metrics: list[dict[str, object]]
     findings: list[Finding]
 
@@ -103,6 +105,7 @@ def assess(
 
 
 def remarked(topic: Topic, message: str) -> Finding:
+    """Return the finding for a reader's remark on this topic."""
     return REMARKS[topic].broken(message)
 
 
@@ -115,16 +118,22 @@ def abbreviate_list(names: Iterable[str], shown: int = _SHOWN) -> str:
 
 def _as_json(measure: Measure, others: Sequence[Convention]) -> dict[str, object]:
     figure, stated = measure.figure, measure.figure.stated
-    finite = stated is not None and math.isfinite(stated.printed.value)
+    stated_value: float | str | None = None
+    tolerance = None
+    if stated is not None and math.isfinite(stated.printed.value):
+        stated_value, tolerance = stated.printed.value, stated.printed.tolerance
+    elif stated is not None:
+        # JSON has no number for infinity.
+        stated_value = stated.text
     return {
         **figure.labels,
         "name": figure.name,
         "title": figure.title,
-        "stated": stated and (stated.printed.value if finite else stated.text),
+        "stated": stated_value,
         "stated_as": stated and stated.text,
         "rounded": stated and stated.rounded,
         "stated_by": stated and stated.by,
-        "tolerance": stated.printed.tolerance if stated and finite else None,
+        "tolerance": tolerance,
         **measure.outcome.plain(),
         **{other.name: other.value for other in others},
         "conventions": [other.name for other in others],
@@ -143,7 +152,7 @@ def _of_figure(
             cause = "the file does not say how many tasks there are; give --tasks N or a task list"
         else:
             cause = "the records hold no scores that give it"
-        known = "".join(f"; {_fraction(other, stated)}" for other in others[:1])
+        known = "".join(f"; {_would_be(other, stated)}" for other in others[:1])
         yield NOT_RECOMPUTABLE.broken(f"{figure.title} cannot be recomputed: {cause}{known}")
     elif stated and outcome.status == "incomplete":
         yield INCOMPLETE.broken(
@@ -170,7 +179,7 @@ def _mismatch(
     whole = counted and measure.outcome.scored <= n
     sentences = [
         f"{measure.figure.title}: {_STATED_BY[stated.by]} {stated.text}, but the records give "
-        + _like(value, stated)
+        + _format_as_stated(value, stated)
         + (f" of {n:,} ({round(value * n):,} of them)" if counted else "")
     ]
     matching = [other for other in others if printed.agrees(other.value)]
@@ -181,7 +190,7 @@ def _mismatch(
         elif whole and 0 <= printed.value <= 1 and not _some_count_gives(stated, n):
             sentences.append(f"No whole count over {n:,} gives {stated.text}")
         differing = [other for other in others if not math.isclose(other.value, value)]
-        sentences += [_fraction(other, stated) for other in differing[:_SHOWN]]
+        sentences += [_would_be(other, stated) for other in differing[:_SHOWN]]
     return ". ".join(sentences)
 
 
@@ -221,9 +230,9 @@ def _of_parts(
                     f"{name}{unscored:,} of {len(part):,} records have no value for {score}"
                 )
             rows = zip(part.tasks, part.column(score), strict=True)
-            if endless := [task for task, value in rows if value and math.isinf(value)]:
+            if infinite := [task for task, value in rows if value and math.isinf(value)]:
                 yield INFINITE.broken(
-                    f"{name}{score} is infinite in the tasks {abbreviate_list(endless)}"
+                    f"{name}{score} is infinite in the tasks {abbreviate_list(infinite)}"
                 )
         if part.plan.tasks is not None and part.plan.tasks < (part.plan.dataset or 0):
             subsets.append(f"{name}{part.plan.tasks:,} of {part.plan.dataset:,} tasks")
@@ -241,12 +250,12 @@ def _effect(measure: Measure, others: Sequence[Convention]) -> str:
     differing = [other for other in others if not math.isclose(other.value, value)]
     if not differing:
         return ""
-    fractions = "; ".join(_fraction(other, stated) for other in differing[:_SHOWN])
-    return f". {measure.figure.name} is {_like(value, stated)}; {fractions}"
+    fractions = "; ".join(_would_be(other, stated) for other in differing[:_SHOWN])
+    return f". {measure.figure.name} is {_format_as_stated(value, stated)}; {fractions}"
 
 
-def _fraction(other: Convention, stated: Stated | None) -> str:
-    return f"{_share(other)} would be {_like(other.value, stated)}"
+def _would_be(other: Convention, stated: Stated | None) -> str:
+    return f"{_share(other)} would be {_format_as_stated(other.value, stated)}"
 
 
 def _share(other: Convention) -> str:
@@ -254,13 +263,15 @@ def _share(other: Convention) -> str:
     return f"{count} of the {other.count:,} {other.of}"
 
 
-def _like(value: float, stated: Stated | None) -> str:
+def _format_as_stated(value: float, stated: Stated | None) -> str:
     """Print a value as the stated one was, with enough digits to tell the two apart."""
     if stated is None:
         return print_like(value)
     if not stated.rounded:
         near = print_like(value) == print_like(stated.printed.value)
-        return repr(value) if near and not stated.printed.agrees(value) else print_like(value)
+        if near and not stated.printed.agrees(value):
+            return repr(value)
+        return print_like(value)
     return print_like(value, stated.text)
 
 

@@ -12,19 +12,22 @@ from .values import Measure
 
 @dataclass
 class Contents:
+    """The parts, figures and retried attempts that a run's facts add up to."""
+
     parts: list[Part] = field(default_factory=list[Part])
     measures: list[Measure] = field(default_factory=list[Measure])
     retried: list[RunRetried] = field(default_factory=list[RunRetried])
 
     @classmethod
     def of(cls, facts: Iterable[Fact]) -> Self:
+        """Return the contents of a run that has these facts, in this order."""
         contents = cls()
         for fact in facts:
             contents.apply(fact)
         return contents
 
     def apply(self, fact: Fact) -> None:
-        """Take a fact in. What names a part that was never planned is left out."""
+        """Add one fact. A fact about a part that was never planned is ignored."""
         if isinstance(fact, RunPlanned):
             self.parts += map(Part, fact.parts)
         elif isinstance(fact, RunListed) and fact.part < len(self.parts):
@@ -40,10 +43,14 @@ class Contents:
 def _add(part: Part, results: ResultsRecorded) -> None:
     errors, columns = set(results.errors), results.scores.items()
     for row, (task, trial) in enumerate(zip(results.tasks, results.trials, strict=True)):
+        scores: dict[str, float | None] = {}
+        for name, column in columns:
+            score = column[row]
+            scores[name] = None if score is None else float(score)
         part.add(
             task,
             trial,
-            {name: None if (s := column[row]) is None else float(s) for name, column in columns},
+            scores,
             error=row in errors,
             content=results.contents[row] if results.contents else None,
             grader=results.graders[row] if results.graders else None,
@@ -64,6 +71,7 @@ class Facts:
         self._contents: Contents | None = None
 
     def then(self, fact: Fact) -> "Facts":
+        """Return a list with one more fact, and hand the cached contents on to it."""
         longer = Facts(self, fact)
         if self._contents is not None:
             longer._contents, self._contents = self._contents, None
@@ -72,7 +80,7 @@ class Facts:
 
     @property
     def contents(self) -> Contents:
-        """Do not change it, or keep it past :meth:`then`."""
+        """What the facts add up to. Do not change it, or keep it past :meth:`then`."""
         if self._contents is not None:
             return self._contents
         facts: list[Fact] = []

@@ -1,4 +1,4 @@
-"""The same scores over other denominators. Most disputes about a figure are about these."""
+"""A mean recomputed with other denominators, which explains most disputed figures."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,8 @@ from .values import Formula, Measure
 
 @dataclass(frozen=True)
 class Convention:
+    """Another way to take a mean: a total, and the count by which it is divided."""
+
     name: str
     total: float
     count: int
@@ -20,6 +22,7 @@ class Convention:
 
     @property
     def value(self) -> float:
+        """The mean under this convention."""
         return self.total / self.count
 
 
@@ -45,7 +48,9 @@ def _conventions(measure: Measure, chosen: Sequence[Part]) -> Iterator[Conventio
     if formula.zeros == "planned":
         passed, listed = summed()
         yield Convention("over_listed", passed, listed, "listed")
-        for name, count in chosen[0].plan.counts.items() if len(chosen) == 1 else ():
+        if len(chosen) != 1:
+            return
+        for name, count in chosen[0].plan.counts.items():
             if count not in (listed, outcome.n) and count >= passed:
                 yield Convention(f"over_{name}", passed, count, f"under {name}")
         return

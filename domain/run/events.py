@@ -22,6 +22,8 @@ RUN_ID = r"[a-z0-9][a-z0-9._-]{0,99}"
 
 
 class RunOpened(Fact):
+    """A run begins: what was evaluated, with which settings, and which run it supersedes."""
+
     TYPE = "run.opened"
     ROLE = "runner"
 
@@ -40,10 +42,14 @@ class RunOpened(Fact):
     supersedes: Annotated[str, Field(pattern=f"^{RUN_ID}$")] | None
 
     def summary(self) -> str:
-        return f"{self.mode} {self.format} run" + (f" of {self.system}" if self.system else "")
+        if self.system:
+            return f"{self.mode} {self.format} run of {self.system}"
+        return f"{self.mode} {self.format} run"
 
 
 class RunPlanned(Fact):
+    """The plans of one or more parts."""
+
     TYPE = "run.planned"
     ROLE = "runner"
 
@@ -54,6 +60,8 @@ class RunPlanned(Fact):
 
 
 class RunListed(Fact):
+    """The ids of some of a part's planned tasks."""
+
     TYPE = "run.listed"
     ROLE = "runner"
 
@@ -125,6 +133,8 @@ class RunTranscribed(Fact):
 
 
 class RunMeasured(Fact):
+    """Figures, each with what the records give for it."""
+
     TYPE = "run.measured"
     ROLE = "runner"
 
@@ -135,6 +145,8 @@ class RunMeasured(Fact):
 
 
 class RunClosed(Fact):
+    """A run ends, with the number of its records and of its figures."""
+
     TYPE = "run.closed"
     ROLE = "runner"
 

@@ -1,4 +1,4 @@
-"""A figure from its records. ``check``, the writer and the audit all call :func:`measure`."""
+"""Recomputing figures from records. ``check``, the writer and the audit all call ``measure``."""
 
 import math
 from array import array
@@ -32,6 +32,7 @@ def measure(figure: Figure, parts: Sequence[Part]) -> FigureOutcome:
 
 
 def measure_all(figures: Iterable[Figure], parts: Sequence[Part]) -> list[Measure]:
+    """Pair each figure with what the records give for it."""
     return [Measure(figure=figure, outcome=measure(figure, parts)) for figure in figures]
 
 
@@ -52,7 +53,10 @@ def compute(formula: Formula, parts: Sequence[Part]) -> tuple[float | None, int]
     """Return a formula's value, if it has one, and the number of values behind it."""
     results = [_pooled(formula, [parts[index] for index in pool]) for pool in formula.pools]
     value = statistic("mean", [value for value, _ in results])
-    return None if math.isnan(value) else value, sum(n for _, n in results)
+    count = sum(n for _, n in results)
+    if math.isnan(value):
+        return None, count
+    return value, count
 
 
 def task_values(formula: Formula, part: Part) -> Iterator[tuple[str, float]]:
@@ -81,8 +85,12 @@ def _pooled(formula: Formula, pool: Sequence[Part]) -> tuple[float, int]:
         if any(part.plan.tasks is None for part in pool):
             return math.nan, len(values)
         n = sum(part.plan.tasks or 0 for part in pool)
-        return total(values) / n if n else math.nan, n
-    return statistic(formula.statistic, values) if values else math.nan, len(values)
+        if n == 0:
+            return math.nan, 0
+        return total(values) / n, n
+    if not values:
+        return math.nan, 0
+    return statistic(formula.statistic, values), len(values)
 
 
 def _status(figure: Figure, value: float | None, present: int) -> Status:

@@ -12,7 +12,7 @@ _MOST_SHARED = 1000
 
 
 class Part:
-    """Row ``i`` of every column describes one trial of one task."""
+    """The records of one part. Row ``i`` of every column describes one trial of one task."""
 
     def __init__(self, plan: PartPlan | None = None) -> None:
         self.plan = plan or PartPlan()
@@ -35,13 +35,16 @@ class Part:
         return len(self.tasks)
 
     def holds(self, task: str, trial: str) -> bool:
+        """Whether this trial of this task has a record."""
         return trial in self.tried.get(task, ())
 
     def tries(self, task: str) -> int:
+        """Return the number of trials of a task that have a record."""
         return len(self.tried.get(task, ()))
 
     @property
     def most_tries(self) -> int:
+        """The largest number of recorded trials that any task has."""
         return max(map(len, self.tried.values()), default=0)
 
     def add(
@@ -54,6 +57,7 @@ class Part:
         content: str | None = None,
         grader: str | None = None,
     ) -> None:
+        """Append the record of one trial. The caller checks that it is not there already."""
         row = len(self.tasks)
         self.tasks.append(task)
         self.trials.append(trial)
@@ -99,6 +103,7 @@ class Part:
 
     @property
     def score_names(self) -> list[str]:
+        """The names of the scores, in the order in which they first came."""
         return list(self._scores)
 
     @property
@@ -107,6 +112,7 @@ class Part:
         return None if self.plan.tasks is None else self.plan.tasks * self.plan.trials
 
     def score(self, name: str, row: int) -> float | None:
+        """Return one score of one row, or None if the row has none."""
         column = self._scores.get(name, ())
         return None if row >= len(column) or math.isnan(column[row]) else column[row]
 

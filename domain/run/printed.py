@@ -12,6 +12,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Printed:
+    """A printed number, and how precise it is."""
+
     value: float
     step: float
     """What the last printed digit is worth; 0 if the number was not rounded for print."""
@@ -26,9 +28,11 @@ class Printed:
 
     @property
     def tolerance(self) -> float:
+        """How far a value may lie from this number, and still agree with it."""
         return max(self.step / 2, _ROUNDING * max(1.0, abs(self.value)))
 
     def agrees(self, value: float) -> bool:
+        """Whether ``value`` could have been printed as this number."""
         if math.isinf(value) or math.isinf(self.value):
             return value == self.value
         # A value half-way between two prints may have been rounded either way.
@@ -40,6 +44,7 @@ class Printed:
 
 
 def is_number(text: str) -> bool:
+    """Whether :meth:`Printed.of` can read this text."""
     return re.fullmatch(NUMBER, text) is not None
 
 
@@ -48,7 +53,12 @@ def print_like(value: float, model: str | None = None) -> str:
     if math.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
     if model is None or "e" in model.lower() or abs(value) >= 1e15:
-        return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.4g}"
+        if value == 0 or 1e-3 <= abs(value) < 1e6:
+            return f"{value:.4f}"
+        return f"{value:.4g}"
     decimals = len(model.removesuffix("%").partition(".")[2])
-    decimals += 2 if Printed.of(model).step > 0.0009 else 0
-    return f"{value:.{decimals}%}" if model.endswith("%") else f"{value:.{decimals}f}"
+    if Printed.of(model).step > 0.0009:
+        decimals += 2
+    if model.endswith("%"):
+        return f"{value:.{decimals}%}"
+    return f"{value:.{decimals}f}"

@@ -62,10 +62,13 @@ def statistic(name: str, values: Sequence[float]) -> float:
     variance = squares / (len(values) - 1) if len(values) > 1 else 0.0
     if name == "var":
         return variance
-    return math.sqrt(variance) / (math.sqrt(len(values)) if name == "stderr" else 1)
+    if name == "stderr":
+        return math.sqrt(variance) / math.sqrt(len(values))
+    return math.sqrt(variance)
 
 
 def total(values: Sequence[float]) -> float:
+    """Return the exact sum of the values, or NaN if they have none."""
     try:
         return math.fsum(values)
     except (OverflowError, ValueError):
@@ -80,7 +83,9 @@ def _all_drawn_from(some: int, trials: int, k: int) -> float:
 def _median(values: Sequence[float]) -> float:
     ordered = sorted(values)
     middle = len(ordered) // 2
-    return ordered[middle] if len(ordered) % 2 else (ordered[middle - 1] + ordered[middle]) / 2
+    if len(ordered) % 2:
+        return ordered[middle]
+    return (ordered[middle - 1] + ordered[middle]) / 2
 
 
 def _majority(scores: Sequence[float], abstentions: int) -> float | None:

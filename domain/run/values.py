@@ -25,6 +25,7 @@ Topic = Literal["header", "submission", "edited", "repeated", "outside", "doubt"
 
 
 def stored(value: float | None) -> Number | None:
+    """Return a value as an event holds it: NaN as None, and an infinity as text."""
     if value is None or math.isnan(value):
         return None
     if math.isinf(value):
@@ -65,6 +66,7 @@ class Formula(Frozen):
 
     @property
     def parts(self) -> list[int]:
+        """The numbers of the parts in all the pools."""
         return [part for pool in self.pools for part in pool]
 
 
@@ -80,6 +82,7 @@ class Stated(Frozen):
 
     @property
     def printed(self) -> Printed:
+        """The number, with the precision at which it was given."""
         return Printed.of(self.text, rounded=self.rounded)
 
 
@@ -96,6 +99,7 @@ class Figure(Frozen):
 
     @property
     def title(self) -> str:
+        """The name and the labels, as messages show them."""
         labels = ", ".join(self.labels.values())
         return f"{self.name} ({labels})" if labels else self.name
 
@@ -116,6 +120,8 @@ class FigureOutcome(Frozen):
 
 
 class Measure(Frozen):
+    """A figure, and what the records give for it."""
+
     figure: Figure
     outcome: FigureOutcome
 
@@ -128,6 +134,8 @@ class Remark(Frozen):
 
 
 class SourceFile(Frozen):
+    """The name and the digests of the file that a run was read from."""
+
     name: Name
     sha256: Sha256
     """Of the file as it was stored."""

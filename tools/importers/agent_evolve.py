@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding, Weight
+from ...ledger.format.names import StreamName
 from .interface import Checked, Format, Options, Recorded
 from .source import Source
 
@@ -12,21 +13,30 @@ if TYPE_CHECKING:
     from ...ledger.write.writer import Writer
 
 _MAX_BYTES = 64 * 2**20
-_MARKS = {"workload_config", "seed_configurations", "preparation", "configuration_sha256", "ports"}
+_TELLING_KEYS = {
+    "workload_config",
+    "seed_configurations",
+    "preparation",
+    "configuration_sha256",
+    "ports",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedCase(Checked):
+    """A case file that was checked, with its JSON value."""
+
     case: object
 
     def refusals(self) -> list[Finding]:
-        """An unknown cadence too: every later audit of the ledger would be inconclusive."""
+        """Refuse inconclusive findings too, which would make every later audit inconclusive."""
         refused = Weight.FAILS, Weight.INCONCLUSIVE
         return [finding for finding in self.findings if finding.rule.weight in refused]
 
     def record(self, writer: "Writer") -> Recorded:
+        """Record the case file, unless the ledger holds it already."""
         from ...domain.formats.agent_evolve.values import record_json
-        from ...domain.workload.aggregate import PREFIX, CaseImported
+        from ...domain.workload.aggregate import CaseImported
         from ...ledger.format.attachments import Attachment
         from ...ledger.write.writer import EventDraft
 
@@ -35,12 +45,12 @@ class CheckedCase(Checked):
         draft = EventDraft(fact.stream, fact, attachments=attached)
         written = writer.decide(lambda context: [] if context.head(fact.stream) else [draft])
         lines = ["The ledger keeps the whole file, any prompt included, as an erasable attachment."]
-        return Recorded(fact.stream.removeprefix(PREFIX), new=bool(written), lines=lines)
+        return Recorded(StreamName(fact.stream).without_kind, new=bool(written), lines=lines)
 
 
 def _recognises(source: Source) -> bool:
     # Any three will do, so that a file which lacks one is told so.
-    return len(_MARKS & source.members.keys()) >= 3
+    return len(_TELLING_KEYS & source.members.keys()) >= 3
 
 
 def _check(source: Source, options: Options) -> Checked:

@@ -9,6 +9,7 @@ _PARTS = ("plan", "manifest", "snapshot", "bundle")
 
 
 def recognises(source: Source) -> bool:
+    """Whether the source is a case file, even one that lacks a part."""
     members = source.members
     if all(name in members for name in (*_PARTS, "publicKeys")):
         return True
@@ -19,6 +20,7 @@ def recognises(source: Source) -> bool:
 
 
 def check(source: Source, _: Options) -> Checked:
+    """Check a case file, loading the code for that only now."""
     from .chainlesschain_case import check_case
 
     return check_case(source)

@@ -43,6 +43,7 @@ class _CheckedCase(Checked):
 
 
 def check_case(source: Source) -> Checked:
+    """Verify a case file and summarise it. What is wrong with it becomes a finding."""
     if source.size > _MAX_CASE:
         raise InputError(f"{source} is larger than 32 MiB, which no case file is")
     try:

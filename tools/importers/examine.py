@@ -26,15 +26,19 @@ _DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedFolder(Checked):
+    """The results that were found in a folder, each under its path within it."""
+
     results: Sequence[tuple[str, Checked]]
     unreadable: Sequence[InputError]
 
     def refusals(self) -> list[Finding]:
+        """Return the refusals of every result. Raise InputError if one could not be read."""
         if self.unreadable:
             raise InputError(f"{self.unreadable[0]}. Nothing was imported")
-        return [_of(name, each) for name, result in self.results for each in result.refusals()]
+        return [_in_file(name, each) for name, result in self.results for each in result.refusals()]
 
     def record(self, writer: "Writer") -> Recorded:
+        """Record each result that can be imported."""
         recorded = [
             (name, result.record(writer))
             for name, result in self.results
@@ -42,10 +46,10 @@ class CheckedFolder(Checked):
         ]
         if not recorded:
             return super().record(writer)
-        # Several results may add up to one id, and the last of them says how that stands.
+        # Several results may add up to one id, and the last of them says what is resolved.
         ids = {name: each.id for name, each in recorded}
         resolved = {each.id: each.resolved for _, each in recorded}
-        standing = {
+        still_broken = {
             finding.rule
             for name, result in self.results
             for finding in result.findings
@@ -54,10 +58,10 @@ class CheckedFolder(Checked):
         return Recorded(
             recorded[0][1].id,
             any(each.new for _, each in recorded),
-            [_of(name, finding) for name, each in recorded for finding in each.findings],
+            [_in_file(name, finding) for name, each in recorded for finding in each.findings],
             {"imports": [{"file": n, "id": r.id, "new": r.new, **r.fields} for n, r in recorded]},
             [f"{name}: {'' if r.new else 'already '}recorded as {r.id}" for name, r in recorded],
-            [rule for rules in resolved.values() for rule in rules if rule not in standing],
+            [rule for rules in resolved.values() for rule in rules if rule not in still_broken],
         )
 
 
@@ -75,7 +79,7 @@ def examine(path: Path, options: Options) -> Checked:
     elif source.is_folder:
         checked = _folder(source, options)
     else:
-        raise _unknown(source)
+        raise _why_unrecognised(source)
     if options.claims and not checked.metrics:
         raise InputError(f"{source}: has no figure to set against --claim; leave that out")
     if options.where and checked.format != "folder" and "columns" not in checked.fields:
@@ -94,7 +98,7 @@ def _command_for(source: Source) -> str | None:
     return "verify" if begins_a_receipt(source.start) else None
 
 
-def _unknown(source: Source) -> InputError:
+def _why_unrecognised(source: Source) -> InputError:
     if not source.start:
         return InputError(f"{source}: the file is empty; name one that holds results")
     if source.start.startswith(("{", "[")):
@@ -133,7 +137,9 @@ def _folder(folder: Source, options: Options) -> Checked:
     results = [(path, each) for path, each in found if isinstance(each, Checked)]
     errors = [each for _, each in found if isinstance(each, InputError)]
     if not results:
-        raise errors[0] if errors else InputError(f"{folder}: holds no result in a known format")
+        if errors:
+            raise errors[0]
+        raise InputError(f"{folder}: holds no result in a known format")
     if options.claims and len(results) > 1:
         raise InputError(f"{folder}: holds {len(results)} results; name the one that is claimed")
 
@@ -152,7 +158,7 @@ def _folder(folder: Source, options: Options) -> Checked:
     findings += _same_files(folder, [path for path, _ in results])
     return CheckedFolder(
         format="folder",
-        findings=[*(_of(name, f) for name, each in named for f in each.findings), *findings],
+        findings=[*(_in_file(name, f) for name, each in named for f in each.findings), *findings],
         metrics=[{**metric, "file": name} for name, each in named for metric in each.metrics],
         fields={
             "results": [
@@ -168,6 +174,7 @@ def _folder(folder: Source, options: Options) -> Checked:
 
 
 def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | InputError | None]]:
+    """Yield each path under a folder with its result, its error, or None if it is no result."""
     taken: set[Path] = set()
     for path in [child.path for child in folder.children()]:
         if path.resolve() in taken:
@@ -183,10 +190,15 @@ def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | In
                 yield path, checked
             elif source.is_folder:
                 yield from _walk(source, options)
+            elif source.document is None and is_data:
+                yield path, _why_unrecognised(source)
             else:
-                yield path, _unknown(source) if source.document is None and is_data else None
+                yield path, None
         except InputError as error:
-            yield path, error if is_data or path.is_dir() else None
+            if is_data or path.is_dir():
+                yield path, error
+            else:
+                yield path, None
 
 
 def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:
@@ -200,5 +212,5 @@ def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:
             yield SAME_FILE.broken(f"{abbreviate_list(same)} have the same content")
 
 
-def _of(name: str, finding: Finding) -> Finding:
+def _in_file(name: str, finding: Finding) -> Finding:
     return replace(finding, message=f"{name}: {finding.message}")

@@ -24,6 +24,8 @@ from .selector_layout import layout_of
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedStore(Checked):
+    """Selector files that were checked as one history."""
+
     store: SelectorStore
     after: str | None = None
     """The predecessor of a lone bundle, where the user names it."""

@@ -6,6 +6,7 @@ _STORED = ("*.v1/*/*/bundle.json", "selector_discovery/*/*/discovery.json")
 
 
 def layout_of(source: Source) -> str | None:
+    """Return ``store``, ``bundle``, ``discovery`` or ``policy``; None for anything else."""
     if source.is_folder:
         return "store" if any(any(source.path.glob(each)) for each in _STORED) else None
     members = source.members
@@ -13,4 +14,6 @@ def layout_of(source: Source) -> str | None:
         return "bundle"
     if {"training_table", "source_runs"} <= members.keys():
         return "discovery"
-    return "policy" if members.get("artifact") == "agentinputlab.selector_policy_manifest" else None
+    if members.get("artifact") == "agentinputlab.selector_policy_manifest":
+        return "policy"
+    return None

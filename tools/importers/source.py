@@ -183,6 +183,7 @@ class Source:
 
     @cached_property
     def unpacked_sha256(self) -> str:
+        """The digest of the unpacked bytes."""
         if not self._is_gzip:
             return self.sha256
         digest = hashlib.sha256()

@@ -7,6 +7,7 @@ from typing import Any
 from ...domain.run.assessment import abbreviate_list, remarked
 from ...domain.run.values import MAX_TASKS
 from ...ledger.errors import InputError
+from ...ledger.findings import Finding
 from .interface import Checked, Format, Options
 from .scores.foreign import items, members, name_of
 from .source import Source
@@ -64,11 +65,12 @@ def _json_ids(source: Source) -> list[Any]:
 def _check(source: Source, options: Options) -> Checked:
     counts = Counter(_ids(source))
     repeated = [task for task, count in counts.items() if count > 1]
+    findings: list[Finding] = []
+    if repeated:
+        findings.append(remarked("repeated", f"listed twice: {abbreviate_list(repeated)}"))
     return Checked(
         format="task-list",
-        findings=[remarked("repeated", f"listed twice: {abbreviate_list(repeated)}")]
-        if repeated
-        else [],
+        findings=findings,
         fields={"tasks": len(counts)},
         lines=[f"{len(counts):,} task ids, and no scores. Pass it to --tasks with a result file."],
     )

@@ -23,9 +23,12 @@ _SHOWN_PER_RULE = 20
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedRuns(Checked):
+    """The checked run directories of one campaign."""
+
     runs: Sequence[RunDirectory]
 
     def record(self, writer: "Writer") -> Recorded:
+        """Append what the ledger lacks of this campaign."""
         # Checking needs no ledger, and should not wait for its libraries to load.
         from .record import record_runs
 
@@ -57,8 +60,10 @@ def check_runs(folders: Sequence[Source]) -> Checked:
     findings += secrets_in(plan.manifest, plan.inventories)
     findings += _prerequisite_changes(runs)
     if not any(finding.fails for finding in findings):
-        findings += _gaps(runs, len(plan)) if len(results) < len(plan) else ()
-        findings += _unchecked(runs[0]) if results else ()
+        if len(results) < len(plan):
+            findings += _gaps(runs, len(plan))
+        if results:
+            findings += _unchecked(runs[0])
 
     ended = {
         cell_id

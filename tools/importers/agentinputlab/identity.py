@@ -56,6 +56,8 @@ class _Guard(Frozen):
 
 
 class IdentityFile(Frozen):
+    """The contents of ``run_identity.json``."""
+
     schema_version: Version1
     identity: JsonObject
     identity_hash: Sha
@@ -63,9 +65,11 @@ class IdentityFile(Frozen):
 
     @property
     def driver_hash(self) -> str:
+        """The digest of the driver's fingerprint, with any guard around it."""
         return digest(self.driver_fingerprint)
 
     def problems(self, plan: CellPlan) -> list[str]:
+        """Name each field that does not recompute from this plan."""
         expected = {
             "study_id": plan.manifest.study_id,
             "manifest_hash": plan.manifest.hash,
@@ -97,7 +101,7 @@ class Driver:
 
     @classmethod
     def parse(cls, identity: IdentityFile) -> "Driver":
-        """Raises InputError if the fingerprint is not well formed."""
+        """Return the driver of a run. Raise InputError if its fingerprint is malformed."""
         stated, place = identity.driver_fingerprint, "driver_fingerprint"
         guard = _Guard.parse(stated, place) if GUARDED in stated else None
         fingerprint = DriverFingerprint.parse(bare(stated), place)
@@ -113,6 +117,7 @@ class Driver:
         }
 
     def findings(self, manifest: Manifest) -> list[Finding]:
+        """Check the driver, its guard and its gate receipts against the manifest."""
         fingerprint = self.fingerprint
         if blockers := manifest_blockers(manifest, fingerprint):
             return [rules.DRIVER.broken(blocker) for blocker in blockers]

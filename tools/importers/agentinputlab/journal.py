@@ -38,6 +38,8 @@ class _Line(Frozen):
 
 @dataclass
 class JournalAttempt:
+    """One attempt at a cell, as the run's log tells it."""
+
     started_at: str | None
     """None if the log lacks the start."""
     end: Literal["finished", "aborted", "interrupted"] = "interrupted"
@@ -47,11 +49,14 @@ class JournalAttempt:
 
 @dataclass
 class RunJournal:
+    """The attempts that a run's log tells of, and the lines that could not be read."""
+
     attempts: dict[str, list[JournalAttempt]] = field(default_factory=lambda: defaultdict(list))
     """By cell id, oldest first."""
     problems: list[str] = field(default_factory=list[str])
 
     def disagreements(self, planned: Collection[str], indexed: Collection[str]) -> Iterator[str]:
+        """Describe each cell on which the log disagrees with the plan or the index."""
         for cell_id in sorted({*self.attempts, *indexed}):
             attempts = self.attempts.get(cell_id, [])
             finishes = sum(attempt.end == "finished" for attempt in attempts)
@@ -70,6 +75,7 @@ class RunJournal:
                 yield f"{JOURNAL} lacks the start of an attempt at {cell}"
 
     def add(self, line: _Line) -> None:
+        """Apply one line of the log."""
         attempts = self.attempts[line.cell_id]
         if line.event == "cell_started":
             attempts.append(JournalAttempt(line.timestamp_utc))

@@ -148,7 +148,7 @@ class CellResult:
 def read_result(
     value: object, cell: PlannedCell, plan: CellPlan, driver: Driver
 ) -> tuple[CellResult | None, list[str]]:
-    """Return the result in a parsed file, or why it does not stand."""
+    """Return the result in a parsed file, or what is wrong with it."""
     terms = CellTerms.of(plan.manifest, driver.fingerprint, cell)
     try:
         result = _reduce(_ResultFile.parse(value, "not a finished cell"), terms)
@@ -158,7 +158,9 @@ def read_result(
         f"{path} is not what the plan, the locks and the raw measurements give"
         for path in differences(value, _rebuild(result, plan, driver))
     ]
-    return (None if problems else result), problems
+    if problems:
+        return None, problems
+    return result, []
 
 
 def _reduce(file: _ResultFile, terms: CellTerms) -> CellResult:

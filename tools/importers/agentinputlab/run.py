@@ -42,7 +42,7 @@ class _Index(Frozen):
 
 @dataclass(frozen=True)
 class RunDirectory:
-    """A run whose manifest, plan and driver stand. ``findings`` says whether its results do."""
+    """A run whose manifest, plan and driver are sound. ``findings`` concern its results."""
 
     place: str
     plan: CellPlan
@@ -89,7 +89,7 @@ def read_run(folder: Source) -> RunDirectory:
 
     Raises:
         InputError: A file is missing, linked or not JSON, or another driver made the run.
-        EvidenceError: The manifest, the plan or the driver does not stand, so no result can be
+        EvidenceError: The manifest, the plan or the driver is unsound, so no result can be
             checked. It carries the findings.
     """
     plan, identity, driver = _read_setup(folder)
@@ -124,12 +124,12 @@ def read_run(folder: Source) -> RunDirectory:
     journal = read_journal(folder)
     # A file's name need not be valid text, and these are signed.
     unindexed = sorted(ascii(name)[1:-1] for name in layout.result_names(folder) - set(index))
-    flags = [
+    disagreements = [
         *journal.problems,
         *journal.disagreements(cells, index.keys() & cells.keys()),
         *(f"results/{name}.json is not in the index, and is not counted" for name in unindexed),
     ]
-    findings += [rules.JOURNAL.broken(flag) for flag in flags]
+    findings += [rules.JOURNAL.broken(each) for each in disagreements]
     set_hash = result_set.hexdigest()
     return RunDirectory(
         str(folder), plan, identity, driver, cells, results, set_hash, journal, findings

@@ -1,4 +1,4 @@
-"""A config or a manifest by itself: is it sound, and what is its digest?"""
+"""Checking a config or a manifest by itself, and giving its digest."""
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
@@ -16,6 +16,7 @@ from ..source import Source
 
 
 def check_config(source: Source) -> Checked:
+    """Check an arena config, without loading its builders."""
     name, data = "agentinputlab-config", source.read()
     try:
         config = ArenaConfig.from_json(data, source.path.name)
@@ -36,13 +37,14 @@ def check_config(source: Source) -> Checked:
 
 
 def check_manifest(source: Source) -> Checked:
+    """Check a manifest, and expand its plan if it lists all its units."""
     name, data = "agentinputlab-manifest", source.read()
     try:
         manifest = Manifest.from_json(data, source.path.name)
         # An inventory is a file that the environment names, so it is not at hand.
-        plan = (
-            CellPlan(manifest) if all(target.unit_ids for target in manifest.benchmarks) else None
-        )
+        plan = None
+        if all(target.unit_ids for target in manifest.benchmarks):
+            plan = CellPlan(manifest)
     except InputError as error:
         return Checked(format=name, findings=[rules.MANIFEST.broken(str(error))])
     size = f"{len(plan):,} cells" if plan else "The number of cells depends on its unit inventories"
@@ -60,6 +62,7 @@ def check_manifest(source: Source) -> Checked:
 
 
 def secrets_in(manifest: Manifest, inventories: Mapping[str, Sequence[str]]) -> list[Finding]:
+    """Return a warning for each value that looks like a credential."""
     places = [f"the manifest's {path}" for path in screen(manifest.plain())]
     places += (
         f"a unit id of {target.key}"

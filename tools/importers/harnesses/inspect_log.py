@@ -90,13 +90,15 @@ class _InspectResults(Foreign):
 
 
 class Header(Foreign):
+    """All of an Inspect log but its samples."""
+
     status: str = "started"
     eval: _Spec
     results: _InspectResults | None = None
 
     @property
     def records(self) -> int | None:
-        """The fewest records that can stand behind the results."""
+        """The fewest records from which the stated results can have been computed."""
         results = self.results or _InspectResults()
         whole = self.status == "success" and not results.early_stopping
         return results.total_samples if whole else results.completed_samples
@@ -108,6 +110,8 @@ class _Score(Foreign):
 
 
 class Sample(Foreign):
+    """One epoch of one sample."""
+
     id: int | str
     epoch: int = 1
     input: Any = None
@@ -128,9 +132,11 @@ class Sample(Foreign):
                 yield name_of(scorer), score.value
 
     def numbers(self) -> dict[str, float | None]:
+        """Return each score as the number that Inspect takes it for."""
         return {name: _to_float(value) for name, value in self.values()}
 
     def content(self) -> str:
+        """Return a digest of what the sample asked."""
         # Messages get a random id in every run.
         asked = [
             {key: members(message).get(key) for key in ("role", "content")}
@@ -143,10 +149,10 @@ def _to_float(value: object) -> float | None:
     if not isinstance(value, str):
         converted = number(value)
         return None if converted is None or math.isnan(converted) else converted
-    return _spelt(value) or 0.0
+    return _number_of_word(value) or 0.0
 
 
-def _spelt(value: str) -> float | None:
+def _number_of_word(value: str) -> float | None:
     if value in _LETTERS or value.lower() in _WORDS:
         return _LETTERS.get(value, _WORDS.get(value.lower()))
     try:
@@ -187,11 +193,15 @@ def begin(header: Header, format: str, place: object, options: Options) -> Draft
 def read_log(
     header: Header, samples: Iterable[Sample], format: str, place: object, options: Options
 ) -> Draft:
+    """Return the draft of a whole log."""
     draft = begin(header, format, place, options)
     edited: list[str] = []
     invalid: list[str] = []
     spellings: dict[str, dict[str, float | None]] = {}
     for sample in samples:
+        transcript = None
+        if options.keep_text:
+            transcript = sample.model_dump(include={"input", "target", "messages", "attachments"})
         draft.add(
             0,
             sample.id,
@@ -199,9 +209,7 @@ def read_log(
             sample.numbers(),
             error=sample.error is not None,
             content=sample.content(),
-            transcript=sample.model_dump(include={"input", "target", "messages", "attachments"})
-            if options.keep_text
-            else None,
+            transcript=transcript,
         )
         for name, value in sample.values():
             if isinstance(value, str):
@@ -219,13 +227,15 @@ def read_log(
             "edited", f"the samples {abbreviate_list(invalid)} are marked invalid, and still count"
         )
     for name, seen in spellings.items():
-        if words := [repr(value) for value in seen if _spelt(value) is None]:
+        if words := [repr(value) for value in seen if _number_of_word(value) is None]:
             draft.remark("note", f"{name}: as in Inspect, {abbreviate_list(words)} count as 0")
     _check_total(draft, header)
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
-    blurred = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
-    worded = {name for name, seen in spellings.items() if all(_spelt(v) is None for v in seen)}
-    add_figures(draft, header, blurred, worded)
+    ambiguous = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
+    only_words = {
+        name for name, seen in spellings.items() if all(_number_of_word(v) is None for v in seen)
+    }
+    add_figures(draft, header, ambiguous, only_words)
     return draft
 
 
@@ -238,12 +248,17 @@ def _check_total(draft: Draft, header: Header) -> None:
 
 
 def add_figures(
-    draft: Draft, header: Header, blurred: Collection[str] = (), worded: Collection[str] = ()
+    draft: Draft, header: Header, ambiguous: Collection[str] = (), only_words: Collection[str] = ()
 ) -> None:
     """Add what the header states, and the mean of each score that it leaves out."""
     part, results = draft.parts[0], header.results or _InspectResults()
     reducers = header.eval.config.epochs_reducer
-    default = "each" if reducers == [] else reducers[0] if reducers else "mean"
+    if reducers is None:
+        default = "mean"
+    elif reducers:
+        default = reducers[0]
+    else:
+        default = "each"
     custom = set(_custom_metrics([header.eval.scorers, header.eval.metrics]))
     stated: set[str] = set()
     for entry in results.scores or ():
@@ -265,13 +280,13 @@ def add_figures(
                 unknown = "it is computed by code that the log does not hold"
             elif any(each is not None for each in (metric.params or metric.options or {}).values()):
                 unknown = "it was computed with options of its own"
-            elif reducer in ("mode", "majority") and score in blurred:
+            elif reducer in ("mode", "majority") and score in ambiguous:
                 unknown = f"{reducer} tells apart values that are worth the same"
             formula = Formula(
                 score=score, reducer=reducer if known else "mean", statistic=statistic or "mean"
             )
             given = written(metric.value, header.records)
-            if given and not unknown and (option := _unlogged(part, formula, score in worded)):
+            if given and not unknown and (option := _unlogged(part, formula, score in only_words)):
                 value, _ = compute(formula, [part])
                 if value is not None and not given.printed.agrees(value):
                     unknown = f"the log does not hold {option}; the default gives {value:.4g}"
@@ -287,9 +302,9 @@ def add_figures(
             draft.figure("mean" if taken else "accuracy", formula, labels)
 
 
-def _unlogged(part: Part, formula: Formula, worded: bool) -> str | None:
+def _unlogged(part: Part, formula: Formula, only_words: bool) -> str | None:
     """Name the option that a reducer may have been given, if it matters to these scores."""
-    if worded:
+    if only_words:
         return "what the reducer takes these words to be worth"
     counts = formula.reducer.startswith(("at_least", "pass_"))
     if counts and any(score not in (None, 0, 1) for score in part.column(formula.score)):

@@ -17,6 +17,8 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 class ZipMembers:
+    """The members of an open zip file, by name."""
+
     def __init__(self, source: Source, stream: IO[bytes]) -> None:
         self._source, self._stream = source, stream
         with self._explained("its list of members"):
@@ -25,10 +27,12 @@ class ZipMembers:
         self.entries = {entry.filename: entry for entry in self._zip.infolist()}
 
     def require_bounded(self) -> None:
+        """Raise InputError if the members unpack to more than the limits allow."""
         unpacked = sum(entry.file_size for entry in self.entries.values())
         require_bounded(str(self._source), self._source.path.stat().st_size, unpacked)
 
     def json(self, name: str) -> Any:
+        """Return the JSON value of one member."""
         entry = self.entries[name]
         with self._explained(name):
             if entry.compress_type == _ZSTANDARD:
@@ -78,6 +82,7 @@ class ZipMembers:
 
 @contextmanager
 def opened(source: Source) -> Generator[ZipMembers]:
+    """Open a source as a zip file."""
     with source.open() as stream:
         # A zip is read back and forth, and gzip can seek only by starting again.
         gzipped = source.sha256 != source.unpacked_sha256

@@ -136,7 +136,10 @@ def _describe(draft: Draft, results: dict[str, Any], config: dict[str, Any]) -> 
 def _grader_of(draft: Draft, parts: Sequence[int], results: dict[str, Any], task: str) -> None:
     """Mark each row with the task's version, which the harness raises when grading changes."""
     version = members(results.get("versions")).get(task)
-    for part in (draft.parts[index] for index in parts if version is not None):
+    if version is None:
+        return
+    for index in parts:
+        part = draft.parts[index]
         part.graders = dict.fromkeys(range(len(part)), name_of(f"version {version}"))
 
 
@@ -251,15 +254,18 @@ def _leaves(name: str, groups: dict[str, list[str]], seen: set[str]) -> list[str
         if (name := waiting.pop(0)) not in seen:
             seen.add(name)
             waiting += groups.get(name, [])
-            found += [] if name in groups else [name]
+            if name not in groups:
+                found.append(name)
     return found
 
 
 def _weighting(draft: Draft, formulas: dict[str, Formula], stated: Stated | None) -> str:
     """Return the first weighting that gives the stated figure: a results file names none."""
-    for way, formula in formulas.items() if stated else ():
+    if stated is None:
+        return "by size"
+    for way, formula in formulas.items():
         value, _ = compute(formula, draft.parts)
-        if stated and value is not None and stated.printed.agrees(value):
+        if value is not None and stated.printed.agrees(value):
             return way
     return "by size"
 

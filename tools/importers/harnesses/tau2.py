@@ -17,7 +17,7 @@ from ..source import Source
 from .tau import MAX_K, Reward
 
 
-class _Party(Foreign):
+class _Participant(Foreign):
     implementation: str | None = None
     llm: str | None = None
 
@@ -31,8 +31,8 @@ class _Info(Foreign):
     num_trials: int | None = None
     max_steps: int | None = None
     seed: int | None = None
-    agent_info: _Party = _Party()
-    user_info: _Party = _Party()
+    agent_info: _Participant = _Participant()
+    user_info: _Participant = _Participant()
     environment_info: _Environment = _Environment()
 
 
@@ -114,15 +114,15 @@ def _add_simulations(draft: Draft, source: Source, header: _Header) -> None:
         if task is None:
             raise InputError(f"{place}: has neither task_id nor id; export the run again")
         endings[name_of(simulation.termination_reason or "not given")] += 1
-        broke = simulation.termination_reason == "infrastructure_error"
-        reward = None if broke else simulation.reward_info
+        crashed = simulation.termination_reason == "infrastructure_error"
+        reward = None if crashed else simulation.reward_info
         basis = reward and reward.reward_basis
         draft.add(
             part,
             task,
             simulation.trial or 0,
             {"reward": reward and reward.reward},
-            error=broke,
+            error=crashed,
             content=tasks.get(name_of(task)),
             grader=name_of("+".join(sorted(basis))) if basis else None,
             transcript={"messages": simulation.messages},

@@ -22,13 +22,17 @@ _SAMPLE = {"id", "epoch", "input", "choices", "target", "scores", "error"}
 
 @hooks(name="ledger", description="Records each task's plan and results in a signed ledger.")
 class LedgerHook(Hooks):
+    """The hooks by which Inspect tells us of each task and sample."""
+
     def __init__(self) -> None:
         self._runs: dict[str, InspectRun] = {}
 
     def enabled(self) -> bool:
+        """Whether the user has named a ledger."""
         return bool(os.environ.get(_LEDGER))
 
     async def on_task_start(self, data: TaskStart) -> None:
+        """Record the task's plan."""
         from .inspect_run import InspectRun
 
         self._runs[data.eval_id] = InspectRun(
@@ -36,14 +40,17 @@ class LedgerHook(Hooks):
         )
 
     async def on_sample_attempt_end(self, data: SampleAttemptEnd) -> None:
+        """Record a failed attempt that Inspect will make again."""
         if data.will_retry and (run := self._runs.get(data.eval_id)):
             run.stream.retried(data.summary.id, data.summary.epoch)
 
     async def on_sample_end(self, data: SampleEnd) -> None:
+        """Record the sample's scores."""
         if run := self._runs.get(data.eval_id):
             run.add(data.sample.model_dump(include=_SAMPLE))
 
     async def on_task_end(self, data: TaskEnd) -> None:
+        """Close the run, and raise StorageError if the ledger lacks part of the log."""
         log, run = data.log, self._runs.pop(data.eval_id, None)
         advice = f"add the log with: evalledger import {log.location}"
         if run is None:

@@ -14,12 +14,15 @@ _FORMAT = "inspect"
 
 
 class InspectRun:
+    """The live run of one Inspect task. Making one records its plan."""
+
     def __init__(self, location: str, spec: object) -> None:
         header = Header.parse({"eval": spec}, "Inspect's task")
         draft = begin(header, _FORMAT, header.eval.task, Options())
         self.stream = LiveStream(location, header.eval.task, draft)
 
     def add(self, record: object) -> None:
+        """Record a sample that has ended."""
         sample = Sample.parse(record, "Inspect's sample")
         failed = sample.error is not None
         self.stream.add(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ....domain.run.aggregate import PREFIX, RUN
+from ....domain.run.aggregate import RUN
 from ....domain.run.events import RunClosed, RunRetried
 from ....domain.run.metrics import measure_all
 from ....domain.run.part import Part
@@ -31,6 +31,8 @@ class Summary:
 
 
 class LiveStream:
+    """Writes the events of one live run, and holds the ledger open until it is closed."""
+
     def __init__(self, location: str, name: str, draft: Draft) -> None:
         """Record and seal the plan of ``draft``, which has one part."""
         unique = secrets.token_hex(16)
@@ -46,7 +48,7 @@ class LiveStream:
             self._stream = self._writer.decide(decision)[0].stream
             self._writer.seal_if_possible()
             self._open = stack.pop_all()
-        self.id = self._stream.removeprefix(PREFIX)
+        self.id = self._stream.without_kind
         self.closed = False
 
     def add(
@@ -58,11 +60,13 @@ class LiveStream:
         error: bool,
         content: str | None = None,
     ) -> None:
+        """Record the result of one trial."""
         row = Part()
         row.add(name_of(task), name_of(trial), scores, error=error, content=content)
         self._writer.append(writing.EventDraft(self._stream, next(batches.results_facts(0, row))))
 
     def retried(self, task: object, trial: object) -> None:
+        """Record that an attempt at a trial failed, and will be made again."""
         fact = RunRetried(part=0, task=name_of(task), trial=name_of(trial))
         self._writer.append(writing.EventDraft(self._stream, fact))
 

@@ -1,4 +1,8 @@
-"""What all readers of per-task scores share. A reader fills a :class:`Draft`; the rest is here."""
+"""What all readers of per-task scores share.
+
+Start with ``draft``, which a reader fills. ``checked`` recomputes its figures, and ``recording``
+appends it to a ledger.
+"""
 
 from ....domain.run.values import Formula
 from .checked import run_format

@@ -29,12 +29,15 @@ _ATTACHMENT_NAME = 90
 
 
 def plan_facts(parts: Sequence[Part]) -> Iterator[Fact]:
+    """Yield the facts that plan the parts and list their tasks."""
     yield from _batched(len(parts), lambda a, b: RunPlanned(parts=[p.plan for p in parts[a:b]]))
     for index, part in enumerate(parts):
         yield from _listed(index, list(part.listed))
 
 
 def results_facts(index: int, part: Part) -> Iterator[ResultsRecorded]:
+    """Yield the facts that hold the records of the part with this index."""
+
     def batch(start: int, end: int) -> ResultsRecorded:
         rows = range(start, end)
         contents = [part.contents.get(row) for row in rows] if part.contents else []
@@ -71,6 +74,7 @@ def transcript_facts(
 
 
 def figure_facts(measures: Sequence[Measure]) -> Iterator[Fact]:
+    """Yield the facts that hold these figures."""
     return _batched(len(measures), lambda a, b: RunMeasured(measures=list(measures[a:b])))
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedRun(Checked):
+    """A run whose figures were recomputed, and that is ready to be recorded."""
+
     draft: Draft
     measures: Sequence[Measure]
     path: Path
@@ -33,6 +35,7 @@ class CheckedRun(Checked):
         return []
 
     def record(self, writer: "Writer") -> Recorded:
+        """Record the run, unless the ledger holds it already."""
         return self._import.record(writer)
 
     @cached_property
@@ -47,17 +50,21 @@ def run_format(
     recognises: Callable[[Source], bool], read: Callable[[Source, Options], Draft]
 ) -> Format:
     """Return the format of files that ``read`` turns into runs."""
-    return Format(recognises, lambda source, options: finish(read(source, options), source))
+    return Format(recognises, lambda source, options: check_draft(read(source, options), source))
 
 
-def finish(draft: Draft, source: Source) -> CheckedRun:
-    draft.settle()
+def check_draft(draft: Draft, source: Source) -> CheckedRun:
+    """Complete a reader's draft, recompute its figures, and collect the findings."""
+    draft.complete_plans()
     draft.figures = draft.figures or means(draft.parts)
     for name, text in draft.options.claims:
         draft.figures = with_claim(draft.figures, draft.parts, name, text)
     measures = measure_all(draft.figures, draft.parts)
     assessment = assess(draft.parts, measures, draft.ending, draft.remarks)
-    file = described(source, draft.companions)
+    file = describe_file(source, draft.companions)
+    lines = list(draft.lines)
+    if draft.system:
+        lines.insert(0, f"System: {draft.system}")
     return CheckedRun(
         format=draft.format,
         findings=assessment.findings,
@@ -70,7 +77,7 @@ def finish(draft: Draft, source: Source) -> CheckedRun:
             "settings": draft.settings | draft.conditions,
             **draft.fields,
         },
-        lines=[*([f"System: {draft.system}"] if draft.system else []), *draft.lines],
+        lines=lines,
         companions=[companion.path for companion in draft.companions],
         draft=draft,
         measures=measures,
@@ -79,7 +86,7 @@ def finish(draft: Draft, source: Source) -> CheckedRun:
     )
 
 
-def described(source: Source, companions: Sequence[Source] = ()) -> SourceFile:
+def describe_file(source: Source, companions: Sequence[Source] = ()) -> SourceFile:
     """Return the digests of a file. A folder has those of the files that were read in it."""
     files = [each for each in (source, *companions) if not each.is_folder]
     digests = [each.unpacked_sha256 for each in files]

@@ -24,7 +24,9 @@ def with_claim(figures: list[Figure], parts: Sequence[Part], name: str, text: st
     if figure not in figures:
         return [*figures, claimed]
     place = figures.index(figure)
-    return [*figures[:place], claimed, *figures[place + (figure.stated is None) :]]
+    if figure.stated is None:
+        return [*figures[:place], claimed, *figures[place + 1 :]]
+    return [*figures[:place], claimed, *figures[place:]]
 
 
 def choose(figures: Sequence[Figure], parts: Sequence[Part], name: str, place: str) -> Figure:
@@ -36,9 +38,8 @@ def choose(figures: Sequence[Figure], parts: Sequence[Part], name: str, place: s
         return found[0]
     problem = "fits several figures" if found else "is no figure of this result"
     choices = abbreviate_list(dict.fromkeys(repr(selector(each)) for each in found or figures), 8)
-    raise InputError(
-        f"{place}: {problem}; " + (f"name one of {choices}" if choices else "it has none")
-    )
+    advice = f"name one of {choices}" if choices else "it has none"
+    raise InputError(f"{place}: {problem}; {advice}")
 
 
 def labelled(figures: Sequence[Figure], labels: str) -> list[Figure]:
@@ -54,6 +55,7 @@ def labelled(figures: Sequence[Figure], labels: str) -> list[Figure]:
 
 
 def selector(figure: Figure) -> str:
+    """Return the text by which a user names this figure."""
     return ",".join([figure.name, *figure.labels.values()])
 
 
@@ -67,10 +69,14 @@ def as_rate(text: str, formula: Formula, parts: Sequence[Part]) -> str:
         return all(score is None or 0 <= score <= top for score in scores)
 
     if not text.endswith("%"):
-        return f"{text}%" if 1 < Printed.of(text).value <= 100 and scores_lie_within(1) else text
+        if 1 < Printed.of(text).value <= 100 and scores_lie_within(1):
+            return f"{text}%"
+        return text
     # A reducer that counts passes gives a fraction, whatever the scores are.
     in_percent = formula.reducer in ("mean", "each") and scores_lie_within(100)
-    return text[:-1] if in_percent and (compute(formula, parts)[0] or 0) > 1 else text
+    if in_percent and (compute(formula, parts)[0] or 0) > 1:
+        return text.removesuffix("%")
+    return text
 
 
 def _claimed(name: str, text: str, figure: Figure, parts: Sequence[Part]) -> Stated:
@@ -118,4 +124,6 @@ def too_few_trials(formula: Formula, parts: Sequence[Part], k: int) -> str | Non
     if formula.zeros != "none" or not any(0 < count < k for count in counts):
         return None
     value, _ = compute(formula.model_copy(update={"zeros": "planned"}), parts)
-    return cause if value is None else f"{cause}; with the rest as failures, it is {value:.2%}"
+    if value is None:
+        return cause
+    return f"{cause}; with the rest as failures, it is {value:.2%}"

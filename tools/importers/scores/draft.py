@@ -17,7 +17,7 @@ _MAX_REMARKS = 12
 
 
 class Draft:
-    """Declare a part, add its records, and name the figures that follow from them."""
+    """A run that is being read. Declare a part, add its records, and name its figures."""
 
     def __init__(self, format: str, place: object, options: Options) -> None:
         self.format = format
@@ -43,7 +43,7 @@ class Draft:
         self._outside: dict[str, None] = {}
 
     def part(self, name: str = "", *, ids: Iterable[object] = (), **plan: Any) -> int:
-        """Declare tasks that one system was to try, by the fields of a Plan; return its number."""
+        """Declare tasks that one system was to try, by the fields of a plan; return its number."""
         part = Part()
         part.listed = dict.fromkeys(map(name_of, ids))
         self.parts.append(part)
@@ -53,6 +53,7 @@ class Draft:
         return len(self.parts) - 1
 
     def replan(self, part: int, **changes: Any) -> None:
+        """Change fields of a part's plan."""
         plan = self.parts[part].plan.plain() | changes
         self.parts[part].plan = PartPlan.parse(plan, f"{self.place}: the plan")
 
@@ -93,6 +94,7 @@ class Draft:
         stated: Stated | None = None,
         unknown: str | None = None,
     ) -> None:
+        """Name a figure to recompute. ``unknown`` says why it cannot be, if so."""
         self.figures.append(
             Figure(
                 name=name_of(name),
@@ -104,6 +106,7 @@ class Draft:
         )
 
     def remark(self, topic: Topic, message: str) -> None:
+        """Note something about the source. Only the first few remarks are kept."""
         message = redact(message, 600)
         remark = Remark(topic=topic, message=message)
         if remark not in self.remarks:
@@ -113,7 +116,7 @@ class Draft:
             [(commonest, _)] = Counter(each.topic for each in self.remarks).most_common(1)
             self.remarks.remove([each for each in self.remarks if each.topic == commonest][-1])
 
-    def settle(self) -> None:
+    def complete_plans(self) -> None:
         """Make each plan cover its records, and the tasks that the user named."""
         if self._outside:
             if not any(self.parts):

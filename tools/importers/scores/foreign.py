@@ -1,4 +1,4 @@
-"""Other programs' values, made fit to be signed."""
+"""Reading other programs' JSON values, and cleaning them so that they are safe to sign."""
 
 import json
 import re
@@ -58,10 +58,12 @@ def digest_of(value: object) -> str:
 
 
 def members(value: object) -> dict[str, Any]:
+    """Return a JSON object's members; none if the value is anything else."""
     return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
 
 
 def items(value: object) -> list[Any]:
+    """Return a JSON list's items; none if the value is anything else."""
     return cast("list[Any]", value) if isinstance(value, list) else []
 
 

@@ -17,6 +17,7 @@ from ....ledger.audit.run import Trust, audit
 from ....ledger.errors import EvidenceError
 from ....ledger.findings import Finding
 from ....ledger.format.attachments import Attachment
+from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context, Fact
 from ....ledger.rules.history import History
 from ....ledger.write import writer as writing
@@ -28,17 +29,20 @@ from .foreign import digest_of
 
 # An id ends in the starts of its lineage and of its content. So an import can find the runs that
 # concern it without loading the records of all the others.
-_MARK = 6
+_ID_DIGITS = 6
 
 
 def opening(
     draft: Draft, mode: Literal["live", "imported"], identity: str, supersedes: str | None = None
 ) -> RunOpened:
+    """Return the fact that opens a draft's run."""
     options = draft.options
     selection = digest_of([draft.fields.get("columns"), sorted(options.where)])
     requests: list[object] = [[name.casefold(), text] for name, text in options.claims]
-    requests += [options.tasks] if options.tasks else []
-    requests += ["text"] if draft.transcripts else []
+    if options.tasks:
+        requests.append(options.tasks)
+    if draft.transcripts:
+        requests.append("text")
     return RunOpened(
         mode=mode,
         format=draft.format,
@@ -56,7 +60,7 @@ def stream_for(name: str, lineage: str, content: str, context: Context) -> str:
     """Return a stream that is not yet in use."""
     bare = re.sub(r"(\.(gz|jsonl?|eval|[ct]sv|txt))+$", "", name.casefold())
     slug = "-".join(re.findall(r"[a-z0-9]+(?:\.[a-z0-9]+)*", bare))[-60:].strip("-.") or "run"
-    first = f"{PREFIX}{slug}-{lineage[:_MARK]}{content[:_MARK]}"
+    first = f"{PREFIX}{slug}-{lineage[:_ID_DIGITS]}{content[:_ID_DIGITS]}"
     names = (first if number == 1 else f"{first}-{number}" for number in count(1))
     return next(stream for stream in names if context.head(stream) is None)
 
@@ -69,7 +73,7 @@ class Import:
     ) -> None:
         self._file = file
         self._opened = opening(draft, "imported", identity)
-        # Packed, the records leave their room to the writer, which is about to need it.
+        # The records are compressed to free memory, which the writer is about to need.
         self._packed = [
             (type(fact), zlib.compress(orjson.dumps(fact.plain()), 1), attachments)
             for fact, attachments in _facts(draft, measures, file)
@@ -81,17 +85,17 @@ class Import:
         """Record the run, unless the ledger holds it. It supersedes the last of its lineage."""
         related: dict[str, Run] = {}
         events = writer.decide(lambda context: self._decide(cast("History", context), related))
-        findings = list(self._namesakes(related))
+        findings = list(self._same_file_findings(related))
         if not events:
             stream = [name for name, run in related.items() if self._is_held_by(run)][-1]
-            held = stream.removeprefix(PREFIX)
+            held = StreamName(stream).without_kind
             lines = [
-                f"This version was superseded by {name.removeprefix(PREFIX)}."
+                f"This version was superseded by {StreamName(name).without_kind}."
                 for name, run in related.items()
                 if run.opened and run.opened.supersedes == held
             ]
             return Recorded(held, False, findings, {}, lines)
-        run_id, opened = events[0].stream.removeprefix(PREFIX), events[0].fact
+        run_id, opened = events[0].stream.without_kind, events[0].fact
         del events
         if not isinstance(opened, RunOpened) or opened.supersedes is None:
             return Recorded(run_id, True, findings)
@@ -109,14 +113,14 @@ class Import:
         opened, lineage, content = self._opened, self._opened.lineage, self._file.content
         related.clear()
         for name in filter(RUN.owns, ledger.streams_under(PREFIX)):
-            if lineage[:_MARK] in name or content[:_MARK] in name:
+            if lineage[:_ID_DIGITS] in name or content[:_ID_DIGITS] in name:
                 related[name] = ledger.state(RUN, name)
         if any(map(self._is_held_by, related.values())):
             return
         refs: dict[str, list[str]] = {}
         for name, run in related.items():
             if run.opened and run.opened_id and run.opened.lineage == lineage:
-                opened = opened.model_copy(update={"supersedes": name.removeprefix(PREFIX)})
+                opened = opened.model_copy(update={"supersedes": StreamName(name).without_kind})
                 refs = {"supersedes": [run.opened_id]}
         stream = stream_for(self._file.name, lineage, content, ledger)
         yield writing.EventDraft(stream, opened, refs)
@@ -134,7 +138,7 @@ class Import:
             and set(opened.requests) >= set(self._opened.requests)
         )
 
-    def _namesakes(self, related: dict[str, Run]) -> Iterator[Finding]:
+    def _same_file_findings(self, related: dict[str, Run]) -> Iterator[Finding]:
         own = self._file
         for stream, run in related.items():
             file = run.closed and run.closed.file
@@ -142,7 +146,7 @@ class Import:
             if file and renamed and file.content == own.content:
                 yield SAME_FILE.broken(
                     f"{own.name} has the same content as {file.name}, "
-                    f"recorded as {stream.removeprefix(PREFIX)}"
+                    f"recorded as {StreamName(stream).without_kind}"
                 )
 
 
