@@ -113,7 +113,7 @@ def test_a_stage_cannot_be_skipped_nor_a_revision_reused(discovered):
         (["fit", "--revision", "../up"], "revision"),
         (["fit", "--discovery", "other"], "name one of disc-1"),
         (["fit", "cost_risk_guardrail"], "--base"),
-        (["calibrate", "rule"], "no fitted selector rule"),
+        (["calibrate", "rule"], "no fitted selector 'rule'"),
         (["import", "evalledger.db"], "evalledger.db"),
     ],
 )
