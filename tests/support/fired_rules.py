@@ -4,7 +4,7 @@ A rule fires when the product's own code makes a finding of it. Only the process
 of its xdist workers are watched, so every rule needs a case that runs in the test's own process,
 as the forger and ``space.run`` do.
 
-A run of some tests, or one in which a test was skipped, cannot fail for this.
+A run of some tests, or one that skips a test for lack of data or a program, cannot fail for this.
 """
 
 import sys
@@ -28,6 +28,8 @@ _NARROWING = (
     "showfixtures",
     "show_fixtures_per_test",
 )
+# A test that is skipped in every ordinary run must not excuse an unfired rule.
+_ROUTINE_SKIP = "no release is being made"
 
 
 def pytest_configure(config):
@@ -65,7 +67,8 @@ class FiredRules:
         self.has_skipped |= report.skipped
 
     def pytest_runtest_logreport(self, report):
-        self.has_skipped |= report.skipped and not hasattr(report, "wasxfail")
+        if report.skipped and not hasattr(report, "wasxfail"):
+            self.has_skipped |= _ROUTINE_SKIP not in str(report.longrepr)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):
