@@ -49,7 +49,7 @@ class FiredRules:
 
         def broken(rule, message):
             # A finding that a test makes for itself shows nothing about the product.
-            if sys._getframe(1).f_globals["__name__"].startswith("evalledger."):
+            if sys._getframe(1).f_globals.get("__name__", "").startswith("evalledger."):
                 self.fired.add(rule.id)
             return make_finding(rule, message)
 
