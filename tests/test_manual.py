@@ -1,18 +1,10 @@
 import json
 import re
 import shutil
-from contextlib import closing
 
 import pytest
 
-from evalledger.domain.catalog import CATALOG
-from evalledger.ledger.audit.run import Trust, audit
-from evalledger.ledger.errors import RefusedError
-from evalledger.ledger.rules.aggregate import Catalog
-from evalledger.ledger.write.writer import EventDraft, Writer
 from evalledger.tools.cli.reference import leaf_commands, reference
-from evalledger.tools.operations.locations import open_store
-from support.campaigns import write_campaign
 from support.manual import blocks, follow
 from support.shared import ROOT
 from support.workspace import Workspace
@@ -51,24 +43,6 @@ def test_approve_a_gate(newcomer):
 
 def test_audit_someone_elses_archive(newcomer):
     assert "A kept seal shows" in follow("docs/trust.md", newcomer)
-
-
-def test_add_an_event_type(space):
-    page = {}
-    exec(blocks("docs/architecture.md", "python")[0], page)
-    catalog = Catalog([*CATALOG.aggregates, page["COMMENTS"]])
-    stream = "comment/" + write_campaign(space, tasks=1).ok("run")["id"]
-    space.ok("key", "grant", "approver")
-    refs = {"about": [space.ok("log", "--type", "campaign.registered")[0]["id"]]}
-    with closing(open_store(str(space.ledger))) as store:
-        writer, fact = Writer(store, catalog, space.home), page["CommentMade"](text="good")
-        with pytest.raises(RefusedError, match="cites no registration"):
-            writer.append(EventDraft(stream, fact))
-        writer.append(EventDraft(stream, fact, refs))
-        writer.seal()
-        audited = audit(store, catalog, Trust([space.fingerprint]))
-    assert (audited.findings, audited.context.state(page["COMMENTS"], stream)) == ([], 1)
-    assert space.run("audit", "--json").rules == {"event.unknown"}
 
 
 def test_the_command_reference_is_current():

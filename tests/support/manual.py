@@ -14,11 +14,17 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
 
 
-def follow(page, space, commands=None):
-    """Return what the commands printed."""
+def write_files(page, folder):
+    """Write each block that the page marks as a file."""
     text = (ROOT / page).read_text("utf-8")
     for name, content in re.findall(r"(?ms)^<!-- file: (\S+) -->\n```\w+\n(.*?)^```$", text):
-        (space.folder / name).write_text(content)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+
+
+def follow(page, space, commands=None):
+    """Return what the commands printed."""
+    write_files(page, space.folder)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["sh", "-ec", "\n".join(commands or blocks(page, "sh"))],
