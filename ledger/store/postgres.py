@@ -7,7 +7,6 @@ lock needs no right beyond SELECT and INSERT.
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager, suppress
-from hashlib import sha256
 from typing import Any
 
 from .appending import EventRow, LeafStore, TreeRecorder
@@ -160,16 +159,10 @@ class PostgresStore(PostgresReader):
                 f"EXECUTE FUNCTION {{schema}}.refuse('{CLOSED}')"
             )
 
-    @contextmanager
-    def claim(self, name: str) -> Generator[bool]:
-        key = int.from_bytes(sha256(name.encode()).digest()[:8], signed=True)
-        with closing(PostgresSession(self._session.address, read_only=True)) as lock_session:
-            try:
-                yield lock_session.value("SELECT pg_try_advisory_lock(%s::int8)", (key,))
-            finally:
-                # The server would free it only some time after the connection has closed.
-                with suppress(StorageError):
-                    lock_session.query("SELECT pg_advisory_unlock_all()")
+    @property
+    def address(self) -> Address:
+        """Where its server is."""
+        return self._session.address
 
     @contextmanager
     def transaction(self) -> Generator[None]:

@@ -4,7 +4,6 @@ Nothing that comes from storage is trusted.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -12,6 +11,7 @@ from ..errors import EvidenceError
 from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.seal import Seal
+from .postgres_url import Address
 
 
 class IndexColumns(NamedTuple):
@@ -135,8 +135,9 @@ class Database(LedgerSource, Protocol):
 class Served(Protocol):
     """A store that several machines share, where a lock on a local file would not do."""
 
-    def claim(self, name: str) -> AbstractContextManager[bool]:
-        """Hold ``name`` until the block or the process ends. Yield False if another holds it."""
+    @property
+    def address(self) -> Address:
+        """Where its server is."""
         ...
 
 

@@ -27,9 +27,9 @@ from evalledger.ledger.store.source import Database, ReadSet
 from evalledger.ledger.write.writer import EventDraft, Writer, body_for
 from evalledger.tools.example.demo.campaign import toy_study
 from evalledger.tools.example.demo.stage import Stage
+from evalledger.tools.operations.claims import claim_as_runner
 from evalledger.tools.operations.home import Home
 from evalledger.tools.operations.ledgers import create_ledger, writing
-from evalledger.tools.runners.campaign.liveness import present
 from evalledger.tools.runners.campaign.runner import run_campaign
 
 TASKS = 40
@@ -44,7 +44,7 @@ def start(location: str, home: Home, room: int, tasks: int = TASKS) -> None:
     with TemporaryDirectory() as scratch, writing(location, home) as writer:
         stage = Stage(location, home, writer, Path(scratch), tasks)
         study = toy_study(stage, tasks, seeds=list(range(1, seeds + 1)))
-        with present(location) as presence:
+        with claim_as_runner(writer.store) as presence:
             run_campaign(writer, study, presence, shard=(0, seeds))
 
 

@@ -13,8 +13,8 @@ from evalledger.ledger.format.leaf import sign_leaf
 from evalledger.ledger.rules.keys import KeyRevoked
 from evalledger.ledger.store.source import Conflict
 from evalledger.ledger.write.writer import EventDraft, SignedEvent, body_for
+from evalledger.tools.operations.claims import claim_as_runner, claim_work
 from evalledger.tools.operations.locations import creating, exists, open_source
-from evalledger.tools.runners.campaign.liveness import present
 from support import counter
 from support.counter import COUNTERS, Counted, audited, count, counting, refused
 from support.stores import edit_body, eventually, roll_back
@@ -215,8 +215,19 @@ class StoreContract:
                 first.store.close_to_events(4)
 
     def test_a_runner_is_alive_exactly_while_it_is_present(self, space):
-        with present(str(space.ledger)) as mine:
-            with present(str(space.ledger)) as other:
-                assert mine.alive(other.name) and mine.alive(mine.name)
-            eventually(lambda: not mine.alive(other.name))
-            assert not any(map(mine.alive, (None, "0" * 16, "f" * 16, "../x")))
+        with space.writing() as writer, claim_as_runner(writer.store) as mine:
+            with claim_as_runner(writer.store) as other:
+                assert mine.is_held(other.name) and mine.is_held(mine.name)
+            eventually(lambda: not mine.is_held(other.name))
+            assert not any(map(mine.is_held, (None, "0" * 16, "f" * 16, "../x")))
+
+    def test_work_is_claimed_by_one_at_a_time(self, space):
+        with space.writing() as writer:
+            ledger = writer.store, writer.fingerprint
+            with claim_work(*ledger, "a"), claim_work(*ledger, "b"):
+                for _ in range(2):  # A refusal must not free the claim.
+                    with pytest.raises(RefusedError, match="a is being"), claim_work(*ledger, "a"):
+                        pass
+            with claim_work(*ledger, "a") as again:
+                assert again.is_held(again.name)
+        assert not list(space.folder.glob("*-runner-*"))

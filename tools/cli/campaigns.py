@@ -11,11 +11,11 @@ from ...ledger.errors import InputError
 from ...ledger.findings import Verdict
 from ...projections.common.document import counted
 from ..operations.anchors.settings import load_settings
+from ..operations.claims import claim_as_runner
 from ..operations.home import Home
 from ..operations.keys import unsealed_advice
 from ..operations.ledgers import writing
 from ..operations.locations import locate
-from ..runners.campaign.liveness import present
 from ..runners.campaign.preflight import prepare, record_preflight
 from ..runners.campaign.runner import RunResult, abandon_campaign, run_campaign
 from ..runners.campaign.runtime import CampaignRuntime
@@ -89,7 +89,7 @@ def run(
     with (
         writing(location, Home()) as writer,
         loaded_study(named, writer) as study,
-        present(location) as liveness,
+        claim_as_runner(writer.store) as liveness,
         _runtimes(study, jobs, scheduler) as runtimes,
         progress("Cells") as update,
     ):

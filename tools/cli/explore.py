@@ -19,10 +19,11 @@ from ...projections.report.withholding import figures_of, withheld
 from ..importers.chainlesschain_case import case_text
 from ..operations.keyfiles import load_key
 from ..runners.exploration.api import hosting
-from ..runners.exploration.config import function_named, importing_from, read_exploration
+from ..runners.exploration.config import read_exploration
 from ..runners.exploration.remote import serve as serve_role
 from ..runners.exploration.schedule import follow
 from ..runners.exploration.wiring import handlers_of
+from ..usercode.loading import function_named, importing_from
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish, progress
 from .reading import audited_ledger, caution

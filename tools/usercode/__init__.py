@@ -1,4 +1,5 @@
-"""Loading, digesting and supervising the code that users write.
+"""Loading, digesting and supervising the code that users write. Nothing here opens a ledger or key.
 
-Nothing here opens a ledger or a key. Start with ``arena.py``, the class that users extend.
+``arena.py`` has the class that users extend. ``loading.py`` finds their code, and ``sources.py``
+digests it. ``process.py`` runs it in a child process, which speaks through ``lines.py``.
 """

@@ -1,4 +1,4 @@
-"""Digests of the code behind an arena: a module, and what it imports from its own tree.
+"""Digests of the code that users name: a module, and what it imports from its own tree.
 
 Imports are found by reading, not by running, so the answer does not depend on what has run.
 Line ends and a byte order mark are ignored, so a checkout on Windows has the same plan.
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from hashlib import file_digest, sha256
 from pathlib import Path
+from types import ModuleType
 
 from ...ledger.errors import InputError
 from .file_guard import FileChangeGuard
@@ -55,10 +56,28 @@ def loaded_files(folder: Path, besides: Mapping[str, Path]) -> dict[str, Path]:
     return found
 
 
-def import_root(module_name: str, path: Path) -> Path:
-    """Return the folder from which the file at ``path`` is imported under that name."""
-    depth = module_name.count(".") + (path.name == "__init__.py")
-    return path.parents[min(depth, len(path.parents) - 1)]
+def module_sources(module: ModuleType, name: str | None = None) -> dict[str, Path]:
+    """Return the source files of an imported module, or the zip archive that it came from.
+
+    ``name`` is the name that it was imported under, where that may not be its own.
+    """
+    file: str | None = getattr(module, "__file__", None)
+    if not file:
+        return {}
+    if archive := getattr(getattr(module, "__loader__", None), "archive", None):
+        return {Path(archive).name: Path(archive).absolute()}
+    path = Path(file)
+    # Go up one folder for each package in the module's name, to where it is imported from.
+    depth = (name or module.__name__).count(".") + (path.name == "__init__.py")
+    return source_files(path, path.parents[min(depth, len(path.parents) - 1)])
+
+
+def is_file(path: Path) -> bool:
+    """Like ``Path.is_file``, and false too where the path may not be looked at."""
+    try:
+        return path.is_file()
+    except OSError:
+        return False
 
 
 def bind_sources(files: Mapping[str, Path], watch: FileChangeGuard) -> dict[str, str]:

@@ -16,7 +16,7 @@ from evalledger.tools.example.demo.exploration import tune_memory
 from evalledger.tools.example.demo.stage import Stage
 from evalledger.tools.example.demo.workload import search_settings
 from evalledger.tools.operations.locations import file_at, open_source, open_store
-from evalledger.tools.usercode.link import Child
+from evalledger.tools.usercode.process import LineChild
 from support.anchors import Outside
 from support.campaigns import write_campaign
 from support.counter import count, counting
@@ -262,7 +262,7 @@ def test_a_host_on_another_machine_is_refused_while_the_first_runs(team, tmp_pat
 def test_a_handlers_process_is_given_no_password(tmp_path, monkeypatch, keep):
     for name in ("EVALLEDGER_LEDGER", "EVALLEDGER_PASSPHRASE", "PGPASSWORD", "MODEL_KEY"):
         monkeypatch.setenv(name, PASSWORD)
-    child = Child(["sh", "-c", "env > seen"], None, tmp_path, keep)
+    child = LineChild(["sh", "-c", "env > seen"], tmp_path, keep=keep)
     child.end(patience=60)
     lines = (tmp_path / "seen").read_text().splitlines()
     assert {line.split("=")[0] for line in lines if PASSWORD in line} == {"MODEL_KEY", *keep}

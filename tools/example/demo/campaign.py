@@ -6,12 +6,12 @@ from typing import Any
 from ....domain.campaign.gate_events import GateApproved
 from ....ledger.errors import RefusedError
 from ....projections.campaign.gates import gates_in
+from ...operations.claims import claim_as_runner
 from ...operations.gates.answers import draft_answer
 from ...operations.ledgers import grant_new_key
 from ...runners.campaign.campaign_file import CampaignFile
 from ...runners.campaign.from_toml import study_of
 from ...runners.campaign.gate_request import request_gates
-from ...runners.campaign.liveness import present
 from ...runners.campaign.runner import RunResult, run_campaign
 from ...runners.campaign.study import Study
 from .. import starter_files
@@ -32,7 +32,7 @@ def toy_study(
 
 
 def run_study(stage: Stage, study: Study) -> RunResult:
-    with present(stage.location) as presence:
+    with claim_as_runner(stage.writer.store) as presence:
         ran = run_campaign(stage.writer, study, presence)
     if ran.blockers:
         raise RefusedError(f"the demo's campaign is blocked: {ran.blockers[0]}")

@@ -17,9 +17,9 @@ from ....ledger.errors import InputError
 from ....ledger.format import strictjson
 from ....ledger.format.model import Frozen
 from ...usercode.arena import Arena, Arm, Outcome, Task
-from ...usercode.process import Child, NoAnswer, how_it_ended, require_process_groups
-from ...usercode.sources import module_files, source_files
-from .environment_files import is_file
+from ...usercode.lines import NoAnswer
+from ...usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
+from ...usercode.sources import is_file, module_files, source_files
 from .resources import ResourceMeter, SupervisedOutcome
 from .runtime import ArenaFailure, Json
 
@@ -121,7 +121,7 @@ class _Proxy(Arena):
 
     def __init__(self, spec: ArenaCommand) -> None:
         self._spec = spec
-        self._child: Child | None = None
+        self._child: LineChild | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._asked = 0
         self._tasks: list[_Task] = []
@@ -149,14 +149,14 @@ class _Proxy(Arena):
         with self._lock:
             self._end(politely=True)
 
-    def _running(self) -> Child:
+    def _running(self) -> LineChild:
         if self._closed.is_set():
             raise ArenaFailure("the run was interrupted", "interrupted")
         if self._child is not None:
             return self._child
         spec = self._spec
         try:
-            self._child = child = Child(spec.command, spec.folder, self._closed)
+            self._child = child = LineChild(spec.command, spec.folder, longest=MAX_LINE_BYTES)
         except OSError as error:
             cause = f"cannot start {spec.command[0]}: {error.strerror}; check arena.command"
             raise ArenaFailure(cause, "startup_failed") from None
@@ -170,7 +170,7 @@ class _Proxy(Arena):
         return child
 
     def _ask(
-        self, child: Child, shape: type[_Shape], op: str, **fields: Any
+        self, child: LineChild, shape: type[_Shape], op: str, **fields: Any
     ) -> tuple[_Shape, Json]:
         """Return the result and a resource receipt. Any failure ends the process."""
         self._asked += 1
@@ -179,7 +179,7 @@ class _Proxy(Arena):
         request = canonical({"id": self._asked, "op": op, **fields})
         meter = ResourceMeter(child.pid, self._spec.command, limits)
         try:
-            line = child.ask(request, limits[limit], MAX_LINE_BYTES)
+            line = child.ask(request, limits[limit], self._closed)
             receipt = meter.receipt()
             return shape.parse(self._result(line, op), f"the arena's result for {op}"), receipt
         except NoAnswer as silence:
@@ -228,4 +228,6 @@ class _Proxy(Arena):
 
     def _end(self, *, politely: bool = False) -> int | None:
         child, self._child = self._child, None
-        return child.end(politely=politely) if child else None
+        if child is None:
+            return None
+        return child.end(patience=SECONDS_TO_CLOSE if politely else 0)

@@ -32,8 +32,8 @@ from ....ledger.format.signing import Signer
 from ....ledger.rules import checks
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, Writer
+from ...operations.claims import Claim
 from ...usercode.file_guard import FileChangeGuard
-from .liveness import RunnerLiveness
 from .runtime import ArenaFailure, CampaignRuntime, RuntimeLost
 from .steps import Steps
 
@@ -48,7 +48,7 @@ class RunContext:
     writer: Writer
     plan: CampaignPlan
     signer: Signer
-    presence: RunnerLiveness
+    claim: Claim
     watch: FileChangeGuard
     refs: Mapping[str, Sequence[str]]
     """What every start cites, besides an approval."""
@@ -89,7 +89,7 @@ class CellAttempt:
         state = context.state(CELLS, self._stream)
         drafts: list[EventDraft] = []
         if state.running and state.started:
-            if setting.presence.alive(state.started.worker):
+            if setting.claim.is_held(state.started.worker):
                 return []
             message = "its process ended without recording why"
             aborted = plan.fact_class(CellAborted)
@@ -99,9 +99,7 @@ class CellAttempt:
             self.number, refs = state.attempts + 1, dict(setting.refs)
             if self._cell.target_key in plan.gated:
                 refs["approval"] = live_approvals(context, plan, self._cell.target_key)
-            started = plan.fact_class(CellStarted).of(
-                self._cell, self.number, setting.presence.name
-            )
+            started = plan.fact_class(CellStarted).of(self._cell, self.number, setting.claim.name)
             drafts.append(EventDraft(self._stream, started, refs, signer=setting.signer))
         else:
             self.number = 0
@@ -171,7 +169,7 @@ class CellAttempt:
 
     def _ours(self, state: Cell) -> bool:
         worker = state.started.worker if state.started else None
-        return state.runs(self.number) and worker == self._setting.presence.name
+        return state.runs(self.number) and worker == self._setting.claim.name
 
     def _state(self) -> Cell:
         with self._setting.writer.view() as context:

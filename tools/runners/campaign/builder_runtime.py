@@ -12,7 +12,8 @@ from ....domain.formats.agentinputlab.exchange import Usage
 from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....ledger.errors import InputError
-from .builders import Builder, builders_in_use, look_in
+from ...usercode.loading import look_in
+from .builders import Builder, builders_in_use
 from .dialects import Dialect, PlainDialect, UpstreamDialect, is_upstream, plain
 from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
@@ -29,7 +30,7 @@ class BuilderRuntime:
         chosen: Sequence[ManifestArm] = (),
     ) -> None:
         """``chosen`` are the arms of the config that only a policy calls for."""
-        look_in(folder)
+        look_in(folder, first=False)
         self._factory = partial(BuilderRuntime, manifest, config, folder, upstream, chosen)
         self._chosen = {arm.arm_id: arm for arm in chosen}
         self._manifest, self._config, self._upstream = manifest, config, upstream

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -16,7 +14,8 @@ from ....domain.formats.agentinputlab.locks import BuilderLock
 from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
 from ....domain.selector.arms import BUILDER
 from ....ledger.errors import InputError
-from ...usercode.sources import import_root, imports, loaded_files, source_files
+from ...usercode.loading import import_named
+from ...usercode.sources import imports, loaded_files, module_sources
 from .dialects import UPSTREAM, plain
 from .runtime import ArenaFailure, users_code
 
@@ -68,19 +67,13 @@ class Builder:
             modules |= {b.__module__ for b in bases if b.__module__.partition(".")[0] != UPSTREAM}
         files: dict[str, Path] = {}
         for name in sorted(modules):
-            file = getattr(sys.modules.get(name), "__file__", None)
-            if not file or name.partition(".")[0] in sys.stdlib_module_names:
-                continue
-            if archive := getattr(getattr(sys.modules[name], "__loader__", None), "archive", None):
-                files[Path(archive).name] = Path(archive).absolute()
-            else:
-                files |= source_files(Path(file), import_root(name, Path(file)))
+            module = sys.modules.get(name)
+            if module is not None and name.partition(".")[0] not in sys.stdlib_module_names:
+                files |= module_sources(module, name)
         return files
 
     def _product(self) -> Any:
-        module, _, attributes = self.lock.entrypoint.partition(":")
-        factory: Any = reduce(getattr, attributes.split("."), import_module(module))
-        return factory()
+        return import_named(self.lock.entrypoint)()
 
 
 def builders_in_use(
@@ -117,9 +110,3 @@ def load_sources(builders: Iterable[Builder], folder: Path) -> tuple[dict[str, P
     files |= loaded_files(folder, files)
     loaded = UPSTREAM in sys.modules and not loaded_before
     return files, loaded or any(imports(path, UPSTREAM) for path in files.values())
-
-
-def look_in(folder: Path) -> None:
-    """Let builders be imported from ``folder``, unless a module of that name is installed."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))

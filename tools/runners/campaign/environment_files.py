@@ -12,6 +12,7 @@ from ....ledger.errors import InputError
 from ....ledger.format import strictjson
 from ....ledger.store.files import read_file
 from ...usercode.file_guard import FileChangeGuard
+from ...usercode.sources import is_file
 
 MAX_BOUND_BYTES = 32 << 20
 
@@ -90,11 +91,3 @@ def bound_file(
             f"with that name and the sha256_env {checksum_variable}"
         )
     return around.read(variable, checksum_variable, MAX_BOUND_BYTES)
-
-
-def is_file(path: Path) -> bool:
-    """Like ``Path.is_file``, and false too where the path may not be looked at."""
-    try:
-        return path.is_file()
-    except OSError:
-        return False

@@ -28,9 +28,10 @@ from ....ledger.store.files import read_file
 from ....ledger.write.writer import Writer
 from ...operations.tomlfile import read_toml
 from ...usercode.file_guard import FileChangeGuard
+from ...usercode.loading import look_in
 from ...usercode.sources import bind_sources
 from .builder_runtime import BuilderRuntime
-from .builders import builders_in_use, load_sources, look_in
+from .builders import builders_in_use, load_sources
 from .environment_files import EnvironmentFiles, bound_file
 from .policy_arms import PolicyArms
 from .policy_files import bind_policy_arms
@@ -90,7 +91,7 @@ def load_manifest(
     file_blockers: list[str] = []
     policies = PolicyArms(config.baseline_arm_id)
     if not manifest_blockers(manifest, config, conditions.arenas):
-        look_in(config_path.parent)
+        look_in(config_path.parent, first=False)
         policies, unbound = bind_policy_arms(manifest, config, around, writer)
         used = builders_in_use(manifest, config, policies.treatments.values())
         files, upstream = load_sources(used, config_path.parent)

@@ -16,13 +16,13 @@ from ....domain.formats.agentinputlab.types import target_key
 from ....ledger.errors import InputError
 from ....ledger.write.writer import Writer
 from ...operations.tomlfile import read_toml
+from ...usercode.arena import Arena
 from ...usercode.file_guard import FileChangeGuard
-from ...usercode.sources import bind_sources, loaded_files
-from .arena_class import ArenaClass
+from ...usercode.loading import UserClass
+from ...usercode.sources import bind_sources, is_file, loaded_files
 from .arena_command import ArenaCommand
 from .arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
 from .campaign_file import ArenaSection, CampaignFile
-from .environment_files import is_file
 from .policy_arms import find_policy_arms, policy_lock
 from .runtime import ArenaFailure
 from .study import Bindings, Study
@@ -93,9 +93,9 @@ def study_of(
     return Study(manifest, config, canonical(config.plain()), conditions, bindings, runtime, watch)
 
 
-def _maker(section: ArenaSection, folder: Path) -> ArenaClass | ArenaCommand:
+def _maker(section: ArenaSection, folder: Path) -> UserClass[Arena] | ArenaCommand:
     if section.class_name:
-        return ArenaClass(section.class_name, folder, section.parameters)
+        return UserClass(Arena, "arena", section.class_name, folder, section.parameters)
     limits = (section.timeout, section.startup_timeout)
     return ArenaCommand(section.command, folder, section.parameters, *limits)
 

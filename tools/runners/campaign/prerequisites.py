@@ -15,7 +15,8 @@ from ....domain.common.redaction import screen
 from ....domain.formats.agentinputlab.manifest import Manifest, Prerequisite
 from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
-from .environment_files import EnvironmentFiles, is_file
+from ...usercode.sources import is_file
+from .environment_files import EnvironmentFiles
 
 _CREDENTIAL_NAME = re.compile(
     "(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE|AUTHORIZATION)[0-9]*(_|$)"

@@ -25,8 +25,8 @@ from ....ledger.write.writer import EventDraft, Writer
 from ....projections.common.resolver import resolve
 from ...operations.anchors.plans import PlanAnchors, anchor_plan
 from ...operations.anchors.settings import AnchorSettings
+from ...operations.claims import Claim
 from .attempt import RunContext
-from .liveness import RunnerLiveness
 from .preflight import prepare, record_preflight, runner_key
 from .runtime import CampaignRuntime
 from .scheduler import CellScheduler, Progress, RunTally
@@ -55,7 +55,7 @@ def _no_progress(done: int, total: int) -> None:
 def run_campaign(
     writer: Writer,
     study: Study,
-    presence: RunnerLiveness,
+    claim: Claim,
     *,
     shard: tuple[int, int] | None = None,
     anchors: AnchorSettings | None = None,
@@ -73,7 +73,7 @@ def run_campaign(
     if plan is not None and not prepared.blockers:
         with writer.view() as context:
             if campaign_of(context, plan.campaign_id).status == "closed":
-                return _standing(context, plan, plan.cells, RunTally(), presence)
+                return _standing(context, plan, plan.cells, RunTally(), claim)
             refuse_if_changed(context, plan)
     preflight = record_preflight(writer, prepared)
     if plan is None or preflight.blockers:
@@ -87,14 +87,14 @@ def run_campaign(
     }
     if anchored.ids:
         refs["anchor"] = list(anchored.ids)
-    setting = RunContext(writer, plan, runner_key(writer, plan), presence, study.watch, refs)
+    setting = RunContext(writer, plan, runner_key(writer, plan), claim, study.watch, refs)
     cells = part or plan.cells
     if runtimes and study.runtime not in runtimes:
         study.runtime.close()  # It has served preflight, and may hold what the others need.
     tally = CellScheduler(setting, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
-        return replace(_standing(context, plan, cells, tally, presence), anchors=anchored)
+        return replace(_standing(context, plan, cells, tally, claim), anchors=anchored)
 
 
 def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
@@ -172,7 +172,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
 
 
 def _standing(
-    context: Context, plan: CampaignPlan, own: CellPlan, tally: RunTally, presence: RunnerLiveness
+    context: Context, plan: CampaignPlan, own: CellPlan, tally: RunTally, claim: Claim
 ) -> RunResult:
     campaign_id = plan.campaign_id
     states = cells_of(context, campaign_id)
@@ -180,5 +180,5 @@ def _standing(
     lacking = sum(cell_stream(campaign_id, cell) not in done for cell in own)
     counts = CellCounts.of(plan, states.values())
     workers = (each.started.worker for each in states.values() if each.running and each.started)
-    status, elsewhere = campaign_of(context, campaign_id).status, sum(map(presence.alive, workers))
+    status, elsewhere = campaign_of(context, campaign_id).status, sum(map(claim.is_held, workers))
     return RunResult(plan, status, counts, (), tally, lacking, elsewhere=elsewhere)

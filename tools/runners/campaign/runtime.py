@@ -7,15 +7,13 @@ another process. The runner checks every result; a runtime is trusted with nothi
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any, Protocol
 
-from ....domain.common.redaction import redact
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....ledger.errors import EvalledgerError
+from ...usercode.loading import UserCodeError, reporting_errors
 
 Json = dict[str, Any]
-_OURS = str(PurePath(__file__).parent)
 
 
 class ArenaFailure(Exception):
@@ -83,18 +81,7 @@ class CampaignRuntime(Protocol):
 def users_code(what: str) -> Generator[None]:
     """Turn whatever a user's code raises into an ArenaFailure: an exit or a cancellation too."""
     try:
-        yield
-    except (ArenaFailure, KeyboardInterrupt):
-        raise
-    except EvalledgerError as error:
-        raise ArenaFailure(f"{what}: {error}") from None
-    except BaseException as error:
-        import traceback
-
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{PurePath(last.filename).name}, line {last.lineno}"
-        # A traceback repeats the message, and so any credential in it.
-        lines = [redact(line) for line in traceback.format_exception(error)[-40:]]
-        message = f"{what} raised {type(error).__name__}: {error}"
-        place = "" if last.filename.startswith(_OURS) else f" ({where})"
-        raise ArenaFailure(message + place, detail={"traceback": "".join(lines)}) from None
+        with reporting_errors(what, ArenaFailure):
+            yield
+    except UserCodeError as error:
+        raise ArenaFailure(str(error), detail=error.detail) from None

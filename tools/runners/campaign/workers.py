@@ -5,7 +5,6 @@ Calls go to it pickled. Answers come back as JSON: we unpickle nothing that an a
 """
 
 import json
-import os
 import pickle
 import signal
 import sys
@@ -19,12 +18,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ....domain.formats.agentinputlab.plan import PlannedCell
-from ...usercode.process import Child, NoAnswer, how_it_ended, require_process_groups
+from ...usercode.lines import NoAnswer, lines_to_parent
+from ...usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
 from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
 MOST_JOBS = 128
-# Twice the largest attachment, as JSON in ASCII takes more room.
-_MAX_ANSWER_BYTES = 512 << 20
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -66,7 +64,7 @@ class Worker(Forwarding):
 
     def __init__(self, factory: Callable[[], CampaignRuntime]) -> None:
         super().__init__(factory)
-        self._child: Child | None = None
+        self._child: LineChild | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def close(self) -> None:
@@ -74,7 +72,7 @@ class Worker(Forwarding):
         with self._lock:
             child, self._child = self._child, None
             if child:
-                child.end(politely=True)
+                child.end(patience=SECONDS_TO_CLOSE)
 
     def call(self, method: str, *arguments: object) -> Any:
         with self._lock:
@@ -85,9 +83,9 @@ class Worker(Forwarding):
             child, self._child = self._child or self._started(), None
             try:
                 call = b64encode(pickle.dumps((first, method, arguments)))
-                answer = json.loads(child.ask(call, None, _MAX_ANSWER_BYTES))
+                answer = json.loads(child.ask(call, None, self._closed))
             except NoAnswer as silence:
-                raise _lost(silence, child.end(politely=silence.cause == "exited")) from None
+                raise _lost(silence, child) from None
             except BaseException:
                 child.end()
                 raise
@@ -96,15 +94,17 @@ class Worker(Forwarding):
             raise ArenaFailure(*answer["failure"])
         return answer["result"]
 
-    def _started(self) -> Child:
+    def _started(self) -> LineChild:
         try:
-            return Child([sys.executable, "-P", "-c", _SERVE, *sys.path], None, self._closed)
+            return LineChild([sys.executable, "-P", "-c", _SERVE, *sys.path])
         except OSError as error:
             cause = f"cannot start a worker: {error.strerror}; try fewer --jobs"
             raise ArenaFailure(cause, "startup_failed") from None
 
 
-def _lost(silence: NoAnswer, code: int) -> ArenaFailure:
+def _lost(silence: NoAnswer, child: LineChild) -> ArenaFailure:
+    """End a worker that gave no answer, and say why the attempt failed."""
+    code = child.end(patience=SECONDS_TO_CLOSE if silence.cause == "exited" else 0)
     if silence.cause == "interrupted":
         return ArenaFailure("the run was interrupted", "interrupted")
     if silence.cause == "line_too_long":
@@ -133,17 +133,14 @@ def close_all(runtimes: Sequence[CampaignRuntime]) -> None:
 
 def serve() -> None:
     """Be a worker, until the input ends."""
-    # The arena must neither read our calls nor print among our answers.
-    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    lines = lines_to_parent()
     sys.stdout = sys.stderr
     # So that the arena is closed when a call is cut short, too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     factory, runtime = b"", None
-    with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
-        for line in calls:
-            first, method, arguments = pickle.loads(b64decode(line))
+    with suppress(KeyboardInterrupt, NoAnswer), ExitStack() as stack:
+        while True:
+            first, method, arguments = pickle.loads(b64decode(lines.receive()))
             factory = first or factory
             try:
                 with users_code("the worker"):
@@ -153,5 +150,4 @@ def serve() -> None:
             except ArenaFailure as failure:
                 failed = [failure.message, failure.category, failure.detail]
                 answer = json.dumps({"failure": failed})
-            answers.write(answer.encode() + b"\n")
-            answers.flush()
+            lines.send(answer.encode())

@@ -26,7 +26,8 @@ from ....domain.formats.chainlesschain.values import Role, is_id
 from ....ledger.format import strictjson
 from ....ledger.format.attachments import Attachment
 from ....ledger.write.writer import EventDraft
-from ...usercode.link import Ask, PeerError, in_background, settled
+from ...usercode.background import in_background, settled
+from ...usercode.link import Ask, PeerError
 from .repository import ExplorationRepository
 from .runtime import finish, tool_value
 

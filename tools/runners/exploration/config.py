@@ -1,10 +1,6 @@
 """An exploration's TOML file, and the code that it names."""
 
-import sys
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +8,7 @@ from pydantic import Field, model_validator
 from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
 from ...operations.tomlfile import read_toml
+from ...usercode.loading import function_named
 from .runtime import Handler
 from .spec import Budget, Exploration, RoleProcess, check_schedule, plan_for
 
@@ -97,28 +94,3 @@ def _dotted(table: dict[str, Any]) -> dict[str, object]:
         else:
             flat[key] = value
     return flat
-
-
-def function_named(name: object) -> Callable[..., Any]:
-    if not isinstance(name, str) or name.count(":") != 1 or ".py:" in name:
-        raise InputError(
-            f"{name!r:.80} does not name a function; write it as module:function, such as agent:run"
-        )
-    try:
-        function = resolve_name(name)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {name}: {type(error).__name__}: {error}") from error
-    if not callable(function):
-        raise InputError(f"{name} is not a function")
-    return function
-
-
-@contextmanager
-def importing_from(folder: Path) -> Generator[None]:
-    """Let the modules in a folder be imported, here and in handlers' processes."""
-    entry = str(folder.absolute())
-    sys.path.insert(0, entry)
-    try:
-        yield
-    finally:
-        sys.path.remove(entry)

@@ -9,7 +9,9 @@ from typing import Any, Protocol
 
 from ....domain.formats.chainlesschain.digests import Json
 from ....ledger.errors import InputError
-from ...usercode.link import Ask, Child, PeerError, in_background, settled
+from ...usercode.background import in_background, settled
+from ...usercode.link import Ask, Link, PeerError
+from ...usercode.process import LineChild
 from .runtime import Handler, Runtime, call_handler
 
 _START_SECONDS = 300
@@ -35,11 +37,12 @@ class ProcessSeat:
 
     def __init__(self, handlers: Mapping[str, Handler], place: str) -> None:
         self._handlers, self._place = dict(handlers), place
-        self._child: Child | None = None
+        self._child: LineChild | None = None
+        self._link: Link | None = None
         self._ask: Ask = lambda op, args: settled(error=_OVER)
 
     def ready(self) -> None:
-        if self._child and not self._child.link.gone.is_set():
+        if self._child and self._link and not self._link.gone.is_set():
             return
         self.end()
         import cloudpickle  # pyright: ignore[reportMissingTypeStubs]
@@ -51,10 +54,12 @@ class ProcessSeat:
             raise InputError(
                 f"{self._place} cannot be sent to a process of its own: {error}. {advice}"
             ) from error
-        self._child = Child([sys.executable, "-P", "-m", f"{__package__}.worker"], self._serve)
+        self._child = LineChild([sys.executable, "-P", "-m", f"{__package__}.worker"])
+        self._link = Link(self._child.lines, self._serve)
+        self._link.start()
         load = {"path": list(map(str, sys.path)), "handlers": b64encode(packed).decode()}
         try:
-            self._child.link.ask("load", load).result(_START_SECONDS)
+            self._link.ask("load", load).result(_START_SECONDS)
         except (PeerError, TimeoutError) as error:
             self.end()
             raise InputError(
@@ -63,14 +68,14 @@ class ProcessSeat:
 
     def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
         self._ask = ask
-        if (child := self._child) is None:
+        if self._child is None or self._link is None:
             return settled(error=_OVER)
-        return child.link.ask("call", {"name": name, "request": request})
+        return self._link.ask("call", {"name": name, "request": request})
 
     def end(self) -> None:
         child, self._child = self._child, None
         if child:
-            child.end()
+            child.kill()
 
     def _serve(self, op: str, args: Json) -> Future[Any]:
         return self._ask(op, args)

@@ -32,8 +32,8 @@ from ....ledger.format.leaf import Leaf
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, SignedEvent, Writer, body_for
 from ....projections.exploration.report import Attempt, attempt_of
+from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
-from ...usercode.link import in_background
 from .broker import Broker
 from .repository import ExplorationRepository
 from .role_clients import RoleClients

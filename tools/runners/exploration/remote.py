@@ -10,7 +10,9 @@ from ....domain.formats.chainlesschain.digests import Json
 from ....domain.formats.chainlesschain.values import Role
 from ....ledger.errors import InputError
 from ....ledger.format.signing import Signer
-from ...usercode.link import Ask, Child, Link, take_standard_streams
+from ...usercode.lines import lines_to_parent
+from ...usercode.link import Ask, Link
+from ...usercode.process import LineChild
 from .role import RoleService
 from .runtime import Handler
 from .supervisor import Clock
@@ -24,14 +26,16 @@ class RemoteRole:
 
     def __init__(self, command: Sequence[str], folder: Path | None, broker: Ask) -> None:
         try:
-            self._child = Child(command, broker, folder, _FOR_ITS_KEY)
+            self._child = LineChild(command, folder, keep=_FOR_ITS_KEY)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"cannot start a role with `{shlex.join(command)}`: {error}. Mend its command"
             ) from None
+        self._link = Link(self._child.lines, broker)
+        self._link.start()
 
     def ask(self, op: str, args: Json) -> Future[Any]:
-        return self._child.link.ask(op, args)
+        return self._link.ask(op, args)
 
     def close(self) -> None:
         self._child.end(patience=_LEAVE_SECONDS)
@@ -39,7 +43,7 @@ class RemoteRole:
 
 def serve(role: Role, signer: Signer, load: Callable[[], Mapping[str, Handler]]) -> None:
     """Answer the host until it hangs up. ``load`` runs once standard output is safe from it."""
-    link = Link(*take_standard_streams(), lambda op, args: service.ask(op, args))
+    link = Link(lines_to_parent(), lambda op, args: service.ask(op, args))
     service = RoleService(role, signer, load(), link.ask, Clock())
     try:
         link.start()

@@ -28,8 +28,9 @@ from ....ledger.format.attachments import Attachment
 from ....ledger.format.encoding import to_base64
 from ....ledger.format.leaf import sign_leaf
 from ....ledger.format.signing import Signer
+from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
-from ...usercode.link import Ask, in_background
+from ...usercode.link import Ask
 from .executors import HandlerExecutor, ProcessSeat, ThreadSeat
 from .runtime import Handler
 from .supervisor import Clock, Ending, Supervisor

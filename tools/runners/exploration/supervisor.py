@@ -13,7 +13,8 @@ from ....domain.common.canonical import canonical
 from ....domain.exploration.outcomes import Reason
 from ....domain.formats.chainlesschain.digests import Json, plain_digest
 from ....domain.formats.chainlesschain.values import Metrics
-from ...usercode.link import Ask, PeerError, settled
+from ...usercode.background import settled
+from ...usercode.link import Ask, PeerError
 from .executors import HandlerExecutor
 
 HEARTBEAT_MS = 10_000

@@ -1,18 +1,15 @@
-"""Put a host together: its roles and their keys, its broker, and the lock that it holds."""
+"""Put a host together: its roles and their keys, its broker, and its claim on the work."""
 
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from hashlib import sha256
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from ....domain.formats.chainlesschain.plan import ExplorationPlan
 from ....domain.formats.chainlesschain.values import Role
-from ....ledger.errors import InputError, RefusedError, StorageError
+from ....ledger.errors import InputError
 from ....ledger.format.signing import Signer
-from ....ledger.store.source import Served
 from ....ledger.write.writer import Writer
+from ...operations.claims import claim_work
 from ...operations.home import Home
 from ...operations.ledgers import grant_new_key, user_name
 from .broker import Broker
@@ -54,7 +51,8 @@ def hosted(
                 )
             stack.enter_context(closing(ends[role]))
         host = Host(writer, plan, RoleClients(ends), broker)
-        stack.enter_context(_sole_host(home, writer, host.id))
+        # A second host would take the first one's open steps for dead, and abandon them.
+        stack.enter_context(claim_work(writer.store, writer.fingerprint, host.id))
         host.begin(memory)
         yield host
 
@@ -75,27 +73,3 @@ def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
         f"you hold no valid {role} key of this ledger. Ask its admin to grant you one, "
         "or run that role as a process of its own"
     )
-
-
-@contextmanager
-def _sole_host(home: Home, writer: Writer, exploration: str) -> Generator[None]:
-    """A second host would take the first one's open steps for dead, and abandon them."""
-    name = sha256(f"{writer.fingerprint} {exploration}".encode()).hexdigest()
-    taken = RefusedError(f"{exploration} is being run already; wait for that to end")
-    if isinstance(writer.store, Served):
-        with writer.store.claim(name) as ours:
-            if not ours:
-                raise taken
-            yield
-        return
-    lock = FileLock(home.cache / "explorations" / f"{name}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise taken from None
-    except OSError as error:
-        raise StorageError(f"cannot lock {lock.lock_file}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()

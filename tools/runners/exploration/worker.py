@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import sys
 import threading
 from base64 import b64decode
@@ -10,14 +9,16 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
-from ...usercode.link import Link, in_background, take_standard_streams
+from ...usercode.background import in_background
+from ...usercode.lines import lines_to_parent
+from ...usercode.link import Link
 from .runtime import Handler, Runtime, call_handler
 
 
 class _Worker:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[str, dict[str, Any], Future[Any]]] = SimpleQueue()
-        self._link = Link(*take_standard_streams(), self._queue)
+        self._link = Link(lines_to_parent(), self._queue)
         self._handlers: dict[str, Handler] = {}
 
     def serve(self) -> None:
@@ -52,9 +53,8 @@ class _Worker:
             sys.stdout.flush()
 
     def _leave_with_parent(self) -> None:
+        """Exit when the input ends. Where there are process groups, the watcher does more."""
         self._link.gone.wait()
-        if sys.platform != "win32" and os.getpgrp() == os.getpid():
-            os.killpg(os.getpid(), signal.SIGKILL)
         os._exit(1)
 
 
