@@ -8,7 +8,11 @@ from importlib import import_module
 from pydantic import BaseModel
 
 from evalledger.tools.cli.reference import leaf_commands
-from evalledger.tools.runners.campaign.campaign_file import ArenaSection, ArmSection, CampaignFile
+from evalledger.tools.runners.campaign.files.campaign_file import (
+    ArenaSection,
+    ArmSection,
+    CampaignFile,
+)
 from evalledger.tools.runners.workload.benchmark import BenchmarkPort
 from evalledger.tools.runners.workload.ports import CatalogPort, EvidencePort, SeedPort
 from support.shared import ROOT

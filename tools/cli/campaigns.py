@@ -16,11 +16,11 @@ from ..operations.home import Home
 from ..operations.keys import unsealed_advice
 from ..operations.ledgers import writing
 from ..operations.locations import locate
+from ..runners.campaign.parallel.workers import MOST_JOBS, workers
 from ..runners.campaign.preflight import prepare, record_preflight
 from ..runners.campaign.runner import RunResult, abandon_campaign, run_campaign
 from ..runners.campaign.runtime import CampaignRuntime
 from ..runners.campaign.study import Study
-from ..runners.campaign.workers import MOST_JOBS, workers
 from .options import JsonOption, LedgerOption
 from .output import finish, progress
 from .studies import StudyOptions, loaded_study, with_study_options
@@ -127,7 +127,7 @@ def _runtimes(
 ) -> AbstractContextManager[Sequence[CampaignRuntime]]:
     if scheduler is None:
         return workers(study.runtime, jobs or 1)
-    from ..runners.campaign.cluster import cluster
+    from ..runners.campaign.parallel.cluster import cluster
 
     return cluster(scheduler, study, jobs)
 

@@ -65,7 +65,7 @@ class StudyOptions:
             raise InputError(f"both {self.file} and --manifest name a study; give one of them")
         path = self.manifest or self.file or Path("campaign.toml")
         if self.manifest or path.suffix.lower() == ".json":
-            from ..runners.campaign.from_manifest import load_manifest, read_arenas
+            from ..runners.campaign.files.from_manifest import load_manifest, read_arenas
 
             arenas = read_arenas(self.arenas) if self.arenas else []
             conditions = Conditions.parse({**self._conditions(), "arenas": arenas}, "the options")
@@ -74,7 +74,7 @@ class StudyOptions:
             raise InputError("--config and --arenas go with a manifest; add --manifest FILE")
         if given := list(self._conditions()):
             raise InputError(f"that option goes with --manifest; set {given[0]} in {path} instead")
-        from ..runners.campaign.from_toml import load_toml
+        from ..runners.campaign.files.from_toml import load_toml
 
         return load_toml(path, writer)
 

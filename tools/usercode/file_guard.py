@@ -46,9 +46,11 @@ class FileChangeGuard:
         return files
 
     def digests(self) -> dict[str, str | None]:
+        """Return each watched path's digest, as it was when the watching began."""
         return {str(path.absolute()): digest for path, (_, digest) in self._seen.items()}
 
     def changed(self) -> list[Path]:
+        """Return the paths whose content differs now."""
         changed: list[Path] = []
         for path, (stamp, digest) in list(self._seen.items()):
             if (now := _stamp(path)) != stamp:

@@ -9,8 +9,8 @@ from ....projections.campaign.gates import gates_in
 from ...operations.claims import claim_as_runner
 from ...operations.gates.answers import draft_answer
 from ...operations.ledgers import grant_new_key
-from ...runners.campaign.campaign_file import CampaignFile
-from ...runners.campaign.from_toml import study_of
+from ...runners.campaign.files.campaign_file import CampaignFile
+from ...runners.campaign.files.from_toml import study_of
 from ...runners.campaign.gate_request import request_gates
 from ...runners.campaign.runner import RunResult, run_campaign
 from ...runners.campaign.study import Study

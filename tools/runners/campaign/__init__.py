@@ -1,1 +1,5 @@
-"""Running campaigns: from a user's files to preflight, cells and the close."""
+"""Running campaigns: preflight, cells and the close. Start with ``runner.py``.
+
+``files`` reads what the user wrote, ``arenas`` and ``locked`` run their code, and ``parallel``
+spreads that over processes.
+"""

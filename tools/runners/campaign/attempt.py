@@ -55,10 +55,12 @@ class RunContext:
 
 
 class CellAttempt:
-    def __init__(self, setting: RunContext, cell: PlannedCell) -> None:
-        self._setting = setting
+    """Starts one attempt at a cell, runs its steps, and records how it ended."""
+
+    def __init__(self, run_context: RunContext, cell: PlannedCell) -> None:
+        self._run_context = run_context
         self._cell = cell
-        self._stream = cell_stream(setting.plan.campaign_id, cell)
+        self._stream = cell_stream(run_context.plan.campaign_id, cell)
         self.number = 0
 
     def run(self, runtime: CampaignRuntime) -> CellAborted | CellCompleted | None:
@@ -69,7 +71,7 @@ class CellAttempt:
             RuntimeLost: No cell can be run for now.
         """
         try:
-            if not self._setting.writer.decide(self._start):
+            if not self._run_context.writer.decide(self._start):
                 return None
             try:
                 return self._work(runtime)
@@ -85,22 +87,24 @@ class CellAttempt:
             raise
 
     def _start(self, context: Context) -> list[EventDraft]:
-        setting, plan = self._setting, self._setting.plan
+        run_context, plan = self._run_context, self._run_context.plan
         state = context.state(CELLS, self._stream)
         drafts: list[EventDraft] = []
         if state.running and state.started:
-            if setting.claim.is_held(state.started.worker):
+            if run_context.claim.is_held(state.started.worker):
                 return []
             message = "its process ended without recording why"
             aborted = plan.fact_class(CellAborted)
             fact = aborted(attempt=state.attempts, category="interrupted", message=message)
             drafts.append(self._draft(fact))
         if state.scores is None and state.attempts < plan.conditions.max_attempts:
-            self.number, refs = state.attempts + 1, dict(setting.refs)
+            self.number, refs = state.attempts + 1, dict(run_context.refs)
             if self._cell.target_key in plan.gated:
                 refs["approval"] = live_approvals(context, plan, self._cell.target_key)
-            started = plan.fact_class(CellStarted).of(self._cell, self.number, setting.claim.name)
-            drafts.append(EventDraft(self._stream, started, refs, signer=setting.signer))
+            started = plan.fact_class(CellStarted).of(
+                self._cell, self.number, run_context.claim.name
+            )
+            drafts.append(EventDraft(self._stream, started, refs, signer=run_context.signer))
         else:
             self.number = 0
         return drafts
@@ -108,7 +112,7 @@ class CellAttempt:
     def _work(self, runtime: CampaignRuntime) -> CellCompleted | None:
         if not self.number:
             return None
-        plan, number, earlier = self._setting.plan, self.number, self._state()
+        plan, number, earlier = self._run_context.plan, self.number, self._state()
         steps = Steps(runtime, plan.terms(self._cell))
 
         checkpoint = steps.checkpoint()
@@ -140,12 +144,12 @@ class CellAttempt:
 
     def _record(self, fact: CellFact, **text: Any) -> None:
         # What may have been made from other files than the plan's must not count.
-        self._setting.watch.require_unchanged()
+        self._run_context.watch.require_unchanged()
         if secret := screen(fact.plain()):
             message = f"{fact.TYPE}: {secret[0]} looks like a credential; rename it"
             raise ArenaFailure(message, "protocol")
         try:
-            self._setting.writer.append(self._draft(fact, **text))
+            self._run_context.writer.append(self._draft(fact, **text))
         except RefusedError as refusal:
             if any(each.rule in _STOPS_THE_RUN for each in refusal.findings):
                 raise
@@ -156,23 +160,23 @@ class CellAttempt:
 
     def _abort(self, failure: ArenaFailure) -> CellAborted | None:
         message = redact(failure.message)
-        aborted = self._setting.plan.fact_class(CellAborted)
+        aborted = self._run_context.plan.fact_class(CellAborted)
         fact = aborted(attempt=max(1, self.number), category=failure.category, message=message)
         try:
             draft = self._draft(fact, detail=failure.detail)
         except InputError:
             draft = self._draft(fact)
-        recorded = self._setting.writer.decide(
+        recorded = self._run_context.writer.decide(
             lambda context: [draft] if self._ours(context.state(CELLS, self._stream)) else []
         )
         return fact if recorded else None
 
     def _ours(self, state: Cell) -> bool:
         worker = state.started.worker if state.started else None
-        return state.runs(self.number) and worker == self._setting.claim.name
+        return state.runs(self.number) and worker == self._run_context.claim.name
 
     def _state(self) -> Cell:
-        with self._setting.writer.view() as context:
+        with self._run_context.writer.view() as context:
             return context.state(CELLS, self._stream)
 
     def _draft(self, fact: CellFact, **text: Any) -> EventDraft:
@@ -182,8 +186,8 @@ class CellAttempt:
             if value is not None
         }
         refs: Mapping[str, Sequence[str]] = {}
-        plan = self._setting.plan
+        plan = self._run_context.plan
         if isinstance(fact, PayloadsLocked) and plan.policy_bindings:
-            with self._setting.writer.view() as context:
+            with self._run_context.writer.view() as context:
                 refs = policy_citations(context, plan)
-        return EventDraft(self._stream, fact, refs, attachments, self._setting.signer)
+        return EventDraft(self._stream, fact, refs, attachments, self._run_context.signer)

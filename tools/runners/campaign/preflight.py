@@ -29,6 +29,8 @@ _Groups = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class PreparedStudy:
+    """A study with its plan, and the blockers that were found without a ledger."""
+
     study: Study
     plan: CampaignPlan | None
     """None if the study is too far from sound to make one."""
@@ -37,6 +39,8 @@ class PreparedStudy:
 
 @dataclass(frozen=True)
 class PreflightResult:
+    """The recorded outcome of a preflight, and all of its blockers."""
+
     event: Event[Fact]
     blockers: Sequence[str]
 

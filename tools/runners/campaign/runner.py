@@ -35,6 +35,8 @@ from .study import Study
 
 @dataclass(frozen=True)
 class RunResult:
+    """Where a campaign stands after a run, and what that run did."""
+
     plan: CampaignPlan | None
     status: str
     """``blocked``, ``open`` or ``closed``."""
@@ -73,7 +75,7 @@ def run_campaign(
     if plan is not None and not prepared.blockers:
         with writer.view() as context:
             if campaign_of(context, plan.campaign_id).status == "closed":
-                return _standing(context, plan, plan.cells, RunTally(), claim)
+                return _result_of(context, plan, plan.cells, RunTally(), claim)
             refuse_if_changed(context, plan)
     preflight = record_preflight(writer, prepared)
     if plan is None or preflight.blockers:
@@ -87,14 +89,14 @@ def run_campaign(
     }
     if anchored.ids:
         refs["anchor"] = list(anchored.ids)
-    setting = RunContext(writer, plan, runner_key(writer, plan), claim, study.watch, refs)
+    run_context = RunContext(writer, plan, runner_key(writer, plan), claim, study.watch, refs)
     cells = part or plan.cells
     if runtimes and study.runtime not in runtimes:
         study.runtime.close()  # It has served preflight, and may hold what the others need.
-    tally = CellScheduler(setting, cells, progress).work(runtimes or [study.runtime])
+    tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
-        return replace(_standing(context, plan, cells, tally, claim), anchors=anchored)
+        return replace(_result_of(context, plan, cells, tally, claim), anchors=anchored)
 
 
 def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
@@ -171,7 +173,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
     return campaign_id
 
 
-def _standing(
+def _result_of(
     context: Context, plan: CampaignPlan, own: CellPlan, tally: RunTally, claim: Claim
 ) -> RunResult:
     campaign_id = plan.campaign_id

@@ -9,8 +9,8 @@ from ....domain.campaign.cell_events import CellAborted, cell_stream
 from ....domain.campaign.cell_state import Cell
 from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
 from .attempt import CellAttempt, RunContext
+from .parallel.workers import close_all
 from .runtime import CampaignRuntime
-from .workers import close_all
 
 # An arena that fails this many new cells in a row is down, and going on would only use up attempts.
 _STOP_AFTER = 10
@@ -33,12 +33,14 @@ class RunTally:
 
 
 class CellScheduler:
-    def __init__(self, setting: RunContext, cells: CellPlan, progress: Progress) -> None:
+    """Hands unsettled cells to the runtimes, until all are settled or the arena seems down."""
+
+    def __init__(self, run_context: RunContext, cells: CellPlan, progress: Progress) -> None:
         self.tally = RunTally()
-        self._setting, self._cells, self._progress = setting, cells, progress
+        self._run_context, self._cells, self._progress = run_context, cells, progress
         self._lock = threading.Lock()
         self._stop = threading.Event()
-        self._in_a_row = self._done = 0
+        self._failures_in_a_row = self._done = 0
 
     def work(self, runtimes: Sequence[CampaignRuntime]) -> RunTally:
         """Go over the cells in passes, so that a retry comes as late as it can."""
@@ -48,13 +50,13 @@ class CellScheduler:
             self._progress(self._done, len(self._cells))
             queue = map(self._cells.cell_at, waiting)
             if len(runtimes) == 1:
-                self._lane(runtimes[0], queue)
+                self._work_through(runtimes[0], queue)
             else:
                 self._in_parallel(runtimes, queue)
             if before == (self.tally.completed, len(self.tally.aborts)):
                 break
             failed = {cell.cell_id for cell, _ in self.tally.aborts}
-            if self._in_a_row >= _NO_RETRIES_AFTER or (
+            if self._failures_in_a_row >= _NO_RETRIES_AFTER or (
                 len(failed) > 1 and not self.tally.completed
             ):
                 self.tally.gave_up = bool(self._waiting())
@@ -63,8 +65,8 @@ class CellScheduler:
 
     def _waiting(self) -> list[int]:
         """Return the positions of the unsettled cells, those with the fewest attempts first."""
-        plan, fresh = self._setting.plan, Cell()
-        with self._setting.writer.view() as context:
+        plan, fresh = self._run_context.plan, Cell()
+        with self._run_context.writer.view() as context:
             states = cells_of(context, plan.campaign_id)
         waiting: list[tuple[int, int]] = []
         for position, cell in zip(self._cells.positions, self._cells, strict=True):
@@ -73,24 +75,24 @@ class CellScheduler:
                 waiting.append((state.attempts, position))
         return [position for _, position in sorted(waiting)]
 
-    def _lane(self, runtime: CampaignRuntime, queue: Iterator[PlannedCell]) -> None:
+    def _work_through(self, runtime: CampaignRuntime, queue: Iterator[PlannedCell]) -> None:
         while not self._stop.is_set():
             with self._lock:
                 cell = next(queue, None)
             if cell is None:
                 return
-            self._setting.watch.require_unchanged()
-            attempt = CellAttempt(self._setting, cell)
+            self._run_context.watch.require_unchanged()
+            attempt = CellAttempt(self._run_context, cell)
             ending = attempt.run(runtime)
             with self._lock:
                 if isinstance(ending, CellAborted):
                     self.tally.aborts.append((cell, ending))
-                    self._in_a_row += attempt.number == 1
+                    self._failures_in_a_row += attempt.number == 1
                 elif ending is not None:
                     self.tally.completed += 1
-                    self._in_a_row, self._done = 0, self._done + 1
+                    self._failures_in_a_row, self._done = 0, self._done + 1
                     self._progress(self._done, len(self._cells))
-                if self._in_a_row >= _STOP_AFTER:
+                if self._failures_in_a_row >= _STOP_AFTER:
                     self.tally.gave_up = True
                     self._stop.set()
 
@@ -101,14 +103,14 @@ class CellScheduler:
 
         with ThreadPoolExecutor(len(runtimes)) as pool:
             try:
-                lanes = [pool.submit(self._lane, runtime, queue) for runtime in runtimes]
-                if wait(lanes, return_when=FIRST_EXCEPTION).not_done:
+                jobs = [pool.submit(self._work_through, runtime, queue) for runtime in runtimes]
+                if wait(jobs, return_when=FIRST_EXCEPTION).not_done:
                     self._stop.set()
-                    wait(lanes)
+                    wait(jobs)
             except KeyboardInterrupt:
-                # Each lane's call then fails, and the lane records that attempt's abort.
+                # Each job's call then fails, and the job records that attempt's abort.
                 self._stop.set()
                 close_all(runtimes)
                 raise
-        for lane in lanes:
-            lane.result()
+        for job in jobs:
+            job.result()

@@ -29,6 +29,8 @@ class Bindings:
 
 @dataclass(frozen=True)
 class Study:
+    """A loaded campaign file, with the runtime that can run its cells."""
+
     manifest: Manifest
     config: ArenaConfig
     config_file: bytes

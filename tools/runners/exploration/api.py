@@ -62,9 +62,9 @@ def explore(
     with hosting(exploration, ledger, clock=clock, isolate=isolate) as host:
         for _ in follow(host, exploration):
             pass
-        with host.book.reading() as standing:
-            live = standing.live
-            attempts = [attempt_of(standing, step) for step in live.steps.values()]
+        with host.book.reading() as view:
+            live = view.live
+            attempts = [attempt_of(view, step) for step in live.steps.values()]
         return Explored(host.id, live.status, attempts, host.frozen_memory())
 
 

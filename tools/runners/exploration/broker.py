@@ -44,6 +44,8 @@ class _Session:
 
 
 class Broker:
+    """Runs the tools that handlers call, and records each call and all usage."""
+
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self.tools = dict(tools)
         self._sessions: dict[tuple[Role, str], tuple[ExplorationRepository, _Session]] = {}
@@ -55,10 +57,11 @@ class Broker:
 
     @contextmanager
     def serving(
-        self, book: ExplorationRepository, role: Role, step: str, phase: Phase
+        self, repository: ExplorationRepository, role: Role, step: str, phase: Phase
     ) -> Generator[None]:
+        """Answer a role's calls for one phase of a step, until the block ends."""
         session = _Session(step, phase)
-        self._sessions[role, step] = book, session
+        self._sessions[role, step] = repository, session
         try:
             yield
         finally:
@@ -71,15 +74,15 @@ class Broker:
             with self._lock:
                 if (role, args["step"]) not in self._sessions:
                     raise PeerError(f"the {role} role is not running in {args['step']}")
-                book, session = self._sessions[role, args["step"]]
+                repository, session = self._sessions[role, args["step"]]
                 if op == "run":
-                    return in_background(partial(self._run, book, session, args["call"]))
+                    return in_background(partial(self._run, repository, session, args["call"]))
                 calls = {"usage": _record_usage, "admit": _admit, "load": _load}
-                return settled(calls[op](book, session, args))
+                return settled(calls[op](repository, session, args))
         except Exception as error:
             return settled(error=error)
 
-    def _run(self, book: ExplorationRepository, session: _Session, number: int) -> Json:
+    def _run(self, repository: ExplorationRepository, session: _Session, number: int) -> Json:
         call = session.admitted.pop(number)
         if "invalid" in call:
             reply = {"error": call["invalid"]}
@@ -90,7 +93,7 @@ class Broker:
         )
         with self._lock:
             if not session.over.is_set():
-                _record(book, fact, reply=reply)
+                _record(repository, fact, reply=reply)
         return reply
 
 
@@ -105,34 +108,34 @@ def _call_tool(tool: Tool, given: Any, over: threading.Event) -> Json:
         return {"error": f"the output {error}"}
 
 
-def _record_usage(book: ExplorationRepository, session: _Session, args: Json) -> None:
+def _record_usage(repository: ExplorationRepository, session: _Session, args: Json) -> None:
     fields = {name: args[name] for name in ("tokens", "elapsed_ms")}
-    _record(book, UsageRecorded(step=session.step, phase=session.phase, **fields))
+    _record(repository, UsageRecorded(step=session.step, phase=session.phase, **fields))
 
 
-def _admit(book: ExplorationRepository, session: _Session, args: Json) -> Json:
+def _admit(repository: ExplorationRepository, session: _Session, args: Json) -> Json:
     """Record a tool call or its refusal, and say how many calls now count."""
     call = {name: args[name] for name in ("tool", "input", "invalid") if name in args}
     name: str = args["tool"]
     tool = name if is_id(name) else None
-    with book.reading() as standing:
-        refusal = standing.refusal(standing.live.steps[session.step], session.phase, tool)
+    with repository.reading() as view:
+        refusal = view.refusal(view.live.steps[session.step], session.phase, tool)
     fields: Json = {"step": session.step, "phase": session.phase, "elapsed_ms": args["elapsed_ms"]}
     if refusal:
-        _record(book, ToolRefused(tool=tool, reason=refusal, **fields), call=call)
+        _record(repository, ToolRefused(tool=tool, reason=refusal, **fields), call=call)
     else:
-        _record(book, ToolCalled(tool=name, **fields), call=call)
-    calls = book.live.steps[session.step].meter(payer(session.phase)).calls
+        _record(repository, ToolCalled(tool=name, **fields), call=call)
+    calls = repository.live.steps[session.step].meter(payer(session.phase)).calls
     if not refusal:
         session.admitted[calls] = call
     return {"calls": calls, "refused": refusal}
 
 
-def _load(book: ExplorationRepository, _: _Session, args: Json) -> Json:
-    content = book.content(args["digest"])
+def _load(repository: ExplorationRepository, _: _Session, args: Json) -> Json:
+    content = repository.content(args["digest"])
     return {} if content is None else {"value": strictjson.loads(content, args["digest"])}
 
 
-def _record(book: ExplorationRepository, fact: Activity, **texts: Json) -> None:
+def _record(repository: ExplorationRepository, fact: Activity, **texts: Json) -> None:
     files = {name: Attachment.erasable(canonical(value)) for name, value in texts.items()}
-    book.writer.append(EventDraft(book.stream, fact, attachments=files))
+    repository.writer.append(EventDraft(repository.stream, fact, attachments=files))

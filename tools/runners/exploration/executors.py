@@ -29,10 +29,10 @@ class HandlerExecutor(Protocol):
         ...
 
     def end(self) -> None:
-        """Stop whatever is running. The seat can be made ready again."""
+        """Stop whatever is running. The executor can be made ready again."""
 
 
-class ProcessSeat:
+class ProcessExecutor:
     """A process that lasts from call to call, until a handler has to be stopped."""
 
     def __init__(self, handlers: Mapping[str, Handler], place: str) -> None:
@@ -81,7 +81,7 @@ class ProcessSeat:
         return self._ask(op, args)
 
 
-class ThreadSeat:
+class ThreadExecutor:
     """A thread of this process. An async handler is cancelled; a plain one is only cut off."""
 
     def __init__(self, handlers: Mapping[str, Handler]) -> None:

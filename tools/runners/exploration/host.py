@@ -47,13 +47,13 @@ class Host:
     """
 
     def __init__(
-        self, writer: Writer, plan: ExplorationPlan, cast: RoleClients, broker: Broker
+        self, writer: Writer, plan: ExplorationPlan, roles: RoleClients, broker: Broker
     ) -> None:
-        self._cast, self._broker, self._plan = cast, broker, plan
+        self._roles, self._broker, self._plan = roles, broker, plan
         with writer.view() as ledger:
             # Upstream leaves this digest to the caller. Ours ties every receipt to one ledger.
             seal = digest("evalledger.exploration-ledger/1", ledger.origin)
-        self._manifest = cast.manifest(plan, sorted(broker.tools), code_digest(broker.tools), seal)
+        self._manifest = roles.manifest(plan, sorted(broker.tools), code_digest(broker.tools), seal)
         self.id = exploration_id(plan.plan_id, self._manifest.manifest_digest)
         self.book = ExplorationRepository(writer, PREFIX + self.id)
         self._signing = threading.Lock()
@@ -70,7 +70,7 @@ class Host:
         def opening(context: Context) -> Iterator[EventDraft]:
             if context.head(self.book.stream) is None:
                 yield EventDraft(
-                    self.book.stream, self._cast.opening(self._plan), attachments=files
+                    self.book.stream, self._roles.opening(self._plan), attachments=files
                 )
 
         self.book.writer.decide(opening)
@@ -118,22 +118,22 @@ class Host:
     def play(self, rounds: Sequence[Round]) -> list[Attempt]:
         """Like :meth:`rounds`, for rounds that are spelled out."""
 
-        def start(round_: Round, sharing: int, standing: ExplorationView) -> Start:
-            fields = {"round": round_, "sharing": sharing, "reserved": standing.live.share(sharing)}
+        def start(round_: Round, sharing: int, view: ExplorationView) -> Start:
+            fields = {"round": round_, "sharing": sharing, "reserved": view.live.share(sharing)}
             return RoundStarted.parse(fields, round_.round_id)
 
         for round_ in rounds:
-            self._cast.ask_each(("execution", "grader"), "ready", {"lane": self._lane(round_)})
+            self._roles.ask_each(("execution", "grader"), "ready", {"lane": self._lane(round_)})
         starts = [partial(start, each, len(rounds) - n) for n, each in enumerate(rounds)]
         return self._run({each.round_id: self._lane(each) for each in rounds}, starts)
 
     def merge(self, name: str | None = None) -> Attempt:
         """Join the branches. After a failure it may be tried again."""
         step = name or self._next_name("merge", MergeStarted)
-        self._cast.ask("merge", "ready", {"lane": 0})
+        self._roles.ask("merge", "ready", {"lane": 0})
 
-        def start(standing: ExplorationView) -> Start:
-            return MergeStarted.parse({"step": step, "reserved": standing.live.free}, "the merge")
+        def start(view: ExplorationView) -> Start:
+            return MergeStarted.parse({"step": step, "reserved": view.live.free}, "the merge")
 
         return self._run({step: 0}, [start])[0]
 
@@ -146,10 +146,10 @@ class Host:
     def evaluate(self, memory_digest: str | None = None) -> Attempt:
         """Put the newest deep memory to the evaluator, and freeze it if that accepts."""
         step = self._next_name("evaluation", EvaluationStarted)
-        self._cast.ask("evaluator", "ready", {"lane": 0})
+        self._roles.ask("evaluator", "ready", {"lane": 0})
 
-        def start(standing: ExplorationView) -> Start:
-            live = standing.live
+        def start(view: ExplorationView) -> Start:
+            live = view.live
             memory = memory_digest or live.journal.head(None) or self._plan.initial_memory_digest
             fields = {"step": step, "memory": memory, "reserved": live.free}
             return EvaluationStarted.parse(fields, "the evaluation")
@@ -174,7 +174,7 @@ class Host:
         except BaseException:
             self._interrupted.update(lanes)
             for step in lanes:
-                self._cast.cancel(step)
+                self._roles.cancel(step)
             wait(running)
             raise
         return [each.result() for each in running]
@@ -184,7 +184,7 @@ class Host:
             roles = self.book.live.steps[name].roles
             for role in roles:
                 prepared = None
-                if role == "execution" and self._cast.prepares:
+                if role == "execution" and self._roles.prepares:
                     prepared = self._call("grader", "prepare", name, {"lane": lane})
                 self._call(role, role, name, {"lane": lane, "prepared": prepared})
                 # One at a time, so that receipts are dated in the order in which they count.
@@ -195,19 +195,19 @@ class Host:
                     else:
                         self.book.writer.append(signed)
         except BaseException:
-            self._cast.cancel(name)
+            self._roles.cancel(name)
             # If this fails too, the next host finds the step open and closes it.
             with suppress(EvalledgerError):
                 self.book.close(name)
             raise
-        with self.book.reading() as standing:
-            return attempt_of(standing, standing.live.steps[name])
+        with self.book.reading() as view:
+            return attempt_of(view, view.live.steps[name])
 
     def _call(self, role: Role, phase: Phase, name: str, job: Json) -> Any:
-        with self.book.reading() as standing:
-            step = standing.live.steps[name]
-            limits = standing.limits(step, payer(phase))
-            request = standing.request(step, payer(phase))
+        with self.book.reading() as view:
+            step = view.live.steps[name]
+            limits = view.limits(step, payer(phase))
+            request = view.request(step, payer(phase))
         job |= {
             "step": name,
             "request": request,
@@ -216,7 +216,7 @@ class Host:
         }
         with self._broker.serving(self.book, role, name, phase):
             op = "prepare" if phase == "prepare" else "perform"
-            reply = self._cast.ask(role, op, job, limits.wall_clock_ms)
+            reply = self._roles.ask(role, op, job, limits.wall_clock_ms)
         if name in self._interrupted:
             raise InterruptedError(name)
         return reply
@@ -227,7 +227,7 @@ class Host:
         blank = EventDraft(f"{self.book.stream}/{name}", step.start, {"step": [step.newest]})
         with self.book.writer.view() as ledger:
             place = body_for(blank, ledger, ledger.size)
-        reply = self._cast.ask(role, "sign", {"step": name, "place": place})
+        reply = self._roles.ask(role, "sign", {"step": name, "place": place})
         files = [
             Attachment(key, from_base64(text.encode())) for key, text in reply["files"].items()
         ]

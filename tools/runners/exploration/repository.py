@@ -15,31 +15,31 @@ from ....ledger.write.writer import EventDraft, SignedEvent, Writer
 
 @dataclass(frozen=True)
 class ExplorationRepository:
+    """Reads one exploration's state from the ledger, and records the host's events."""
+
     writer: Writer
     stream: str
 
     @contextmanager
     def reading(self) -> Generator[ExplorationView]:
         with self.writer.view() as context:
-            yield self._standing(context)
+            yield self._view(context)
 
     @property
     def live(self) -> LiveExploration:
-        with self.reading() as standing:
-            return standing.live
+        with self.reading() as view:
+            return view.live
 
     def content(self, digest: str) -> bytes | None:
         """Return what is stored under a digest of the protocol, unless it was erased."""
         with self.writer.view() as context:
-            names = self._standing(context).attachments_with(digest)
+            names = self._view(context).attachments_with(digest)
             return next(filter(None, (context.read_if_kept(name, bytes) for name in names)), None)
 
     def record(self, *makers: Callable[[ExplorationView], HostFact]) -> None:
-        """Record facts, all or none. Each is made from the standing that the last one left."""
+        """Record facts, all or none. Each is made from the view that the last one left."""
         self.writer.decide(
-            lambda context: (
-                EventDraft(self.stream, make(self._standing(context))) for make in makers
-            )
+            lambda context: (EventDraft(self.stream, make(self._view(context))) for make in makers)
         )
 
     def close(self, step: str, last_word: Iterable[SignedEvent] = ()) -> None:
@@ -48,13 +48,13 @@ class ExplorationRepository:
 
         def decision(context: Context) -> Iterator[EventDraft | SignedEvent]:
             yield from receipts
-            standing = self._standing(context)
-            if open_step := standing.live.open_step(step):
-                said = standing.role_events(step)
+            view = self._view(context)
+            if open_step := view.live.open_step(step):
+                said = view.role_events(step)
                 cited = [said[role].id for role in open_step.roles if role in said]
                 refs = {"receipts": cited} if cited else {}
-                yield EventDraft(self.stream, standing.closing(open_step), refs)
-            yield from self._freeze(self._standing(context))
+                yield EventDraft(self.stream, view.closing(open_step), refs)
+            yield from self._freeze(self._view(context))
 
         self.writer.decide(decision)
 
@@ -62,15 +62,15 @@ class ExplorationRepository:
         """Finish what a host that died left undone."""
         for step in self.live.open_steps:
             self.close(step.name)
-        self.writer.decide(lambda context: self._freeze(self._standing(context)))
+        self.writer.decide(lambda context: self._freeze(self._view(context)))
 
-    def _freeze(self, standing: ExplorationView) -> Iterator[EventDraft]:
-        journal, acceptance = standing.live.journal, standing.live.acceptance
+    def _freeze(self, view: ExplorationView) -> Iterator[EventDraft]:
+        journal, acceptance = view.live.journal, view.live.acceptance
         if acceptance and not journal.frozen and (memory := journal.head(None)):
-            verdict = standing.role_events(acceptance.step)["evaluator"]
+            verdict = view.role_events(acceptance.step)["evaluator"]
             yield EventDraft(self.stream, MemoryFrozen(memory=memory), {"evaluation": [verdict.id]})
 
-    def _standing(self, context: Context) -> ExplorationView:
-        if (standing := load_exploration(context, self.stream)) is None:
+    def _view(self, context: Context) -> ExplorationView:
+        if (view := load_exploration(context, self.stream)) is None:
             raise InputError(f"{self.stream} is not a live exploration; see: evalledger list")
-        return standing
+        return view

@@ -31,7 +31,7 @@ from ....ledger.format.signing import Signer
 from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
 from ...usercode.link import Ask
-from .executors import HandlerExecutor, ProcessSeat, ThreadSeat
+from .executors import HandlerExecutor, ProcessExecutor, ThreadExecutor
 from .runtime import Handler
 from .supervisor import Clock, Ending, Supervisor
 
@@ -72,7 +72,7 @@ class RoleService:
             f"the {role} authority",
         )
         self._lock = threading.Lock()
-        self._seats: dict[int, HandlerExecutor] = {}
+        self._executors: dict[int, HandlerExecutor] = {}
         self._cancelled: dict[str, threading.Event] = {}
         self._unsigned: dict[str, _Unsigned] = {}
 
@@ -91,8 +91,8 @@ class RoleService:
         with self._lock:
             for cancelled in self._cancelled.values():
                 cancelled.set()
-            for seat in self._seats.values():
-                seat.end()
+            for executor in self._executors.values():
+                executor.end()
 
     def _describe(self, _: Json) -> Json:
         return {
@@ -102,7 +102,7 @@ class RoleService:
         }
 
     def _ready(self, job: Json) -> None:
-        self._seat(job["lane"]).ready()
+        self._executor(job["lane"]).ready()
 
     def _cancel(self, job: Json) -> None:
         self._cancellation(job["step"]).set()
@@ -136,7 +136,7 @@ class RoleService:
             self._clock,
             self._cancellation(step),
         )
-        return supervisor.run(self._seat(job["lane"]), name, job["request"])
+        return supervisor.run(self._executor(job["lane"]), name, job["request"])
 
     def _require_own(self, manifest: RoleManifest, request: Json) -> None:
         if not (
@@ -183,16 +183,16 @@ class RoleService:
             "files": {file.name: to_base64(file.stored).decode() for file in files.values()},
         }
 
-    def _seat(self, lane: int) -> HandlerExecutor:
+    def _executor(self, lane: int) -> HandlerExecutor:
         """Rounds that overlap run in different lanes, so that one can be ended alone."""
         with self._lock:
-            if lane not in self._seats:
-                self._seats[lane] = (
-                    ProcessSeat(self._handlers, f"the {self._role} handler")
+            if lane not in self._executors:
+                self._executors[lane] = (
+                    ProcessExecutor(self._handlers, f"the {self._role} handler")
                     if self._isolate
-                    else ThreadSeat(self._handlers)
+                    else ThreadExecutor(self._handlers)
                 )
-            return self._seats[lane]
+            return self._executors[lane]
 
     def _cancellation(self, step: str) -> threading.Event:
         with self._lock:

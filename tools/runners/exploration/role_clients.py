@@ -19,6 +19,8 @@ _GRACE_SECONDS = 360
 
 
 class RoleEnd(Protocol):
+    """A role as the host calls it, in this process or in another."""
+
     def ask(self, op: str, args: Json) -> Future[Any]: ...
 
     def close(self) -> None: ...
@@ -31,6 +33,8 @@ class _Description(Frozen):
 
 
 class RoleClients:
+    """Calls the four roles, and turns a role's own failure into an InputError."""
+
     def __init__(self, ends: Mapping[Role, RoleEnd]) -> None:
         self._ends = ends
         described = self.ask_each(ROLES, "describe", {})

@@ -25,16 +25,16 @@ def follow(host: Host, spec: Exploration) -> Iterator[Attempt]:
         host.enter_deep()
     while tasks := _due(host, "deep", spec.deep_rounds):
         yield from host.rounds(tasks)
-    with host.book.reading() as standing:
-        ready = _awaits_evaluation(standing)
+    with host.book.reading() as view:
+        ready = _awaits_evaluation(view)
     if ready:
         yield host.evaluate()
 
 
 def _due(host: Host, stage: str, rounds: int) -> list[tuple[str, str | None]]:
     """Return the rounds that can start now. The plan's tasks are dealt out in turn."""
-    with host.book.reading() as standing:
-        live, plan = standing.live, standing.plan
+    with host.book.reading() as view:
+        live, plan = view.live, view.plan
     journal = live.journal
     if journal.stage != stage or live.stop:
         return []
@@ -52,14 +52,14 @@ def _due(host: Host, stage: str, rounds: int) -> list[tuple[str, str | None]]:
     return [(tasks[(dealt + n) % len(tasks)], branch) for n, branch in enumerate(behind[:room])]
 
 
-def _awaits_evaluation(standing: ExplorationView) -> bool:
-    live = standing.live
+def _awaits_evaluation(view: ExplorationView) -> bool:
+    live = view.live
     memory = live.journal.head(None)
     if memory is None or any(live.journal.why_not_freeze(memory)) or not live.free.wall_clock_ms:
         return False
     for step in live.steps.values():
         if isinstance(step.start, EvaluationStarted) and step.start.memory == memory:
-            said = standing.role_fact(step, "evaluator")
+            said = view.role_fact(step, "evaluator")
             # With no tokens left, one that failed would only overspend again.
             if said and (said.reason == "completed" or not live.free.tokens):
                 return False

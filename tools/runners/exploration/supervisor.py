@@ -62,20 +62,20 @@ class Supervisor:
         self._over = False
         self._tools_running = 0
 
-    def run(self, seat: HandlerExecutor, name: str, request: Json) -> Ending:
+    def run(self, executor: HandlerExecutor, name: str, request: Json) -> Ending:
         if self._limits.wall_clock_ms == 0:
             return Ending("max-wall-clock-ms", Metrics.of())
-        seat.ready()
+        executor.ready()
         self._began = self._clock.monotonic()
         ending = None
         try:
-            call = seat.call(name, request, self._ask)
+            call = executor.call(name, request, self._ask)
             call.add_done_callback(lambda done: self._inbox.put(("returned", {}, done)))
             ending = self._watch()
             return ending
         finally:
             if ending is None or ending.reason not in ("completed", "operation-failed"):
-                seat.end()
+                executor.end()
             self._close()
 
     def _watch(self) -> Ending:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from evalledger.tools.runners.campaign import cluster as coordinator
-from evalledger.tools.runners.campaign import cluster_worker as cluster_seats
-from evalledger.tools.runners.campaign.from_toml import load_toml
+from evalledger.tools.runners.campaign.files.from_toml import load_toml
+from evalledger.tools.runners.campaign.parallel import cluster as coordinator
+from evalledger.tools.runners.campaign.parallel import cluster_worker as cluster_seats
 from evalledger.tools.runners.campaign.preflight import prepare
 from evalledger.tools.usercode.file_guard import FileChangeGuard
 from support.builders import MANIFEST, with_our_builder

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from evalledger.domain.formats.agentinputlab.exchange import ResourceReceipt
-from evalledger.tools.runners.campaign import arena_command
-from evalledger.tools.runners.campaign.arena_command import ArenaCommand
+from evalledger.tools.runners.campaign.arenas import arena_command
+from evalledger.tools.runners.campaign.arenas.arena_command import ArenaCommand
 from evalledger.tools.usercode import process
 from support.processes import aborts, all_gone, noted, until
 

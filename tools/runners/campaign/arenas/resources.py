@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ....domain.common.canonical import digest
-from ....domain.formats.agentinputlab.exchange import ExitReason, ResourceReceipt
-from ...usercode.arena import Outcome
-from .runtime import Json
+from .....domain.common.canonical import digest
+from .....domain.formats.agentinputlab.exchange import ExitReason, ResourceReceipt
+from ....usercode.arena import Outcome
+from ..runtime import Json
 
 _SUPERVISOR = {
     "name": "evalledger.process",
@@ -21,10 +21,14 @@ _SUPERVISOR = {
 
 @dataclass(frozen=True)
 class SupervisedOutcome(Outcome):
+    """An outcome, with the resource receipt of the process that gave it."""
+
     resources: Json | None = None
 
 
 class ResourceMeter:
+    """Measures what a process uses from now on."""
+
     def __init__(self, pid: int, command: list[str], limits: Json) -> None:
         self._pid, self._command, self._limits = pid, command, limits
         self._ticks, self._began = _cpu_ticks(pid), time.monotonic()

@@ -4,12 +4,12 @@ from typing import Annotated, Self, cast
 
 from pydantic import Field, field_validator, model_validator
 
-from ....domain.campaign.plan import Parity
-from ....domain.common.redaction import redact, screen
-from ....domain.common.validators import Distinct
-from ....domain.formats.agentinputlab.locks import POLICY_RELEASES, PolicyKind
-from ....domain.formats.agentinputlab.manifest import Stage
-from ....domain.formats.agentinputlab.types import (
+from .....domain.campaign.plan import Parity
+from .....domain.common.redaction import redact, screen
+from .....domain.common.validators import Distinct
+from .....domain.formats.agentinputlab.locks import POLICY_RELEASES, PolicyKind
+from .....domain.formats.agentinputlab.manifest import Stage
+from .....domain.formats.agentinputlab.types import (
     BASELINE_RELEASE,
     FAMILIES,
     Family,
@@ -20,7 +20,7 @@ from ....domain.formats.agentinputlab.types import (
     Segment,
     Sha,
 )
-from ....ledger.format.model import Frozen, in_words
+from .....ledger.format.model import Frozen, in_words
 
 _CLASS = in_words(r"^.+:\w+$", '"file.py:Class" or "module:Class"')
 _Seconds = Annotated[float, Field(gt=0)]
@@ -28,6 +28,8 @@ _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class ArenaSection(Frozen):
+    """The ``[arena]`` table."""
+
     class_name: Annotated[str | None, Field(alias="class", pattern=_CLASS)] = None
     command: list[_Word] = []
     timeout: _Seconds = 600.0
@@ -56,6 +58,8 @@ class ArenaSection(Frozen):
 
 
 class ArmSection(Frozen):
+    """One ``[[arms]]`` table."""
+
     id: Ident
     family: Family | None = None
     release: Ident | None = None
@@ -93,6 +97,8 @@ class ArmSection(Frozen):
 
 
 class CampaignFile(Frozen):
+    """A whole ``campaign.toml``."""
+
     study: Ident
     description: str = ""
     stage: Stage = "confirmatory"

@@ -6,26 +6,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ....domain.campaign.plan import Conditions
-from ....domain.common.canonical import canonical, digest
-from ....domain.formats.agentinputlab.arenas import BUILT_IN, ArenaEntry
-from ....domain.formats.agentinputlab.config import ArenaConfig
-from ....domain.formats.agentinputlab.locks import DEPENDENCY_SLOTS, FORMULA_ID, NOT_APPLICABLE
-from ....domain.formats.agentinputlab.manifest import Manifest
-from ....domain.formats.agentinputlab.types import target_key
-from ....ledger.errors import InputError
-from ....ledger.write.writer import Writer
-from ...operations.tomlfile import read_toml
-from ...usercode.arena import Arena
-from ...usercode.file_guard import FileChangeGuard
-from ...usercode.loading import UserClass
-from ...usercode.sources import bind_sources, is_file, loaded_files
-from .arena_command import ArenaCommand
-from .arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
+from .....domain.campaign.plan import Conditions
+from .....domain.common.canonical import canonical, digest
+from .....domain.formats.agentinputlab.arenas import BUILT_IN, ArenaEntry
+from .....domain.formats.agentinputlab.config import ArenaConfig
+from .....domain.formats.agentinputlab.locks import DEPENDENCY_SLOTS, FORMULA_ID, NOT_APPLICABLE
+from .....domain.formats.agentinputlab.manifest import Manifest
+from .....domain.formats.agentinputlab.types import target_key
+from .....ledger.errors import InputError
+from .....ledger.write.writer import Writer
+from ....operations.tomlfile import read_toml
+from ....usercode.arena import Arena
+from ....usercode.file_guard import FileChangeGuard
+from ....usercode.loading import UserClass
+from ....usercode.sources import bind_sources, is_file, loaded_files
+from ..arenas.arena_command import ArenaCommand
+from ..arenas.arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
+from ..runtime import ArenaFailure
+from ..study import Bindings, Study
 from .campaign_file import ArenaSection, CampaignFile
 from .policy_arms import find_policy_arms, policy_lock
-from .runtime import ArenaFailure
-from .study import Bindings, Study
 
 _PROFILE = "controlled_adapter"
 _ENTRYPOINT = "evalledger.tools.arena:Arena"
@@ -55,6 +55,7 @@ def load_toml(path: Path, writer: Writer | None = None) -> Study:
 def study_of(
     file: CampaignFile, folder: Path, watched: list[Path], writer: Writer | None = None
 ) -> Study:
+    """Make the study of a parsed file. A run stops if one of the ``watched`` files changes."""
     section = file.arena
     arena_id = section.id or file.study
     if arena_id in BUILT_IN:

@@ -17,10 +17,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
-from ....domain.formats.agentinputlab.plan import PlannedCell
-from ...usercode.lines import NoAnswer, lines_to_parent
-from ...usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
-from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
+from .....domain.formats.agentinputlab.plan import PlannedCell
+from ....usercode.lines import NoAnswer, lines_to_parent
+from ....usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
+from ..runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
 MOST_JOBS = 128
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"

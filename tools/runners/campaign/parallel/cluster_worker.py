@@ -1,8 +1,8 @@
 """The side of ``run --scheduler`` that Dask's workers run.
 
 Dask repeats a task when a worker dies or a result is lost, which here would be a retry that no
-event records. So a call runs only in a seat: an arena's process, known by a random token that
-exists in one worker's memory, which takes each numbered call once. A repeat finds no such seat,
+event records. So a call runs only in a slot: an arena's process, known by a random token that
+exists in one worker's memory, which takes each numbered call once. A repeat finds no such slot,
 or finds its number used, and runs nothing.
 """
 
@@ -15,8 +15,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
-from ...usercode.file_guard import FileChangeGuard
-from .runtime import ArenaFailure, Json
+from ....usercode.file_guard import FileChangeGuard
+from ..runtime import ArenaFailure, Json
 from .workers import Worker
 
 Digests = Mapping[str, str | None]
@@ -45,7 +45,7 @@ class DaskWorkerRuntime:
             return {"failure": [failure.message, failure.category, failure.detail]}
 
 
-_seats: dict[str, DaskWorkerRuntime] = {}
+_slots: dict[str, DaskWorkerRuntime] = {}
 
 
 def unfit(files: Digests, release: str) -> str | None:
@@ -55,15 +55,15 @@ def unfit(files: Digests, release: str) -> str | None:
     return _differing(FileChangeGuard([Path(name) for name in files]), files)
 
 
-def open_seat(factory: bytes, files: Digests, release: str) -> Json:
-    """Make a seat, which lasts while Dask keeps this task. This runs none of the arena's code."""
+def open_slot(factory: bytes, files: Digests, release: str) -> Json:
+    """Make a slot, which lasts while Dask keeps this task. This runs none of the arena's code."""
     import distributed
 
     if cause := unfit(files, release):
         return {"unfit": cause}
     worker = cast("Any", distributed).get_worker()
     key, token = worker.get_current_task(), secrets.token_hex(16)
-    _seats[token] = DaskWorkerRuntime(factory, files)
+    _slots[token] = DaskWorkerRuntime(factory, files)
 
     def held() -> bool:
         # The scheduler forgets a client's tasks when that client goes, however it goes.
@@ -74,15 +74,15 @@ def open_seat(factory: bytes, files: Digests, release: str) -> Json:
 
 
 def call(token: str, number: int, method: str, arguments: bytes) -> Json:
-    if (seat := _seats.get(token)) is None:
+    if (slot := _slots.get(token)) is None:
         return {"gone": "its worker was replaced, and the step was not run again"}
-    return seat.answer(number, method, arguments)
+    return slot.answer(number, method, arguments)
 
 
 def _close_after(token: str, held: Callable[[], bool]) -> None:
     while held():
         time.sleep(_LEASE_SECONDS)
-    _seats.pop(token).worker.close()
+    _slots.pop(token).worker.close()
 
 
 def _differing(watch: FileChangeGuard, files: Digests) -> str | None:

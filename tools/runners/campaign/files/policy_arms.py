@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 
-from ....domain.campaign.aggregates import plan_of
-from ....domain.common.canonical import digest
-from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
-from ....domain.formats.agentinputlab.plan import PlannedCell
-from ....domain.formats.agentinputlab.policy_binding import PolicyBinding
-from ....domain.formats.agentinputlab.selector.bundle import Bundle
-from ....domain.formats.agentinputlab.selector.policy import PolicyManifest
-from ....domain.selector.arms import BUILDER, BUILDER_FINGERPRINT, ArmPolicy
-from ....domain.selector.binding import bind, bundle_problems
-from ....domain.selector.discoveries import freeze_of, policy_of, revision_at
-from ....domain.selector.stages import bundle_of
-from ....ledger.errors import InputError
-from ....ledger.rules.aggregate import Context
-from ....ledger.write.writer import Writer
-from ..selector.library import find_stage
+from .....domain.campaign.aggregates import plan_of
+from .....domain.common.canonical import digest
+from .....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
+from .....domain.formats.agentinputlab.plan import PlannedCell
+from .....domain.formats.agentinputlab.policy_binding import PolicyBinding
+from .....domain.formats.agentinputlab.selector.bundle import Bundle
+from .....domain.formats.agentinputlab.selector.policy import PolicyManifest
+from .....domain.selector.arms import BUILDER, BUILDER_FINGERPRINT, ArmPolicy
+from .....domain.selector.binding import bind, bundle_problems
+from .....domain.selector.discoveries import freeze_of, policy_of, revision_at
+from .....domain.selector.stages import bundle_of
+from .....ledger.errors import InputError
+from .....ledger.rules.aggregate import Context
+from .....ledger.write.writer import Writer
+from ...selector.library import find_stage
+from ..runtime import CampaignRuntime, Json, PairOutput, UnitReport, users_code
 from .campaign_file import ArmSection, CampaignFile
-from .runtime import CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
 
 @dataclass

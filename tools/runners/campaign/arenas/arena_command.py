@@ -9,19 +9,19 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from ....domain.common.canonical import canonical, digest
-from ....domain.common.redaction import redact
-from ....domain.formats.agentinputlab.exchange import ExitReason
-from ....domain.formats.agentinputlab.types import Version1
-from ....ledger.errors import InputError
-from ....ledger.format import strictjson
-from ....ledger.format.model import Frozen
-from ...usercode.arena import Arena, Arm, Outcome, Task
-from ...usercode.lines import NoAnswer
-from ...usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
-from ...usercode.sources import is_file, module_files, source_files
+from .....domain.common.canonical import canonical, digest
+from .....domain.common.redaction import redact
+from .....domain.formats.agentinputlab.exchange import ExitReason
+from .....domain.formats.agentinputlab.types import Version1
+from .....ledger.errors import InputError
+from .....ledger.format import strictjson
+from .....ledger.format.model import Frozen
+from ....usercode.arena import Arena, Arm, Outcome, Task
+from ....usercode.lines import NoAnswer
+from ....usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
+from ....usercode.sources import is_file, module_files, source_files
+from ..runtime import ArenaFailure, Json
 from .resources import ResourceMeter, SupervisedOutcome
-from .runtime import ArenaFailure, Json
 
 MAX_LINE_BYTES = 64 << 20
 _Shape = TypeVar("_Shape", bound=Frozen)

@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import Any, Protocol, cast
 
-from ....ledger.errors import InputError
-from .runtime import Json
+from .....ledger.errors import InputError
+from ..runtime import Json
 
 UPSTREAM = "agentinputlab"
 

@@ -10,12 +10,12 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....domain.common.canonical import digest
-from ....domain.common.redaction import screen
-from ....domain.formats.agentinputlab.manifest import Manifest, Prerequisite
-from ....ledger.errors import InputError
-from ....ledger.format.model import Frozen
-from ...usercode.sources import is_file
+from .....domain.common.canonical import digest
+from .....domain.common.redaction import screen
+from .....domain.formats.agentinputlab.manifest import Manifest, Prerequisite
+from .....ledger.errors import InputError
+from .....ledger.format.model import Frozen
+from ....usercode.sources import is_file
 from .environment_files import EnvironmentFiles
 
 _CREDENTIAL_NAME = re.compile(
@@ -36,15 +36,15 @@ class _Pins(Frozen):
     def folders(self) -> set[str]:
         return {*self.checkout_expected_revisions, *self.checkout_expected_revision_from_env}
 
-    def commits(self, folder: str, around: EnvironmentFiles) -> Iterator[str]:
+    def commits(self, folder: str, env_files: EnvironmentFiles) -> Iterator[str]:
         if folder in self.checkout_expected_revisions:
             yield self.checkout_expected_revisions[folder]
         if folder in self.checkout_expected_revision_from_env:
-            yield around.value(self.checkout_expected_revision_from_env[folder])
+            yield env_files.value(self.checkout_expected_revision_from_env[folder])
 
 
 def bind_prerequisites(
-    manifest: Manifest, around: EnvironmentFiles
+    manifest: Manifest, env_files: EnvironmentFiles
 ) -> tuple[dict[str, str], list[str]]:
     """Return a digest for each prerequisite that is met, and a blocker for each other."""
     digests: dict[str, str] = {}
@@ -60,32 +60,32 @@ def bind_prerequisites(
         blockers.append(f"the metadata pins {name}; declare it as a directory_env prerequisite")
     for each in manifest.prerequisites:
         try:
-            digests[f"{each.kind}/{each.name}"] = _bind(each, pins, around)
+            digests[f"{each.kind}/{each.name}"] = _bind(each, pins, env_files)
         except InputError as error:
             blockers.append(f"prerequisite {each.name} ({each.description}): {error}")
     return digests, blockers
 
 
-def _bind(needed: Prerequisite, pins: _Pins, around: EnvironmentFiles) -> str:
+def _bind(needed: Prerequisite, pins: _Pins, env_files: EnvironmentFiles) -> str:
     name = needed.name
     match needed.kind:
         case "env":
-            return _value_digest(name, around.value(name))
+            return _value_digest(name, env_files.value(name))
         case "executable":
-            if (found := shutil.which(name, path=around.environment.get("PATH"))) is None:
+            if (found := shutil.which(name, path=env_files.environment.get("PATH"))) is None:
                 raise InputError("there is no such program on the PATH; install it")
-            return _content(Path(found).absolute(), "the program", around)
+            return _content(Path(found).absolute(), "the program", env_files)
         case "file_env":
-            content = _content(around.file(name), "the file", around)
-            around.check("the file", content, needed.sha256_env)
+            content = _content(env_files.file(name), "the file", env_files)
+            env_files.check("the file", content, needed.sha256_env)
             return content
         case "directory_env":
-            if not os.path.isdir(folder := around.path(name)):  # noqa: PTH112
+            if not os.path.isdir(folder := env_files.path(name)):  # noqa: PTH112
                 raise InputError(f"{name} does not name a folder; check its path")
             if name in pins.folders or name.endswith("_CHECKOUT"):
-                return _checkout_digest(folder, list(pins.commits(name, around)), around)
-            files = {ascii(each): path for each, path in around.watch.add_tree(folder).items()}
-            return digest({each: _content(path, each, around) for each, path in files.items()})
+                return _checkout_digest(folder, list(pins.commits(name, env_files)), env_files)
+            files = {ascii(each): path for each, path in env_files.watch.add_tree(folder).items()}
+            return digest({each: _content(path, each, env_files) for each, path in files.items()})
 
 
 def _value_digest(name: str, value: str) -> str:
@@ -95,13 +95,13 @@ def _value_digest(name: str, value: str) -> str:
     return digest({"value": os.fsencode(value).hex()})
 
 
-def _content(path: Path, what: str, around: EnvironmentFiles) -> str:
-    if not is_file(path) or (content := around.watch.add(path)) is None:
+def _content(path: Path, what: str, env_files: EnvironmentFiles) -> str:
+    if not is_file(path) or (content := env_files.watch.add(path)) is None:
         raise InputError(f"{what} cannot be read as a file; check it and its permissions")
     return content
 
 
-def _checkout_digest(folder: Path, pinned: list[str], around: EnvironmentFiles) -> str:
+def _checkout_digest(folder: Path, pinned: list[str], env_files: EnvironmentFiles) -> str:
     if _git(folder, "rev-parse", "--show-prefix"):
         raise InputError("it lies inside a Git checkout; name the checkout's top folder")
     head = _git(folder, "rev-parse", "HEAD")
@@ -109,7 +109,7 @@ def _checkout_digest(folder: Path, pinned: list[str], around: EnvironmentFiles) 
         raise InputError(f"it is at commit {head}; check out {other[0]}, which the manifest pins")
     for name in filter(None, _git(folder, "ls-files", "-z").split("\0")):
         if is_file(folder / name):
-            around.watch.add(folder / name)
+            env_files.watch.add(folder / name)
     if _git(folder, "status", "--porcelain", "--untracked-files=all"):
         raise InputError("the checkout has changes or untracked files; commit or remove them")
     return digest({"commit": head})

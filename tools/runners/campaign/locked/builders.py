@@ -7,23 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from ....domain.common.canonical import digest
-from ....domain.common.redaction import screen
-from ....domain.formats.agentinputlab.config import ArenaConfig
-from ....domain.formats.agentinputlab.locks import BuilderLock
-from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
-from ....domain.selector.arms import BUILDER
-from ....ledger.errors import InputError
-from ...usercode.loading import import_named
-from ...usercode.sources import imports, loaded_files, module_sources
+from .....domain.common.canonical import digest
+from .....domain.common.redaction import screen
+from .....domain.formats.agentinputlab.config import ArenaConfig
+from .....domain.formats.agentinputlab.locks import BuilderLock
+from .....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
+from .....domain.selector.arms import BUILDER
+from .....ledger.errors import InputError
+from ....usercode.loading import import_named
+from ....usercode.sources import imports, loaded_files, module_sources
+from ..runtime import ArenaFailure, users_code
 from .dialects import UPSTREAM, plain
-from .runtime import ArenaFailure, users_code
 
 Kind = Literal["arena_checkpoint", "atomic_bridge", "arm_payload"]
 
 
 @dataclass(frozen=True)
 class Builder:
+    """A builder that the arena config names, with the fingerprint that it must have."""
+
     kind: Kind
     lock: BuilderLock
 

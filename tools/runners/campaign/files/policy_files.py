@@ -2,18 +2,18 @@
 
 from typing import Literal
 
-from ....domain.common.canonical import digest
-from ....domain.formats.agentinputlab.config import ArenaConfig
-from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
-from ....domain.formats.agentinputlab.policy_binding import PolicyBinding
-from ....domain.formats.agentinputlab.selector.bundle import Bundle, BundleIdentity
-from ....domain.formats.agentinputlab.selector.policy import PolicyManifest
-from ....domain.formats.agentinputlab.types import EnvName
-from ....domain.selector.arms import BUILDER, BUILDER_FINGERPRINT
-from ....domain.selector.binding import FROZEN_SELECTOR, bind, bundle_problems, release_problems
-from ....ledger.errors import InputError
-from ....ledger.format.model import Frozen
-from ....ledger.write.writer import Writer
+from .....domain.common.canonical import digest
+from .....domain.formats.agentinputlab.config import ArenaConfig
+from .....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
+from .....domain.formats.agentinputlab.policy_binding import PolicyBinding
+from .....domain.formats.agentinputlab.selector.bundle import Bundle, BundleIdentity
+from .....domain.formats.agentinputlab.selector.policy import PolicyManifest
+from .....domain.formats.agentinputlab.types import EnvName
+from .....domain.selector.arms import BUILDER, BUILDER_FINGERPRINT
+from .....domain.selector.binding import FROZEN_SELECTOR, bind, bundle_problems, release_problems
+from .....ledger.errors import InputError
+from .....ledger.format.model import Frozen
+from .....ledger.write.writer import Writer
 from .environment_files import EnvironmentFiles, bound_file
 from .policy_arms import PolicyArms, discovery_arms
 
@@ -31,7 +31,7 @@ class _SelectorParameters(_LockedParameters):
 
 
 def bind_policy_arms(
-    manifest: Manifest, config: ArenaConfig, around: EnvironmentFiles, writer: Writer | None
+    manifest: Manifest, config: ArenaConfig, env_files: EnvironmentFiles, writer: Writer | None
 ) -> tuple[PolicyArms, list[str]]:
     """Read each policy arm's files. Return a blocker for the first that is wrong.
 
@@ -40,7 +40,7 @@ def bind_policy_arms(
     found = PolicyArms(config.baseline_arm_id)
     for arm in (each for each in manifest.arms if each.arm_kind == "policy"):
         try:
-            policy, bundle = _bind(arm, manifest, config, around, found)
+            policy, bundle = _bind(arm, manifest, config, env_files, found)
             lock = config.arms[arm.arm_id].payload_builder
             if lock.entrypoint != BUILDER:
                 continue
@@ -56,17 +56,19 @@ def _bind(
     arm: ManifestArm,
     manifest: Manifest,
     config: ArenaConfig,
-    around: EnvironmentFiles,
+    env_files: EnvironmentFiles,
     found: PolicyArms,
 ) -> tuple[PolicyManifest, Bundle | None]:
     selects = config.arms[arm.arm_id].policy_kind == FROZEN_SELECTOR
     names = (_SelectorParameters if selects else _LockedParameters).parse(
         arm.parameters, "parameters"
     )
-    file = bound_file(manifest, around, names.policy_manifest_env, names.policy_manifest_sha256_env)
+    file = bound_file(
+        manifest, env_files, names.policy_manifest_env, names.policy_manifest_sha256_env
+    )
     policy, bundle, bundle_file = PolicyManifest.from_json(file.data, file.place), None, None
     if isinstance(names, _SelectorParameters):
-        bundle, bundle_file = _bundle(names, manifest, around)
+        bundle, bundle_file = _bundle(names, manifest, env_files)
         if problem := next(bundle_problems(bundle, policy), None):
             raise InputError(problem)
     found.bindings[arm.arm_id] = binding = bind(policy, file.sha256, bundle, bundle_file)
@@ -76,13 +78,17 @@ def _bind(
 
 
 def _bundle(
-    names: _SelectorParameters, manifest: Manifest, around: EnvironmentFiles
+    names: _SelectorParameters, manifest: Manifest, env_files: EnvironmentFiles
 ) -> tuple[Bundle, str]:
     variable = names.selector_identity_env
     if not any((each.kind, each.name) == ("env", variable) for each in manifest.prerequisites):
         raise InputError(f"the manifest does not declare {variable}; add an env prerequisite")
-    identity = BundleIdentity.from_json(around.value(variable).encode(errors="replace"), variable)
-    file = bound_file(manifest, around, names.selector_bundle_env, names.selector_bundle_sha256_env)
+    identity = BundleIdentity.from_json(
+        env_files.value(variable).encode(errors="replace"), variable
+    )
+    file = bound_file(
+        manifest, env_files, names.selector_bundle_env, names.selector_bundle_sha256_env
+    )
     bundle = Bundle.from_json(file.data, file.place)
     if bundle.identity != identity:
         raise InputError(

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from ....domain.formats.agentinputlab.cell import CellTerms
-from ....domain.formats.agentinputlab.config import ArenaConfig
-from ....domain.formats.agentinputlab.exchange import Usage
-from ....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
-from ....domain.formats.agentinputlab.plan import PlannedCell
-from ....ledger.errors import InputError
-from ...usercode.loading import look_in
+from .....domain.formats.agentinputlab.cell import CellTerms
+from .....domain.formats.agentinputlab.config import ArenaConfig
+from .....domain.formats.agentinputlab.exchange import Usage
+from .....domain.formats.agentinputlab.manifest import Manifest, ManifestArm
+from .....domain.formats.agentinputlab.plan import PlannedCell
+from .....ledger.errors import InputError
+from ....usercode.loading import look_in
+from ..runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 from .builders import Builder, builders_in_use
 from .dialects import Dialect, PlainDialect, UpstreamDialect, is_upstream, plain
-from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
 
 class BuilderRuntime:
@@ -53,9 +53,10 @@ class BuilderRuntime:
             try:
                 made = builder.made()
                 with users_code(builder.label):
-                    said = made.preflight(self._dialect.parameters(builder.lock.parameters))
+                    returned = made.preflight(self._dialect.parameters(builder.lock.parameters))
                     found += [
-                        f"{builder.kind} builder: {each}" for each in _sentences(said, "preflight")
+                        f"{builder.kind} builder: {each}"
+                        for each in _sentences(returned, "preflight")
                     ]
             except ArenaFailure as failure:
                 found.append(failure.message)
@@ -75,8 +76,8 @@ class BuilderRuntime:
             made = builder.made()
             with users_code(builder.label):
                 if (hook := getattr(made, "preflight_units", None)) is not None:
-                    said = hook(self._dialect.units_request(fields))
-                    blockers += _sentences(said, "preflight_units")
+                    returned = hook(self._dialect.units_request(fields))
+                    blockers += _sentences(returned, "preflight_units")
                 elif self._manifest.metadata.get("require_driver_unit_preflight"):
                     raise InputError("the manifest requires unit checks; give it preflight_units()")
                 # Only a policy arm excludes groups, so only then may this hook block a study.
@@ -166,16 +167,18 @@ def _member(bridge: object, name: str) -> Any:
     return getattr(bridge, name, None)
 
 
-def _sentences(said: object, hook: str) -> list[str]:
-    listed = isinstance(said, Sequence) and not isinstance(said, str | bytes)
-    items = cast("Sequence[Any]", said) if listed else [None]
+def _sentences(returned: object, hook: str) -> list[str]:
+    listed = isinstance(returned, Sequence) and not isinstance(returned, str | bytes)
+    items = cast("Sequence[Any]", returned) if listed else [None]
     if not all(isinstance(each, str) and each.strip() for each in items):
         raise InputError(f"{hook}() should return a list of sentences, empty if all is well")
     return list(items)
 
 
-def _groups(said: object, unit_ids: Sequence[str]) -> dict[str, str]:
-    groups: dict[str, Any] = plain(cast("object", said)) if isinstance(said, Mapping) else {}
+def _groups(returned: object, unit_ids: Sequence[str]) -> dict[str, str]:
+    groups: dict[str, Any] = (
+        plain(cast("object", returned)) if isinstance(returned, Mapping) else {}
+    )
     named = all(isinstance(each, str) and each.strip() for each in groups.values())
     if not named or groups.keys() != set(unit_ids):
         raise InputError("preflight_group_ids() should map each unit, and no other, to its group")

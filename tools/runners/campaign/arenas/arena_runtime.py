@@ -9,18 +9,18 @@ from functools import partial
 from numbers import Real
 from typing import Any, cast
 
-from ....domain.common.canonical import canonical, digest
-from ....domain.formats.agentinputlab.config import ArenaConfig
-from ....domain.formats.agentinputlab.exchange import Usage
-from ....domain.formats.agentinputlab.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE
-from ....domain.formats.agentinputlab.manifest import Manifest
-from ....domain.formats.agentinputlab.plan import PlannedCell
-from ....domain.formats.agentinputlab.state import VisibleState
-from ....domain.formats.agentinputlab.types import CORE_FAMILIES
-from ....ledger.errors import InputError
-from ...usercode.arena import Arena, Arm, Outcome, Task
+from .....domain.common.canonical import canonical, digest
+from .....domain.formats.agentinputlab.config import ArenaConfig
+from .....domain.formats.agentinputlab.exchange import Usage
+from .....domain.formats.agentinputlab.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE
+from .....domain.formats.agentinputlab.manifest import Manifest
+from .....domain.formats.agentinputlab.plan import PlannedCell
+from .....domain.formats.agentinputlab.state import VisibleState
+from .....domain.formats.agentinputlab.types import CORE_FAMILIES
+from .....ledger.errors import InputError
+from ....usercode.arena import Arena, Arm, Outcome, Task
+from ..runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 from .resources import SupervisedOutcome
-from .runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 
 SUCCESS = "success"
 

@@ -1,7 +1,7 @@
 """Runtimes on a Dask cluster. The process that calls this is the coordinator.
 
 It alone holds the keys and the ledger, and records each step before it hands out the next. A step
-is one task, tied to one seat on one worker; ``cluster_seats`` says why Dask cannot repeat it.
+is one task, tied to one slot on one worker; ``cluster_worker`` says why Dask cannot repeat it.
 """
 
 import asyncio
@@ -19,10 +19,10 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
-from ....ledger.errors import InputError
-from . import cluster_worker as cluster_seats
-from .runtime import ArenaFailure, CampaignRuntime, Json, RuntimeLost
-from .study import Study
+from .....ledger.errors import InputError
+from ..runtime import ArenaFailure, CampaignRuntime, Json, RuntimeLost
+from ..study import Study
+from . import cluster_worker
 from .workers import MOST_JOBS, Forwarding
 
 CONNECT_SECONDS = 15.0
@@ -43,12 +43,14 @@ def cluster(address: str, study: Study, jobs: int | None) -> Generator[Sequence[
         shared = _Cluster(client, address, study)
         threads = shared.wait_for_workers(threading.Event())
         shared.check_workers()
-        made = [_Lane(shared) for _ in range(jobs or min(sum(threads.values()), MOST_JOBS))]
+        made = [
+            _ClusterRuntime(shared) for _ in range(jobs or min(sum(threads.values()), MOST_JOBS))
+        ]
         try:
             yield made
         finally:
-            for lane in made:
-                lane.close()
+            for runtime in made:
+                runtime.close()
 
 
 @contextmanager
@@ -80,13 +82,13 @@ class _WorkerGone(Exception):
 
 
 class _Cluster:
-    """What the lanes share: the client, and how many of them sit on each worker."""
+    """What the runtimes share: the client, and how many of them use each worker."""
 
     def __init__(self, client: Any, address: str, study: Study) -> None:
         self.factory = study.runtime.factory
         self._client, self._address = client, address
         self._terms = (study.watch.digests(), version("evalledger"))
-        self._lock, self._seated = threading.Lock(), Counter[str]()
+        self._lock, self._open_slots = threading.Lock(), Counter[str]()
 
     def threads(self, stop: threading.Event) -> dict[str, int]:
         """Return how many threads each worker has, by its address."""
@@ -106,7 +108,7 @@ class _Cluster:
     def check_workers(self) -> None:
         """Find a worker that is set up wrongly before it costs a cell an attempt."""
         try:
-            causes = self._client.run(cluster_seats.unfit, *self._terms, on_error="return")
+            causes = self._client.run(cluster_worker.unfit, *self._terms, on_error="return")
         except Exception as error:  # Whatever the scheduler met, it raises here.
             causes = {"its workers": error}
         for worker, cause in causes.items():
@@ -114,30 +116,30 @@ class _Cluster:
             if cause and not isinstance(cause, OSError):
                 raise InputError(f"the cluster cannot use {worker}: {cause}. {_SAME_FILES}")
 
-    def sit(self, stop: threading.Event) -> "_Seat":
-        """Open a seat on the worker that has the most room."""
+    def take_slot(self, stop: threading.Event) -> "_Slot":
+        """Open a slot on the worker that has the most room."""
         while True:
             threads = self.wait_for_workers(stop)
             with self._lock:
-                worker = min(threads, key=lambda each: (self._seated[each] + 1) / threads[each])
-                self._seated[worker] += 1
+                worker = min(threads, key=lambda each: (self._open_slots[each] + 1) / threads[each])
+                self._open_slots[worker] += 1
             opening = (pickle.dumps(self.factory), *self._terms)
-            seat = _Seat(worker, self.submit(worker, cluster_seats.open_seat, *opening))
+            slot = _Slot(worker, self.submit(worker, cluster_worker.open_slot, *opening))
             try:
-                seat.token = self.result(seat.lease, worker, stop)
+                slot.token = self.result(slot.lease, worker, stop)
             except BaseException as error:
-                self.leave(seat)
+                self.leave(slot)
                 # Nothing of the arena has run, so another worker may be tried.
                 if not isinstance(error, _WorkerGone):
                     raise
                 time.sleep(_TICK)
             else:
-                return seat
+                return slot
 
-    def leave(self, seat: "_Seat") -> None:
+    def leave(self, slot: "_Slot") -> None:
         with self._lock:
-            self._seated[seat.worker] -= 1
-        seat.lease.release()
+            self._open_slots[slot.worker] -= 1
+        slot.lease.release()
 
     def submit(self, worker: str, function: Callable[..., Json], *arguments: object) -> Any:
         key = f"evalledger-{secrets.token_hex(16)}"
@@ -207,15 +209,15 @@ def _on_loop(work: Coroutine[Any, Any, Any], client: Any) -> concurrent.futures.
 
 
 @dataclass
-class _Seat:
+class _Slot:
     worker: str
     lease: Any
-    """The task that opened it. The worker closes the seat once this is released."""
+    """The task that opened it. The worker closes the slot once this is released."""
     token: str = ""
     calls: int = 0
 
 
-class _Lane(Forwarding):
+class _ClusterRuntime(Forwarding):
     """Implements ``CampaignRuntime``.
 
     If its worker goes, that attempt fails and the next takes another.
@@ -224,7 +226,7 @@ class _Lane(Forwarding):
     def __init__(self, shared: _Cluster) -> None:
         super().__init__(shared.factory)
         self._cluster = shared
-        self._seat: _Seat | None = None
+        self._slot: _Slot | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def close(self) -> None:
@@ -238,15 +240,15 @@ class _Lane(Forwarding):
             if stop.is_set():
                 raise ArenaFailure("the run was interrupted", "interrupted")
             # A worker that went between two attempts should not cost the second.
-            if method == "checkpoint" and self._seat and self._seat.lease.status != "finished":
+            if method == "checkpoint" and self._slot and self._slot.lease.status != "finished":
                 self._leave()
-            seat = self._seat = self._seat or shared.sit(stop)
-            seat.calls += 1
+            slot = self._slot = self._slot or shared.take_slot(stop)
+            slot.calls += 1
             # As bytes, or Dask would search the arguments for tasks.
-            step = (seat.token, seat.calls, method, pickle.dumps(arguments))
-            task = shared.submit(seat.worker, cluster_seats.call, *step)
+            step = (slot.token, slot.calls, method, pickle.dumps(arguments))
+            task = shared.submit(slot.worker, cluster_worker.call, *step)
             try:
-                return shared.result(task, seat.worker, stop)
+                return shared.result(task, slot.worker, stop)
             except _WorkerGone as gone:
                 self._leave()
                 raise ArenaFailure(str(gone), "crashed") from None
@@ -254,6 +256,6 @@ class _Lane(Forwarding):
                 task.release()
 
     def _leave(self) -> None:
-        seat, self._seat = self._seat, None
-        if seat:
-            self._cluster.leave(seat)
+        slot, self._slot = self._slot, None
+        if slot:
+            self._cluster.leave(slot)

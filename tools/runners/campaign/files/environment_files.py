@@ -7,12 +7,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ....domain.formats.agentinputlab.manifest import Manifest
-from ....ledger.errors import InputError
-from ....ledger.format import strictjson
-from ....ledger.store.files import read_file
-from ...usercode.file_guard import FileChangeGuard
-from ...usercode.sources import is_file
+from .....domain.formats.agentinputlab.manifest import Manifest
+from .....ledger.errors import InputError
+from .....ledger.format import strictjson
+from .....ledger.store.files import read_file
+from ....usercode.file_guard import FileChangeGuard
+from ....usercode.sources import is_file
 
 MAX_BOUND_BYTES = 32 << 20
 
@@ -78,7 +78,7 @@ class BoundFile:
 
 
 def bound_file(
-    manifest: Manifest, around: EnvironmentFiles, variable: str, checksum_variable: str
+    manifest: Manifest, env_files: EnvironmentFiles, variable: str, checksum_variable: str
 ) -> BoundFile:
     """Read a file that the manifest must declare, such as a gate receipt or a policy.
 
@@ -90,4 +90,4 @@ def bound_file(
             f"the manifest does not declare {variable}; add a file_env prerequisite "
             f"with that name and the sha256_env {checksum_variable}"
         )
-    return around.read(variable, checksum_variable, MAX_BOUND_BYTES)
+    return env_files.read(variable, checksum_variable, MAX_BOUND_BYTES)

@@ -1,0 +1,1 @@
+"""Running the builders that an arena config locks. Start with ``builder_runtime.py``."""
