@@ -87,7 +87,6 @@ def test_pretends():
     assert checks.TRUSTED.broken("made by the test").rule.id == "trust.fingerprint"
 """
 SKIPS = "import pytest\ndef test_skips(): pytest.skip('no program')"
-SKIPS_ALWAYS = "import pytest\ndef test_skips(): pytest.skip('no release is being made')"
 SKIPS_MODULE = "import pytest\npytest.skip('no data', allow_module_level=True)"
 WORKERS = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadfile"]
 
@@ -97,7 +96,7 @@ WORKERS = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadfile"]
     [
         pytest.param(FIRES_SECOND, WORKERS, 0, False, id="each worker fires one"),
         pytest.param(PRETENDS, WORKERS, 1, True, id="unfired under workers"),
-        pytest.param(SKIPS_ALWAYS, [], 1, True, id="unfired despite the routine skip"),
+        pytest.param(PRETENDS, [], 1, True, id="unfired in one process"),
         pytest.param(PRETENDS, ["test_first.py"], 0, False, id="one file"),
         pytest.param(PRETENDS, ["-k", "fires"], 0, False, id="keyword"),
         pytest.param(SKIPS, [], 0, True, id="skipped test"),

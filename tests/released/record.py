@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from evalledger.domain.catalog import CATALOG
 from evalledger.domain.formats.agentinputlab.arenas import BUILT_IN
 from evalledger.domain.formats.agentinputlab.config import CONFIG_CHECKSUM_VARIABLE, CONFIG_VARIABLE
 from evalledger.ledger.errors import RefusedError
@@ -254,6 +255,12 @@ def keep(space, outside, folder):
     write_json("surface.json", promised())
 
 
+def require_every_event_type(space):
+    stored = {(event["type"], event["schema"]) for event in space.ok("log")}
+    known = {(fact.TYPE, fact.SCHEMA) for each in CATALOG.aggregates for fact in each.facts}
+    assert stored == known, f"add a step that records {sorted(known - stored)}"
+
+
 def main(version):
     folder = Path(__file__).resolve().parent / version
     folder.mkdir()
@@ -263,6 +270,7 @@ def main(version):
             step(space)
         outside = Outside(Path(scratch), stack)
         campaigns(outside.serve(space))
+        require_every_event_type(space)
         keep(space, outside, folder)
 
 

@@ -1,12 +1,10 @@
 """What each release stored still opens, audits and gives the same figures.
 
-The folders beside this file are never edited. ``record.py`` adds one. Before a release, run
-these tests with ``EVALLEDGER_RELEASING=1``, which also demands that every event type is recorded.
+The folders beside this file are never edited. ``record.py`` adds one.
 """
 
 import gzip
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -142,8 +140,3 @@ def released_types(tmp_path_factory):
 def test_every_released_event_type_is_still_known(released_types):
     assert len(released_types) > 60
     assert released_types <= KNOWN
-
-
-@pytest.mark.skipif(not os.environ.get("EVALLEDGER_RELEASING"), reason="no release is being made")
-def test_a_release_records_every_event_type(released_types):
-    assert released_types == KNOWN, "add a release's folder with tests/released/record.py"

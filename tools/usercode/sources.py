@@ -13,6 +13,7 @@ from types import ModuleType
 
 from ...ledger.errors import InputError
 from .file_guard import FileChangeGuard
+from .own_arenas import EXAMPLES, example_files
 
 
 def source_files(module: Path, root: Path) -> dict[str, Path]:
@@ -67,6 +68,8 @@ def module_sources(module: ModuleType, name: str | None = None) -> dict[str, Pat
     if archive := getattr(getattr(module, "__loader__", None), "archive", None):
         return {Path(archive).name: Path(archive).absolute()}
     path = Path(file)
+    if path.is_relative_to(EXAMPLES):
+        return example_files(source_files(path, EXAMPLES.parent).values())
     # Go up one folder for each package in the module's name, to where it is imported from.
     depth = (name or module.__name__).count(".") + (path.name == "__init__.py")
     return source_files(path, path.parents[min(depth, len(path.parents) - 1)])

@@ -19,6 +19,7 @@ from ....operations.tomlfile import read_toml
 from ....usercode.arena import Arena
 from ....usercode.file_guard import FileChangeGuard
 from ....usercode.loading import UserClass
+from ....usercode.own_arenas import released_entries
 from ....usercode.sources import bind_sources, is_file, loaded_files
 from ..arenas.arena_command import ArenaCommand
 from ..arenas.arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
@@ -63,7 +64,7 @@ def study_of(
     make = _maker(section, folder)
     watch = FileChangeGuard(watched)
     files = make.files() | _data_files(section.files, folder, watch)
-    sources = bind_sources(files, watch)
+    sources = bind_sources(files, watch) | released_entries(files)
     arena = make()
     try:
         tasks = Tasks(arena)
