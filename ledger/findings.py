@@ -55,9 +55,9 @@ class Rule:
     live_only: bool = False
     """True if it can hold only of work recorded as it ran; an import lists it as unchecked."""
 
-    def broken(self, message: str) -> "Finding":
-        """Return the finding that this rule did not hold."""
-        return Finding(self, message)
+    def broken(self, message: str, count: int = 1) -> "Finding":
+        """Return the finding that this rule did not hold, for ``count`` things."""
+        return Finding(self, message, count=count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +68,8 @@ class Finding:
     message: str
     index: int | None = None
     stream: str | None = None
+    count: int = 1
+    """How many cells, records or other things it stands for."""
 
     @property
     def severity(self) -> Severity:

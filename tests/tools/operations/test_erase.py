@@ -141,7 +141,7 @@ def test_a_subject_stands_for_its_cells_and_a_name_narrows_it(studied):
     [
         ((), "say what to erase"),
         (("helpdesk", "--containing", ""), "say what to erase"),
-        ((4,), "no erasable attachment"),
+        ((3,), "no erasable attachment"),
         (("sha256:" + "0" * 64,), "plain attachment"),
         (("hmac-sha256:" + "0" * 64,), "there is no attachment"),
         (("--containing", "asked"), "reason quotes the text"),

@@ -1,12 +1,13 @@
 """Preflight: make the plan, find every blocker, and record either. Nothing is built or run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 from ....domain.campaign.gate_rules import live_approvals
 from ....domain.campaign.plan import CampaignPlan
 from ....domain.campaign.preflight_events import PreflightBlocked, PreflightPassed, stream_of
+from ....domain.campaign.task_content import ByTask
 from ....domain.common.canonical import canonical
 from ....domain.common.redaction import redact, screen
 from ....domain.formats.agentinputlab.preflight import manifest_blockers
@@ -35,6 +36,8 @@ class PreparedStudy:
     plan: CampaignPlan | None
     """None if the study is too far from sound to make one."""
     blockers: Sequence[str]
+    digests: ByTask = field(default_factory=_Groups)
+    """The digest of each task's content, where the arena gives it."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,13 @@ def prepare(study: Study) -> PreparedStudy:
             return PreparedStudy(study, None, [redact(each) for each in blockers])
         plan = _plan_of(study, {})
         blockers = [*plan.problems(), *_size_blockers(plan), *_secrets(plan)]
-        unit_blockers, groups = _check_units(study, plan)
+        unit_blockers, groups, digests = _check_units(study, plan)
         plan, blockers = _plan_of(study, groups), blockers + unit_blockers
     except ArenaFailure as failure:
         return PreparedStudy(study, None, [redact(failure.message)])
     except InputError as error:
         return PreparedStudy(study, None, [redact(str(error))])
-    return PreparedStudy(study, plan, [redact(each) for each in blockers])
+    return PreparedStudy(study, plan, [redact(each) for each in blockers], digests)
 
 
 def _plan_of(study: Study, groups: _Groups) -> CampaignPlan:
@@ -101,12 +104,13 @@ def _secrets(plan: CampaignPlan) -> Iterator[str]:
         )
 
 
-def _check_units(study: Study, plan: CampaignPlan) -> tuple[list[str], _Groups]:
-    """Return the blockers, and the group digests that the arena gives."""
+def _check_units(study: Study, plan: CampaignPlan) -> tuple[list[str], _Groups, _Groups]:
+    """Return the blockers, and the digests of groups and of contents that the arena gives."""
     if not isinstance(plan.manifest.metadata.get("require_driver_unit_preflight", False), bool):
-        return ["metadata.require_driver_unit_preflight should be true or false"], {}
+        return ["metadata.require_driver_unit_preflight should be true or false"], {}, {}
     blockers: list[str] = []
     groups: _Groups = {}
+    digests: _Groups = {}
     for target in plan.manifest.benchmarks:
         key, unit_ids = target.key, plan.cells.inventories[target.key]
         report = study.runtime.units(key, tuple(unit_ids))
@@ -115,7 +119,9 @@ def _check_units(study: Study, plan: CampaignPlan) -> tuple[list[str], _Groups]:
         if report.groups is not None:
             named = report.groups.items()
             groups[key] = {unit: group_hash(target.benchmark_id, name) for unit, name in named}
-    return blockers, groups
+        if report.digests is not None:
+            digests[key] = dict(report.digests)
+    return blockers, groups, digests
 
 
 def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult:

@@ -14,6 +14,7 @@ from ....domain.campaign.campaign_events import (
 from ....domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
 from ....domain.campaign.cell_events import cell_stream, cells_prefix
 from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.task_content import ByTask, content_attachments
 from ....domain.common.redaction import screen
 from ....domain.formats.agentinputlab.compare import differences
 from ....domain.formats.agentinputlab.plan import CellPlan
@@ -81,7 +82,7 @@ def run_campaign(
     if plan is None or preflight.blockers:
         return RunResult(plan, "blocked", blockers=preflight.blockers)
 
-    registration = _register(writer, study, plan, preflight.event.id)
+    registration = _register(writer, study, plan, preflight.event.id, prepared.digests)
     anchored = anchor_plan(writer, anchors, registration.index)
     refs: dict[str, Sequence[str]] = {
         "registration": [registration.id],
@@ -128,9 +129,12 @@ def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
     return causes or sorted(rest, key=lambda path: path == "locks.config_sha256")
 
 
-def _register(writer: Writer, study: Study, plan: CampaignPlan, preflight: str) -> Event[Fact]:
+def _register(
+    writer: Writer, study: Study, plan: CampaignPlan, preflight: str, digests: ByTask
+) -> Event[Fact]:
     """Return the registration, once it is under a seal."""
     stream, attachments = campaign_stream(plan.campaign_id), {"plan": plan.attachment}
+    attachments |= content_attachments(digests)
     if not screen(study.config.plain()):
         attachments["config"] = Attachment.plain(study.config_file)
     with writer.view() as context:

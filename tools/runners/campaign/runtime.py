@@ -36,6 +36,8 @@ class UnitReport:
     blockers: Sequence[str] = ()
     groups: Mapping[str, str] | None = None
     """Each unit's group, if the arena can say so without building a checkpoint."""
+    digests: Mapping[str, str] | None = None
+    """The digest of each unit's content, likewise."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from functools import partial
 from numbers import Real
 from typing import Any, cast
 
+from .....domain.campaign.task_content import content_digest
 from .....domain.common.canonical import canonical, digest
 from .....domain.formats.agentinputlab.config import ArenaConfig
 from .....domain.formats.agentinputlab.exchange import Usage
@@ -95,13 +96,15 @@ class ArenaRuntime:
     def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
         blockers: list[str] = []
         groups: dict[str, str] = {}
+        digests: dict[str, str] = {}
         for task in map(self._tasks.get, unit_ids):
             groups[task.id] = _group(task)
+            digests[task.id] = content_digest(vars(task))
             try:
                 VisibleState.parse(_visible(task), f"task {task.id}")
             except InputError as error:
                 blockers.append(str(error))
-        return UnitReport(blockers, groups)
+        return UnitReport(blockers, groups, digests)
 
     def checkpoint(self, cell: PlannedCell) -> Json:
         task, lock = self._tasks.get(cell.unit_id), self._config.benchmark_targets[cell.target_key]
