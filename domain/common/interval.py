@@ -11,10 +11,13 @@ the last digits: compare within ``TOLERANCE`` times the width of the range.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .tails import Floats
 
 MIN_GROUPS_WITHOUT_RANGE = 10
 """Values without a range have no interval below this number of groups."""
@@ -78,7 +81,7 @@ def interval_of(groups: _Groups, value_range: tuple[float, float] | None) -> Int
     if math.isinf(low) or math.isinf(high):
         return Interval(mean * unit, None, None, None)
     # Dropping digits that the integral cannot vouch for makes an exact p, such as 0.25, exact.
-    return Interval(mean * unit, low, high, min(1.0, max(SMALLEST_P, float(f"{p:.6g}"))))
+    return Interval(mean * unit, low, high, min(1.0, max(SMALLEST_P, float(f"{p:.8g}"))))
 
 
 def _bounded(
@@ -88,25 +91,28 @@ def _bounded(
     slack = _ROUNDING * max(abs(lo), abs(hi))
     if not all(lo - slack <= total / count <= hi + slack for total, count in groups):
         return None
-    pooled = sorted(Counter(groups).items())
-    low, below = _lower_side(pooled, mean, lo)
-    mirrored = [((-total, count), repeats) for (total, count), repeats in reversed(pooled)]
-    high, above = _lower_side(mirrored, -mean, -hi)
+    import numpy as np
+
+    # Equal groups are pooled. As complex numbers, the pairs are sorted quickly.
+    pairs, repeats = np.unique([complex(*group) for group in groups], return_counts=True)
+    totals, counts, repeats = pairs.real, pairs.imag, repeats.astype(np.float64)
+    low, below = _lower_side(totals, counts, repeats, mean, lo)
+    high, above = _lower_side(-totals, counts, repeats, -mean, -hi)
     return low, 0.0 - high, 2 * min(below, above)
 
 
 def _lower_side(
-    pooled: Sequence[tuple[tuple[float, int], int]], mean: float, lo: float
+    totals: "Floats", counts: "Floats", repeats: "Floats", mean: float, lo: float
 ) -> tuple[float, float]:
-    """Return the lower end, and the tail at 0. ``pooled`` says how often each group occurs."""
+    """Return the lower end, and the tail at 0. ``repeats`` says how often each group occurs."""
     import numpy as np
 
     from .tails import chance_above_zero
 
-    largest = max(count for (_, count), _ in pooled)
-    totals = np.array([total for (total, _), _ in pooled] + [lo * largest], dtype=np.float64)
-    counts = np.array([count for (_, count), _ in pooled] + [largest], dtype=np.float64)
-    repeats = np.array([times for _, times in pooled] + [1], dtype=np.float64)
+    unseen = counts.max()
+    totals = np.append(totals, lo * unseen)
+    counts = np.append(counts, unseen)
+    repeats = np.append(repeats, 1.0)
     tail_at_zero = chance_above_zero(-totals, repeats)
     if mean <= lo:
         return lo, tail_at_zero

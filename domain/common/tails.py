@@ -4,7 +4,7 @@
 exponential variables. The chance is the integral of M(s) / (2 pi i s) along a line that crosses
 the real axis between 0 and the first pole of M. On the imaginary axis that is Imhof's formula,
 whose integrand oscillates. We move the line onto the path of steepest descent through the saddle
-point, where the integrand is a bell curve. A few dozen points then give about six significant
+point, where the integrand is a bell curve. A few dozen points then give about eight significant
 digits, however small the chance is.
 """
 
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_PATH_STEP = 0.4
-_PATH_POINTS = 26
+_PATH_STEP = 0.35
+_PATH_POINTS = 30
 _MAX_DISTINCT_TERMS = 1000
 _MERGED_WITHIN = 0.01
 _NEGLIGIBLE_WEIGHT = 1e-100
@@ -69,7 +69,7 @@ def _saddle_point(weights: Floats, repeats: Floats) -> float:
         tilted = point * weights / (1 - point * weights)
         slope = float((repeats * tilted).sum()) - 1
         curvature = float((repeats * tilted * tilted).sum()) + 1
-        if slope * slope < 1e-20 * curvature:
+        if slope * slope < 1e-22 * curvature:
             break
         if slope > 0:
             high = point
@@ -112,7 +112,7 @@ def _path_integral(slopes: Floats, repeats: Floats) -> float:
             factors = 1 - slopes * point
             miss = t * t / 2 - complex((repeats * np.log(factors)).sum())
             derivative = complex((repeats * slopes / factors).sum())
-            if abs(miss) < 1e-8:
+            if abs(miss) < 1e-9:
                 break
             point = _move(point, -miss / (derivative * point))
         velocity = -t / derivative

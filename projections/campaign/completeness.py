@@ -112,8 +112,12 @@ def _extreme_case(row: ArmRow, planned: int, score: int, effect: int) -> Extreme
     lost = planned - row.n
     mean = ((row.mean or 0) * row.n + score * lost) / planned
     if row.baseline:
-        return ExtremeCase(mean=mean, effect=None)
-    return ExtremeCase(mean=mean, effect=((row.effect or 0) * row.n + effect * lost) / planned)
+        return ExtremeCase(mean=mean, baseline_mean=None, effect=None)
+    return ExtremeCase(
+        mean=mean,
+        baseline_mean=((row.baseline_mean or 0) * row.n + (score - effect) * lost) / planned,
+        effect=((row.effect or 0) * row.n + effect * lost) / planned,
+    )
 
 
 def _bounds_blocks(arms: Sequence[BoundedArmRow], pairs: PairEvents) -> Iterator[Block]:
@@ -124,16 +128,21 @@ def _bounds_blocks(arms: Sequence[BoundedArmRow], pairs: PairEvents) -> Iterator
         lost = counted(rows[0].planned - rows[0].n, "cell")
         yield Heading(f"If the {lost} of {target} without a result had gone the worst way")
         yield Table(
-            ("Arm", "Mean", "Worst mean", "Effect", "Worst effect", "Best effect"),
-            [[row.arm, *all_linked(_bounds_cells(row), pairs.behind(row))] for row in rows],
+            ("Arm", "Case", "Mean", "Paired baseline", "Effect"),
+            [line for row in rows for line in _bounds_lines(row, pairs)],
         )
-        yield Note("A worst mean counts each such cell as 0, and a worst effect counts it as -1.")
+        yield Note(
+            "At worst the arm scores 0 in each such cell and its baseline 1. At best it is the "
+            "other way round."
+        )
 
 
-def _bounds_cells(row: BoundedArmRow) -> list[str]:
-    cases = (row, row.worst_case, row.best_case)
-    effects = ["" if row.baseline else number(each.effect, signed=True) for each in cases]
-    return [number(row.mean), number(row.worst_case.mean), *effects]
+def _bounds_lines(row: BoundedArmRow, pairs: PairEvents) -> Iterator[list[str]]:
+    for name, case in (("recorded", row), ("worst", row.worst_case), ("best", row.best_case)):
+        cells = [number(case.mean), "", ""]
+        if not row.baseline:
+            cells[1:] = number(case.baseline_mean), number(case.effect, signed=True)
+        yield [row.arm, name, *all_linked(cells, pairs.behind(row))]
 
 
 def _label(unit: str, model_slot: str, seed: int) -> str:

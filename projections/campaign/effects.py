@@ -86,6 +86,7 @@ def _arm_row(
         baseline=arm == plan.locks.baseline_arm_id,
         n=means.n,
         mean=means.mean,
+        baseline_mean=means.baseline_mean,
         effect=means.effect,
         interval=estimate.interval if estimate else None,
         p=estimate.p if estimate else None,
@@ -140,7 +141,13 @@ def _effects_by_group(own: Sequence[ArmObservation]) -> list[list[float]]:
 
 def _means(own: Sequence[ArmObservation]) -> ArmMeans:
     effects = [each.effect for each in own if each.effect is not None]
-    return ArmMeans(n=len(own), mean=_mean([each.score for each in own]), effect=_mean(effects))
+    baselines = [each.score - each.effect for each in own if each.effect is not None]
+    return ArmMeans(
+        n=len(own),
+        mean=_mean([each.score for each in own]),
+        baseline_mean=_mean(baselines),
+        effect=_mean(effects),
+    )
 
 
 def _rates(effects: Sequence[float]) -> dict[str, float | None]:

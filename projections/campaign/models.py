@@ -13,6 +13,8 @@ class ArmMeans(ReportModel):
     """How many cells."""
     mean: float | None
     """The mean score. Null without a cell."""
+    baseline_mean: float | None
+    """The baseline's mean score in the same pairs. Null for the baseline."""
     effect: float | None
     """The mean of the arm's score minus the baseline's in the same pair. Null for the baseline."""
 
@@ -38,7 +40,7 @@ class ModelEffects(ArmMeans):
     model: str
     """The model's slot in the plan."""
     interval: Interval | None
-    """The effect's 95% interval. Null with too few task groups."""
+    """The effect's 95% interval. Null without an effect."""
     by_group: GroupEffects
 
 
@@ -57,10 +59,12 @@ class ArmRow(ReportModel):
     """How many cells have a result."""
     mean: float | None
     """The mean score. Null without a result."""
+    baseline_mean: float | None
+    """The baseline's mean score in the same pairs. Null for the baseline."""
     effect: float | None
     """The mean of the arm's score minus the baseline's in the same pair. Null for the baseline."""
     interval: Interval | None
-    """The effect's 95% interval. Null with too few task groups."""
+    """The effect's 95% interval. Null without an effect."""
     p: float | None
     """The two-sided p of the hypothesis that the effect is 0."""
     p_holm: float | None
@@ -92,6 +96,8 @@ class ExtremeCase(ReportModel):
 
     mean: float
     """The mean score over all planned cells."""
+    baseline_mean: float | None
+    """The baseline's, with those cells going the other way for it. Null for the baseline."""
     effect: float | None
     """The mean effect over all planned cells. Null for the baseline."""
 

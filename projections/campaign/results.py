@@ -7,14 +7,15 @@ from typing import TypeVar
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
 from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Forest, Split, Splits, Whisker
-from ..statistics import HOLM, MIN_GROUPS
+from ..statistics import HOLM
 from .effects import ArmObservation
-from .models import ArmRow, BoundedArmRow
+from .models import ArmRow, BoundedArmRow, ModelEffects
 
 _Arm = TypeVar("_Arm", bound=ArmRow)
 
 _LEVEL = 0.05
 _NOTES = 200
+_PAIRED_BASELINE = "Paired baseline"
 
 
 class PairEvents:
@@ -119,8 +120,6 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
         sentence = f"On {target}, the effect of {best.arm} is {_effect(best)}."
     else:
         sentence = f"On {target}, the best of {len(treated)} arms is {best.arm}: {_effect(best)}."
-    if not any(row.interval for row in treated):
-        return f"{sentence} There are too few task groups to tell that from chance."
     firm = [row for row in treated if _significant(row)]
     sides = {
         "better": [row.arm for row in firm if (row.effect or 0) > 0],
@@ -137,12 +136,10 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
 
 
 def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
-    caption = "There are too few task groups for an interval, so any of these may be chance."
-    if methods := _methods(treated):
-        caption = (
-            f"Each line is one arm's 95% interval ({methods}). "
-            f"◆ p is at most {_LEVEL} after {HOLM}; ○ it is not."
-        )
+    caption = (
+        f"Each line is one arm's 95% interval ({_methods(treated)}). "
+        f"◆ p is at most {_LEVEL} after {HOLM}; ○ it is not."
+    )
     return Forest(
         title,
         "valid success, minus the baseline's",
@@ -157,13 +154,33 @@ def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
 def _arm_table(rows: Sequence[ArmRow], pairs: PairEvents) -> Table:
     columns = ["Arm", "n", "Mean", "Effect", "95% interval", "p", "Win/tie/harm"]
     retried = any(row.first_attempts.n < row.n for row in rows)
+    own_baselines = _baselines_differ(rows)
+    if own_baselines:
+        columns.insert(3, _PAIRED_BASELINE)
     lines: list[list[str]] = []
     for row in rows:
         cells, first = _arm_cells(row), row.first_attempts
+        if own_baselines:
+            cells.insert(2, _paired_baseline(row))
         if retried:
             cells.append(f"{number(first.mean)} (n {first.n:,})")
         lines.append([row.arm, *all_linked(cells, pairs.behind(row))])
     return Table([*columns, "Mean without retried cells"] if retried else columns, lines)
+
+
+def _baselines_differ(rows: Sequence[ArmRow | ModelEffects]) -> bool:
+    """Say whether an arm was paired with other baseline scores than the baseline's row shows.
+
+    With measured parity each pair has a baseline run of its own. The table then needs that
+    mean too, or an effect would not be the difference of two means in it.
+    """
+    shown = [row.mean for row in rows if row.baseline_mean is None and row.mean is not None]
+    paired = [row.baseline_mean for row in rows if row.baseline_mean is not None]
+    return any(abs(own - other) > 1e-9 for own in paired for other in shown)
+
+
+def _paired_baseline(row: ArmRow | ModelEffects) -> str:
+    return "" if row.baseline_mean is None else number(row.baseline_mean)
 
 
 def _arm_cells(row: ArmRow) -> list[str]:
@@ -191,7 +208,7 @@ def _method(rows: Sequence[ArmRow]) -> Text:
             "An effect is the arm's score minus the baseline's in the same pair. Intervals "
             f"from {groups}: {methods}. p is from the same method, after {HOLM}."
         )
-    return Text(f"With {groups} there is no interval; that takes {MIN_GROUPS}.", "inconclusive")
+    return Text("No cell has a result, so there is no interval.", "inconclusive")
 
 
 def _splits(target: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Splits:
@@ -229,6 +246,10 @@ def _models(target: str, rows: Sequence[ArmRow], pairs: PairEvents) -> Iterator[
         return
     lines: list[list[str]] = []
     whiskers: list[Whisker] = []
+    columns = ["Arm", "Model", "n", "Mean", "Effect", "95% interval"]
+    own_baselines = any(map(_baselines_differ, zip(*(row.by_model for row in rows), strict=True)))
+    if own_baselines:
+        columns.insert(4, _PAIRED_BASELINE)
     for row in rows:
         for part in row.by_model:
             behind, effect = pairs.behind(row, part.model), part.effect
@@ -237,8 +258,10 @@ def _models(target: str, rows: Sequence[ArmRow], pairs: PairEvents) -> Iterator[
                 cells[2:] = number(effect, signed=True), span(part.interval)
                 label = f"{row.arm}, {part.model}"
                 whiskers.append(Whisker(label, effect, part.interval, behind, firm=False))
+            if own_baselines:
+                cells.insert(2, _paired_baseline(part))
             lines.append([row.arm, part.model, *all_linked(cells, behind)])
     caption = "These effects are not corrected for their number, and support no claim alone."
     yield Forest(f"Effects by model on {target}", "effect", whiskers, caption)
     yield Heading(f"By model on {target}")
-    yield Table(("Arm", "Model", "n", "Mean", "Effect", "95% interval"), lines)
+    yield Table(columns, lines)

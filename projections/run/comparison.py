@@ -19,7 +19,7 @@ from ...ledger.errors import InputError, RefusedError
 from ...ledger.findings import Finding
 from ..common.document import Block, Fields, Table, Text, counted, finding_lines, number
 from ..common.retracted import Retracted
-from ..statistics import MCNEMAR, MIN_GROUPS, estimate_mean, mcnemar
+from ..statistics import MCNEMAR, MIN_GROUPS, estimate_without_stated_range, mcnemar
 
 Policy = Literal["same", "common", "missing-as-zero"]
 
@@ -215,8 +215,8 @@ def _with_zeros(
 
 def _paired(pairs: Sequence[tuple[float, float]]) -> tuple[dict[str, object], list[Block]]:
     differences = [b - a for a, b in pairs]
-    rates = all(0 <= value <= 1 for pair in pairs for value in pair)
-    estimate = estimate_mean(([each] for each in differences), (-1.0, 1.0) if rates else None)
+    scores = [score for pair in pairs for score in pair]
+    estimate = estimate_without_stated_range(([each] for each in differences), scores, paired=True)
     means = [mean([pair[side] for pair in pairs]) for side in (0, 1)]
     tally = Counter(pairs)
     cells = {"both": (1, 1), "only_a": (1, 0), "only_b": (0, 1), "neither": (0, 0)}
@@ -246,7 +246,7 @@ def _paired(pairs: Sequence[tuple[float, float]]) -> tuple[dict[str, object], li
         low, high = (number(end, signed=True) for end in estimate.interval)
         interval = f"{low} to {high} ({estimate.method})"
     else:
-        interval = f"none: it takes {MIN_GROUPS} tasks, and some spread among them"
+        interval = f"none: scores outside 0 to 1 take {MIN_GROUPS} tasks, and some spread"
     labels = [name.replace("_a", " A").replace("_b", " B").replace("_", " ") for name in shown]
     mean_a, mean_b = map(number, means)
     return data, [

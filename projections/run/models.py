@@ -63,7 +63,7 @@ class TaskMeanRow(ReportModel):
     mean: float
     """The figure."""
     interval: Interval | None
-    """Its 95% interval. Null with too few tasks."""
+    """Its 95% interval."""
     method: str | None
     """How the interval was computed."""
     worst_case: float | None

@@ -17,6 +17,7 @@ from ..common.links import SourceEvents, all_linked
 from ..common.pictures import Forest, Grid, Square, State, Whisker
 from ..common.retracted import Retracted
 from ..common.subjects import Figures
+from ..statistics import estimate_without_stated_range
 
 _MOST_MEANS = 24
 _MOST_GRIDS = 12
@@ -78,8 +79,6 @@ def records(parts: Sequence[Part], events: RunEvents) -> Iterator[dict[str, obje
 
 def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None:
     """Estimate a figure, if it is a mean over the tasks of one part with values from 0 to 1."""
-    from ..statistics import estimate_mean
-
     formula, value = measure.figure.formula, measure.outcome.recomputed
     if formula.statistic != "mean" or formula.reducer == "each" or len(formula.parts) > 1:
         return None
@@ -92,7 +91,7 @@ def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None
         if (planned or 0) - scored > _MOST_ABSENT:
             return None
         values += [0.0] * ((planned or 0) - scored)
-    estimate = estimate_mean(([each] for each in values), (0.0, 1.0))
+    estimate = estimate_without_stated_range(([each] for each in values), values, paired=False)
     zeroed = formula.model_copy(update={"zeros": "planned"})
     # A median, mode or majority of trials has no rule for adding zeros.
     bounded = planned and COUNTING.match(formula.reducer)
@@ -107,8 +106,6 @@ def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None
 
 
 def _intervals(means: Sequence[tuple[dict[str, Any], SourceEvents]]) -> Iterator[Block]:
-    from ..statistics import MIN_GROUPS
-
     if not means:
         return
     whiskers = [Whisker(r["title"], r["mean"], r["interval"], behind) for r, behind in means]
@@ -123,10 +120,8 @@ def _intervals(means: Sequence[tuple[dict[str, Any], SourceEvents]]) -> Iterator
         for r, behind in means
     ]
     yield Table(("Mean over tasks", "Tasks", "Mean", "95% interval"), rows)
-    if methods := sorted({row["method"] for row, _ in means if row["method"]}):
-        yield Note(f"Intervals take each task as a group of its own: {'; '.join(methods)}.")
-    else:
-        yield Text(f"There is no interval from fewer than {MIN_GROUPS} tasks.", "inconclusive")
+    methods = sorted({row["method"] for row, _ in means if row["method"]})
+    yield Note(f"Intervals take each task as a group of its own: {'; '.join(methods)}.")
 
 
 def _tally(parts: Sequence[Part]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...domain.common.arithmetic import mean
 from ...domain.formats.agentinputlab.selector.values import NO_OP
+from ..statistics import estimate_mean
 
 _CURVE_STEPS = 10
 _TASKS_PER_BIN = 20
@@ -76,9 +77,6 @@ def _averaged(trials: Sequence[Trial]) -> Trial:
 
 
 def _contrast(tasks: Sequence[Trial], effect: Callable[[Trial], float]) -> dict[str, Any] | None:
-    # numpy comes in with the statistics, and most commands have no use for it.
-    from ..statistics import estimate_mean
-
     if not tasks:
         return None
     groups: defaultdict[str, list[float]] = defaultdict(list)

@@ -78,7 +78,7 @@ class PolicyContrast(ReportModel):
     effect: float
     """The mean over tasks."""
     interval: Interval | None
-    """Its 95% interval. Null with too few task groups."""
+    """Its 95% interval."""
     groups: NonNegativeInt
     """How many task groups it rests on."""
 

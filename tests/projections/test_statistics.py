@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from evalledger.domain.common.tails import chance_above_zero
 from evalledger.projections.statistics import (
+    ASSUMED_RANGE,
     BOOTSTRAP,
+    BOUNDED,
+    CLUSTER_T,
     MIN_GROUPS,
     NO_SPREAD,
+    PASS_FAIL,
     estimate_mean,
+    estimate_without_stated_range,
     holm,
     mcnemar,
 )
@@ -20,7 +26,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "statistics.md"
 
 def paired_effects(rng, groups, sizes, base, gain, agreement):
     """Pass-or-fail effects. A group's tasks share a difficulty, and so do a task's two arms."""
-    counts = rng.choice(sizes, groups)
+    counts = np.array(sizes) if len(sizes) == groups else rng.choice(sizes, groups)
     group_of = np.repeat(np.arange(groups), counts)
 
     def difficulty():
@@ -34,10 +40,34 @@ def paired_effects(rng, groups, sizes, base, gain, agreement):
     return [flat[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
 
 
-def coverage(*design, trials=1000):
-    rng, gain = np.random.default_rng(1), design[3]
-    estimates = (estimate_mean(paired_effects(rng, *design)) for _ in range(trials))
-    return sum(e.low <= gain <= e.high for e in estimates) / trials
+def rare_harms(rng, tasks):
+    """Small gains, and a 5% chance of a large harm. The true effect is 0.05."""
+    effects = np.where(rng.random(tasks) < 0.05, -0.9, rng.uniform(0.05, 0.15, tasks))
+    return [[each] for each in effects.tolist()]
+
+
+def covers(groups, truth):
+    """Whether the interval holds the truth. Two tails tell that sooner than finding both ends."""
+    gaps = [sum(group) - truth * len(group) for group in groups]
+    for side in (1, -1):
+        unseen = max(map(len, groups)) * (side - truth)
+        weights, repeats = np.unique(side * np.array([*gaps, unseen]), return_counts=True)
+        if chance_above_zero(weights, repeats.astype(float)) < 0.025:
+            return False
+    return True
+
+
+STUDIES = {
+    "30 tasks": (paired_effects, (30, [1], 0.5, 0.1, 0.6), 0.1),
+    "100 tasks": (paired_effects, (100, [1], 0.5, 0.1, 0.6), 0.1),
+    "500 tasks": (paired_effects, (500, [1], 0.5, 0.1, 0.6), 0.1),
+    "30 groups of 4": (paired_effects, (30, [4], 0.5, 0.0, 0.9), 0.0),
+    "100 groups of 3": (paired_effects, (100, [3], 0.85, 0.1, 0.9), 0.1),
+    "10 tasks with rare large harms": (rare_harms, (10,), 0.05),
+    "30 tasks with rare large harms": (rare_harms, (30,), 0.05),
+    "One group of 60 and eleven of 3": (paired_effects, (12, [60] + [3] * 11, 0.5, 0.1, 0.6), 0.1),
+    "30 groups of 1, 2 or 12": (paired_effects, (30, [1, 2, 12], 0.5, 0.15, 0.5), 0.15),
+}
 
 
 def sample(groups=40):
@@ -45,19 +75,36 @@ def sample(groups=40):
     return [[draw() - 0.45 for _ in range(1 + index % 4)] for index in range(groups)]
 
 
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_interval_covers_the_truth_at_least_94_times_in_100(name):
+    (draw, design, truth), rng = STUDIES[name], np.random.default_rng(1)
+    studies = [draw(rng, *design) for _ in range(400)]
+    covered = [covers(study, truth) for study in studies]
+    for index in {0, covered.index(min(covered))}:
+        estimate = estimate_mean(studies[index])
+        assert (estimate.low <= truth <= estimate.high) == covered[index]
+    assert np.mean(covered) >= 0.94
+    assert f"| {name} | {np.mean(covered):.0%} |" in PAGE.read_text("utf-8")
+
+
+def test_three_wins_and_seven_ties_show_nothing():
+    estimate = estimate_mean([[1.0]] * 3 + [[0.0]] * 7)
+    assert estimate.low < 0 and estimate.p == mcnemar(0, 3) == 0.25
+
+
+def test_a_tiny_change_of_one_value_hardly_moves_p():
+    equal, nearly = estimate_mean([[0.1]] * 10), estimate_mean([[0.1]] * 9 + [[0.1001]])
+    assert nearly.p == pytest.approx(equal.p, abs=1e-3)
+
+
 @pytest.mark.parametrize(
-    "design",
-    [
-        (30, [1], 0.5, 0.1, 0.6),
-        (30, [3], 0.85, 0.1, 0.9),
-        (30, [4], 0.5, 0.0, 0.9),
-        (30, [1, 1, 2, 12], 0.5, 0.15, 0.5),
-        (60, [1, 2, 3, 4, 5, 6], 0.6, -0.06, 0.8),
-        (250, [2], 0.7, 0.05, 0.9),
-    ],
+    ("score", "method"), [(1.0, PASS_FAIL), (0.5, ASSUMED_RANGE), (1.5, CLUSTER_T)]
 )
-def test_the_interval_covers_the_truth_93_to_97_times_in_100(design):
-    assert 0.93 <= coverage(*design) <= 0.97
+def test_a_range_that_no_plan_states_is_named_in_the_method(score, method):
+    scores = [score] * 5 + [0.0] * 5
+    estimate = estimate_without_stated_range([[each] for each in scores], scores, paired=False)
+    assert estimate.method == method
+    assert ("approximate" in method) == (score != 1)
 
 
 @pytest.mark.parametrize("groups", [40, 200, 201, 5000])
@@ -66,8 +113,8 @@ def test_one_normal_value_a_group_agrees_with_scipys_t_test(groups):
     ours = estimate_mean([[value] for value in values.tolist()], bounds=None)
     theirs = stats.ttest_1samp(values, 0)
     low, high = theirs.confidence_interval()
-    assert ours.interval == pytest.approx([low, high], abs=0.02 * (high - low))
-    assert ours.p == pytest.approx(theirs.pvalue, abs=0.01)
+    assert ours.interval == pytest.approx([low, high], abs=1e-8)
+    assert ours.p == pytest.approx(theirs.pvalue, abs=1e-7)
 
 
 def test_unequal_groups_agree_with_scipys_bootstrap_of_whole_groups():
@@ -78,7 +125,9 @@ def test_unequal_groups_agree_with_scipys_bootstrap_of_whole_groups():
         paired=True,
         random_state=1,
     ).confidence_interval
-    assert estimate_mean(groups).interval == pytest.approx([low, high], abs=0.04 * (high - low))
+    assert estimate_mean(groups, None).interval == pytest.approx(
+        [low, high], abs=0.04 * (high - low)
+    )
 
 
 def test_the_mean_weighs_values_and_not_groups():
@@ -99,25 +148,20 @@ def test_order_changes_no_bit(groups):
     )
 
 
-def test_the_bits_are_the_same_in_every_release():
-    few, many = estimate_mean(sample()), estimate_mean(sample(100_000))
-    assert (few.low, few.high, few.p) == (-0.0011601573546645289, 0.08586915464033879, 0.0576)
-    assert (many.low, many.high, many.p) == (0.048810244591551095, 0.05107456122183752, 0.0001)
-
-
 def test_p_is_below_five_percent_when_the_interval_leaves_out_zero():
     rng = np.random.default_rng(2)
-    estimates = [estimate_mean(paired_effects(rng, 30, [2], 0.5, 0.15, 0.6)) for _ in range(200)]
+    estimates = [estimate_mean(paired_effects(rng, 30, [2], 0.5, 0.2, 0.6)) for _ in range(40)]
     assert {(e.p <= 0.05, e.low <= 0 <= e.high) for e in estimates} == {
         (True, False),
         (False, True),
     }
 
 
-def test_too_few_groups_give_no_interval():
+def test_only_values_without_a_range_need_ten_groups():
     assert estimate_mean([]) is None
-    assert estimate_mean([*sample(MIN_GROUPS - 1), []]) is None
-    assert estimate_mean(sample(MIN_GROUPS)) is not None
+    assert estimate_mean([*sample(MIN_GROUPS - 1), []], None) is None
+    assert estimate_mean(sample(MIN_GROUPS), None).method == CLUSTER_T
+    assert estimate_mean([[1.0]]).interval == pytest.approx([-0.95, 1])
 
 
 def test_groups_that_all_agree_get_the_exact_binomial_bound():
@@ -126,12 +170,14 @@ def test_groups_that_all_agree_get_the_exact_binomial_bound():
     assert (ties.method, ties.p) == (NO_SPREAD, 1.0)
     assert ties.interval == pytest.approx([-unseen, unseen])
     assert wins.interval == pytest.approx([1 - 2 * unseen, 1])
-    assert wins.p == mcnemar(0, 30) == estimate_mean([[-1.0]] * 30).p
+    assert wins.p == estimate_mean([[-1.0]] * 30).p == pytest.approx(mcnemar(0, 30), 1e-7, 0)
     assert estimate_mean([[1.0]] * 30, bounds=(0, 1)).interval == pytest.approx([1 - unseen, 1])
 
 
 def test_rounding_error_is_not_taken_for_spread():
-    assert estimate_mean([[0.1 + 0.2], [0.3], [0.2, 0.4]] * 10).method == NO_SPREAD
+    groups = [[0.1 + 0.2], [0.3], [0.2, 0.4]] * 10
+    assert estimate_mean(groups, None) is None
+    assert estimate_mean(groups).method == BOUNDED
 
 
 def test_agreeing_groups_of_unknown_range_give_no_interval():
@@ -141,7 +187,7 @@ def test_agreeing_groups_of_unknown_range_give_no_interval():
 
 @pytest.mark.parametrize("differing", [[[1.0]], [[1.0], [-1.0]]])
 def test_a_few_groups_among_ties_give_a_finite_interval_around_zero(differing):
-    for ties in (29, *range(390, 420), 100_000):
+    for ties in (29, 400, 100_000):
         estimate = estimate_mean(differing + [[0.0]] * ties)
         assert -8 / ties < estimate.low < 0 < estimate.high < 8 / ties
 

@@ -5,7 +5,9 @@ The folders beside this file are never edited. ``record.py`` adds one.
 
 import gzip
 import json
+import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -16,19 +18,63 @@ from support.workspace import Workspace
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/archive.zip"))
 
 
+class Rounded(float):
+    """A corrected figure, which the errata give to six digits."""
+
+
+ERRATA = tomllib.loads(Path(__file__).with_name("errata.toml").read_text(), parse_float=Rounded)
+
+
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
 
 
 def expected(release, name):
-    return json.loads((release / "expected" / f"{name}.json").read_bytes())
+    """What the release printed, with the corrections that ``errata.toml`` lists."""
+    printed = json.loads((release / "expected" / f"{name}.json").read_bytes())
+    for erratum in ERRATA[release.name]:
+        for place, value in erratum.get("corrected", {}).get(name, {}).items():
+            holder, key = locate(printed, place)
+            assert holder[key] != value, f"{name}: {place} needs no correction"
+            holder[key] = None if value == {} else value
+        for place, added in erratum.get("added", {}).get(name, {}).items():
+            holder, key = locate(printed, place)
+            holder[key] = WithAdded(holder[key], added)
+    return printed
+
+
+def locate(printed, place):
+    """Follow a place such as ``arms[1].p``, and return what holds it, and its key there."""
+    steps = [int(n) if n else name for n, name in re.findall(r"\[(\d+)\]|([^.\[]+)", place)]
+    for step in steps[:-1]:
+        printed = printed[step]
+    return printed, steps[-1]
+
+
+class WithAdded:
+    """A released list, and the items that it has gained, which may stand anywhere in it."""
+
+    def __init__(self, released, added):
+        self.released, self.added = released, added
+
+    def differences(self, new, place):
+        rest = list(new)
+        for item in self.added:
+            found = [each for each in rest if not any(differences(item, each))]
+            if found:
+                rest.remove(found[0])
+            else:
+                yield f"{place}: {item!r} was not added"
+        yield from differences(self.released, rest, place)
 
 
 def differences(old, new, place=""):
     """A later release may add fields and reword sentences. All else must be as it was."""
     exact = place.endswith((".method", ".by", ".reason"))
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, WithAdded) and isinstance(new, list):
+        yield from old.differences(new, place)
+    elif isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             yield from differences(value, new.get(key, ...), f"{place}.{key}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
@@ -36,6 +82,9 @@ def differences(old, new, place=""):
             yield from differences(*pair, f"{place}[{number}]")
     elif isinstance(old, str) and " " in old and isinstance(new, str) and not exact:
         return
+    elif isinstance(old, Rounded):
+        if new != pytest.approx(old, rel=1e-5):
+            yield f"{place}: {old!r} became {new!r}"
     elif new != (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old):
         yield f"{place}: {old!r} became {new!r}"
 
@@ -116,6 +165,23 @@ def test_a_changed_or_lost_figure_is_noticed():
     assert list(differences(old, old | {"added": 1, "message": "other words"})) == []
     assert len(list(differences(old, {"arms": [{"mean": 0.5001}], "id": "b"}))) == 4
     assert len(list(differences(old, old | {"arms": []}))) == 1
+
+
+def test_an_erratum_allows_only_what_it_names():
+    old = {"findings": WithAdded([{"rule": "a"}], [{"rule": "b"}]), "p": Rounded(0.123456)}
+
+    def count(rules, p=0.1234561):
+        return len(list(differences(old, {"findings": [{"rule": r} for r in rules], "p": p})))
+
+    assert count("ab") == count("ba") == 0
+    assert count("a") == count("b") == count("abb") == count("ab", p=0.1235) == 1
+
+
+def test_every_erratum_has_a_reason_and_names_files_that_exist(release):
+    for erratum in ERRATA[release.name]:
+        assert erratum["reason"] and erratum.keys() <= {"reason", "corrected", "added"}
+        for name in (*erratum.get("corrected", ()), *erratum.get("added", ())):
+            assert expected(release, name)
 
 
 KNOWN = {(fact.TYPE, fact.SCHEMA) for each in CATALOG.aggregates for fact in each.facts}
