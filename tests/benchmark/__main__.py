@@ -15,7 +15,7 @@ from evalledger.tools.cli.failure import report_failure
 from evalledger.tools.cli.options import JsonOption
 from evalledger.tools.cli.output import finish
 
-from . import reading, writing
+from . import intervals, reading, writing
 from .campaign import TASKS
 from .lines import Line
 from .setting import Setting
@@ -29,6 +29,7 @@ _PARTS = {
     "single": reading.single,
     "scale": reading.scale,
     "help": reading.start_up,
+    "interval": intervals.many_groups,
 }
 Part = StrEnum("Part", list(_PARTS))
 

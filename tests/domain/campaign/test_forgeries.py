@@ -226,7 +226,8 @@ def test_a_tasks_cells_count_as_one_group_whatever_they_say(space):
         plan = plan_of(audited.context, campaign_id)
         seen = [o for record in cell_records(audited, campaign_id) for o in observations(record)]
     rows = arm_rows(plan, [o._replace(group=f"{o.group}{n}") for o in seen for n in range(6)])
-    assert (rows[1].n, rows[1].groups, rows[1].interval) == (24, 4, None)
+    assert (rows[1].n, rows[1].groups) == (24, 4)
+    assert rows[1].interval == pytest.approx(arm_rows(plan, seen)[1].interval)
 
 
 def test_a_bad_cell_dropped_and_the_campaign_abandoned(forger):

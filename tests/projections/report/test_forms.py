@@ -38,8 +38,10 @@ def test_the_worst_case_counts_a_lost_cell_against_the_arm(reports):
     clarify = json.loads(reports["campaign"]["json"])["arms"][1]
     # Of the 11 tasks with a result, clarify wins the 5 even ones.
     assert (clarify["n"], clarify["effect"]) == (11, pytest.approx(5 / 11))
-    assert clarify["worst_case"] == pytest.approx({"mean": 11 / 12, "effect": 4 / 12})
-    assert clarify["best_case"] == pytest.approx({"mean": 1, "effect": 6 / 12})
+    assert clarify["worst_case"] == pytest.approx(
+        {"mean": 11 / 12, "baseline_mean": 7 / 12, "effect": 4 / 12}
+    )
+    assert clarify["best_case"] == pytest.approx({"mean": 1, "baseline_mean": 0.5, "effect": 6 / 12})
     assert "had gone the worst way" in reports["campaign"]["md"]
 
 
@@ -57,17 +59,16 @@ def test_other_attempts_at_the_same_tasks_are_listed(reported, reports):
     assert "clarify +0.455" in first["result"] and "includes retracted" in first["result"]
 
 
-def test_few_groups_get_a_warning_and_no_interval(reports):
-    assert "With 2 task groups there is no interval" in reports["models"]["html"]
-    assert 'class="whisker"' not in reports["models"]["html"]
+def test_few_groups_get_a_wide_interval_and_support_no_claim(reports):
+    assert "Intervals from 2 task groups" in reports["models"]["html"]
+    assert "No arm is shown to differ" in reports["models"]["html"]
+    assert 'class="whisker"' in reports["models"]["html"]
     assert "By model on" in reports["models"]["html"]
     assert 'class="whisker"' in reports["campaign"]["html"]
 
 
-def test_a_plot_without_intervals_does_not_speak_of_them(reports):
-    assert "may be chance" in reports["models"]["html"]
-    assert "Each line is" not in reports["models"]["html"]
-    assert "95% interval (studentised bootstrap" in reports["ledger"]["html"]
+def test_a_plot_names_the_method_of_its_intervals(reports):
+    assert "95% interval (Gaffke" in reports["ledger"]["html"]
 
 
 def test_the_whole_ledger_passes_on_each_subjects_cautions(reports):

@@ -41,7 +41,8 @@ def test_the_policy_for_absent_tasks_can_reverse_the_order(user):
 @pytest.mark.parametrize("labels", [[], ["--b", "agent"], ["--a", "baseline", "--b", "agent"]])
 def test_seeds_are_reduced_before_two_systems_in_a_table_are_paired(user, labels):
     found = user.ok("compare", SEEDS, "--where", "split=eval", *labels)
-    assert (found["n"], found["only_a"], found["interval"]) == (8, None, None)
+    assert (found["n"], found["only_a"]) == (8, None)
+    assert found["interval"][0] < -0.125 < 0 < found["interval"][1]
     assert found["difference"] == pytest.approx(-0.125)
 
 

@@ -40,7 +40,7 @@ def test_a_campaign_goes_from_preflight_to_its_close(space):
         "retried": 0,
     }
     assert [report["arms"][2][f"{each}_rate"] for each in ("win", "tie", "harm")] == [0, 0.75, 0.25]
-    assert report["arms"][1]["interval"] is None
+    assert report["arms"][1]["interval"][0] < 0 < report["arms"][1]["interval"][1]
     size = space.ok("audit")["size"]
     assert space.ok("run")["completed_now"] == 0 and space.ok("audit")["events"] == size
 
@@ -171,6 +171,10 @@ if (step, arm) == ("run", "no_op"):
         "clarify": (4, 1, 0),
         "curate": (4, 0.25, 0.25),
     }
+    assert [arm["baseline_mean"] for arm in report["arms"]] == [None, 1, 0]
+    lines = [line.split()[:5] for line in space.run("report", "sums").out.splitlines()]
+    assert ["clarify", "4", "1.000", "1.000", "+0.000"] in lines
+    assert ["curate", "4", "0.250", "0.000", "+0.250"] in lines
     assert (report["parity"]["differing"], report["parity"]["noise"]) == (
         4,
         pytest.approx(0.5**0.5),
