@@ -41,7 +41,9 @@ def test_the_worst_case_counts_a_lost_cell_against_the_arm(reports):
     assert clarify["worst_case"] == pytest.approx(
         {"mean": 11 / 12, "baseline_mean": 7 / 12, "effect": 4 / 12}
     )
-    assert clarify["best_case"] == pytest.approx({"mean": 1, "baseline_mean": 0.5, "effect": 6 / 12})
+    assert clarify["best_case"] == pytest.approx(
+        {"mean": 1, "baseline_mean": 0.5, "effect": 6 / 12}
+    )
     assert "had gone the worst way" in reports["campaign"]["md"]
 
 
