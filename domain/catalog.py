@@ -6,6 +6,7 @@ List a new aggregate here. A new type or schema goes among the ``facts`` of its 
 from ..ledger.anchors.recorded import ANCHORS
 from ..ledger.rules.aggregate import Catalog
 from ..ledger.rules.erasures import ERASURES
+from ..ledger.rules.excerpts import EXCERPTS
 from ..ledger.rules.keys import KEYS
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gate_rules import ANSWERS, REQUESTS
@@ -33,6 +34,7 @@ CATALOG = Catalog(
         SCHEMAS,
         RETRACTIONS,
         ANCHORS,
+        EXCERPTS,
         DISCOVERIES,
         SELECTORS,
         POLICY_ARMS,

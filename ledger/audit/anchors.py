@@ -12,6 +12,7 @@ from ..format.note import MAX_NOTE
 from ..format.seal import Seal
 from ..rules.aggregate import Context, Event
 from ..rules.erasures import NOTICES
+from ..rules.excerpts import EXCERPTS
 from ..store.archive import Archive
 from .audited import Audited
 
@@ -24,13 +25,13 @@ def with_anchors(audited: Audited, trust: AnchorTrust) -> Audited:
     if audited.seal is None:
         return audited
     files = recorded_files(audited.context, recorded_anchors(audited)) | loose_anchors(audited)
-    # No anchor can cover the event that records it, so those at the end are not waited for.
-    anchor_indexes = {event.index for event in recorded_anchors(audited)}
-    needed = audited.count
-    while needed - 1 in anchor_indexes:
-        needed -= 1
-    root_at = audited.replay.tree.root
-    report = check_anchors(files, audited.seal, trust, root_at=root_at, needed=needed)
+    # No anchor can cover the event that records it, so those at the end are not waited for. Nor
+    # is an `excerpt.issued`, which is always the last event of its excerpt.
+    issued = audited.replay.stream(NOTICES).state(EXCERPTS)
+    exempt = {event.index for event in (*recorded_anchors(audited), *issued)}
+    last = next((index for index in reversed(audited.indexes()) if index not in exempt), 0)
+    root_at = audited.replay.root
+    report = check_anchors(files, audited.seal, trust, root_at=root_at, needed=last + 1)
     return replace(audited, anchors=report, findings=[*audited.findings, *report.findings])
 
 

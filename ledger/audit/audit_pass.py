@@ -103,9 +103,15 @@ class AuditPass:
     With ``until``, the events from that index on are authenticated but not replayed.
     """
 
-    def __init__(self, source: LedgerSource, catalog: Catalog, until: int | None) -> None:
+    def __init__(
+        self,
+        source: LedgerSource,
+        catalog: Catalog,
+        until: int | None,
+        replay: AuditHistory | None = None,
+    ) -> None:
         self.source, self.catalog, self.until = source, catalog, until
-        self.replay = AuditHistory(source)
+        self.replay = replay or AuditHistory(source)
         self.found = Findings()
         self.digest = RowDigest()
         self.attachments = Names()

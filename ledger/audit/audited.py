@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from ..anchors.check import AnchorReport
-from ..errors import EvidenceError
+from ..errors import EvidenceError, InputError
 from ..findings import Finding, Verdict, verdict_of
+from ..format.excerpt import WithheldSubtree
 from ..format.leaf import Leaf
 from ..format.merkle import leaf_hash
 from ..format.seal import Seal
 from ..rules.aggregate import Catalog, Context, Event, Fact
 from ..rules.judge import event_of
 from ..rules.keys import Keys
+from ..store.archive import Archive
 from ..store.cache import Cache
 from ..store.source import LedgerSource, StoredLeaf
+from .excerpt import Excerpt
 from .replay import AuditHistory
 
 _MIN_ROWS_TO_SKIP = 2000
@@ -51,6 +54,29 @@ class Audited:
     """Where views of this ledger may be kept."""
     anchors: AnchorReport = field(default_factory=AnchorReport)
     """What the witnesses and timestamp authorities that the reader trusts vouch for."""
+    excerpt: Excerpt | None = None
+    """Set if the source is an excerpt. Its ``count`` and ``size`` include the withheld events."""
+
+    @classmethod
+    def so_far(cls, replay: AuditHistory, catalog: Catalog) -> "Audited":
+        """Return a view of an audit that is under way, for a rule that projects its events.
+
+        It has no findings yet, and no seal.
+        """
+        return cls(
+            source=replay.source,
+            catalog=catalog,
+            replay=replay,
+            findings=(),
+            fingerprint=replay.id_at(0),
+            trusted=False,
+            seal=None,
+            since=None,
+            count=replay.size,
+            keys=replay.keys,
+            intact=True,
+            failed_streams=frozenset(),
+        )
 
     @property
     def context(self) -> Context:
@@ -74,6 +100,22 @@ class Audited:
             raise EvidenceError(message, [each for each in self.findings if each.fails])
         return self.replay
 
+    def require_whole(self) -> None:
+        """Raise InputError if this is an excerpt, for work that needs all of a ledger."""
+        if self.excerpt is not None:
+            raise InputError(
+                "this is an excerpt, and that command needs the whole ledger. Pass the file on as "
+                "it is, or read it with audit, report, why or verify"
+            )
+
+    def indexes(self) -> Sequence[int]:
+        """Return the indexes of the replayed events, without those that an excerpt withholds."""
+        return self.replay.indexes()[: self.count]
+
+    def placed(self) -> Iterator[tuple[int, str]]:
+        """Yield the index and the stream of each event that took effect, in order."""
+        return self.replay.placed()
+
     def verdict(self, *, strict: bool = False) -> Verdict:
         """Return the verdict that the findings lead to. With ``strict``, warnings count too."""
         return verdict_of(self.findings, strict=strict)
@@ -81,11 +123,7 @@ class Audited:
     def events(self, *streams: str) -> Iterator[Event[Fact]]:
         """Stream the events that took effect: all, or those of these streams and prefixes."""
         wanted = selects(streams)
-        indexes = [
-            index
-            for index, stream in enumerate(self.replay.stream_at[: self.count])
-            if stream is not None and (not streams or wanted(stream))
-        ]
+        indexes = [index for index, stream in self.placed() if not streams or wanted(stream)]
         return self.events_at(indexes)
 
     def events_at(self, indexes: Iterable[int]) -> Iterator[Event[Fact]]:
@@ -101,12 +139,12 @@ class Audited:
         wanted = sorted(set(indexes))
         if not wanted:
             return
-        rows = enumerate(self.source.rows(wanted[0]), wanted[0])
+        rows = self._rows_from(wanted[0])
         last, can_skip = wanted[0], False
         for index in wanted:
             # An archive can only be read from its start, but a database can skip.
             if can_skip and index - last > _MIN_ROWS_TO_SKIP:
-                rows = enumerate(self.source.rows(index), index)
+                rows = self._rows_from(index)
             raw, columns = next(
                 (row for position, row in rows if position == index), StoredLeaf(b"")
             )
@@ -114,3 +152,15 @@ class Audited:
             if leaf_hash(raw).hex() != self.replay.id_at(index):
                 raise EvidenceError(f"event {index} is not where it was audited; audit again")
             yield index, raw
+
+    def _rows_from(self, start: int) -> Iterator[tuple[int, StoredLeaf]]:
+        if self.excerpt is None or not isinstance(self.source, Archive):
+            yield from enumerate(self.source.rows(start), start)
+            return
+        index = 0
+        for line in self.source.lines():
+            if subtree := WithheldSubtree.parse(line, index):
+                index += subtree.count
+            else:
+                yield index, StoredLeaf(line)
+                index += 1

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -15,7 +15,7 @@ from ..format.names import EventId, StreamName
 from ..rules.history import EMPTY, History, Stream
 from ..store.source import BulkReader, LedgerSource
 
-_CACHED_ATTRIBUTES = ("origin", "tree", "stream_at", "_signer_at", "_names", "_under", "_buckets")
+_CACHED_ATTRIBUTES = ("origin", "tree", "_stream_at", "_signer_at", "_names", "_under", "_buckets")
 
 
 class AuditHistory(History):
@@ -25,9 +25,8 @@ class AuditHistory(History):
         super().__init__()
         self.tree = MerkleTree()
         self.streams: dict[str, Stream] = {}
-        self.stream_at: list[str | None] = []
-        """By index, the stream of each event that took effect."""
-        self._source = source
+        self.source = source
+        self._stream_at: list[str | None] = []
         self._signer_at: list[str | None] = []
         self._names: dict[str, str] = {}
         self._under: defaultdict[str, list[str]] = defaultdict(list)
@@ -42,6 +41,19 @@ class AuditHistory(History):
         """The number of events read so far."""
         return self.tree.size
 
+    @property
+    def stream_at(self) -> Sequence[str | None]:
+        """By index, the stream of each event that took effect. Loop over :meth:`placed` instead."""
+        return self._stream_at
+
+    def indexes(self) -> Sequence[int]:
+        """Return the indexes of the leaves that were read. An excerpt has gaps between them."""
+        return range(self.size)
+
+    def placed(self) -> Iterator[tuple[int, str]]:
+        """Yield the index and the stream of each event that took effect, in order."""
+        return ((index, name) for index, name in enumerate(self._stream_at) if name is not None)
+
     def add_hash(self, hashed_leaf: bytes, effective: Leaf | None) -> list[bytes]:
         """Add the next leaf to the tree, and return what ``TreeEdge.append`` returns.
 
@@ -54,7 +66,7 @@ class AuditHistory(History):
             body = effective.body
             stream = self._names.setdefault(body.stream, body.stream)
             signer = self._names.setdefault(body.key, body.key)
-        self.stream_at.append(stream)
+        self._stream_at.append(stream)
         self._signer_at.append(signer)
         return self.tree.append(hashed_leaf)
 
@@ -99,7 +111,7 @@ class AuditHistory(History):
 
     def stored(self, name: str) -> bytes | None:
         """Return an attachment's stored bytes unchecked, or None if it is absent."""
-        return self._source.attachment(name)
+        return self.source.attachment(name)
 
     def content(self, name: str) -> bytes | None:
         """Return an attachment's content, or None if it is absent or has other bytes."""
@@ -113,8 +125,8 @@ class AuditHistory(History):
     @contextmanager
     def fetching(self, names: Iterable[str]) -> Generator[None]:
         """Prefetch the small ones of these attachments, if the source can read many at once."""
-        if isinstance(self._source, BulkReader):
-            found = self._source.small_attachments(list(names))
+        if isinstance(self.source, BulkReader):
+            found = self.source.small_attachments(list(names))
             self._fetched = {name: content_of(name, stored) for name, stored in found}
         try:
             yield

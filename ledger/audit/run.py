@@ -87,7 +87,7 @@ def audit(
         raise InputError(f"the ledger has {size} events, so it never had {until}")
     if size < caching.SMALLEST:
         cache = None
-    return _FinalChecks(audit_pass).finish(seals, trust, cache)
+    return FinalChecks(audit_pass).finish(seals, trust, cache)
 
 
 def _claimed_size(seals: Sequence[bytes]) -> int:
@@ -115,7 +115,7 @@ def _check_pages(
             yield from share_pages(audit_pass, rest, workers, PAGE)
 
 
-class _FinalChecks:
+class FinalChecks:
     """The checks that need every event, or that depend on what the reader trusts."""
 
     def __init__(self, audit_pass: AuditPass) -> None:

@@ -57,15 +57,18 @@ class TreeEdge:
         """Return an edge that can grow without changing this one."""
         return TreeEdge(self.size, self._peaks)
 
-    def append(self, hashed_leaf: bytes) -> list[bytes]:
-        """Add a leaf. Return its hash, then the root of each subtree that it completes."""
-        completed = [hashed_leaf]
-        carry = self.size
+    def append(self, node: bytes, height: int = 0) -> list[bytes]:
+        """Add a leaf's hash. Return that, then the root of each subtree that it completes.
+
+        With ``height``, add the root of ``2**height`` leaves. The size must be a multiple of that.
+        """
+        completed = [node]
+        carry = self.size >> height
         while carry & 1:
             completed.append(node_hash(self._peaks.pop(), completed[-1]))
             carry >>= 1
         self._peaks.append(completed[-1])
-        self.size += 1
+        self.size += 1 << height
         return completed
 
     def root(self) -> bytes:
@@ -100,6 +103,31 @@ class MerkleTree:
     def root(self, size: int) -> bytes:
         """Return the root as it was at ``size``, which is at most the present size."""
         return self.edge.root() if size == self.size else root(self.node, size)
+
+
+class SparseTree(MerkleTree):
+    """A tree of which some complete subtrees are known only by their roots."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._nodes: dict[tuple[int, int], bytes] = {}
+
+    def append(self, hashed_leaf: bytes, height: int = 0) -> list[bytes]:
+        """Add a leaf's hash or a subtree's root, as :meth:`TreeEdge.append` does."""
+        completed = self.edge.append(hashed_leaf, height)
+        for level, node in enumerate(completed, height):
+            self._nodes[level, self.size] = node
+        return completed
+
+    def node(self, height: int, end: int) -> bytes:
+        """Return the root of a complete subtree, or raise ProofError if it lies inside another."""
+        if (height, end) not in self._nodes:
+            raise ProofError(f"the events just before index {end} are withheld")
+        return self._nodes[height, end]
+
+    def has_root(self, size: int) -> bool:
+        """Say whether the root at ``size`` can be computed."""
+        return all(each in self._nodes for each in _complete_subtrees(0, size))
 
 
 def root(nodes: Nodes, size: int) -> bytes:

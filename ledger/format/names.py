@@ -58,6 +58,10 @@ class StreamName(str):
         """The prefix that stands for all the streams under this one."""
         return f"{self.removesuffix('/')}/"
 
+    def is_named_for(self, subject_id: str) -> bool:
+        """Say whether this is a subject's own stream, or lies under that or under its id."""
+        return f"{self.without_kind}/".startswith(f"{subject_id}/")
+
     def prefixes(self) -> list[str]:
         """Return each prefix that this name lies under, the shortest first."""
         found: list[str] = []

@@ -62,6 +62,8 @@ class History(ABC):
     """The ``Context`` that rules read. A subclass says where its streams and files come from."""
 
     origin: str | None = None
+    is_partial = False
+    """True for an excerpt, in which a notice may come without those before it."""
 
     def __init__(self) -> None:
         self._parsed: dict[tuple[str, Callable[[bytes], Any]], Any] = {}

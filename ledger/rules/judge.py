@@ -10,6 +10,7 @@ from ..format.names import EventId, KeyId, StreamName
 from ..format.signing import PublicKey
 from . import checks
 from .aggregate import Aggregate, Catalog, Event, Fact, Undecidable
+from .erasures import NOTICES
 from .history import History, Stream
 from .keys import OPENED, STREAM, Keys, LedgerOpened
 
@@ -37,7 +38,11 @@ def judge(
     """Apply every rule to the event at ``index``, given all that came before it."""
     body = leaf.body
     before = history.stream(body.stream)
-    findings = list(check_place(body, index, before.version, before.head, history.root))
+    findings = list(
+        check_place(
+            body, index, before.version, before.head, history.root, partial=history.is_partial
+        )
+    )
     findings += check_refs(body, history.index_of)
     outcome = authenticate(
         leaf, index, history.origin, history.keys, catalog, signature_checked=signature_checked
@@ -91,10 +96,22 @@ def _replay_failure(error: Exception) -> Finding:
 
 
 def check_place(
-    body: Body, index: int, version: int, head: str | None, root: Callable[[int], bytes | None]
+    body: Body,
+    index: int,
+    version: int,
+    head: str | None,
+    root: Callable[[int], bytes | None],
+    *,
+    partial: bool = False,
 ) -> Iterator[Finding]:
-    """Check the two chains, given the stream's last version and id, and the ledger's roots."""
-    if body.version != version + 1:
+    """Check the two chains, given the stream's last version and id, and the ledger's roots.
+
+    In ``partial`` evidence a notice may follow ones that are not shown, as they are of other work.
+    """
+    if partial and body.stream == NOTICES and body.version > version + 1:
+        if body.prev in (None, head):
+            yield checks.CHAIN.broken(f"it is version {body.version}, and `prev` says otherwise")
+    elif body.version != version + 1:
         yield checks.CHAIN.broken(f"it is version {body.version} where {version + 1} is due")
     elif body.prev != head:
         yield checks.CHAIN.broken("`prev` is not the id of the stream's previous event")

@@ -75,7 +75,7 @@ def anchored_plan(audited: Audited, campaign_id: str) -> AnchoredPlan | None:
 
 def _first_indexes(audited: Audited, prefix: str) -> Iterator[int]:
     waiting = set(audited.replay.streams_under(prefix))
-    for index, stream in enumerate(audited.replay.stream_at):
-        if stream is not None and stream in waiting:
+    for index, stream in audited.placed():
+        if stream in waiting:
             waiting.remove(stream)
             yield index

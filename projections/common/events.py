@@ -20,9 +20,11 @@ def find_event(audited: Audited, typed: str) -> int | None:
         InputError: It looks like one, and there is no such event.
     """
     if (index := typed_index(typed, audited.count)) is not None:
+        if index not in audited.indexes():
+            raise InputError(f"this excerpt withholds event {index}; see: evalledger log")
         return index
     if re.fullmatch(f"[0-9a-fA-F]{{{_SHORTEST_ID},64}}", typed):
-        ids = map(audited.replay.id_at, range(audited.count))
+        ids = map(audited.replay.id_at, audited.indexes())
         # A ledger may hold millions of ids, so only those that can fit are kept.
         start = typed.lower()
         fitting = (each for each in ids if each.startswith(start))

@@ -48,8 +48,8 @@ def all_linked(cells: Iterable[str], behind: SourceEvents | int | None) -> list[
 
 def indexes_of(audited: Audited, streams: Iterable[str]) -> list[int]:
     """Return the indexes of the events in some streams and under some prefixes."""
-    own, names = selects(streams), audited.replay.stream_at[: audited.count]
-    return [index for index, name in enumerate(names) if name is not None and own(name)]
+    own = selects(streams)
+    return [index for index, name in audited.placed() if own(name)]
 
 
 def events_of_streams(audited: Audited, about: str, streams: Iterable[str]) -> SourceEvents:

@@ -61,7 +61,7 @@ class _Graph:
         self.cites: defaultdict[int, list[tuple[str, int | str]]] = defaultdict(list)
         self.cited_by: defaultdict[int | str, list[tuple[str, int]]] = defaultdict(list)
         names: dict[str, str] = {}
-        for index, raw in audited.leaves(range(audited.count)):
+        for index, raw in audited.leaves(audited.indexes()):
             if (stream := replay.stream_at[index]) is None:
                 continue
             body = Leaf.parse(raw).body

@@ -8,6 +8,7 @@ from ...ledger.findings import Finding, Verdict
 from ...ledger.format.seal import Seal
 from ...ledger.rules.keys import Keyed
 from ..common.document import Block, Fields, Text, counted
+from .excerpts import excerpt_json, excerpt_statements
 
 
 def verdict_line(
@@ -34,6 +35,7 @@ def identity(audited: Audited) -> dict[str, object]:
         "events": audited.count,
         "holders": holders(audited),
         "anchors": [each.as_json() for each in audited.anchors.furthest()],
+        **excerpt_json(audited),
     }
 
 
@@ -77,6 +79,7 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
             "all of them, anyone could have made or cut them."
         )
     lines = [
+        *excerpt_statements(audited),
         integrity,
         "Replay shows that each step obeyed its protocol and each recorded figure recomputes, "
         "apart from what is listed as a finding. A runner could still have signed a false "

@@ -10,6 +10,7 @@ from ..common.links import events_of_streams, linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from . import assurance
+from .excerpts import counted_related
 from .kinds import find_subject
 from .provenance import Provenance, provenance_of
 from .related import related_to
@@ -86,7 +87,8 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     found = figures_of(kind, subject, audited)
     sound = "withheld" not in found.data
     retracted = Retracted.of(audited, *subject.streams)
-    related = related_to(kind, subject, audited) if sound else Figures({}, [])
+    list_related = counted_related if audited.excerpt else related_to
+    related = list_related(kind, subject, audited) if sound else Figures({}, [])
     figures = Figures(
         {"retractions": retracted.as_json(), **found.data, **related.data},
         [*_lead(found, subject, audited), *found.blocks],

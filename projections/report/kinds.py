@@ -27,8 +27,12 @@ KINDS: list[ReportType] = [
 def all_subjects(audited: Audited) -> Iterator[tuple[ReportType, Subject]]:
     """Yield every subject in the ledger with its kind, marking those retracted whole."""
     retracted = Retracted(retractions(audited)).whole
+    issued = audited.excerpt and audited.excerpt.issued
     for kind in KINDS:
         for subject in kind.subjects(audited):
+            # The run that supersedes an excerpt's subject is withheld.
+            if issued and (issued.subject, issued.status) == (subject.id, "superseded"):
+                subject = replace(subject, status=issued.status)
             gone = f"{subject.kind}/{subject.id}" in retracted
             yield kind, replace(subject, status="retracted") if gone else subject
 

@@ -51,6 +51,23 @@ class TimelineRow(ReportModel):
     """Who signed the first."""
 
 
+class ExcerptRow(ReportModel):
+    """What an excerpt withholds, and its owner's signed word on that."""
+
+    subject: str | None
+    """The id of the work that it is of."""
+    withheld: NonNegativeInt
+    """How many events it withholds."""
+    withheld_within: NonNegativeInt
+    """How many of those stand between the subject's first event and its last."""
+    related: dict[str, NonNegativeInt] | None
+    """The other attempts at the subject's tasks, by status. Null if the owner signed nothing."""
+    status: str | None
+    """The subject's status in the whole ledger. Null if the owner signed nothing."""
+    unchecked: list[str]
+    """The rules that need withheld events."""
+
+
 class CommonReport(ReportModel):
     """What `evalledger report --json` prints. Its kind decides which further fields it has.
 
@@ -80,6 +97,8 @@ class CommonReport(ReportModel):
     holders: dict[str, list[str]]
     """Each holder's roles."""
     anchors: list[AnchorRow]
+    excerpt: ExcerptRow | None = None
+    """Absent unless the report was made from an excerpt."""
     retractions: list[RetractionRow]
     withheld: str = ""
     """Why no figures are given. Absent when they are."""

@@ -41,11 +41,7 @@ def find_reference(audited: Audited, typed: str) -> Reference:
             return _event(audited, index)
     except InputError as error:
         no_event = error  # A cell or a digest looks like an event id too.
-    streams = [
-        StreamName(name)
-        for name in dict.fromkeys(audited.replay.stream_at[: audited.count])
-        if name
-    ]
+    streams = list(map(StreamName, dict.fromkeys(name for _, name in audited.placed())))
     if typed.endswith("/") and (under := [name for name in streams if name.startswith(typed)]):
         return _whole_streams(audited, under)
     subjects = {subject.id: subject for _, subject in all_subjects(audited)}
@@ -91,8 +87,8 @@ def _event(audited: Audited, index: int) -> Reference:
 
 
 def _whole_streams(audited: Audited, streams: Sequence[str]) -> Reference:
-    wanted, stream_at = set(streams), audited.replay.stream_at
-    return Reference([i for i in range(audited.count) if stream_at[i] in wanted], streams)
+    wanted = set(streams)
+    return Reference([index for index, name in audited.placed() if name in wanted], streams)
 
 
 def _event_stating(audited: Audited, typed: str, streams: Sequence[str]) -> Reference | None:

@@ -43,8 +43,7 @@ def log(
     Example: evalledger log --type 'cell.*' -n 20
     """
     with audited_ledger(ledger, trust) as audited:
-        names = audited.replay.stream_at
-        indexes = (i for i in range(start, audited.count) if (names[i] or "").startswith(stream))
+        indexes = (i for i, name in audited.placed() if i >= start and name.startswith(stream))
         events = deque(
             (
                 event

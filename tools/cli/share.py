@@ -15,7 +15,7 @@ from ..operations.export import export_archive
 from ..operations.home import Home
 from ..operations.ledgers import writing
 from ..operations.locations import locate
-from .options import JsonOption, LedgerOption, TrustOption
+from .options import JsonOption, LedgerOption, SinceOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 
@@ -77,18 +77,27 @@ def _anchor(writer: Writer) -> "Anchoring":
 
 def export(
     destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new folder, or a .zip.")],
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Write an excerpt: this work, and what it rests on."),
+    ] = None,
     withhold: Annotated[
         bool, typer.Option("--withhold-erasable", help="Leave users' text out.")
     ] = False,
+    since: SinceOption = None,
     trust: TrustOption = None,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the sealed events and their attachments as an archive.
+    """Write the sealed events and their attachments as an archive, or one result as an excerpt.
 
     Example: evalledger export results.zip
     """
-    with audited_ledger(ledger, trust) as audited:
+    if only is not None:
+        from .share_excerpt import export_only
+
+        export_only(destination, only, ledger, trust, since, withhold=withhold, as_json=as_json)
+    with audited_ledger(ledger, trust, since=since) as audited:
         withheld = export_archive(audited, destination, withhold=withhold)
     unsealed = audited.count - audited.size
     lines = [

@@ -52,5 +52,5 @@ def _start(audited: Audited, typed: str, forward: bool) -> list[int]:
     if forward and made and not found.streams:
         # Nothing cites a retraction. What it affects rests on what it retracts.
         streams = set(streams_of(made[0], audited))
-        indexes = [i for i in range(audited.count) if stream_at[i] in streams] or indexes
+        indexes = [index for index, name in audited.placed() if name in streams] or indexes
     return list({stream_at[i]: i for i in (reversed(indexes) if forward else indexes)}.values())

@@ -57,6 +57,7 @@ def copy_ledger(
     """
     if not audited.intact:
         raise EvidenceError("the ledger is damaged, so nothing was copied", audited.findings)
+    audited.require_whole()
     if _names_an_archive(destination):
         if mode != "copy":
             raise InputError(

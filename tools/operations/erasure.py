@@ -124,7 +124,7 @@ def remove_signed(writer: Writer, home: Home) -> list[str]:
 
 def _named_by(audited: Audited, typed: str | None) -> dict[str, tuple[int, str]]:
     if typed is None:
-        return dict(_erasable(audited, range(audited.count)))
+        return dict(_erasable(audited, audited.indexes()))
     if typed.startswith("sha256:"):
         raise InputError(f"{typed} is a plain attachment, which rules need; it cannot be erased")
     if re.match("hmac-sha256:[0-9a-f]{8}", typed):

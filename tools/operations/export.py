@@ -21,6 +21,7 @@ def export_archive(audited: Audited, destination: Path, *, withhold: bool = Fals
     Raises:
         EvidenceError: Its bytes are not those that were recorded.
     """
+    audited.require_whole()
     audited.sound()
     if (seal := audited.seal) is None:
         raise InputError("nothing is sealed, so there is nothing to export; run: evalledger seal")

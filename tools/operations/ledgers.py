@@ -3,24 +3,31 @@
 import getpass
 import re
 import secrets
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...domain.catalog import CATALOG
 from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.anchors import with_anchors
 from ...ledger.audit.audited import Audited
+from ...ledger.audit.excerpt_audit import audit_excerpt
+from ...ledger.audit.replay import AuditHistory
 from ...ledger.audit.run import Trust, audit
 from ...ledger.audit.workers import AuditWorkers
 from ...ledger.errors import EvalledgerError, InputError
+from ...ledger.findings import Finding
 from ...ledger.format.merkle import leaf_hash
 from ...ledger.format.note import is_name
 from ...ledger.format.seal import Seal
 from ...ledger.format.signing import Signer
-from ...ledger.rules.aggregate import Catalog, Role
+from ...ledger.rules.aggregate import Aggregate, Catalog, Context, Event, Role
+from ...ledger.rules.excerpts import EXCERPTS, ExcerptIssued
 from ...ledger.rules.keys import STREAM, KeyGranted
+from ...ledger.store.archive import Archive
 from ...ledger.store.postgres_url import may_hold_password
 from ...ledger.store.source import LedgerSource
 from ...ledger.write.writer import EventDraft, Writer
@@ -106,18 +113,24 @@ def auditing(
     cached: bool = True,
     progress: Callable[[int], None] | None = None,
 ) -> Generator[Audited]:
-    """Audit a database or an archive, and keep it open so that its events can be read."""
+    """Audit a database, an archive or an excerpt, and keep it open for reading its events."""
     named = [parse_fingerprint(each) for each in trust]
     kept = read_seal(since) if since else None
     with closing(open_source(location)) as source:
-        kept = kept or _remembered(source, location, home)
         expected = Trust(named or home.trusted(), insisted=bool(named), since=kept)
+        if isinstance(source, Archive) and source.is_excerpt:
+            if until is not None:
+                raise InputError("an excerpt cannot be read as of an earlier event; ask its owner")
+            audited = audit_excerpt(source, CATALOG, expected, progress)
+            yield with_anchors(audited, anchors or AnchorTrust())
+            return
+        expected = replace(expected, since=kept or _remembered(source, location, home))
         workers = None
         if jobs > 1:
             workers = AuditWorkers(jobs - 1, partial(_reopen, location))
         audited = audit(
             source,
-            CATALOG,
+            whole_ledger_catalog(),
             expected,
             until=until,
             workers=workers,
@@ -127,8 +140,39 @@ def auditing(
         yield with_anchors(audited, anchors or AnchorTrust())
 
 
+@contextmanager
+def auditing_excerpt(
+    path: Path, trust: Trust, anchors: AnchorTrust | None = None
+) -> Generator[Audited]:
+    """Audit an excerpt's zip or folder, and keep it open. The result's ``excerpt`` is set.
+
+    Raises:
+        InputError: It cannot be read, or it is the archive of a whole ledger.
+    """
+    with closing(Archive(path)) as source:
+        if not source.is_excerpt:
+            raise InputError(f"{path} is a whole ledger's archive; read it with: evalledger audit")
+        yield with_anchors(audit_excerpt(source, CATALOG, trust), anchors or AnchorTrust())
+
+
+def whole_ledger_catalog() -> Catalog:
+    """Return the catalog with the rule that recomputes each ``excerpt.issued``.
+
+    That rule needs reports of all the work in a ledger, which neither a writer nor an excerpt has.
+    """
+    guards = {ExcerptIssued.TYPE: _understatements}
+    return Catalog([*CATALOG.aggregates, Aggregate.of_guards("issued", EXCERPTS.rules, guards)])
+
+
+def _understatements(event: Event[Any], context: Context) -> Iterator[Finding]:
+    from ...projections.excerpt.statement import understatements
+
+    assert isinstance(context, AuditHistory)
+    return understatements(event, Audited.so_far(context, CATALOG))
+
+
 def _reopen(location: str) -> tuple[LedgerSource, Catalog]:
-    return open_source(location), CATALOG
+    return open_source(location), whole_ledger_catalog()
 
 
 def parse_fingerprint(text: str) -> str:
