@@ -3,14 +3,17 @@
     message   = "cosignature/v1\\ntime " ‖ decimal POSIX seconds ‖ "\\n" ‖ the seal's text
     signature = the same seconds in 8 big-endian bytes ‖ Ed25519(message)
 
-It stands in an ordinary signature line of the seal, under a key of type 0x04.
+It stands in an ordinary signature line of the seal, under a key of type 0x04. For keys of type
+0x06, see ``mldsa``.
 """
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from ..format.note import NoteError, SignatureLine, SignedNote, Verifier
+from ..format.seal import Seal
 from ..format.signing import Signer
+from .mldsa import ML_DSA_44, mldsa_cosigned
 
 COSIGNATURE = 0x04
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,15 +33,19 @@ def cosigners(note: SignedNote, witnesses: Iterable[Verifier]) -> dict[Verifier,
     """
     times: dict[Verifier, datetime] = {}
     for witness in witnesses:
-        stated = [_time(line, note.text, witness) for line in note.lines if line.claims(witness)]
+        stated = [_time(line, note, witness) for line in note.lines if line.claims(witness)]
         if stated:
             times[witness] = min(stated)
     return times
 
 
-def _time(line: SignatureLine, text: bytes, witness: Verifier) -> datetime:
-    seconds = int.from_bytes(line.signature[:8])
-    if not witness.key.signed(_message(text, seconds), line.signature[8:]):
+def _time(line: SignatureLine, note: SignedNote, witness: Verifier) -> datetime:
+    seconds, signature = int.from_bytes(line.signature[:8]), line.signature[8:]
+    if witness.type == ML_DSA_44:
+        matches = mldsa_cosigned(witness, Seal.parse(bytes(note)), seconds, signature)
+    else:
+        matches = witness.key.signed(_message(note.text, seconds), signature)
+    if not matches:
         raise NoteError(f"the cosignature of {witness.name} does not match the seal")
     try:
         return _EPOCH + timedelta(seconds=seconds)

@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..format.encoding import from_decimal
 from ..format.note import ED25519, NoteError, Verifier
 from .cosignature import COSIGNATURE
+from .mldsa import mldsa_verifier
 
 _NO_QUORUM = "none"
 _FORMS = (
@@ -141,7 +142,8 @@ class _PolicyParser:
 
 
 def _new_key(vkey: str, key_type: int, others: list[Verifier]) -> Verifier:
-    verifier = parse_verifier(vkey, key_type)
+    # A policy may serve other logs too, so a log's key may be ML-DSA, though ours never is.
+    verifier = mldsa_verifier(vkey) or parse_verifier(vkey, key_type)
     # A cosignature does not cover the witness's name, so one key under two names is one party.
     if any(other.key == verifier.key for other in others):
         raise ValueError(f"the public key of {verifier.name} is listed twice; keep one")

@@ -54,7 +54,8 @@ class Cosigner:
 @contextmanager
 def running(server):
     """Run a server in a thread, and give its address."""
-    thread = Thread(target=server.serve_forever, args=(0.01,))
+    poll_interval = (0.01,) if isinstance(server, ThreadingTCPServer) else ()
+    thread = Thread(target=server.serve_forever, args=poll_interval)
     thread.start()
     try:
         yield f"http://127.0.0.1:{server.server_address[1]}"

@@ -7,7 +7,8 @@ import typer
 
 from ...ledger.anchors.check import HISTORY
 from ...ledger.anchors.consistency import ConsistencyProof
-from ...ledger.anchors.policy import parse_verifier
+from ...ledger.anchors.cosignature import cosigners
+from ...ledger.anchors.policy import WitnessPolicy, parse_verifier
 from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import verdict_of
@@ -23,6 +24,7 @@ from ..operations.anchors.settings import (
     save_settings,
     settings_path,
 )
+from ..operations.anchors.transport import check_address
 from ..operations.home import Home, read_seal
 from ..operations.ledgers import writing
 from ..operations.locations import locate
@@ -110,24 +112,36 @@ def fetch(
     origin: Annotated[str, typer.Argument(metavar="ORIGIN", help="The ledger's name.")],
     policy: Annotated[Path, typer.Option(metavar="FILE", help="The witnesses to ask.")],
     output: _Output,
+    monitor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LABEL=URL", help="Where a witness publishes seals, if not at its own address."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Ask witnesses for the newest seal that they have seen. Needs no ledger.
+    """Ask witnesses for the newest seal that they have published. Needs no ledger.
 
     Example: evalledger anchor fetch evals.example.org/2027 --policy witnesses.txt -o newest.seal
     """
-    seal, findings = fetch_newest(read_policy(policy), origin)
+    trusted = read_policy(policy)
+    seal, findings = fetch_newest(trusted, origin, _monitors(monitor or [], trusted))
     verdict, lines = verdict_of(findings), ["Nothing was written."]
+    cosigned = None
     if seal is not None:
         write_output(output, bytes(seal))
+        cosigned = max(cosigners(seal.note, (w.verifier for w in trusted.witnesses)).values())
         lines = [
             f"Wrote a seal of {seal.size:,} events to {output}. "
-            f"Check a copy against it with: evalledger audit --since {output}"
+            f"Check a copy against it with: evalledger audit --since {output}",
+            f"It was cosigned at {cosigned:%Y-%m-%d %H:%M:%S} UTC. A witness may publish a seal "
+            "up to an hour after it has cosigned it, so a newer one may exist.",
         ]
     data = {
         "verdict": verdict,
         "size": seal.size if seal else None,
         "root": seal.root.hex() if seal else None,
+        "cosigned_at": f"{cosigned:%Y-%m-%dT%H:%M:%SZ}" if cosigned else None,
         "findings": [each.as_json() for each in findings],
     }
     finish(data, [*finding_lines(findings), *lines], as_json=as_json, verdict=verdict)
@@ -208,6 +222,20 @@ def parse_log_key(vkey: str) -> Verifier:
         return parse_verifier(vkey.strip(), ED25519)
     except NoteError as error:
         raise InputError(f"{error}; copy the log key that 'anchor show' prints") from None
+
+
+def _monitors(typed: list[str], policy: WitnessPolicy) -> dict[str, str]:
+    labels = [each.label for each in policy.witnesses]
+    monitors: dict[str, str] = {}
+    for each in typed:
+        label, _, url = each.partition("=")
+        if label not in labels or label in monitors:
+            raise InputError(
+                "write --monitor LABEL=URL, at most once for each witness of the policy: "
+                + ", ".join(labels)
+            )
+        monitors[label] = check_address(url)
+    return monitors
 
 
 def _addresses(settings: AnchorSettings | None) -> list[str]:

@@ -16,7 +16,6 @@ from ...projections.common.document import Fields, Table
 from ..operations.anchors.transport import is_loopback
 from ..operations.anchors.witness import WitnessService
 from ..operations.keyfiles import load_key, save_key
-from ..web.witness_server import WitnessServer
 from . import output
 from .anchor import parse_log_key
 from .options import JsonOption
@@ -110,8 +109,8 @@ def serve(
 
     Example: evalledger witness serve witness --port 7380
     """
-    if not host:  # The socket would take that for every address.
-        raise InputError("--host is empty; give an address, or leave it out")
+    from ..web.witness_server import WitnessServer
+
     service = _open(folder)
     with WitnessServer(service, host, port) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)

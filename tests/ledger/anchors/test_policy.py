@@ -1,6 +1,10 @@
+import struct
+from base64 import b64encode
+from hashlib import sha256
 from itertools import combinations
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
 from evalledger.ledger.anchors.cosignature import COSIGNATURE, cosigners
 from evalledger.ledger.anchors.policy import WitnessPolicy
@@ -95,3 +99,45 @@ def test_a_cosignature_holds_for_its_own_seal_and_time_only():
     for wrong in (A.line(LOG.seal(2)), bytes(backdated), A.line(seal, 2**63)):
         with pytest.raises(NoteError, match="cosignature of a"):
             cosigners(SignedNote.parse(bytes(seal) + wrong), [A.verifier])
+
+
+class PostQuantum:
+    """A witness with an ML-DSA-44 key, written from the specification."""
+
+    def __init__(self):
+        self.key = MLDSA44PrivateKey.generate()
+        typed = b"\x06" + self.key.public_key().public_bytes_raw()
+        self.hint = sha256(b"pq\n" + typed).digest()[:4]
+        self.vkey = f"pq+{self.hint.hex()}+{b64encode(typed).decode()}"
+
+    def line(self, seal, seconds, stated=None):
+        origin = seal.origin.encode()
+        message = struct.pack(
+            f">12s3pQ{len(origin) + 1}pQQ32s",
+            *(b"subtree/v1\n\0", b"pq", seconds, origin, 0, seal.size, seal.root),
+        )
+        signature = self.hint + struct.pack(">Q", stated or seconds) + self.key.sign(message)
+        return "— pq ".encode() + b64encode(signature) + b"\n"
+
+
+def test_an_ml_dsa_witness_counts_for_its_own_seal_and_time_only():
+    pq, seal = PostQuantum(), LOG.seal()
+    policy = parse(f"{A.policy_line}\nwitness pq {pq.vkey}\ngroup g all a pq\nquorum g")
+    keys = [each.verifier for each in policy.witnesses]
+
+    def signed(line):
+        return cosigners(SignedNote.parse(bytes(seal) + A.line(seal) + line), keys)
+
+    assert policy.met_by(signed(pq.line(seal, 7)))
+    assert not policy.met_by(signed(b""))
+    for wrong in (pq.line(LOG.seal(2), 7), pq.line(LOG.fork("abX").seal(), 7), pq.line(seal, 7, 6)):
+        with pytest.raises(NoteError, match="cosignature of pq"):
+            signed(wrong)
+
+
+def test_an_ml_dsa_key_must_be_whole_and_may_be_that_of_another_log():
+    vkey = PostQuantum().vkey
+    assert len(parse(f"log {vkey}\nlog {LOG.verifier}\nquorum none").logs) == 2
+    for wrong, cause in [(vkey[:-8], "1,312 bytes"), (f"x{vkey}", "hint")]:
+        with pytest.raises(InputError, match=cause):
+            parse(f"witness pq {wrong}\nquorum pq")

@@ -4,10 +4,11 @@ The seal is stored before anyone is asked, and no lock is held while they answer
 is slow or away costs an anchor, never an event.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ....ledger.anchors.check import ANSWERED, HISTORY, OBTAINED
+from ....ledger.anchors.cosignature import cosigners
 from ....ledger.anchors.policy import Witness, WitnessPolicy
 from ....ledger.anchors.recorded import SEAL, AnchorRecorded
 from ....ledger.findings import Finding
@@ -78,13 +79,21 @@ def anchor(writer: Writer, settings: AnchorSettings) -> Anchoring:
     return Anchoring(seal, by, event.id, answers.findings)
 
 
-def fetch_newest(policy: WitnessPolicy, origin: str) -> tuple[Seal | None, list[Finding]]:
-    """Ask each witness for its newest seal of ``origin``, and return the largest."""
+def fetch_newest(
+    policy: WitnessPolicy, origin: str, monitors: Mapping[str, str]
+) -> tuple[Seal | None, list[Finding]]:
+    """Ask each witness for its newest seal of ``origin``, and return the largest.
+
+    ``monitors`` gives monitoring addresses by label. Others are asked at the policy's address.
+    """
     seals: dict[Witness, Seal] = {}
     findings: list[Finding] = []
-    for witness in (each for each in policy.witnesses if each.url):
+    witnesses = [replace(each, url=monitors.get(each.label, each.url)) for each in policy.witnesses]
+    for witness in (each for each in witnesses if each.url):
         try:
             seal = newest_seal(witness, origin)
+            # The lines of the policy's other witnesses must be sound too.
+            cosigners(seal.note, (each.verifier for each in witnesses))
             if policy.logs:
                 seal.note.verify(log for log in policy.logs if log.name == origin)
             seals[witness] = seal

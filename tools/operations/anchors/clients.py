@@ -49,8 +49,11 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
         answer = exchange(url, bytes(ConsistencyProof.make(nodes, old_size, seal)))
         if answer.status != 409:
             return _cosignature(answer, witness, seal, old_size)
-        stated = _stated_size(answer, url)
-        # Version 1.0.0 of the protocol says "same size, other root" by repeating the size.
+        # Version 1.0.0 of the protocol answers "same size, other root" with 409 too. Some witnesses
+        # then repeat the size. Others send no body, which is a fork if they do so at our own size.
+        stated = seal.size
+        if answer.body.strip():
+            stated = _stated_size(answer, url)
         if stated > seal.size or stated == old_size:
             raise ForkError(stated, seal)
         old_size = stated
@@ -60,13 +63,20 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
 def newest_seal(witness: Witness, origin: str) -> Seal:
     """Return the newest seal of ``origin`` that the witness admits to having cosigned.
 
+    The witness's ``url`` is taken as its monitoring address, which may lag by an hour.
+
     Raises:
         UnavailableError: It is out of reach, has none, or answered wrongly.
     """
     url = _address(witness, f"{sha256(origin.encode()).hexdigest()}/checkpoint")
     answer = exchange(url)
+    if answer.status == 429 or answer.status >= 500:
+        raise UnavailableError(f"{url} answered HTTP {answer.status}; try again later")
     if answer.status != 200:
-        raise UnavailableError(f"{url} has no seal of {origin} (HTTP {answer.status})")
+        raise UnavailableError(
+            f"{url} has no seal of {origin} (HTTP {answer.status}). Many witnesses publish seals "
+            f"at a separate monitoring address; give it with --monitor {witness.label}=URL"
+        )
     try:
         seal = Seal.parse(answer.body)
         if seal.origin != origin or not cosigners(seal.note, [witness.verifier]):

@@ -1,16 +1,20 @@
 """HTTP to an address that the user named, and to no other: redirects are not followed."""
 
+import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPResponse
+from http import HTTPStatus
 from ipaddress import ip_address
-from urllib import request
 from urllib.parse import urlsplit
 
 from ....ledger.errors import EvalledgerError, InputError
+from ....ledger.format.encoding import from_decimal
 
 TIMEOUT = 20.0
 MAX_ANSWER = 1 << 17
+RETRY_PAUSES = (0.5, 1.5, 4.0)
+"""The seconds to wait before each further try, unless the server says how long."""
 
 
 class UnavailableError(EvalledgerError):
@@ -23,6 +27,8 @@ class Answer:
 
     status: int
     body: bytes
+    retry_after: int | None = None
+    """The seconds that the server asked us to wait, if it did."""
 
 
 def check_address(url: str) -> str:
@@ -56,34 +62,76 @@ def exchange(
 ) -> Answer:
     """POST ``body``, or GET without one. Any status is an answer.
 
+    A server that is busy (429) or failing (5xx) is asked again a few times, unless it asks for a
+    longer wait than ``TIMEOUT`` in all.
+
     Raises:
         UnavailableError: No answer came in time, or it was too long.
     """
-    # An opener without the default handlers knows no redirect and no file: address.
-    opener = request.OpenerDirector()
-    opener.add_handler(request.HTTPHandler())
-    if urlsplit(check_address(url)).scheme == "https":
-        opener.add_handler(request.HTTPSHandler())
-    if not is_loopback(urlsplit(url).hostname or ""):
-        opener.add_handler(request.ProxyHandler())
-    headers = {"User-Agent": "evalledger"}
-    if body:
-        headers["Content-Type"] = content_type
+    check_address(url)
     deadline = time.monotonic() + TIMEOUT
+    answer = _exchange_once(url, body, content_type)
+    for pause in RETRY_PAUSES:
+        if answer.status != HTTPStatus.TOO_MANY_REQUESTS and answer.status < 500:
+            break
+        if answer.retry_after is not None:
+            pause = answer.retry_after
+        if pause > deadline - time.monotonic():
+            break
+        time.sleep(pause)
+        answer = _exchange_once(url, body, content_type)
+    return answer
+
+
+def _exchange_once(url: str, body: bytes | None, content_type: str) -> Answer:
+    import ssl
+
+    import httpx
+
+    # A compressed answer could unpack to any size.
+    method, headers = "GET", {"User-Agent": "evalledger", "Accept-Encoding": "identity"}
+    if body is not None:
+        method, headers["Content-Type"] = "POST", content_type
     try:
-        with opener.open(request.Request(url, body, headers), timeout=TIMEOUT) as response:
-            return Answer(response.status, _read(response, deadline))
-    except (OSError, HTTPException, ValueError) as error:
-        cause = str(getattr(error, "reason", error))[:200]
+        client = httpx.Client(
+            # The system's roots, which hold a company's own.
+            verify=ssl.create_default_context(),
+            trust_env=not is_loopback(urlsplit(url).hostname or ""),
+            follow_redirects=False,
+            timeout=TIMEOUT,
+        )
+    except (ImportError, ValueError, OSError, httpx.InvalidURL):
+        # The cause may quote the proxy's password.
+        raise UnavailableError(
+            f"{url} was not asked: check https_proxy, http_proxy, all_proxy and no_proxy, "
+            "which may name only an HTTP proxy"
+        ) from None
+    # The client's timeout is for each read, so a server that trickles bytes would never meet it.
+    cutoff = threading.Timer(TIMEOUT, client.close)
+    try:
+        with client:
+            cutoff.start()
+            with client.stream(method, url, content=body, headers=headers) as response:
+                received = _read(response.iter_raw())
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        cause = "timed out" if cutoff.finished.is_set() else str(error)[:200]
         raise UnavailableError(f"no answer from {url} ({cause!r})") from None
+    finally:
+        cutoff.cancel()
+    return Answer(response.status_code, received, _seconds(response.headers.get("Retry-After", "")))
 
 
-def _read(response: HTTPResponse, deadline: float) -> bytes:
+def _read(chunks: Iterable[bytes]) -> bytes:
     body = bytearray()
-    while chunk := response.read1(MAX_ANSWER):
+    for chunk in chunks:
         body += chunk
         if len(body) > MAX_ANSWER:
             raise ValueError(f"it sent more than {MAX_ANSWER} bytes")
-        if time.monotonic() > deadline:
-            raise TimeoutError("timed out")
     return bytes(body)
+
+
+def _seconds(header: str) -> int | None:
+    try:
+        return from_decimal(header.encode())
+    except ValueError:
+        return None

@@ -256,3 +256,19 @@ def test_a_served_witness_remembers_what_it_cosigned_when_killed(space, tmp_path
     assert [each["size"] for each in space.ok("witness", "show", "w")["logs"]] == [4]
     space.ok("witness", "remove", "w", log_key)
     assert space.ok("witness", "show", "w")["logs"] == []
+
+
+def test_fetch_asks_at_a_monitoring_address_and_says_how_old_the_seal_is(reviewer):
+    seal, a = Log("abc").seal(), Cosigner("a")
+    with (
+        answering(lambda _: (404, b"")) as submission,
+        answering(lambda _: (200, bytes(seal) + a.line(seal))) as monitoring,
+    ):
+        (reviewer.folder / "p").write_text(f"{a.policy_line} {submission}\nquorum a")
+        fetch = ["anchor", "fetch", seal.origin, "--policy", "p", "-o", "seal"]
+        assert "--monitor a=URL" in reviewer.ok(*fetch, code=3)["findings"][0]["message"]
+        fetched = reviewer.ok(*fetch, "--monitor", f"a={monitoring}")
+        assert (fetched["size"], fetched["cosigned_at"]) == (3, "2027-01-15T08:00:00Z")
+        assert "hour" in reviewer.run(*fetch, "--monitor", f"a={monitoring}").out
+        for wrong in (monitoring, f"b={monitoring}", "a=file:///x"):
+            reviewer.ok(*fetch, "--monitor", wrong, code=2)

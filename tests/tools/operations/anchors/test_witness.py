@@ -1,6 +1,8 @@
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from http.client import HTTPConnection
 
 import pytest
@@ -21,6 +23,11 @@ from support.shared import data
 
 LOG = Log("abcdefg")
 KEY = Signer.generate()
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(transport, "RETRY_PAUSES", (0, 0, 0))
 
 
 @pytest.fixture
@@ -122,7 +129,8 @@ def test_it_listens_on_loopback_and_reads_no_long_request(service, witness):
     with WitnessServer(service) as server:
         assert server.url.startswith("http://127.0.0.1:")
     assert post(witness, None, {"Content-Length": str(MAX_REQUEST + 1)}).status == 413
-    assert post(witness, None, {"Content-Length": "-1"}).status == 411
+    assert post(witness, None, {"Content-Length": "-1"}).status == 400
+    assert post(witness, iter([b"old 0"])).status == 411
     with pytest.raises(InputError, match="choose another"):
         WitnessServer(service, port=int(witness.url.rpartition(":")[2]))
 
@@ -155,6 +163,71 @@ LIAR = Cosigner("liar")
 def test_the_client_believes_no_answer_unchecked(answer, error, cause):
     with answering(lambda _: answer) as url, pytest.raises(error, match=cause):
         ask(Witness("w", LIAR.verifier, url), LOG)
+
+
+def test_an_empty_conflict_at_the_same_size_is_a_fork(service):
+    def like_transparency_dev(body):
+        answer = service.add_checkpoint(body)
+        if answer.status == 422 and body.startswith(b"old 7\n"):
+            return 409, b""
+        return answer.status, answer.body
+
+    with answering(like_transparency_dev) as url:
+        witness = Witness("w", service.verifier, url)
+        ask(witness, LOG)
+        with pytest.raises(ForkError, match="other events as the first 7"):
+            ask(witness, LOG.fork("abcdefX"))
+        ask(witness, LOG)
+
+
+def test_an_empty_conflict_at_another_size_is_not_yet_a_fork():
+    answers = iter([(409, b""), (200, LIAR.line(LOG.seal()))])
+    with answering(lambda _: next(answers)) as url:
+        assert ask(Witness("w", LIAR.verifier, url), LOG).claims(LIAR.verifier)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "headers", "last", "unused"),
+    [
+        ([429, 500, 503, 200], {}, 200, 0),
+        ([502] * 5, {}, 502, 1),
+        ([403, 200], {}, 403, 1),
+        ([429, 200], {"Retry-After": "0"}, 200, 0),
+        ([429, 200], {"Retry-After": "3600"}, 429, 1),
+    ],
+)
+def test_a_busy_or_failing_server_is_asked_again_a_few_times(statuses, headers, last, unused):
+    left = list(statuses)
+    with answering(lambda _: (left.pop(0), b""), **headers) as url:
+        assert exchange(url, b"?").status == last
+    assert len(left) == unused
+
+
+def test_a_server_that_trickles_its_headers_is_given_up(monkeypatch):
+    def trickle(server):
+        with server.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX: ")
+            while True:
+                connection.sendall(b"x")
+                time.sleep(0.01)
+
+    monkeypatch.setattr(transport, "TIMEOUT", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as pool:
+        pool.submit(trickle, server)
+        with pytest.raises(UnavailableError, match="timed out"):
+            exchange(f"http://127.0.0.1:{server.getsockname()[1]}")
+
+
+def test_slow_clients_do_not_shut_the_witness(witness):
+    address = ("127.0.0.1", int(witness.url.rpartition(":")[2]))
+    with ExitStack() as stack:
+        for start in [
+            b"P",
+            b"POST /add-checkpoint HTTP/1.1\r\nHost: w\r\nContent-Length: 9\r\n\r\n",
+        ]:
+            for _ in range(64):
+                stack.enter_context(socket.create_connection(address)).sendall(start)
+        assert ask(witness, LOG).claims(witness.verifier)
 
 
 def test_the_client_gives_up_on_a_size_that_keeps_moving():
