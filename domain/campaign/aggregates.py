@@ -10,6 +10,7 @@ from . import campaign_rules, campaign_state, cell_rules, cell_state, preflight_
 from .campaign_events import (
     CampaignAbandoned,
     CampaignClosed,
+    CampaignClosedV2,
     CampaignFact,
     CampaignRegistered,
     CampaignRegisteredV2,
@@ -18,9 +19,10 @@ from .campaign_events import (
 )
 from .campaign_state import Campaign
 from .cell_events import (
+    AttemptStep,
     CellAborted,
     CellCompleted,
-    CellFact,
+    CellCompletedV2,
     CellStarted,
     CheckpointBuilt,
     PairRecorded,
@@ -28,7 +30,8 @@ from .cell_events import (
     cells_prefix,
 )
 from .cell_state import Cell
-from .plan import CampaignPlan, read_plan
+from .plan import AnyPlan, CampaignPlan, read_any_plan, read_plan
+from .trial_events import OutputGraded, OutputRecorded, TrialStarted
 
 _ID = "[a-z0-9][a-z0-9_.:-]*"
 
@@ -38,8 +41,13 @@ def campaign_of(context: Context, campaign_id: str) -> Campaign:
     return context.state(CAMPAIGNS, campaign_stream(campaign_id))
 
 
+def any_plan_of(context: Context, campaign_id: str) -> AnyPlan:
+    """Return the plan of a registered campaign, whichever design it has."""
+    return read_any_plan(context, campaign_of(context, campaign_id).plan)
+
+
 def plan_of(context: Context, campaign_id: str) -> CampaignPlan:
-    """Return the plan of a registered campaign."""
+    """Return the plan of a registered paired campaign. Raise InputError for the other design."""
     return read_plan(context, campaign_of(context, campaign_id).plan)
 
 
@@ -64,14 +72,15 @@ def _admit_campaign(
         open_now = [c for c in context.under(CAMPAIGNS, "campaign/").values() if c.status == "open"]
         yield from campaign_rules.admit_registration(cast("Event[Any]", event), open_now, context)
     elif isinstance(event.fact, CampaignClosed):
-        plan, cells = read_plan(context, campaign.plan), cells_of(context, event.stream.subject)
+        plan = read_any_plan(context, campaign.plan)
+        cells = cells_of(context, event.stream.subject)
         yield from campaign_rules.admit_close(cast("Event[Any]", event), plan, cells.values())
 
 
 def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Finding]:
     if campaign.registration is None:
         return
-    plan = read_plan(context, campaign.plan)
+    plan = read_any_plan(context, campaign.plan)
     counts = CellCounts.of(plan, cells_of(context, id_in(stream)).values())
     progress = f"{counts.completed:,} of {counts.planned:,} cells have a result"
     ran = counts.missing < counts.planned
@@ -93,14 +102,14 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
         )
 
 
-def _admit_cell(event: Event[CellFact], cell: Cell, context: Context) -> Iterator[Finding]:
+def _admit_cell(event: Event[AttemptStep], cell: Cell, context: Context) -> Iterator[Finding]:
     return cell_rules.admit_step(event, cell, campaign_of(context, event.stream.subject), context)
 
 
 CAMPAIGNS = Aggregate(
     "campaigns",
     f"campaign/{_ID}",
-    (CampaignRegistered, CampaignRegisteredV2, CampaignClosed, CampaignAbandoned),
+    (CampaignRegistered, CampaignRegisteredV2, CampaignClosed, CampaignClosedV2, CampaignAbandoned),
     Campaign(),
     _admit_campaign,
     campaign_state.evolve,
@@ -110,7 +119,7 @@ CAMPAIGNS = Aggregate(
 CELLS = Aggregate(
     "cells",
     f"cell/{_ID}/[0-9a-f]{{64}}",
-    (CellStarted, CheckpointBuilt, PayloadsLocked, PairRecorded, CellCompleted, CellAborted),
+    (CellStarted, CheckpointBuilt, PayloadsLocked, PairRecorded, CellCompleted, CellCompletedV2, CellAborted, TrialStarted, OutputRecorded, OutputGraded),
     Cell(),
     _admit_cell,
     cell_state.evolve,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import groupby
-from typing import Annotated
+from typing import Annotated, Any
 
 from ...ledger.format.free_text import Message, Verbatim
 from ...ledger.format.model import Count, Frozen
@@ -11,7 +11,10 @@ from ...ledger.rules.aggregate import Fact
 from ..common.arithmetic import mean
 from ..formats.agentinputlab.types import Num
 from .cell_state import Cell
-from .plan import CampaignPlan
+from .criteria import CriterionResult
+from .criteria_evidence import criteria_results
+from .plan import AnyPlan
+from .systems_plan import SystemsPlan
 
 
 def campaign_stream(campaign_id: str) -> str:
@@ -33,9 +36,9 @@ class CampaignRegistered(Fact):
     imported: bool
 
     @classmethod
-    def of(cls, plan: CampaignPlan) -> "CampaignRegistered":
+    def of(cls, plan: AnyPlan) -> "CampaignRegistered":
         """Return the registration that describes a plan."""
-        return cls(study_id=plan.manifest.study_id, cells=len(plan.cells), imported=plan.imported)
+        return cls(study_id=plan.study_id, cells=len(plan.cells), imported=plan.imported)
 
     def summary(self) -> str:
         verb = "imported" if self.imported else "registered"
@@ -59,7 +62,7 @@ class CellCounts(Frozen):
     """Never started, or still running."""
 
     @classmethod
-    def of(cls, plan: CampaignPlan, cells: Collection[Cell]) -> "CellCounts":
+    def of(cls, plan: AnyPlan, cells: Collection[Cell]) -> "CellCounts":
         """Count the cells of a plan, given those that were started."""
         planned = len(plan.cells)
         completed = sum(cell.scores is not None for cell in cells)
@@ -69,12 +72,35 @@ class CellCounts(Frozen):
 
 
 class ArmMean(Frozen):
-    """One arm's mean score on one target, over ``n`` completed cells."""
+    """One arm's mean score on one target, over ``n`` completed cells.
+
+    Where systems are compared, it is one system's mean of the primary metric.
+    """
 
     target: str
     arm: str
     n: Count
     mean: Num | None
+
+
+def arm_means(plan: AnyPlan, cells: Collection[Cell]) -> list[ArmMean]:
+    """Return the mean of each arm or system, in the plan's order."""
+    scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    for cell in cells:
+        if cell.started is None or cell.scores is None:
+            continue
+        if not isinstance(plan, SystemsPlan):
+            for arm_id, score in cell.scores.items():
+                scores[cell.started.target, arm_id].append(score)
+        elif (score := cell.scores.get(plan.metrics[0].name)) is not None:
+            scores[cell.started.target, cell.started.model_slot].append(score)
+    means: list[ArmMean] = []
+    for target, arms in plan.arms_by_target().items():
+        for arm in arms:
+            own = scores[target, arm]
+            average = mean(own) if own else None
+            means.append(ArmMean(target=target, arm=arm, n=len(own), mean=average))
+    return means
 
 
 class CampaignClosed(Fact):
@@ -90,21 +116,15 @@ class CampaignClosed(Fact):
     arms: Annotated[list[ArmMean], Verbatim]
 
     @classmethod
-    def of(cls, plan: CampaignPlan, cells: Collection[Cell]) -> "CampaignClosed":
+    def of(cls, plan: AnyPlan, cells: Collection[Cell]) -> "CampaignClosed":
         """Compute the close from the cells."""
-        scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-        for cell in cells:
-            if cell.started is None or cell.scores is None:
-                continue
-            for arm_id, score in cell.scores.items():
-                scores[cell.started.target, arm_id].append(score)
-        arms: list[ArmMean] = []
-        for target in plan.manifest.benchmarks:
-            for arm in plan.manifest.arms_of(target):
-                own = scores[target.key, arm.arm_id]
-                average = mean(own) if own else None
-                arms.append(ArmMean(target=target.key, arm=arm.arm_id, n=len(own), mean=average))
-        return cls(cells=CellCounts.of(plan, cells), arms=arms)
+        fields: dict[str, Any] = {
+            "cells": CellCounts.of(plan, cells),
+            "arms": arm_means(plan, cells),
+        }
+        if issubclass(cls, CampaignClosedV2):
+            fields["criteria"] = criteria_results(plan, cells, closed=True)
+        return cls(**fields)
 
     def summary(self) -> str:
         several = len({each.target for each in self.arms}) > 1
@@ -119,6 +139,19 @@ class CampaignClosed(Fact):
         if not means:
             return done
         return f"{done}; means: {'; '.join(means)}"
+
+
+class CampaignClosedV2(CampaignClosed):
+    """The same event under a plan with criteria. It states what came of each."""
+
+    SCHEMA = 2
+
+    criteria: list[CriterionResult]
+    """In the plan's order."""
+
+    def summary(self) -> str:
+        outcomes = ", ".join(each.outcome.replace("_", " ") for each in self.criteria)
+        return f"{super().summary()}; criteria: {outcomes}"
 
 
 class CampaignAbandoned(Fact):

@@ -5,11 +5,16 @@ from typing import Annotated
 from pydantic import Field
 
 from ...ledger.format.free_text import Message, Verbatim
+from ...ledger.format.model import Frozen
 from ...ledger.format.strictjson import MAX_SAFE_INTEGER
 from ...ledger.rules.aggregate import Fact
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord, PayloadIdentity
 from ..formats.agentinputlab.plan import PlannedCell
 from ..formats.agentinputlab.types import Num, Sha
+from .trial_cells import PlannedTrial
+
+AnyCell = PlannedCell | PlannedTrial
+"""A planned cell of either design."""
 
 
 def cells_prefix(campaign_id: str) -> str:
@@ -17,18 +22,24 @@ def cells_prefix(campaign_id: str) -> str:
     return f"cell/{campaign_id}/"
 
 
-def cell_stream(campaign_id: str, cell: PlannedCell) -> str:
+def cell_stream(campaign_id: str, cell: AnyCell) -> str:
     """Return the name of one planned cell's stream."""
     return cells_prefix(campaign_id) + cell.cell_id
 
 
-class _Step(Fact):
+class AttemptStep(Fact):
+    """Any event of an attempt at a cell, in either design."""
+
     ROLE = "runner"
 
     attempt: Annotated[int, Field(ge=1)]
 
 
-class CellStarted(_Step):
+class AttemptStarted(AttemptStep):
+    """The start of an attempt, in either design."""
+
+
+class CellStarted(AttemptStarted):
     """A runner begins an attempt at a cell, before it does any of the work.
 
     Cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``.
@@ -60,7 +71,7 @@ class CellStarted(_Step):
         return f"began attempt {self.attempt} at {self.unit} ({self.model_slot}, seed {self.seed})"
 
 
-class CheckpointBuilt(_Step):
+class CheckpointBuilt(AttemptStep):
     """The task was set up in the state from which every arm runs.
 
     May carry the erasable ``state``: a ``TrainingState``.
@@ -74,7 +85,7 @@ class CheckpointBuilt(_Step):
         return f"built the checkpoint {self.checkpoint.identity_sha256[:12]}"
 
 
-class PayloadsLocked(_Step):
+class PayloadsLocked(AttemptStep):
     """Every arm's input was fixed, before any arm ran.
 
     May carry the erasable ``payloads``: each arm's input, by arm id.
@@ -90,7 +101,7 @@ class PayloadsLocked(_Step):
         return f"locked the inputs of {len(self.payloads)} arms"
 
 
-class PairRecorded(_Step):
+class PairRecorded(AttemptStep):
     """One treatment and the baseline were run side by side.
 
     May carry the erasable ``traces``, by role, and ``resources``, a list of receipts.
@@ -104,7 +115,7 @@ class PairRecorded(_Step):
         return f"ran {self.pair.treatment_arm_id} beside the baseline"
 
 
-class CellCompleted(_Step):
+class CellCompleted(AttemptStep):
     """Every pair has run, and the cell has its scores."""
 
     TYPE = "cell.completed"
@@ -116,7 +127,25 @@ class CellCompleted(_Step):
         return "scored " + ", ".join(f"{arm} {score:g}" for arm, score in self.scores.items())
 
 
-class CellAborted(_Step):
+class ArmValues(Frozen):
+    """One metric in one paired cell."""
+
+    arms: dict[str, Num]
+    """Each arm's value. The baseline's is the mean of its runs."""
+    baselines: dict[str, Num]
+    """By treatment, the baseline's value in the same pair."""
+
+
+class CellCompletedV2(CellCompleted):
+    """The same event under a plan with criteria, with the values that those are decided from."""
+
+    SCHEMA = 2
+
+    values: dict[str, ArmValues]
+    """By metric, for each that a criterion names."""
+
+
+class CellAborted(AttemptStep):
     """An attempt ended without a result.
 
     May carry the erasable ``detail``, such as an answer that was refused.

@@ -1,6 +1,7 @@
 """What each step of a cell must meet, given its campaign's plan."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any, cast
 
 from ...ledger.anchors.recorded import anchors_over
 from ...ledger.findings import Finding, Rulebook, Weight
@@ -9,11 +10,14 @@ from ..common.arithmetic import mean
 from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.compact import PairRecord
 from ..formats.agentinputlab.plan import PlannedCell
-from . import cell_text
+from . import cell_text, trial_rules
 from .campaign_state import Campaign
 from .cell_events import (
+    AnyCell,
+    AttemptStep,
     CellAborted,
     CellCompleted,
+    CellCompletedV2,
     CellFact,
     CellStarted,
     CheckpointBuilt,
@@ -21,14 +25,18 @@ from .cell_events import (
     PayloadsLocked,
 )
 from .cell_state import Cell, Start
+from .criteria_evidence import arm_values_of
 from .gate_rules import cites_approval
-from .plan import CampaignPlan, read_plan
+from .plan import AnyPlan, CampaignPlan, read_any_plan
 from .preflight_rules import cites_pass
+from .systems_plan import SystemsPlan
+from .trial_events import TrialFact, TrialStarted
 
 RULES = Rulebook("Cells")
 _add = RULES.add
 OPEN = _add("cell.campaign", "A cell's campaign is registered and open, and its start cites that.")
 PLANNED = _add("cell.planned", "A cell is one that the plan calls for, under that cell's id.")
+DESIGN = _add("cell.design", "A cell has the steps of its plan's design: pairs, or one output.")
 PREFLIGHT = _add(
     "cell.preflight", "A start cites a pass of its plan that no block has followed.", live_only=True
 )
@@ -77,8 +85,19 @@ def scores_of(
     return {arm: scores[arm] for arm in terms.arms}
 
 
+def completion_of(
+    plan: CampaignPlan, terms: CellTerms, pairs: Mapping[str, PairRecord], attempt: int
+) -> CellCompleted:
+    """Return the completion of a paired cell that has all its pairs."""
+    fields: dict[str, Any] = {"attempt": attempt, "scores": scores_of(plan, terms, pairs)}
+    completed = plan.fact_class(CellCompleted)
+    if issubclass(completed, CellCompletedV2):
+        fields["values"] = arm_values_of(plan, terms, pairs)
+    return completed(**fields)
+
+
 def admit_step(
-    event: Event[CellFact], cell: Cell, campaign: Campaign, context: Context
+    event: Event[AttemptStep], cell: Cell, campaign: Campaign, context: Context
 ) -> Iterator[Finding]:
     """Name the rules that one event of a cell breaks."""
     fact = event.fact
@@ -88,38 +107,65 @@ def admit_step(
     ending = isinstance(fact, CellAborted) and campaign.status == "abandoned"
     if campaign.status != "open" and not ending:
         yield OPEN.broken(f"its campaign is {campaign.status}")
-    plan = read_plan(context, campaign.plan)
+    plan = read_any_plan(context, campaign.plan)
     if not plan.counts_runner(event.key):
         yield RUNNER.broken(f"the plan names its runners, and key {event.key[:8]} is not one")
-    if isinstance(fact, CellStarted):
+    if not _fits_design(fact, plan):
+        yield DESIGN.broken(f"{fact.TYPE} is a step of the other design of campaign")
+    elif isinstance(fact, CellStarted | TrialStarted):
         if not event.cites("registration", campaign.registration.id):
             yield OPEN.broken("it does not cite its campaign's registration")
         cited, index = set(event.refs.get("anchor", ())), campaign.registration.index
         if cited and cited - {each.id for each in anchors_over(context, index)}:
             yield ANCHOR.broken("it cites as an anchor an event that is not one over its plan")
-        yield from _admit_start(event, fact, cell, plan, context)
+        yield from _admit_start(event, Start.of(fact), cell, plan, context)
     elif cell.started is None:
         yield ORDER.broken("the cell was never started")
+    elif repeated := trial_rules.repeated_step(fact, cell):
+        yield repeated
     elif not cell.runs(fact.attempt):
         yield _step_out_of_attempt(fact, cell)
-    elif not isinstance(fact, CellAborted) and (terms := _terms(plan, cell.started)):
-        if cell.due is not None and not _may_come_next(fact, cell.due):
-            yield ORDER.broken(f"{cell.due.TYPE} is due")
-            return
-        yield from _admit_work(fact, cell, plan, terms)
-        yield from map(TEXT.broken, cell_text.problems(event, cell, plan, terms, context))
+    elif isinstance(plan, SystemsPlan):
+        yield from trial_rules.admit_work(event, cell, plan)
+    elif terms := _terms(plan, cell.started):
+        yield from _admit_paired_step(cast("Event[CellFact]", event), cell, plan, terms, context)
 
 
-def _may_come_next(fact: CellFact, due: type[CellFact]) -> bool:
+def _fits_design(fact: AttemptStep, plan: AnyPlan) -> bool:
+    if isinstance(plan, SystemsPlan):
+        return isinstance(fact, TrialFact | CellAborted)
+    return not isinstance(fact, TrialFact)
+
+
+def _admit_paired_step(
+    event: Event[CellFact], cell: Cell, plan: CampaignPlan, terms: CellTerms, context: Context
+) -> Iterator[Finding]:
+    fact = event.fact
+    if isinstance(fact, CellStarted | CellAborted):
+        return
+    if cell.due is not None and not _may_come_next(fact, cell.due):
+        yield ORDER.broken(f"{cell.due.TYPE} is due")
+        return
+    yield from _admit_work(fact, cell, plan, terms)
+    yield from map(TEXT.broken, cell_text.problems(event, cell, plan, terms, context))
+
+
+def _may_come_next(fact: CellFact, due: type[AttemptStep]) -> bool:
     if isinstance(fact, CellCompleted):
         return due is PairRecorded
     return isinstance(fact, due)
 
 
+def _named_cell(plan: AnyPlan, start: Start) -> AnyCell | None:
+    if isinstance(plan, SystemsPlan):
+        return plan.cells.find(start.unit, start.model_slot, start.seed)
+    return planned_cell(plan, start)
+
+
 def _admit_start(
-    event: Event[CellFact], fact: CellStarted, cell: Cell, plan: CampaignPlan, context: Context
+    event: Event[AttemptStep], fact: Start, cell: Cell, plan: AnyPlan, context: Context
 ) -> Iterator[Finding]:
-    planned = planned_cell(plan, fact)
+    planned = _named_cell(plan, fact)
     if planned is None or not event.stream.endswith(planned.cell_id):
         yield PLANNED.broken(f"the plan has no such cell for {fact.unit} under this id")
     if cell.scores is not None:
@@ -142,7 +188,7 @@ def _admit_start(
         )
 
 
-def _step_out_of_attempt(fact: CellFact, cell: Cell) -> Finding:
+def _step_out_of_attempt(fact: AttemptStep, cell: Cell) -> Finding:
     """Return the finding for a step whose attempt is not running."""
     last_aborted = cell.attempts - (cell.running or cell.scores is not None)
     if isinstance(fact, PairRecorded) and fact.attempt <= last_aborted:
@@ -179,6 +225,10 @@ def _admit_work(
                 yield SCORES.broken(f"there is no pair for {', '.join(lacking)}")
             elif fact.scores != (due := scores_of(plan, terms, cell.pairs)):
                 yield SCORES.broken(f"it states {fact.scores}, and the pairs give {due}")
+            elif isinstance(fact, CellCompletedV2) and fact.values != arm_values_of(
+                plan, terms, cell.pairs
+            ):
+                yield SCORES.broken("the values that it states for criteria are not the pairs'")
 
 
 def _admit_payloads(fact: PayloadsLocked, cell: Cell, terms: CellTerms) -> Iterator[Finding]:

@@ -8,18 +8,25 @@ from typing import NamedTuple
 from ...ledger.rules.aggregate import Event
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord
 from .cell_events import (
+    ArmValues,
+    AttemptStep,
     CellAborted,
     CellCompleted,
-    CellFact,
+    CellCompletedV2,
     CellStarted,
     CheckpointBuilt,
     PairRecorded,
     PayloadsLocked,
 )
+from .trial_cells import TARGET
+from .trial_events import TRANSCRIPT, OutputGraded, OutputRecorded, TrialStarted
 
 
 class Start(NamedTuple):
-    """A ``CellStarted`` in a tenth of the memory, since an audit keeps every cell."""
+    """A start in a tenth of the memory, since an audit keeps every cell.
+
+    Where systems are compared, ``unit`` is the task, ``model_slot`` the system, ``seed`` the trial.
+    """
 
     attempt: int
     target: str
@@ -29,10 +36,21 @@ class Start(NamedTuple):
     worker: str | None
 
     @classmethod
-    def of(cls, fact: CellStarted) -> "Start":
+    def of(cls, fact: CellStarted | TrialStarted) -> "Start":
         """Copy the fields of a start, sharing the strings that repeat."""
-        place = intern(fact.target), intern(fact.unit), intern(fact.model_slot), int(fact.seed)
+        if isinstance(fact, TrialStarted):
+            place = TARGET, intern(fact.task), intern(fact.system), fact.trial
+        else:
+            place = intern(fact.target), intern(fact.unit), intern(fact.model_slot), int(fact.seed)
         return cls(fact.attempt, *place, fact.worker and intern(fact.worker))
+
+
+class PendingOutput(NamedTuple):
+    """An output that is recorded, and waits for its grade."""
+
+    transcript: str | None
+    """The name of its attachment."""
+    metrics: Mapping[str, float]
 
 
 class Cell(NamedTuple):
@@ -42,15 +60,21 @@ class Cell(NamedTuple):
     """The latest attempt's start."""
     key: str | None = None
     """Who signed that."""
-    due: type[CellFact] | None = None
+    due: type[AttemptStep] | None = None
     """The next step of the running attempt; None if none is running."""
     checkpoint: CheckpointIdentity | None = None
     locked: PayloadsLocked | None = None
     pairs: Mapping[str, PairRecord] = {}
     scores: Mapping[str, float] | None = None
-    """Set on completion, when the three fields above are let go: an audit keeps every cell."""
+    """By arm, or by metric where systems are compared.
+
+    Set on completion, when the three fields above are let go: an audit keeps every cell.
+    """
     group: str | None = None
     """The checkpoint's group hash, which is kept from the completion on."""
+    values: Mapping[str, ArmValues] = {}
+    """What a paired cell's completion states for the plan's criteria."""
+    output: PendingOutput | None = None
 
     @property
     def attempts(self) -> int:
@@ -71,22 +95,27 @@ class Cell(NamedTuple):
         return self.scores is not None or (not self.running and self.attempts >= max_attempts)
 
 
-@lru_cache(maxsize=1024)
-def _shared(scores: tuple[tuple[str, str], ...]) -> Mapping[str, float]:
-    """Return one mapping for all the cells that have these scores, to save memory.
+def _shared(scores: Mapping[str, float]) -> Mapping[str, float]:
+    """Return one mapping for all the cells that have these scores, to save memory."""
+    # Hex keeps 0.0 apart from -0.0.
+    return _from_hex(tuple((name, score.hex()) for name, score in scores.items()))
 
-    The scores come in hex, which keeps 0.0 apart from -0.0.
-    """
+
+@lru_cache(maxsize=1024)
+def _from_hex(scores: tuple[tuple[str, str], ...]) -> Mapping[str, float]:
     return {arm: float.fromhex(score) for arm, score in scores}
 
 
-def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
-    """Apply a step. No later event replaces a digest, a pair or a result that is recorded."""
+def evolve(cell: Cell, event: Event[AttemptStep]) -> Cell:
+    """Apply a step. No later event replaces a digest, a pair, an output or a result."""
     fact = event.fact
     if cell.scores is not None:
         return cell
     if isinstance(fact, CellStarted):
         return cell._replace(started=Start.of(fact), key=intern(event.key), due=CheckpointBuilt)
+    if isinstance(fact, TrialStarted):
+        due = OutputRecorded if cell.output is None else OutputGraded
+        return cell._replace(started=Start.of(fact), key=intern(event.key), due=due)
     if not cell.runs(fact.attempt):
         return cell
     match fact:
@@ -96,11 +125,18 @@ def evolve(cell: Cell, event: Event[CellFact]) -> Cell:
             return cell._replace(locked=cell.locked or fact, due=PairRecorded)
         case PairRecorded() if fact.pair.treatment_arm_id not in cell.pairs:
             return cell._replace(pairs={**cell.pairs, fact.pair.treatment_arm_id: fact.pair})
-        case PairRecorded():
-            return cell
         case CellCompleted():
             group = intern(cell.checkpoint.group_sha256) if cell.checkpoint else None
-            scores = _shared(tuple((arm, score.hex()) for arm, score in fact.scores.items()))
-            return Cell(cell.started, cell.key, scores=scores, group=group)
+            values = fact.values if isinstance(fact, CellCompletedV2) else cell.values
+            scores = _shared(fact.scores)
+            return Cell(cell.started, cell.key, scores=scores, group=group, values=values)
+        case OutputRecorded() if cell.output is None:
+            output = PendingOutput(event.attachments.get(TRANSCRIPT), fact.metrics)
+            return cell._replace(output=output, due=OutputGraded)
+        case OutputGraded():
+            measured = cell.output.metrics if cell.output else {}
+            return Cell(cell.started, cell.key, scores=_shared({**fact.scores, **measured}))
         case CellAborted():
             return cell._replace(due=None)
+        case _:
+            return cell

@@ -15,7 +15,7 @@ from ...ledger.format.model import Frozen
 from ...ledger.rules.aggregate import Fact
 from ..common.canonical import digest
 from ..formats.agentinputlab.types import Sha
-from .plan import CampaignPlan
+from .plan import AnyPlan, CampaignPlan
 
 _Twice = Annotated[list[Sha], Field(min_length=2, max_length=2)]
 
@@ -48,11 +48,13 @@ class GateRequested(Fact):
     def summary(self) -> str:
         return f"asked for approval of {self.target} in {self.study_id}"
 
-    def shortcomings(self, plan: CampaignPlan) -> list[str]:
+    def shortcomings(self, plan: AnyPlan) -> list[str]:
         """Say why this evidence is not good enough to approve."""
         found: list[str] = []
         if self.failure:
             found.append(f"the checks failed: {self.failure}")
+        if not isinstance(plan, CampaignPlan):
+            return found  # Systems need not repeat themselves, so there is nothing to probe.
         if {probe.model_slot for probe in self.probes} != set(plan.manifest.model_slots):
             found.append("not every model was probed")
         for probe in self.probes:
@@ -105,6 +107,6 @@ class GateRevoked(_GateAnswer):
 GateAnswer = GateApproved | GateRejected | GateRevoked
 
 
-def scope_of(plan: CampaignPlan, target: str) -> str:
+def scope_of(plan: AnyPlan, target: str) -> str:
     """Return the digest of a plan and one of its targets, which names their gate's stream."""
     return digest({"plan_sha256": plan.sha256, "target": target})

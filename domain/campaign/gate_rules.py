@@ -17,7 +17,7 @@ from .gate_events import (
     scope_of,
 )
 from .gate_state import LatestAnswer, Requests, evolve_answer, evolve_request
-from .plan import CampaignPlan, read_plan
+from .plan import AnyPlan, read_any_plan
 
 RULES = Rulebook("Gates")
 SCOPE = RULES.add(
@@ -33,7 +33,7 @@ APPROVER = RULES.add(
 ORDER = RULES.add("gate.order", "Only a standing approval is revoked, and none is given twice.")
 
 
-def live_approvals(context: Context, plan: CampaignPlan, target: str) -> list[EventId]:
+def live_approvals(context: Context, plan: AnyPlan, target: str) -> list[EventId]:
     """Return the ids of the approvals in force. There are none while anyone rejects."""
     grants = context.state(KEYS, KEYS_STREAM).grants
     answers = [
@@ -46,17 +46,17 @@ def live_approvals(context: Context, plan: CampaignPlan, target: str) -> list[Ev
     return [answer.id for answer in answers if isinstance(answer.fact, GateApproved)]
 
 
-def cites_approval(event: Event[Fact], context: Context, plan: CampaignPlan, target: str) -> bool:
+def cites_approval(event: Event[Fact], context: Context, plan: AnyPlan, target: str) -> bool:
     """Say whether an event cites an approval of ``target`` that is in force."""
     return any(event.cites("approval", each) for each in live_approvals(context, plan, target))
 
 
 def admit_request(event: Event[GateRequested], _: Requests, context: Context) -> Iterator[Finding]:
     """Name the rules that a request breaks."""
-    fact, plan = event.fact, read_plan(context, event.attachments.get("plan"))
+    fact, plan = event.fact, read_any_plan(context, event.attachments.get("plan"))
     if event.stream != f"gate/{scope_of(plan, fact.target)}":
         yield SCOPE.broken("the stream is not named for this plan and target")
-    if fact.target not in plan.gated or fact.study_id != plan.manifest.study_id or plan.imported:
+    if fact.target not in plan.gated or fact.study_id != plan.study_id or plan.imported:
         yield SCOPE.broken(f"{fact.target} is not a gated target of a live plan of {fact.study_id}")
     yield from map(SCOPE.broken, plan.problems())
     units = plan.cells.inventories.get(fact.target, ())
@@ -75,7 +75,7 @@ def admit_answer(
     if not cited:
         yield REQUESTED.broken("it cites no request for this scope")
         return
-    plan = read_plan(context, requests.plan)
+    plan = read_any_plan(context, requests.plan)
     if key_id != event.key:
         yield APPROVER.broken(f"key {event.key[:8]} answers on another key's stream")
     if not plan.counts_approver(event.key):

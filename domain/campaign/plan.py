@@ -1,56 +1,46 @@
-"""A campaign's whole plan: all that is fixed before anything runs, as one plain attachment."""
+"""The plan of a paired campaign, and reading a plan of either design from its attachment."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from hashlib import sha256
-from typing import Annotated, Literal, TypeVar
+from typing import Literal, cast
 
 from pydantic import Field
 
 from ...ledger.errors import InputError
+from ...ledger.format import strictjson
 from ...ledger.format.attachments import Attachment
-from ...ledger.format.model import Frozen, added, added_fields
-from ...ledger.rules.aggregate import Context, Fact
-from ..common.canonical import canonical
-from ..common.validators import Distinct
+from ...ledger.format.model import added_fields
+from ...ledger.rules.aggregate import Context
 from ..formats.agentinputlab.arenas import ArenaEntry, known_arenas
 from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.config import DriverFingerprint
 from ..formats.agentinputlab.gate_receipt import binding_problems, expected_scope
-from ..formats.agentinputlab.manifest import Manifest
+from ..formats.agentinputlab.locks import CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE, VALID_SUCCESS
+from ..formats.agentinputlab.manifest import Manifest, Target
 from ..formats.agentinputlab.plan import CellPlan, PlannedCell
 from ..formats.agentinputlab.policy_binding import PolicyBinding, policy_bindings
 from ..formats.agentinputlab.preflight import manifest_blockers
 from ..formats.agentinputlab.types import GroupHash, Sha, Text
+from .base_plan import BasePlan, RunConditions, unknown_name
+from .criteria import Criterion, ValueRange
+from .systems_plan import SystemsPlan
 
 Parity = Literal["exact", "measured"]
-
-F = TypeVar("F", bound=Fact)
-
-CARRY_A_PLAN = frozenset({"gate.requested", "preflight.passed", "campaign.registered"})
-"""The event types that have a plan attached."""
 
 _TERMS_KEPT = 256
 
 
-class Conditions(Frozen):
+class Conditions(RunConditions):
     """What a plan says beyond the arena protocol's manifest and locks."""
 
-    max_attempts: Annotated[int, Field(ge=1, le=1000)] = 3
     parity: Parity = "exact"
     """Whether the baseline must repeat itself across a cell's pairs, or is only measured."""
-    approvers: Annotated[list[Sha], Distinct] = []
-    """The only approver keys that count; if empty, any. Likewise for runners."""
-    runners: Annotated[list[Sha], Distinct] = []
     arenas: list[ArenaEntry] = []
     """The user's own, besides those built in."""
 
 
-class CampaignPlan(Frozen):
-    """All that is fixed before a campaign runs. The campaign's id comes from its digest.
-
-    Declare a new field, here or in any record inside, with ``added``, or every id would change.
-    """
+class CampaignPlan(BasePlan):
+    """The plan of a campaign that pairs each treatment of one agent with its baseline."""
 
     manifest: Manifest
     locks: DriverFingerprint
@@ -58,48 +48,36 @@ class CampaignPlan(Frozen):
     """By target key, the units that the manifest does not list itself."""
     groups: dict[str, dict[str, GroupHash]] = {}
     """By target key, each unit's group, if the arena could say. Intervals rest on these."""
-    conditions: Conditions = Field(default_factory=Conditions)
+    conditions: Conditions = Field(default_factory=Conditions)  # pyright: ignore[reportIncompatibleVariableOverride]
     sources: dict[str, Sha] = {}
     """Digests of the code that runs, by name. A builder's fingerprint is only its own word."""
     prerequisites: dict[str, Sha] = {}
     """Digests of the content of the manifest's prerequisites, never of their paths."""
     imported: bool = False
-    schemas: dict[str, Annotated[int, Field(ge=2)]] = added({}, schema=2)
-    """By event type, the schema of the campaign's events. A type that is not here has schema 1."""
-
-    def schema_of(self, event_type: str) -> int:
-        """Return the schema that this campaign's events of a type must have.
-
-        A plan that uses an added field is carried by a later schema. A release that cannot read
-        the plan then finds an unknown event, which is inconclusive, and not a broken one.
-        """
-        named = self.schemas.get(event_type, 1)
-        if event_type in CARRY_A_PLAN:
-            return max(named, self._schema_needed)
-        return named
-
-    def fact_class(self, first: type[F]) -> type[F]:
-        """Return the class in which this campaign records a type, given that of its schema 1."""
-        return first.in_schema(self.schema_of(first.TYPE))
-
-    @cached_property
-    def _schema_needed(self) -> int:
-        return max((each.schema for each in added_fields(self) if not each.is_default), default=1)
-
-    @cached_property
-    def attachment(self) -> Attachment:
-        """The plan's canonical JSON, as events carry it."""
-        return Attachment.plain(canonical(self.plain()))
-
-    @cached_property
-    def sha256(self) -> str:
-        """The digest of that JSON."""
-        return sha256(self.attachment.stored).hexdigest()
 
     @property
-    def campaign_id(self) -> str:
-        """The study's id and the start of the plan's digest."""
-        return f"{self.manifest.study_id}-{self.sha256[:12]}"
+    def study_id(self) -> str:
+        return self.manifest.study_id
+
+    @property
+    def preflight_id(self) -> str:
+        """The digest that names the stream of its preflights. In schema 1, that of its manifest."""
+        if self.criteria:
+            return self.sha256
+        return self.manifest.hash
+
+    def arms_by_target(self) -> dict[str, list[str]]:
+        manifest = self.manifest
+        return {
+            target.key: [arm.arm_id for arm in manifest.arms_of(target)]
+            for target in manifest.benchmarks
+        }
+
+    def _schemas_needed(self) -> dict[str, int]:
+        needed = super()._schemas_needed()
+        if self.criteria:
+            needed["cell.completed"] = 2
+        return needed
 
     @cached_property
     def cells(self) -> CellPlan:
@@ -135,18 +113,51 @@ class CampaignPlan(Frozen):
     def _recent_terms(self) -> dict[tuple[str, str, str, int], CellTerms]:
         return {}
 
-    def counts_runner(self, key_id: str) -> bool:
-        """Say whether this key may sign the campaign's cells."""
-        return not self.conditions.runners or key_id in self.conditions.runners
-
-    def counts_approver(self, key_id: str) -> bool:
-        """Say whether this key's answers to the campaign's gates count."""
-        return not self.conditions.approvers or key_id in self.conditions.approvers
-
     def problems(self) -> list[str]:
-        """Say why this plan cannot run, as far as its own content shows."""
         found = manifest_blockers(self.manifest, self.locks, self.conditions.arenas)
-        return found or list(self._gate_receipt_problems())
+        if self.imported and self.criteria:
+            found = [*found, "an import has no criteria, as nothing shows that they came first"]
+        return found or [*self._gate_receipt_problems(), *self.criteria_problems()]
+
+    def targets_of(self, criterion: Criterion) -> list[Target]:
+        """Return the targets that a criterion could mean. A sound one means exactly one."""
+        targets = self.manifest.benchmarks
+        return [each for each in targets if criterion.split in (None, each.split, each.key)]
+
+    def slots_of(self, criterion: Criterion) -> list[str]:
+        """Return the model slots that a criterion could mean, by slot or by the model's name."""
+        names = self._model_names()
+        return [slot for slot, name in names.items() if criterion.model in (None, slot, name)]
+
+    def range_of(self, criterion: Criterion) -> ValueRange | None:
+        """Return the range of a sound criterion's metric. An arena's own metrics have none."""
+        contract = self.locks.benchmark_targets[self.targets_of(criterion)[0].key].outcome_contract
+        official = contract.official_success_metric
+        if criterion.metric in (VALID_SUCCESS, official, CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE):
+            return 0.0, 1.0
+        return None
+
+    def criterion_problems(self, criterion: Criterion) -> Iterator[str]:
+        targets, slots = self.targets_of(criterion), self.slots_of(criterion)
+        splits = [each.split for each in self.manifest.benchmarks]
+        models = list(self._model_names().values())
+        if not slots:
+            yield from unknown_name("model", criterion.model, models)
+        elif len(slots) > 1:
+            yield f"say which model it is about, with model = one of: {', '.join(models)}"
+        if not targets:
+            yield from unknown_name("split", criterion.split, splits)
+        elif len(targets) > 1:
+            yield f"say which split it is about, with split = one of: {', '.join(splits)}"
+        else:
+            for name in (criterion.system, criterion.against):
+                yield from unknown_name("arm", name, self.arms_by_target()[targets[0].key])
+
+    def _model_names(self) -> dict[str, str]:
+        """Return each model's name as the user wrote it, by its slot."""
+        given = self.manifest.metadata.get("models")
+        names = cast("dict[str, object]", given) if isinstance(given, dict) else {}
+        return {slot: str(names.get(slot, slot)) for slot in self.manifest.model_slots}
 
     def _gate_receipt_problems(self) -> Iterator[str]:
         for key, arena in self.gated.items():
@@ -164,14 +175,30 @@ class CampaignPlan(Frozen):
                 yield f"target {key}: its gate receipt ({arena.gate_variable}) is not bound"
 
 
-def read_plan(context: Context, name: str | None) -> CampaignPlan:
-    """Return the plan that is attached under ``name``."""
+AnyPlan = CampaignPlan | SystemsPlan
+"""A plan of either design."""
+
+
+def read_any_plan(context: Context, name: str | None) -> AnyPlan:
+    """Return the plan that is attached under ``name``, whichever design it has."""
     return context.read(name, parse_plan)
 
 
-def parse_plan(data: bytes) -> CampaignPlan:
+def read_plan(context: Context, name: str | None) -> CampaignPlan:
+    """Return the paired plan that is attached under ``name``, or raise InputError."""
+    plan = read_any_plan(context, name)
+    if not isinstance(plan, CampaignPlan):
+        raise InputError(f"{plan.campaign_id} compares systems; this needs a campaign with arms")
+    return plan
+
+
+def parse_plan(data: bytes) -> AnyPlan:
     """Read a plan from the bytes of its attachment, or raise InputError."""
-    plan = CampaignPlan.from_json(data, "the plan")
+    value = strictjson.loads(data, "the plan")
+    design: type[AnyPlan] = CampaignPlan
+    if isinstance(value, dict) and "design" in value:
+        design = SystemsPlan
+    plan = design.parse(cast("object", value), "the plan")
     for field in added_fields(plan):
         # Such a plan would count as using nothing new, yet an earlier release could not read it.
         if field.is_default:

@@ -1,4 +1,4 @@
-"""``preflight/<manifest hash>``: a plan was found ready to run, or every reason why it was not."""
+"""``preflight/<digest>``: a plan was found ready to run, or every reason why it was not."""
 
 from typing import Annotated
 
@@ -46,6 +46,6 @@ class PreflightBlocked(Fact):
 PreflightFact = PreflightPassed | PreflightBlocked
 
 
-def stream_of(manifest_hash: str) -> str:
-    """Return the name of the stream that holds the preflights of a manifest."""
-    return f"preflight/{manifest_hash}"
+def stream_of(preflight_id: str) -> str:
+    """Return the name of the stream that holds the preflights with a plan's ``preflight_id``."""
+    return f"preflight/{preflight_id}"

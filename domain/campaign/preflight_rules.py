@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...ledger.findings import Finding, Rulebook
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .gate_rules import cites_approval
-from .plan import CampaignPlan, read_plan
+from .plan import AnyPlan, read_any_plan
 from .preflight_events import (
     PreflightBlocked,
     PreflightFact,
@@ -24,9 +24,9 @@ APPROVED = RULES.add(
 )
 
 
-def cites_pass(event: Event[Fact], context: Context, plan: CampaignPlan) -> bool:
+def cites_pass(event: Event[Fact], context: Context, plan: AnyPlan) -> bool:
     """Say whether an event cites a pass of this plan that no block has followed."""
-    passes = context.state(PREFLIGHTS, stream_of(plan.manifest.hash))
+    passes = context.state(PREFLIGHTS, stream_of(plan.preflight_id))
     return any(passes.get(each) == plan.attachment.name for each in event.refs.get("preflight", ()))
 
 
@@ -34,10 +34,9 @@ def admit(event: Event[PreflightFact], _: Passes, context: Context) -> Iterator[
     """Name the rules that a pass breaks. A block breaks none."""
     if isinstance(event.fact, PreflightBlocked):
         return
-    plan = read_plan(context, event.attachments.get("plan"))
-    manifest = plan.manifest
-    if (event.stream, event.fact.study_id) != (stream_of(manifest.hash), manifest.study_id):
-        yield READY.broken("its plan has another manifest")
+    plan = read_any_plan(context, event.attachments.get("plan"))
+    if (event.stream, event.fact.study_id) != (stream_of(plan.preflight_id), plan.study_id):
+        yield READY.broken("its plan has another manifest, or belongs on another stream")
     if plan.imported:
         yield READY.broken("an import has no preflight")
     yield from map(READY.broken, plan.problems())

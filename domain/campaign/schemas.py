@@ -11,7 +11,8 @@ from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .aggregates import CAMPAIGNS, CELLS, campaign_of
 from .gate_rules import ANSWERS, REQUESTS
 from .import_rules import IMPORTS
-from .plan import CARRY_A_PLAN, parse_plan
+from .base_plan import CARRY_A_PLAN
+from .plan import parse_plan
 
 RULES = Rulebook("Schemas of a campaign")
 PLANNED = RULES.add(

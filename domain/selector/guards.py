@@ -10,7 +10,7 @@ from ...ledger.rules.aggregate import Aggregate, Context, Event, Undecidable
 from ..campaign.aggregates import CELLS, campaign_of, plan_of
 from ..campaign.campaign_events import CampaignRegistered
 from ..campaign.cell_events import CheckpointBuilt, PayloadsLocked
-from ..campaign.plan import CampaignPlan, read_plan
+from ..campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ..formats.agentinputlab.policy_binding import PolicyBinding
 from ..formats.agentinputlab.selector.discovery import Discovery
 from . import rules
@@ -40,8 +40,10 @@ def policy_in(context: Context, binding: PolicyBinding) -> ArmPolicy:
     return ArmPolicy(binding, bundle_of(event, context) if event else None)
 
 
-def policy_citations(context: Context, plan: CampaignPlan) -> Mapping[str, Sequence[str]]:
+def policy_citations(context: Context, plan: AnyPlan) -> Mapping[str, Sequence[str]]:
     """Return the ``refs`` that a registration and each decision have besides their own."""
+    if not isinstance(plan, CampaignPlan):
+        return {}
     bindings = plan.policy_bindings
     cited = {
         name: sorted({event.id for each in bindings.values() if (event := find(context, each))})
@@ -108,7 +110,9 @@ def _freeze(context: Context, binding: PolicyBinding) -> Discovery | None:
 
 
 def _guard_registration(event: Event[Any], context: Context) -> Iterator[Finding]:
-    plan = read_plan(context, event.attachments.get("plan"))
+    plan = read_any_plan(context, event.attachments.get("plan"))
+    if not isinstance(plan, CampaignPlan):
+        return
     yield from check_plan(context, plan)
     if not plan.imported:
         yield from _check_cited(event, policy_citations(context, plan))
@@ -201,7 +205,10 @@ def _bindings_of_cell(event: Event[Any], context: Context) -> Mapping[str, Polic
     name = campaign_of(context, event.stream.subject).plan
     if not name:
         return {}
-    return read_plan(context, name).policy_bindings
+    plan = read_any_plan(context, name)
+    if not isinstance(plan, CampaignPlan):
+        return {}
+    return plan.policy_bindings
 
 
 POLICY_ARMS = Aggregate.of_guards(

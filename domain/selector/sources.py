@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Context
 from ...ledger.rules.erasures import NOTICES
-from ..campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
+from ..campaign.aggregates import CAMPAIGNS, any_plan_of, campaign_of, cells_of, id_in, plan_of
 from ..campaign.campaign_events import campaign_stream
 from ..campaign.cell_events import cells_prefix
+from ..campaign.plan import CampaignPlan
 from ..formats.agentinputlab.selector.discovery import Discovery, FamilyOutcome
 from ..notices.retractions import RETRACTIONS
 from . import rules
@@ -47,7 +48,9 @@ def unusable(context: Context, campaign_id: str) -> str | None:
     campaign = campaign_of(context, campaign_id)
     if campaign.status != "closed":
         return f"it is {campaign.status}, and not closed"
-    plan = plan_of(context, campaign_id)
+    plan = any_plan_of(context, campaign_id)
+    if not isinstance(plan, CampaignPlan):
+        return "it compares systems, and has no arms"
     if reason := unfit_for_training(plan.manifest):
         return reason
     done = sum(cell.scores is not None for cell in cells_of(context, campaign_id).values())

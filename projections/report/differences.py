@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, cast
 
-from ...domain.campaign.aggregates import plan_of
+from ...domain.campaign.aggregates import any_plan_of
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
@@ -97,7 +97,7 @@ def between_plans(audited: Audited, first: str, second: str) -> tuple[list[str],
     if any(withheld(subject, audited) for subject in subjects):
         return ids, Difference([], FAILED)
     try:
-        before, after = (plan_of(audited.context, each).plain() for each in ids)
+        before, after = (any_plan_of(audited.context, each).plain() for each in ids)
     except Undecidable as missing:
         return ids, Difference([], str(missing))
     return ids, Difference(list(changes(before, after)))

@@ -3,6 +3,7 @@
 A protocol's rulebook comes with its aggregate, from the catalog. Any other is listed here.
 """
 
+from ...domain.campaign import trial_rules
 from ...domain.catalog import CATALOG
 from ...domain.formats.agentinputlab import rules as agentinputlab_rules
 from ...domain.formats.chainlesschain import case_rules as chainlesschain_rules
@@ -17,6 +18,7 @@ def _registered() -> list[Rulebook]:
         checks.RULES,
         verify.RULES,
         *(aggregate.rules for aggregate in CATALOG.aggregates),
+        trial_rules.RULES,
         assessment.RULES,
         agentinputlab_rules.RULES,
         chainlesschain_rules.RULES,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from ...domain.campaign.aggregates import id_in, plan_of
+from ...domain.campaign.aggregates import id_in, any_plan_of
 from ...domain.notices.retractions import RESULT, RETRACTABLE, ResultRetracted
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
@@ -85,7 +85,7 @@ def _scopes(view: WriterHistory, stream: str) -> list[tuple[str, list[str]]]:
         contents = Contents.of(event.fact for event in view.events(stream))
         return [(part.plan.name, list(part.listed | part.tried)) for part in contents.parts]
     if kind == "campaign":
-        inventories = plan_of(view, id_in(stream)).cells.inventories
+        inventories = any_plan_of(view, id_in(stream)).cells.inventories
         return [(target, list(units)) for target, units in inventories.items()]
     raise InputError("a cell has one task; retract the cell, or name its campaign with --task")
 

@@ -19,6 +19,7 @@ from pydantic import Field
 from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
 from ...common.canonical import canonical, digest
+from ...common.shards import shard_positions
 from ...common.validators import Distinct
 from .manifest import Manifest, Target
 from .types import Text, target_key
@@ -165,13 +166,9 @@ class CellPlan:
         """
         if self.parent is not None:
             raise InputError("a shard cannot be split again; shard the whole plan")
-        if not 0 <= index < count:
-            raise InputError(f"there is no shard {index} of {count}; shards count from 0")
-        if index >= len(self):
-            raise InputError(f"shard {index} of {count} has none of {len(self)} cells; use fewer")
         shard = copy(self)
         vars(shard).pop("hash", None)
-        shard.parent, shard.positions = self, self.positions[index::count]
+        shard.parent, shard.positions = self, shard_positions(self.positions, index, count)
         return shard
 
     @property

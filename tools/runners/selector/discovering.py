@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ....domain.campaign.aggregates import plan_of
+from ....domain.campaign.aggregates import any_plan_of, plan_of
 from ....domain.campaign.campaign_events import campaign_stream
 from ....domain.campaign.cell_events import cells_prefix
 from ....domain.campaign.import_rules import sources_of
+from ....domain.campaign.plan import CampaignPlan
 from ....domain.common.canonical import digest
 from ....domain.formats.agentinputlab.selector.discovery import Discovery, UtilityWeights
 from ....domain.formats.agentinputlab.types import CORE_FAMILIES
@@ -107,11 +108,16 @@ def _hindrance(context: Context, campaign_id: str) -> Finding | None:
     return next(check_not_retracted(context, [campaign_id]), None)
 
 
+def _is_discovery(context: Context, campaign_id: str) -> bool:
+    plan = any_plan_of(context, campaign_id)
+    return isinstance(plan, CampaignPlan) and plan.manifest.stage == "discovery"
+
+
 def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
     hindrances = {each: _hindrance(context, each) for each in registrations(context)}
     usable = [each for each, hindrance in hindrances.items() if hindrance is None]
     # With none that is usable, a discovery campaign is taken so as to say what is wrong with it.
-    meant = usable or [c for c in hindrances if plan_of(context, c).manifest.stage == "discovery"]
+    meant = usable or [c for c in hindrances if _is_discovery(context, c)]
     if not names and not meant:
         raise InputError(
             'no campaign can train a selector yet; run one with stage = "discovery" on the '
