@@ -22,14 +22,17 @@ if TYPE_CHECKING:
     from .tools.runners.exploration.api import Budget, Exploration, explore, hosting
     from .tools.runners.workload import ExhaustedError, Variation, Workload, open_workload
     from .tools.usercode.arena import Arena, Arm, Outcome, Task
+    from .tools.usercode.evaluation import Answer, Evaluation, System
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
     "Arena",
     "Arm",
     "Budget",
     "EvalledgerError",
+    "Evaluation",
     "Event",
     "EvidenceError",
     "ExhaustedError",
@@ -41,6 +44,7 @@ __all__ = [
     "Outcome",
     "RefusedError",
     "StorageError",
+    "System",
     "Task",
     "Variation",
     "Workload",
@@ -77,6 +81,9 @@ _MODULE_OF = {
     "Arm": ".tools.usercode.arena",
     "Outcome": ".tools.usercode.arena",
     "Task": ".tools.usercode.arena",
+    "Answer": ".tools.usercode.evaluation",
+    "Evaluation": ".tools.usercode.evaluation",
+    "System": ".tools.usercode.evaluation",
 }
 
 # Type checkers are not shown this function, so that they still report a misspelt name.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from ...ledger.findings import Finding, Rulebook, Weight
 from ...ledger.rules.aggregate import Context, Event
 from ..formats.agentinputlab.compare import differences
-from .campaign_events import (CampaignClosed, CampaignClosedV2, CampaignRegistered, campaign_stream)
+from .campaign_events import CampaignClosed, CampaignClosedV2, CampaignRegistered, campaign_stream
 from .campaign_state import Campaign
 from .cell_events import cells_prefix
 from .cell_state import Cell

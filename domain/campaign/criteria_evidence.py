@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from ..common.arithmetic import mean
-from ..formats.agentinputlab.locks import VALID_SUCCESS
-from ..formats.agentinputlab.compact import PairRecord
 from ..formats.agentinputlab.cell import CellTerms
+from ..formats.agentinputlab.compact import PairRecord
+from ..formats.agentinputlab.locks import VALID_SUCCESS
 from .cell_events import ArmValues
 from .cell_state import Cell
 from .criteria import (
@@ -18,6 +18,7 @@ from .criteria import (
 )
 from .plan import AnyPlan, CampaignPlan
 from .systems_plan import SystemsPlan
+from .task_content import merged_groups
 
 
 def criteria_results(
@@ -67,10 +68,13 @@ def _of_arms(
             if cell.group is not None:
                 # Where the plan fixed no group, a task's cells still stay together.
                 groups[start.unit] = min(cell.group, groups.get(start.unit, cell.group))
-    for unit in plan.cells.inventories[target]:
+    units = plan.cells.inventories[target]
+    own_groups = {unit: groups.get(unit, unit) for unit in units}
+    groups = merged_groups(own_groups, plan.copies.get(target, {}))
+    for unit in units:
         for seed in plan.manifest.seeds:
             cell = completed.get((unit, seed), Cell())
-            yield Observation(groups.get(unit, unit), *_arm_values(criterion, plan, cell))
+            yield Observation(groups[unit], *_arm_values(criterion, plan, cell))
 
 
 def _arm_values(

@@ -9,7 +9,7 @@ from pydantic import Field
 from ...ledger.errors import InputError
 from ...ledger.format import strictjson
 from ...ledger.format.attachments import Attachment
-from ...ledger.format.model import added_fields
+from ...ledger.format.model import added, added_fields
 from ...ledger.rules.aggregate import Context
 from ..formats.agentinputlab.arenas import ArenaEntry, known_arenas
 from ..formats.agentinputlab.cell import CellTerms
@@ -24,6 +24,7 @@ from ..formats.agentinputlab.types import GroupHash, Sha, Text
 from .base_plan import BasePlan, RunConditions, unknown_name
 from .criteria import Criterion, ValueRange
 from .systems_plan import SystemsPlan
+from .trial_cells import TrialCells
 
 Parity = Literal["exact", "measured"]
 
@@ -54,6 +55,8 @@ class CampaignPlan(BasePlan):
     prerequisites: dict[str, Sha] = {}
     """Digests of the content of the manifest's prerequisites, never of their paths."""
     imported: bool = False
+    copies: dict[str, dict[str, Text]] = added({}, schema=2)
+    """By target key, the first task with the same content as another. Only criteria use it."""
 
     @property
     def study_id(self) -> str:
@@ -177,6 +180,8 @@ class CampaignPlan(BasePlan):
 
 AnyPlan = CampaignPlan | SystemsPlan
 """A plan of either design."""
+AnyCells = CellPlan | TrialCells
+"""The cells of such a plan, or of a shard of it."""
 
 
 def read_any_plan(context: Context, name: str | None) -> AnyPlan:

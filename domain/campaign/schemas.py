@@ -9,9 +9,9 @@ from ...ledger.errors import InputError
 from ...ledger.findings import Finding, Rulebook
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
 from .aggregates import CAMPAIGNS, CELLS, campaign_of
+from .base_plan import CARRY_A_PLAN
 from .gate_rules import ANSWERS, REQUESTS
 from .import_rules import IMPORTS
-from .base_plan import CARRY_A_PLAN
 from .plan import parse_plan
 
 RULES = Rulebook("Schemas of a campaign")

@@ -44,13 +44,14 @@ def content_attachments(digests: ByTask) -> dict[str, Attachment]:
     if not any(digests.values()):
         return {}
     attachments = {DIGESTS: Attachment.erasable(canonical(digests))}
-    copies = {target: found for target, own in digests.items() if (found := _copies_among(own))}
+    copies = {target: found for target, own in digests.items() if (found := copies_among(own))}
     if copies:
         attachments[COPIES] = Attachment.plain(canonical(copies))
     return attachments
 
 
-def _copies_among(digests: Mapping[str, str]) -> dict[str, str]:
+def copies_among(digests: Mapping[str, str]) -> dict[str, str]:
+    """Return, for each task whose digest repeats another's, the id of the first."""
     first: dict[str, str] = {}
     for task in sorted(digests):
         first.setdefault(digests[task], task)

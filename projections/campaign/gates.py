@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ...domain.campaign.gate_events import GateAnswer, GateRejected, GateRequested, GateRevoked
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS, live_approvals
-from ...domain.campaign.plan import CampaignPlan, read_plan
+from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
+from ...domain.campaign.systems_plan import SystemsPlan
 from ...ledger.errors import InputError
 from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
@@ -19,7 +20,7 @@ class Gate:
     """A request for approval to run one target, with the answers to it."""
 
     stream: str
-    plan: CampaignPlan
+    plan: AnyPlan
     request_id: str
     request: GateRequested
     """The latest request for this scope."""
@@ -52,7 +53,7 @@ def gates_in(history: History) -> list[Gate]:
     for stream, requests in history.under(REQUESTS, "gate/").items():
         if requests.by_id:
             request_id, request = list(requests.by_id.items())[-1]
-            plan = read_plan(history, requests.plan)
+            plan = read_any_plan(history, requests.plan)
             if request.target not in plan.gated or plan.problems():
                 continue  # The audit names the rule that this request broke.
             answers = [each for each in history.under(ANSWERS, f"{stream}/").values() if each]
@@ -63,7 +64,7 @@ def gates_in(history: History) -> list[Gate]:
 
 
 def _status(
-    history: History, plan: CampaignPlan, request: GateRequested, answers: list[Event[GateAnswer]]
+    history: History, plan: AnyPlan, request: GateRequested, answers: list[Event[GateAnswer]]
 ) -> str:
     if live_approvals(history, plan, request.target):
         return "approved"
@@ -94,6 +95,9 @@ def _names_of(gate: Gate) -> list[str]:
 def describe(gate: Gate) -> Iterator[Block]:
     """Yield what an approver should read before answering."""
     plan, request = gate.plan, gate.request
+    if not isinstance(plan, CampaignPlan):
+        yield from _describe_systems(gate, plan)
+        return
     manifest, conditions = plan.manifest, plan.conditions
     lock, target = plan.locks.benchmark_targets[request.target], manifest.target(request.target)
     arms = manifest.arms_of(target) if target else []
@@ -109,6 +113,7 @@ def describe(gate: Gate) -> Iterator[Block]:
         ("Scorer", f"{lock.bridge_lock.scorer_id} {lock.bridge_lock.scorer_revision[:12]}"),
         ("Terms", f"{conditions.parity} parity; up to {conditions.max_attempts} attempts a cell"),
         *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),
+        *(("Criterion", f"{each.claim()}, by {each.basis()}") for each in plan.criteria),
         ("Checks", _checks(gate)),
     ]
     if binding := plan.locks.resolved_gate_bindings.get(request.target):
@@ -116,6 +121,22 @@ def describe(gate: Gate) -> Iterator[Block]:
         fields.append(("Gate receipt", f"{binding.file_sha256[:12]}, unsigned; it names {named}"))
     fields += [("Answer", f"key {each.key[:8]} {each.fact.summary()}") for each in gate.answers]
     yield Heading(f"Gate for {request.target} in {request.study_id}")
+    yield Fields(fields)
+
+
+def _describe_systems(gate: Gate, plan: SystemsPlan) -> Iterator[Block]:
+    fields = [
+        ("Status", gate.status),
+        ("Scope", gate.scope),
+        ("Campaign", plan.campaign_id),
+        ("Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"),
+        ("Systems", ", ".join(plan.cells.systems)),
+        ("Metrics", ", ".join(plan.metrics_by_name)),
+        *(("Criterion", f"{each.claim()}, by {each.basis()}") for each in plan.criteria),
+        *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),
+        *(("Answer", f"key {each.key[:8]} {each.fact.summary()}") for each in gate.answers),
+    ]
+    yield Heading(f"Gate for {plan.study_id}")
     yield Fields(fields)
 
 

@@ -3,7 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
+from ...domain.campaign.aggregates import (
+    CAMPAIGNS,
+    any_plan_of,
+    campaign_of,
+    cells_of,
+    id_in,
+    plan_of,
+)
 from ...domain.campaign.campaign_events import CellCounts
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.gate_events import scope_of
@@ -39,8 +46,10 @@ def subjects(audited: Audited) -> Iterator[Subject]:
 
 def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
     try:
-        plan = plan_of(audited.context, id_in(stream))
-        policies = list(policy_streams(plan, audited.context))
+        plan = any_plan_of(audited.context, id_in(stream))
+        policies: list[str] = []
+        if isinstance(plan, CampaignPlan):
+            policies += policy_streams(plan, audited.context)
         gates = [f"gate/{scope_of(plan, target)}" for target in plan.gated]
     except (Undecidable, InputError):
         return
@@ -48,7 +57,7 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
     if plan.imported:
         yield import_stream(id_in(stream))
     else:
-        yield from (stream_of(plan.manifest.hash), *gates, *(f"{gate}/" for gate in gates))
+        yield from (stream_of(plan.preflight_id), *gates, *(f"{gate}/" for gate in gates))
 
 
 def figures(subject: Subject, audited: Audited) -> Figures:
@@ -58,8 +67,11 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     from .effects import ArmObservation, arm_rows
     from .results import PairEvents, headline, result_blocks
     from .summaries import cell_summaries
+    from .systems_report import systems_figures
 
-    plan = plan_of(audited.context, subject.id)
+    plan = any_plan_of(audited.context, subject.id)
+    if not isinstance(plan, CampaignPlan):
+        return systems_figures(plan, subject, audited)
     states = cells_of(audited.context, subject.id).values()
     counts = CellCounts.of(plan, states).plain()
     counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in states)
@@ -174,7 +186,7 @@ def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Bloc
 
 def tasks(subject: Subject, audited: Audited) -> set[str]:
     """Return the ids of a campaign's planned tasks, on all its targets."""
-    inventories = plan_of(audited.context, subject.id).cells.inventories
+    inventories = any_plan_of(audited.context, subject.id).cells.inventories
     return {unit for units in inventories.values() for unit in units}
 
 

@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from ...ledger.findings import Verdict
 from ..campaign.models import CampaignReport
+from ..campaign.systems_models import SystemsReport
 from ..common.models import AnchorRow, FindingRow, ReportModel, SubjectRow
 from ..exploration.models import ExplorationReport
 from ..run.models import RunReport, UnopenedRunReport
@@ -123,7 +124,7 @@ class LedgerReport(ReportModel):
 
 
 MODEL_OF_KIND: dict[str, TypeAdapter[ReportModel]] = {
-    "campaign": TypeAdapter(CampaignReport),
+    "campaign": TypeAdapter(CampaignReport | SystemsReport),
     "discovery": TypeAdapter(DiscoveryReport),
     "selector": TypeAdapter(SelectorReport),
     "workload": TypeAdapter(WorkloadReport | ImportedWorkloadReport),

@@ -1,14 +1,18 @@
 """``evalledger preflight``, ``run`` and ``abandon``."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 import typer
 
+from ...domain.campaign.cell_events import AnyCell
+from ...domain.campaign.trial_cells import PlannedTrial
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict
+from ...projections.campaign.criteria import criteria_json, criterion_sentences
 from ...projections.common.document import counted
 from ..operations.anchors.settings import load_settings
 from ..operations.claims import claim_as_runner
@@ -16,13 +20,16 @@ from ..operations.home import Home
 from ..operations.keys import unsealed_advice
 from ..operations.ledgers import writing
 from ..operations.locations import locate
+from ..runners.campaign.criteria_warnings import criteria_warnings
 from ..runners.campaign.parallel.workers import MOST_JOBS, workers
 from ..runners.campaign.preflight import prepare, record_preflight
 from ..runners.campaign.runner import RunResult, abandon_campaign, run_campaign
-from ..runners.campaign.runtime import CampaignRuntime
-from ..runners.campaign.study import Study
+from ..runners.campaign.runtime import CellRuntime
+from ..runners.campaign.spend import Spend
+from ..runners.campaign.study import AnyStudy, Study
+from ..runners.campaign.systems.calls import MOST_CONCURRENT
 from .options import JsonOption, LedgerOption
-from .output import finish, progress
+from .output import finish, progress, show
 from .studies import StudyOptions, loaded_study, with_study_options
 
 _SHOWN = 5
@@ -40,20 +47,23 @@ def preflight(
         prepared = prepare(study)
         recorded = record_preflight(writer, prepared)
     plan, blockers = prepared.plan, recorded.blockers
+    warnings = criteria_warnings(plan) if plan and not prepared.blockers else []
+    warned = [f"warning: {each}" for each in warnings]
     verdict: Verdict = "failed" if blockers else "passed"
     data = {
         "verdict": verdict,
         "ready": not blockers,
         "blockers": blockers,
+        "warnings": warnings,
         "id": plan.campaign_id if plan else None,
-        "manifest_hash": study.manifest.hash,
+        "manifest_hash": study.manifest.hash if isinstance(study, Study) else None,
         "cells": len(plan.cells) if plan else None,
         "index": recorded.event.index,
     }
     if plan is None or blockers:
-        finish(data, _blocked(blockers), as_json=as_json, verdict=verdict)
+        finish(data, [*warned, *_blocked(blockers)], as_json=as_json, verdict=verdict)
     ready = f"Ready: {plan.campaign_id} has {counted(len(plan.cells), 'cell')}."
-    finish(data, [f"{ready} The pass is event {recorded.event.index}."], as_json=as_json)
+    finish(data, [*warned, f"{ready} The pass is event {recorded.event.index}."], as_json=as_json)
 
 
 @with_study_options
@@ -66,6 +76,15 @@ def run(
             max=MOST_JOBS,
             metavar="N",
             help="Work on N cells at once. By default one, or one for each thread of a cluster.",
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=MOST_CONCURRENT,
+            metavar="N",
+            help="For an Evaluation class: work on N cells at once in this one process.",
         ),
     ] = None,
     scheduler: Annotated[
@@ -81,21 +100,31 @@ def run(
 ) -> None:
     """Run a campaign: preflight, the plan and its seal, every cell, and the close.
 
-    The same command resumes. It exits with 3 if a cell that it worked on has no result.
+    The same command resumes. It exits with 3 if a cell that it worked on has no result,
+    and with 4 if a criterion is not met.
 
     Example: evalledger run campaign.toml
     """
     location, part = locate(ledger), _parse_shard(shard, shard_index, shard_count)
+    spend = Spend()
     with (
         writing(location, Home()) as writer,
         loaded_study(named, writer) as study,
         claim_as_runner(writer.store) as liveness,
-        _runtimes(study, jobs, scheduler) as runtimes,
+        _runtimes(study, jobs, scheduler, concurrency) as runtimes,
         progress("Cells") as update,
     ):
         anchors = load_settings(Home(), writer.fingerprint)
         result = run_campaign(
-            writer, study, liveness, shard=part, anchors=anchors, runtimes=runtimes, progress=update
+            writer,
+            study,
+            liveness,
+            shard=part,
+            anchors=anchors,
+            runtimes=runtimes,
+            progress=lambda done, total: update(done, total, spend.in_words()),
+            spend=spend,
+            warn=lambda warning: show([f"warning: {warning}"], sys.stderr),
         )
         # Also when this run wrote nothing: the last one may have died between its close and seal.
         sealed = writer.seal_if_possible() is not None
@@ -104,7 +133,7 @@ def run(
         verdict = "failed"
     elif result.lacking:
         verdict = "inconclusive"
-    data = {
+    data: dict[str, object] = {
         "verdict": verdict,
         "id": result.plan.campaign_id if result.plan else None,
         "status": result.status,
@@ -117,14 +146,25 @@ def run(
         "anchors": result.anchors.ids,
         "findings": [each.as_json() for each in result.anchors.warnings],
     }
-    finish(
-        data, [*_result_blocks(result), *unsealed_advice(sealed)], as_json=as_json, verdict=verdict
-    )
+    blocks = [*_result_blocks(result, spend), *unsealed_advice(sealed)]
+    if result.plan and result.criteria:
+        data["criteria"] = criteria_json(result.plan, result.criteria)
+        blocks += criterion_sentences(result.plan, result.criteria, result.status)
+    outcomes = [each.outcome for each in result.criteria]
+    finish(data, blocks, as_json=as_json, verdict=verdict, outcomes=outcomes)
 
 
 def _runtimes(
-    study: Study, jobs: int | None, scheduler: str | None
-) -> AbstractContextManager[Sequence[CampaignRuntime]]:
+    study: AnyStudy, jobs: int | None, scheduler: str | None, concurrency: int | None
+) -> AbstractContextManager[Sequence[CellRuntime]]:
+    if concurrency is not None:
+        if isinstance(study, Study):
+            raise InputError("--concurrency is for an [evaluation]; with an arena, use --jobs")
+        if jobs is not None or scheduler is not None:
+            raise InputError(
+                "--concurrency works in one process; drop it, or --jobs and --scheduler"
+            )
+        return nullcontext([study.runtime] * concurrency)
     if scheduler is None:
         return workers(study.runtime, jobs or 1)
     from ..runners.campaign.parallel.cluster import cluster
@@ -165,7 +205,13 @@ def _blocked(blockers: Sequence[str]) -> list[str]:
     return [*(f"blocker: {each}" for each in blockers), recorded]
 
 
-def _result_blocks(result: RunResult) -> Iterator[str]:
+def _name_of(cell: AnyCell) -> str:
+    if isinstance(cell, PlannedTrial):
+        return f"task {cell.task} ({cell.system}, trial {cell.trial})"
+    return f"task {cell.unit_id} ({cell.model_slot}, seed {cell.seed})"
+
+
+def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
     if result.plan is None or result.counts is None:
         yield from _blocked(result.blockers)
         return
@@ -177,13 +223,15 @@ def _result_blocks(result: RunResult) -> Iterator[str]:
         yield "These cells ran before the plan was anchored, and no later anchor can change that."
     causes = {abort.message: cell for cell, abort in reversed(tally.aborts)}
     for message, cell in list(causes.items())[-_SHOWN:]:
-        yield f"aborted: task {cell.unit_id} ({cell.model_slot}, seed {cell.seed}): {message}"
+        yield f"aborted: {_name_of(cell)}: {message}"
     if tally.gave_up:
         yield "Stopped to save the remaining attempts, since one cell after another failed."
     yield (
         f"This run completed {counted(tally.completed, 'cell')} "
         f"and aborted {counted(len(tally.aborts), 'attempt')}."
     )
+    if spent := spend.in_words():
+        yield f"It spent {spent}, as the systems reported."
     yield (
         f"{campaign_id} is {result.status}: {counts.planned:,} planned, {counts.completed:,} "
         f"completed, {counts.aborted:,} aborted, {counts.missing:,} missing."

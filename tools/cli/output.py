@@ -12,21 +12,26 @@ import typer
 
 from ...ledger.findings import Verdict
 from ...projections.common.document import Block, Fields, Heading, Table, Text, printable
+from .exit_codes import exit_code
 
-_EXIT: dict[Verdict, int] = {"passed": 0, "failed": 1, "inconclusive": 3}
 _COLOUR = {"plain": "", "passed": "green", "failed": "bold red", "inconclusive": "yellow"}
 _WHOLE_WORD = 14  # Longer ones are ids and digests, which may be cut.
 
 
 def finish(
-    data: object, blocks: Iterable[Block | str], *, as_json: bool, verdict: Verdict = "passed"
+    data: object,
+    blocks: Iterable[Block | str],
+    *,
+    as_json: bool,
+    verdict: Verdict = "passed",
+    outcomes: Iterable[str] = (),
 ) -> NoReturn:
-    """End a command: print one of its two forms, and exit as the verdict says."""
+    """End a command: print one of its two forms, and exit as the verdict and outcomes say."""
     if as_json:
         print_json(data)
     else:
         show(blocks)
-    raise typer.Exit(_EXIT[verdict])
+    raise typer.Exit(exit_code(verdict, outcomes))
 
 
 def print_json(data: object) -> None:
@@ -136,10 +141,10 @@ class TimeLeftEstimate:
 
 @contextmanager
 def progress(label: str) -> Generator[Callable[..., None]]:
-    """Yield ``update(done, total=None)``, which draws a bar if standard error is a terminal."""
+    """Yield ``update(done, total=None, note="")``, which draws a bar if stderr is a terminal."""
     if not sys.stderr.isatty():
 
-        def ignore(done: int, total: int | None = None) -> None:
+        def ignore(done: int, total: int | None = None, note: str = "") -> None:
             pass
 
         yield ignore
@@ -155,7 +160,8 @@ def progress(label: str) -> Generator[Callable[..., None]]:
         task = bar.add_task(label, total=None, left="")
         pace = TimeLeftEstimate()
 
-        def update(done: int, total: int | None = None) -> None:
-            bar.update(task, completed=done, total=total, left=pace.left(done, total, monotonic()))
+        def update(done: int, total: int | None = None, note: str = "") -> None:
+            left = ", ".join(filter(None, (note, pace.left(done, total, monotonic()))))
+            bar.update(task, completed=done, total=total, left=left)
 
         yield update

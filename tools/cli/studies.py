@@ -18,7 +18,7 @@ import typer
 from ...domain.campaign.plan import Conditions
 from ...ledger.errors import InputError
 from ...ledger.write.writer import Writer
-from ..runners.campaign.study import Study
+from ..runners.campaign.study import AnyStudy
 
 CampaignArgument = Annotated[
     Path | None, typer.Argument(metavar="FILE", help="By default, campaign.toml.")
@@ -59,7 +59,7 @@ class StudyOptions:
         _option("--runner", "KEY_ID", "For a manifest: count only these runners. Repeatable."),
     ] = None
 
-    def load(self, writer: Writer | None = None) -> Study:
+    def load(self, writer: Writer | None = None) -> AnyStudy:
         """Load the study from its campaign file or its manifest."""
         if self.file and self.manifest:
             raise InputError(f"both {self.file} and --manifest name a study; give one of them")
@@ -107,7 +107,7 @@ def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def loaded_study(
     named: StudyOptions | Path | None, writer: Writer | None = None
-) -> Generator[Study]:
+) -> Generator[AnyStudy]:
     """Load a study. Meanwhile, whatever its code prints goes to standard error."""
     with prints_to_stderr():
         study = (named if isinstance(named, StudyOptions) else StudyOptions(named)).load(writer)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from ...domain.campaign.aggregates import id_in, any_plan_of
+from ...domain.campaign.aggregates import any_plan_of, id_in
 from ...domain.notices.retractions import RESULT, RETRACTABLE, ResultRetracted
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited

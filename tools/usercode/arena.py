@@ -5,7 +5,7 @@ This module is public; ``docs/campaigns.md`` is its guide.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 __all__ = ["Arena", "Arm", "Outcome", "Task"]
@@ -28,6 +28,23 @@ class Task:
     recorded, and ``treat`` is not given it."""
     split: str | None = None
     """The campaign split that this task belongs to; None for any."""
+    target: Any = None
+    """The right answer, for the grader. Neither ``solve`` nor ``treat`` is given it."""
+    tags: Mapping[str, Any] = field(default_factory=dict[str, Any], hash=False)
+    """Labels by which a report slices its results, such as ``{"topic": "sums"}``."""
+
+
+def task_data(task: Task) -> dict[str, Any]:
+    """Return a task's fields, as digests and the arena protocol have them.
+
+    ``target`` and ``tags`` are left out while unset, so that campaigns keep their ids.
+    """
+    data = {each.name: getattr(task, each.name) for each in fields(task)}
+    if task.target is None:
+        del data["target"]
+    if not task.tags:
+        del data["tags"]
+    return data
 
 
 @dataclass(frozen=True)

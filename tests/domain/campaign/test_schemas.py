@@ -6,8 +6,8 @@ import pytest
 
 from evalledger.domain.campaign import plan as plan_module
 from evalledger.domain.campaign.aggregates import CELLS, plan_of
-from evalledger.domain.campaign.cell_events import CheckpointBuilt
 from evalledger.domain.campaign.base_plan import CARRY_A_PLAN
+from evalledger.domain.campaign.cell_events import CheckpointBuilt
 from evalledger.domain.campaign.plan import CampaignPlan, parse_plan
 from evalledger.domain.catalog import CATALOG
 from evalledger.domain.common.canonical import canonical

@@ -13,7 +13,7 @@ from ....ledger.format.encoding import from_decimal
 from ....ledger.format.merkle import Nodes
 from ....ledger.format.note import NoteError, SignatureLine, SignedNote
 from ....ledger.format.seal import Seal
-from .transport import Answer, UnavailableError, exchange
+from .transport import HttpAnswer, UnavailableError, exchange
 
 if TYPE_CHECKING:
     from cryptography.x509 import Certificate
@@ -115,14 +115,14 @@ def _address(witness: Witness, path: str) -> str:
     return f"{witness.url.rstrip('/')}/{path}"
 
 
-def _stated_size(answer: Answer, url: str) -> int:
+def _stated_size(answer: HttpAnswer, url: str) -> int:
     try:
         return from_decimal(answer.body.removesuffix(b"\n"))
     except ValueError:
         raise UnavailableError(f"{url} answered HTTP 409 without a size") from None
 
 
-def _cosignature(answer: Answer, witness: Witness, seal: Seal, old_size: int) -> SignatureLine:
+def _cosignature(answer: HttpAnswer, witness: Witness, seal: Seal, old_size: int) -> SignatureLine:
     if answer.status == 422:
         raise ForkError(old_size, seal)
     if answer.status in (403, 404):

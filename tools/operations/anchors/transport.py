@@ -22,7 +22,7 @@ class UnavailableError(EvalledgerError):
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpAnswer:
     """An HTTP response's status and body."""
 
     status: int
@@ -59,7 +59,7 @@ def is_loopback(host: str) -> bool:
 
 def exchange(
     url: str, body: bytes | None = None, content_type: str = "text/plain; charset=utf-8"
-) -> Answer:
+) -> HttpAnswer:
     """POST ``body``, or GET without one. Any status is an answer.
 
     A server that is busy (429) or failing (5xx) is asked again a few times, unless it asks for a
@@ -83,7 +83,7 @@ def exchange(
     return answer
 
 
-def _exchange_once(url: str, body: bytes | None, content_type: str) -> Answer:
+def _exchange_once(url: str, body: bytes | None, content_type: str) -> HttpAnswer:
     import ssl
 
     import httpx
@@ -118,7 +118,7 @@ def _exchange_once(url: str, body: bytes | None, content_type: str) -> Answer:
         raise UnavailableError(f"no answer from {url} ({cause!r})") from None
     finally:
         cutoff.cancel()
-    return Answer(response.status_code, received, _seconds(response.headers.get("Retry-After", "")))
+    return HttpAnswer(response.status_code, received, _seconds(response.headers.get("Retry-After", "")))
 
 
 def _read(chunks: Iterable[bytes]) -> bytes:

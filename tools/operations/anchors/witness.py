@@ -19,7 +19,7 @@ from ....ledger.format.merkle import EMPTY_ROOT, ProofError
 from ....ledger.format.note import NoteError, SignedNote, Verifier
 from ....ledger.format.seal import Seal
 from ....ledger.format.signing import Signer
-from .transport import Answer
+from .transport import HttpAnswer
 
 _SCHEMA = (
     "CREATE TABLE witness (vkey TEXT NOT NULL)",
@@ -72,7 +72,7 @@ class WitnessService:
         with _transaction(self._path) as db:
             return _stored(db, origin_hash)
 
-    def add_checkpoint(self, body: bytes) -> Answer:
+    def add_checkpoint(self, body: bytes) -> HttpAnswer:
         """Answer one request of the protocol.
 
         Raises:
@@ -87,7 +87,7 @@ class WitnessService:
         with _transaction(self._path) as db:
             return self._advance(db, proof)
 
-    def _advance(self, db: sqlite3.Connection, proof: ConsistencyProof) -> Answer:
+    def _advance(self, db: sqlite3.Connection, proof: ConsistencyProof) -> HttpAnswer:
         seal = proof.seal
         rows = db.execute("SELECT vkey FROM log_keys WHERE origin = ?", (seal.origin,)).fetchall()
         if not rows:
@@ -100,7 +100,7 @@ class WitnessService:
             return refusal(HTTPStatus.BAD_REQUEST, "the old size is above that of the seal")
         size, root = _head(db, seal.origin)
         if proof.old_size != size:
-            return Answer(HTTPStatus.CONFLICT, b"%d\n" % size)
+            return HttpAnswer(HTTPStatus.CONFLICT, b"%d\n" % size)
         try:
             proof.verify(size, root)
         except ProofError as error:
@@ -110,12 +110,12 @@ class WitnessService:
         checked = [next(each for each in seal.note.lines if each.claims(key)) for key in signers]
         kept = bytes(SignedNote(seal.note.text, (*checked, line)))
         db.execute("INSERT OR REPLACE INTO seals VALUES (?, ?)", (_hash(seal.origin), kept))
-        return Answer(HTTPStatus.OK, bytes(line))
+        return HttpAnswer(HTTPStatus.OK, bytes(line))
 
 
-def refusal(status: HTTPStatus, reason: str) -> Answer:
+def refusal(status: HTTPStatus, reason: str) -> HttpAnswer:
     """Return an error response whose body is ``reason``."""
-    return Answer(status, reason.encode() + b"\n")
+    return HttpAnswer(status, reason.encode() + b"\n")
 
 
 def _hash(origin: str) -> str:

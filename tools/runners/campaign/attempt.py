@@ -1,31 +1,25 @@
 """One attempt at one cell. Each step is durable before the next one begins."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from ....domain.campaign import cell_rules
 from ....domain.campaign.aggregates import CELLS
 from ....domain.campaign.cell_events import (
+    AnyCell,
+    AttemptStarted,
+    AttemptStep,
     CellAborted,
-    CellCompleted,
-    CellFact,
-    CellStarted,
-    CheckpointBuilt,
-    PairRecorded,
-    PayloadsLocked,
     cell_stream,
 )
 from ....domain.campaign.cell_state import Cell
 from ....domain.campaign.gate_rules import live_approvals
-from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.plan import AnyPlan
 from ....domain.common.canonical import canonical
 from ....domain.common.redaction import redact, screen
-from ....domain.formats.agentinputlab.cell_payload import TrainingState
-from ....domain.formats.agentinputlab.compact import CheckpointIdentity, PayloadIdentity
-from ....domain.formats.agentinputlab.plan import PlannedCell
-from ....domain.selector.guards import policy_citations
 from ....ledger.errors import EvalledgerError, InputError, RefusedError
 from ....ledger.format.attachments import Attachment
 from ....ledger.format.signing import Signer
@@ -34,8 +28,11 @@ from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, Writer
 from ...operations.claims import Claim
 from ...usercode.file_guard import FileChangeGuard
-from .runtime import ArenaFailure, CampaignRuntime, RuntimeLost
-from .steps import Steps
+from .commits import Decision, SharedCommits
+from .runtime import ArenaFailure, CellRuntime, RuntimeLost
+from .spend import Spend
+
+_Planned = TypeVar("_Planned", bound=AnyCell)
 
 # These refuse every cell alike, so they end the run. Any other refusal ends one attempt.
 _STOPS_THE_RUN = (cell_rules.OPEN, cell_rules.RUNNER, checks.KEY, checks.DECIDABLE)
@@ -46,24 +43,30 @@ class RunContext:
     """What all the attempts of one run share."""
 
     writer: Writer
-    plan: CampaignPlan
+    plan: AnyPlan
     signer: Signer
     claim: Claim
     watch: FileChangeGuard
     refs: Mapping[str, Sequence[str]]
     """What every start cites, besides an approval."""
+    spend: Spend = field(default_factory=Spend)
+    commits: SharedCommits = field(default_factory=SharedCommits)
 
 
-class CellAttempt:
-    """Starts one attempt at a cell, runs its steps, and records how it ended."""
+class CellAttempt(ABC, Generic[_Planned]):
+    """Starts one attempt at a cell, runs its steps, and records how it ended.
 
-    def __init__(self, run_context: RunContext, cell: PlannedCell) -> None:
+    Each design of campaign supplies its start and its steps.
+    """
+
+    def __init__(self, run_context: RunContext, cell: _Planned) -> None:
         self._run_context = run_context
         self._cell = cell
         self._stream = cell_stream(run_context.plan.campaign_id, cell)
+        self._earlier = Cell()
         self.number = 0
 
-    def run(self, runtime: CampaignRuntime) -> CellAborted | CellCompleted | None:
+    def run(self, runtime: CellRuntime) -> AttemptStep | None:
         """Return how the attempt ended; None if the cell is settled, or is someone else's.
 
         Raises:
@@ -71,7 +74,7 @@ class CellAttempt:
             RuntimeLost: No cell can be run for now.
         """
         try:
-            if not self._run_context.writer.decide(self._start):
+            if not self._decide(self._start) or not self.number:
                 return None
             try:
                 return self._work(runtime)
@@ -88,7 +91,7 @@ class CellAttempt:
 
     def _start(self, context: Context) -> list[EventDraft]:
         run_context, plan = self._run_context, self._run_context.plan
-        state = context.state(CELLS, self._stream)
+        state = self._earlier = context.state(CELLS, self._stream)
         drafts: list[EventDraft] = []
         if state.running and state.started:
             if run_context.claim.is_held(state.started.worker):
@@ -101,59 +104,33 @@ class CellAttempt:
             self.number, refs = state.attempts + 1, dict(run_context.refs)
             if self._cell.target_key in plan.gated:
                 refs["approval"] = live_approvals(context, plan, self._cell.target_key)
-            started = plan.fact_class(CellStarted).of(
-                self._cell, self.number, run_context.claim.name
-            )
+            started = self._started(run_context.claim.name)
             drafts.append(EventDraft(self._stream, started, refs, signer=run_context.signer))
         else:
             self.number = 0
         return drafts
 
-    def _work(self, runtime: CampaignRuntime) -> CellCompleted | None:
-        if not self.number:
-            return None
-        plan, number, earlier = self._run_context.plan, self.number, self._state()
-        steps = Steps(runtime, plan.terms(self._cell))
+    @abstractmethod
+    def _started(self, worker: str) -> AttemptStarted:
+        """Return the fact that starts this attempt."""
 
-        checkpoint = steps.checkpoint()
-        identity = CheckpointIdentity.of(checkpoint)
-        state = None if earlier.checkpoint else TrainingState.of(checkpoint).plain()
-        built = plan.fact_class(CheckpointBuilt)(attempt=number, checkpoint=identity)
-        self._record(built, state=state)
+    @abstractmethod
+    def _work(self, runtime: CellRuntime) -> AttemptStep | None:
+        """Run and record the steps. Return the last, or None if another runner took over."""
 
-        payloads = steps.payloads(checkpoint, identity)
-        requests = steps.requests(identity, payloads)
-        locked = plan.fact_class(PayloadsLocked)(
-            attempt=number,
-            payloads=[PayloadIdentity.of(each) for each in payloads.values()],
-            requests={arm_id: request.hash for arm_id, request in requests.items()},
-        )
-        inputs = {arm_id: each.payload for arm_id, each in payloads.items()}
-        self._record(locked, payloads=None if earlier.locked else inputs)
-
-        pairs = dict(earlier.pairs)
-        for arm_id in (each for each in requests if each not in earlier.pairs):
-            if not self._ours(self._state()):
-                return None
-            pairs[arm_id], traces, resources = steps.pair(checkpoint, identity, requests[arm_id])
-            fact = plan.fact_class(PairRecorded)(attempt=number, pair=pairs[arm_id])
-            self._record(fact, traces=traces, resources=resources or None)
-        scores = cell_rules.scores_of(plan, steps.terms, pairs)
-        self._record(completed := plan.fact_class(CellCompleted)(attempt=number, scores=scores))
-        return completed
-
-    def _record(self, fact: CellFact, **text: Any) -> None:
+    def _record(self, fact: AttemptStep, **text: Any) -> None:
         # What may have been made from other files than the plan's must not count.
         self._run_context.watch.require_unchanged()
         if secret := screen(fact.plain()):
             message = f"{fact.TYPE}: {secret[0]} looks like a credential; rename it"
             raise ArenaFailure(message, "protocol")
         try:
-            self._run_context.writer.append(self._draft(fact, **text))
+            draft = self._draft(fact, **text)
+            self._decide(lambda _: [draft])
         except RefusedError as refusal:
             if any(each.rule in _STOPS_THE_RUN for each in refusal.findings):
                 raise
-            category = refusal.findings[0].rule.id.removeprefix("cell.")
+            category = refusal.findings[0].rule.id.removeprefix("cell.").removeprefix("trial.")
             raise ArenaFailure(str(refusal), category, {"refused": fact.plain()}) from None
         except InputError as error:
             raise ArenaFailure(str(error), "protocol") from None
@@ -166,28 +143,26 @@ class CellAttempt:
             draft = self._draft(fact, detail=failure.detail)
         except InputError:
             draft = self._draft(fact)
-        recorded = self._run_context.writer.decide(
+        recorded = self._decide(
             lambda context: [draft] if self._ours(context.state(CELLS, self._stream)) else []
         )
         return fact if recorded else None
+
+    def _decide(self, decision: Decision) -> int:
+        return self._run_context.commits.decide(self._run_context.writer, decision)
 
     def _ours(self, state: Cell) -> bool:
         worker = state.started.worker if state.started else None
         return state.runs(self.number) and worker == self._run_context.claim.name
 
-    def _state(self) -> Cell:
-        with self._run_context.writer.view() as context:
-            return context.state(CELLS, self._stream)
-
-    def _draft(self, fact: CellFact, **text: Any) -> EventDraft:
+    def _draft(self, fact: AttemptStep, **text: Any) -> EventDraft:
         attachments = {
             name: Attachment.erasable(canonical(value))
             for name, value in text.items()
             if value is not None
         }
-        refs: Mapping[str, Sequence[str]] = {}
-        plan = self._run_context.plan
-        if isinstance(fact, PayloadsLocked) and plan.policy_bindings:
-            with self._run_context.writer.view() as context:
-                refs = policy_citations(context, plan)
+        refs = self._citations(fact)
         return EventDraft(self._stream, fact, refs, attachments, self._run_context.signer)
+
+    def _citations(self, fact: AttemptStep) -> Mapping[str, Sequence[str]]:
+        return {}

@@ -11,10 +11,10 @@ from ....ledger.write.writer import EventDraft, Writer
 from .preflight import prepare
 from .runtime import ArenaFailure, CampaignRuntime
 from .steps import Steps
-from .study import Study
+from .study import AnyStudy, Study
 
 
-def request_gates(writer: Writer, study: Study, probes: int = 1) -> list[str]:
+def request_gates(writer: Writer, study: AnyStudy, probes: int = 1) -> list[str]:
     """Record a request for each gated target, and return their streams.
 
     Raises:
@@ -27,19 +27,22 @@ def request_gates(writer: Writer, study: Study, probes: int = 1) -> list[str]:
             "See every blocker with: evalledger preflight"
         )
     if not plan.gated:
-        raise InputError("no target of this study is gated; run it, or set arena.gated = true")
+        section = "arena" if isinstance(study, Study) else "evaluation"
+        raise InputError(f"no target of this study is gated; run it, or set {section}.gated = true")
     operator = writer.signer("operator")
     streams: list[str] = []
     for target in plan.gated:
         found: list[Probe] = []
         failure = None
         try:
-            for cell in _sample(plan, target, probes):
-                found.append(_probe(study.runtime, plan, cell))
+            # Where systems are compared, nothing runs before it is approved.
+            if isinstance(study, Study) and isinstance(plan, CampaignPlan):
+                for cell in _sample(plan, target, probes):
+                    found.append(_probe(study.runtime, plan, cell))
         except ArenaFailure as error:
             failure = error.message
         fact = plan.fact_class(GateRequested)(
-            study_id=plan.manifest.study_id, target=target, probes=found, failure=failure
+            study_id=plan.study_id, target=target, probes=found, failure=failure
         )
         streams.append(f"gate/{scope_of(plan, target)}")
         writer.append(EventDraft(streams[-1], fact, {}, {"plan": plan.attachment}, operator))

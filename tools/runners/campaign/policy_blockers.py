@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.plan import AnyPlan, CampaignPlan
 from ....domain.formats.agentinputlab.types import group_hash
 from ....domain.selector.guards import check_plan, seen_before
 from ....ledger.rules.aggregate import Context
@@ -27,6 +27,8 @@ def group_blockers(
             yield seen_before(unit, barring)
 
 
-def ledger_blockers(context: Context, plan: CampaignPlan) -> list[str]:
+def ledger_blockers(context: Context, plan: AnyPlan) -> list[str]:
     """Say what the ledger would refuse of this plan's policy arms at its registration."""
+    if not isinstance(plan, CampaignPlan):
+        return []
     return [f"policy binding: {each.message}" for each in check_plan(context, plan) if each.fails]

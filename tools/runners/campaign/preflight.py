@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 
 from ....domain.campaign.gate_rules import live_approvals
-from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.plan import AnyPlan, CampaignPlan
 from ....domain.campaign.preflight_events import PreflightBlocked, PreflightPassed, stream_of
-from ....domain.campaign.task_content import ByTask
-from ....domain.common.canonical import canonical
+from ....domain.campaign.systems_plan import SystemsPlan
+from ....domain.campaign.task_content import ByTask, copies_among
+from ....domain.campaign.trial_cells import TARGET
+from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact, screen
 from ....domain.formats.agentinputlab.preflight import manifest_blockers
 from ....domain.formats.agentinputlab.types import group_hash
@@ -19,7 +21,7 @@ from ....ledger.rules.aggregate import Context, Event, Fact
 from ....ledger.write.writer import EventDraft, Writer
 from .policy_blockers import group_blockers, ledger_blockers
 from .runtime import ArenaFailure
-from .study import Study
+from .study import AnyStudy, Study, SystemsStudy
 
 # `payloads.locked` and `campaign.closed` list every arm, and a body holds 32 KiB.
 _BODY_ROOM = 28_000
@@ -32,8 +34,8 @@ _Groups = dict[str, dict[str, str]]
 class PreparedStudy:
     """A study with its plan, and the blockers that were found without a ledger."""
 
-    study: Study
-    plan: CampaignPlan | None
+    study: AnyStudy
+    plan: AnyPlan | None
     """None if the study is too far from sound to make one."""
     blockers: Sequence[str]
     digests: ByTask = field(default_factory=_Groups)
@@ -48,18 +50,35 @@ class PreflightResult:
     blockers: Sequence[str]
 
 
-def prepare(study: Study) -> PreparedStudy:
-    """Do all of preflight that needs no ledger. Each step runs only if it can mean something."""
+def prepare(study: AnyStudy) -> PreparedStudy:
+    """Do all of preflight that needs no ledger.
+
+    Raises:
+        InputError: A criterion names what the plan does not have.
+    """
+    if isinstance(study, SystemsStudy):
+        blockers = [*_systems_size_blockers(study.plan), *_secrets(study.plan)]
+        digests = {TARGET: study.digests}
+        prepared = PreparedStudy(study, study.plan, [redact(each) for each in blockers], digests)
+    else:
+        prepared = _prepare_paired(study)
+    if prepared.plan and (problems := list(prepared.plan.criteria_problems())):
+        raise InputError(f"{'; '.join(problems[:5])}. Mend [[criteria]] in the campaign file")
+    return prepared
+
+
+def _prepare_paired(study: Study) -> PreparedStudy:
+    """Make the plan and check it. Each step runs only if it can mean something."""
     bound, manifest = study.bindings, study.manifest
     try:
         unfit = manifest_blockers(manifest, study.config, study.conditions.arenas)
         blockers = unfit or [*study.runtime.blockers(), *bound.file_blockers]
         if blockers := [*blockers, *bound.blockers]:
             return PreparedStudy(study, None, [redact(each) for each in blockers])
-        plan = _plan_of(study, {})
+        plan = _plan_of(study, {}, {})
         blockers = [*plan.problems(), *_size_blockers(plan), *_secrets(plan)]
         unit_blockers, groups, digests = _check_units(study, plan)
-        plan, blockers = _plan_of(study, groups), blockers + unit_blockers
+        plan, blockers = _plan_of(study, groups, digests), blockers + unit_blockers
     except ArenaFailure as failure:
         return PreparedStudy(study, None, [redact(failure.message)])
     except InputError as error:
@@ -67,7 +86,10 @@ def prepare(study: Study) -> PreparedStudy:
     return PreparedStudy(study, plan, [redact(each) for each in blockers], digests)
 
 
-def _plan_of(study: Study, groups: _Groups) -> CampaignPlan:
+def _plan_of(study: Study, groups: _Groups, digests: ByTask) -> CampaignPlan:
+    copies: _Groups = {}
+    if study.criteria:
+        copies = {key: found for key, own in digests.items() if (found := copies_among(own))}
     bound = study.bindings
     locks = study.config.fingerprint(
         sha256(study.config_file).hexdigest(),
@@ -82,6 +104,8 @@ def _plan_of(study: Study, groups: _Groups) -> CampaignPlan:
         conditions=study.conditions,
         sources=dict(bound.sources),
         prerequisites=dict(bound.prerequisites),
+        copies=copies,
+        criteria=list(study.criteria),
     )
 
 
@@ -90,17 +114,26 @@ def _size_blockers(plan: CampaignPlan) -> Iterator[str]:
     arms = [(t.key, arm.arm_id) for t in manifest.benchmarks for arm in manifest.arms_of(t)]
     closing = sum(len(target) + len(arm_id) + 70 for target, arm_id in arms)
     locking = sum(2 * len(arm.arm_id) + 270 for arm in manifest.arms)
-    if max(closing, locking) > _BODY_ROOM:
+    metrics = {each.metric for each in plan.criteria}
+    completing = (1 + 2 * len(metrics)) * sum(len(arm.arm_id) + 30 for arm in manifest.arms)
+    if max(closing + 60 * len(plan.criteria), locking, completing) > _BODY_ROOM:
         yield "there are too many arms and targets for one campaign's events; split the study"
     if any(len(unit) > 1024 for units in plan.cells.inventories.values() for unit in units):
         yield "a task id is longer than 1,024 characters; keep the text in the task, not in its id"
 
 
-def _secrets(plan: CampaignPlan) -> Iterator[str]:
+def _systems_size_blockers(plan: SystemsPlan) -> Iterator[str]:
+    closing = sum(len(canonical(each.name)) + 90 for each in plan.systems)
+    grading = sum(len(canonical(each.name)) + 30 for each in plan.metrics)
+    if max(closing + 60 * len(plan.criteria), grading) > _BODY_ROOM:
+        yield "the names of the systems or metrics are too long for one event; shorten them"
+
+
+def _secrets(plan: AnyPlan) -> Iterator[str]:
     for path in screen(plan.plain()):
         yield (
             f"the plan's {path} looks like a credential, and a signed plan cannot be erased; "
-            "rename it, or have the arena read it from the environment"
+            "rename it, or have your code read it from the environment"
         )
 
 
@@ -126,8 +159,8 @@ def _check_units(study: Study, plan: CampaignPlan) -> tuple[list[str], _Groups, 
 
 def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult:
     """Add the blockers that the ledger shows, and record the outcome."""
-    manifest, plan = prepared.study.manifest, prepared.plan
-    stream, found = stream_of(manifest.hash), list(prepared.blockers)
+    study_id, plan = prepared.study.study_id, prepared.plan
+    stream, found = stream_of(_preflight_id(prepared)), list(prepared.blockers)
     signer = runner_key(writer, plan)
 
     def decide(context: Context) -> list[EventDraft]:
@@ -137,7 +170,7 @@ def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult
         found.extend([] if found else (_unapproved(t) for t, ids in approvals.items() if not ids))
         if found or plan is None:
             first = [each[:400] for each in found[:_BLOCKERS_IN_BODY]]
-            fact = PreflightBlocked(study_id=manifest.study_id, count=len(found), blockers=first)
+            fact = PreflightBlocked(study_id=study_id, count=len(found), blockers=first)
             return [
                 EventDraft(
                     stream, fact, {}, {"blockers": Attachment.plain(canonical(found))}, signer
@@ -146,13 +179,25 @@ def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult
         refs = (
             {"approval": [each for ids in approvals.values() for each in ids]} if approvals else {}
         )
-        fact = plan.fact_class(PreflightPassed)(study_id=manifest.study_id)
+        fact = plan.fact_class(PreflightPassed)(study_id=study_id)
         return [EventDraft(stream, fact, refs, {"plan": plan.attachment}, signer)]
 
     return PreflightResult(writer.decide(decide)[0], found)
 
 
-def runner_key(writer: Writer, plan: CampaignPlan | None) -> Signer:
+def _preflight_id(prepared: PreparedStudy) -> str:
+    study = prepared.study
+    if isinstance(study, SystemsStudy):
+        return study.plan.preflight_id
+    if prepared.plan is not None:
+        return prepared.plan.preflight_id
+    if study.criteria:
+        # There is no plan to name the stream, and the manifest's may be another campaign's.
+        return digest([study.manifest.hash, [each.plain() for each in study.criteria]])
+    return study.manifest.hash
+
+
+def runner_key(writer: Writer, plan: AnyPlan | None) -> Signer:
     """Return a runner key that the plan counts, or raise InputError."""
     return writer.signer("runner", among=plan.conditions.runners if plan else ())
 

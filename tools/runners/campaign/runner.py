@@ -1,9 +1,9 @@
 """A campaign from end to end: preflight, registration and a seal, cells, and the close."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ....domain.campaign.aggregates import CAMPAIGNS, campaign_of, cells_of, id_in, plan_of
+from ....domain.campaign.aggregates import CAMPAIGNS, any_plan_of, campaign_of, cells_of, id_in
 from ....domain.campaign.campaign_events import (
     CampaignAbandoned,
     CampaignClosed,
@@ -13,11 +13,12 @@ from ....domain.campaign.campaign_events import (
 )
 from ....domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
 from ....domain.campaign.cell_events import cell_stream, cells_prefix
-from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.criteria import CriterionResult
+from ....domain.campaign.criteria_evidence import criteria_results
+from ....domain.campaign.plan import AnyCells, AnyPlan
 from ....domain.campaign.task_content import ByTask, content_attachments
 from ....domain.common.redaction import screen
 from ....domain.formats.agentinputlab.compare import differences
-from ....domain.formats.agentinputlab.plan import CellPlan
 from ....domain.selector.guards import policy_citations
 from ....ledger.errors import InputError, RefusedError
 from ....ledger.format.attachments import Attachment
@@ -28,17 +29,19 @@ from ...operations.anchors.plans import PlanAnchors, anchor_plan
 from ...operations.anchors.settings import AnchorSettings
 from ...operations.claims import Claim
 from .attempt import RunContext
+from .criteria_warnings import criteria_warnings
 from .preflight import prepare, record_preflight, runner_key
-from .runtime import CampaignRuntime
+from .runtime import CellRuntime
 from .scheduler import CellScheduler, Progress, RunTally
-from .study import Study
+from .spend import Spend
+from .study import AnyStudy, Study
 
 
 @dataclass(frozen=True)
 class RunResult:
     """Where a campaign stands after a run, and what that run did."""
 
-    plan: CampaignPlan | None
+    plan: AnyPlan | None
     status: str
     """``blocked``, ``open`` or ``closed``."""
     counts: CellCounts | None = None
@@ -49,6 +52,8 @@ class RunResult:
     anchors: PlanAnchors = field(default_factory=PlanAnchors)
     elsewhere: int = 0
     """How many cells other runners are working on."""
+    criteria: Sequence[CriterionResult] = ()
+    """What came of each of the plan's criteria. All are unknown while the campaign is open."""
 
 
 def _no_progress(done: int, total: int) -> None:
@@ -57,15 +62,19 @@ def _no_progress(done: int, total: int) -> None:
 
 def run_campaign(
     writer: Writer,
-    study: Study,
+    study: AnyStudy,
     claim: Claim,
     *,
     shard: tuple[int, int] | None = None,
     anchors: AnchorSettings | None = None,
-    runtimes: Sequence[CampaignRuntime] = (),
+    runtimes: Sequence[CellRuntime] = (),
     progress: Progress = _no_progress,
+    spend: Spend | None = None,
+    warn: Callable[[str], None] | None = None,
 ) -> RunResult:
     """Run a study, or resume it. Cells run on ``runtimes``; by default, on the study's own.
+
+    ``spend`` is kept up to date, and ``warn`` is told preflight's warnings before any cell runs.
 
     Raises:
         RefusedError: It may not run, or may not go on. What was recorded stays.
@@ -82,6 +91,9 @@ def run_campaign(
     if plan is None or preflight.blockers:
         return RunResult(plan, "blocked", blockers=preflight.blockers)
 
+    if warn is not None:
+        for warning in criteria_warnings(plan):
+            warn(warning)
     registration = _register(writer, study, plan, preflight.event.id, prepared.digests)
     anchored = anchor_plan(writer, anchors, registration.index)
     refs: dict[str, Sequence[str]] = {
@@ -90,7 +102,9 @@ def run_campaign(
     }
     if anchored.ids:
         refs["anchor"] = list(anchored.ids)
-    run_context = RunContext(writer, plan, runner_key(writer, plan), claim, study.watch, refs)
+    run_context = RunContext(
+        writer, plan, runner_key(writer, plan), claim, study.watch, refs, spend or Spend()
+    )
     cells = part or plan.cells
     if runtimes and study.runtime not in runtimes:
         study.runtime.close()  # It has served preflight, and may hold what the others need.
@@ -100,7 +114,7 @@ def run_campaign(
         return replace(_result_of(context, plan, cells, tally, claim), anchors=anchored)
 
 
-def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
+def refuse_if_changed(context: Context, plan: AnyPlan) -> None:
     """Say in words what the rules would refuse later."""
     if campaign_of(context, plan.campaign_id).status == "abandoned":
         finding = ORDER.broken(
@@ -109,9 +123,9 @@ def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
         )
         raise RefusedError(finding.message, [finding])
     for stream, other in context.under(CAMPAIGNS, "campaign/").items():
-        same_study = other.study_id == plan.manifest.study_id and not other.imported
+        same_study = other.study_id == plan.study_id and not other.imported
         if same_study and other.status == "open" and id_in(stream) != plan.campaign_id:
-            changes = plan_changes(plan_of(context, id_in(stream)), plan)
+            changes = plan_changes(any_plan_of(context, id_in(stream)), plan)
             finding = ONE_OPEN.broken(
                 f"{id_in(stream)} is still open, and since it was registered this has changed: "
                 f"{', '.join(changes[:8])}. Undo that to resume it, or first run: "
@@ -120,7 +134,7 @@ def refuse_if_changed(context: Context, plan: CampaignPlan) -> None:
             raise RefusedError(finding.message, [finding])
 
 
-def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
+def plan_changes(old: AnyPlan, new: AnyPlan) -> list[str]:
     """Name what differs, causes first: a changed source also changes the locks made from it."""
     names = old.sources.keys() | new.sources.keys()
     code = [f"the file {n}" for n in sorted(names) if old.sources.get(n) != new.sources.get(n)]
@@ -130,12 +144,12 @@ def plan_changes(old: CampaignPlan, new: CampaignPlan) -> list[str]:
 
 
 def _register(
-    writer: Writer, study: Study, plan: CampaignPlan, preflight: str, digests: ByTask
+    writer: Writer, study: AnyStudy, plan: AnyPlan, preflight: str, digests: ByTask
 ) -> Event[Fact]:
     """Return the registration, once it is under a seal."""
     stream, attachments = campaign_stream(plan.campaign_id), {"plan": plan.attachment}
     attachments |= content_attachments(digests)
-    if not screen(study.config.plain()):
+    if isinstance(study, Study) and not screen(study.config.plain()):
         attachments["config"] = Attachment.plain(study.config_file)
     with writer.view() as context:
         refs = {"preflight": [preflight], **policy_citations(context, plan)}
@@ -151,7 +165,7 @@ def _register(
     return registration
 
 
-def close_if_complete(writer: Writer, plan: CampaignPlan) -> None:
+def close_if_complete(writer: Writer, plan: AnyPlan) -> None:
     """Close the campaign if it can close. Without an operator key, leave that to the operator."""
     campaign_id = plan.campaign_id
 
@@ -178,7 +192,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
 
 
 def _result_of(
-    context: Context, plan: CampaignPlan, own: CellPlan, tally: RunTally, claim: Claim
+    context: Context, plan: AnyPlan, own: AnyCells, tally: RunTally, claim: Claim
 ) -> RunResult:
     campaign_id = plan.campaign_id
     states = cells_of(context, campaign_id)
@@ -187,4 +201,7 @@ def _result_of(
     counts = CellCounts.of(plan, states.values())
     workers = (each.started.worker for each in states.values() if each.running and each.started)
     status, elsewhere = campaign_of(context, campaign_id).status, sum(map(claim.is_held, workers))
-    return RunResult(plan, status, counts, (), tally, lacking, elsewhere=elsewhere)
+    criteria = criteria_results(plan, states.values(), closed=status == "closed")
+    return RunResult(
+        plan, status, counts, (), tally, lacking, elsewhere=elsewhere, criteria=criteria
+    )

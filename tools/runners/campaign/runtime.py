@@ -1,4 +1,4 @@
-"""What the runner needs of an arena, wherever that runs.
+"""What the runner needs of an arena or an evaluation, wherever that runs.
 
 Arguments and results are plain data or small frozen records, so that any call can cross to
 another process. The runner checks every result; a runtime is trusted with nothing.
@@ -9,11 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from ....domain.campaign.trial_cells import PlannedTrial
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....ledger.errors import EvalledgerError
 from ...usercode.loading import UserCodeError, reporting_errors
 
 Json = dict[str, Any]
+
+BEGIN_AN_ATTEMPT = ("checkpoint", "solve", "grade")
+"""The calls that rest on no earlier call to the same runtime."""
 
 
 class ArenaFailure(Exception):
@@ -48,13 +52,39 @@ class PairOutput:
     """By role, the data whose digest is that role's ``trace_hash``."""
 
 
-class CampaignRuntime(Protocol):
-    """Every method but ``close`` may raise ArenaFailure or RuntimeLost, and nothing else."""
+class CellRuntime(Protocol):
+    """Runs the steps of cells, in either design.
+
+    Every method but ``close`` may raise ArenaFailure or RuntimeLost, and nothing else.
+    """
 
     @property
-    def factory(self) -> "Callable[[], CampaignRuntime]":
+    def factory(self) -> "Callable[[], CellRuntime]":
         """Makes an equal runtime in another process. It can be pickled."""
         ...
+
+    def close(self) -> None:
+        """End any process. From another thread, this makes a call in flight fail."""
+        ...
+
+
+class SystemsRuntime(CellRuntime, Protocol):
+    """Runs the steps of a campaign that compares systems."""
+
+    def solve(self, cell: PlannedTrial) -> Json:
+        """Return the cell's ``transcript``, and the ``metrics`` and ``usage`` of its output."""
+        ...
+
+    def grade(self, cell: PlannedTrial, output: Any) -> dict[str, float]:
+        """Return the values of an output, by metric."""
+        ...
+
+
+class CampaignRuntime(CellRuntime, Protocol):
+    """Runs the steps of a paired campaign."""
+
+    @property
+    def factory(self) -> "Callable[[], CampaignRuntime]": ...
 
     def blockers(self) -> Sequence[str]:
         """Say why the arena's code is not ready. This builds and runs nothing."""
@@ -72,10 +102,6 @@ class CampaignRuntime(Protocol):
 
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
         """Run a ``PairRequest``."""
-        ...
-
-    def close(self) -> None:
-        """End any process. From another thread, this makes a call in flight fail."""
         ...
 
 

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ....domain.campaign.aggregates import cells_of
-from ....domain.campaign.cell_events import CellAborted, cell_stream
+from ....domain.campaign.cell_events import AnyCell, CellAborted, cell_stream
 from ....domain.campaign.cell_state import Cell
-from ....domain.formats.agentinputlab.plan import CellPlan, PlannedCell
-from .attempt import CellAttempt, RunContext
+from ....domain.campaign.plan import AnyCells
+from .attempt import RunContext
+from .designs import attempt_at
 from .parallel.workers import close_all
-from .runtime import CampaignRuntime
+from .runtime import CellRuntime
 
 # An arena that fails this many new cells in a row is down, and going on would only use up attempts.
 _STOP_AFTER = 10
@@ -25,8 +26,8 @@ class RunTally:
     """What this run did."""
 
     completed: int = 0
-    aborts: list[tuple[PlannedCell, CellAborted]] = field(
-        default_factory=list[tuple[PlannedCell, CellAborted]]
+    aborts: list[tuple[AnyCell, CellAborted]] = field(
+        default_factory=list[tuple[AnyCell, CellAborted]]
     )
     gave_up: bool = False
     """The arena seemed to be down, so attempts were left unused."""
@@ -35,14 +36,14 @@ class RunTally:
 class CellScheduler:
     """Hands unsettled cells to the runtimes, until all are settled or the arena seems down."""
 
-    def __init__(self, run_context: RunContext, cells: CellPlan, progress: Progress) -> None:
+    def __init__(self, run_context: RunContext, cells: AnyCells, progress: Progress) -> None:
         self.tally = RunTally()
         self._run_context, self._cells, self._progress = run_context, cells, progress
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._failures_in_a_row = self._done = 0
 
-    def work(self, runtimes: Sequence[CampaignRuntime]) -> RunTally:
+    def work(self, runtimes: Sequence[CellRuntime]) -> RunTally:
         """Go over the cells in passes, so that a retry comes as late as it can."""
         while not self._stop.is_set():
             waiting, before = self._waiting(), (self.tally.completed, len(self.tally.aborts))
@@ -75,14 +76,14 @@ class CellScheduler:
                 waiting.append((state.attempts, position))
         return [position for _, position in sorted(waiting)]
 
-    def _work_through(self, runtime: CampaignRuntime, queue: Iterator[PlannedCell]) -> None:
+    def _work_through(self, runtime: CellRuntime, queue: Iterator[AnyCell]) -> None:
         while not self._stop.is_set():
             with self._lock:
                 cell = next(queue, None)
             if cell is None:
                 return
             self._run_context.watch.require_unchanged()
-            attempt = CellAttempt(self._run_context, cell)
+            attempt = attempt_at(self._run_context, cell)
             ending = attempt.run(runtime)
             with self._lock:
                 if isinstance(ending, CellAborted):
@@ -96,9 +97,7 @@ class CellScheduler:
                     self.tally.gave_up = True
                     self._stop.set()
 
-    def _in_parallel(
-        self, runtimes: Sequence[CampaignRuntime], queue: Iterator[PlannedCell]
-    ) -> None:
+    def _in_parallel(self, runtimes: Sequence[CellRuntime], queue: Iterator[AnyCell]) -> None:
         from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
         with ThreadPoolExecutor(len(runtimes)) as pool:

@@ -22,7 +22,9 @@ class Steps:
     terms: CellTerms
 
     def checkpoint(self) -> Checkpoint:
-        checkpoint = _parse(Checkpoint, self.runtime.checkpoint(self.terms.cell), "the checkpoint")
+        checkpoint = parse_answer(
+            Checkpoint, self.runtime.checkpoint(self.terms.cell), "the checkpoint"
+        )
         _require(self.terms.checkpoint_problems(checkpoint))
         return checkpoint
 
@@ -32,7 +34,7 @@ class Steps:
             built = self.runtime.payload(
                 self.terms.cell, checkpoint.plain(), arm_id, identity.pre_action.plain()
             )
-            payloads[arm_id] = _parse(Payload, built, f"the payload of arm {arm_id}")
+            payloads[arm_id] = parse_answer(Payload, built, f"the payload of arm {arm_id}")
             _require(self.terms.payload_problems(arm_id, payloads[arm_id], identity))
         return payloads
 
@@ -48,13 +50,14 @@ class Steps:
         """Return the pair, its traces and its resource receipts."""
         arm_id = request.arms[1].arm_id
         output = self.runtime.pair(self.terms.cell, checkpoint.plain(), request.plain())
-        answer = _parse(BridgeAnswer, output.answer, f"the answer for arm {arm_id}")
+        answer = parse_answer(BridgeAnswer, output.answer, f"the answer for arm {arm_id}")
         _require(self.terms.answer_problems(identity, arm_id, answer), {"refused": answer.plain()})
         resources = [each.plain() for each in answer.resource_receipts]
         return PairRecord.of(answer, request.hash), output.traces, resources
 
 
-def _parse(model: type[_Record], value: object, place: str) -> _Record:
+def parse_answer(model: type[_Record], value: object, place: str) -> _Record:
+    """Validate what a runtime returned, or raise ArenaFailure."""
     try:
         return model.parse(value, place)
     except InputError as error:

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ....domain.campaign.criteria import Criterion
 from ....domain.campaign.plan import Conditions
+from ....domain.campaign.systems_plan import SystemsPlan
 from ....domain.formats.agentinputlab.config import ArenaConfig
 from ....domain.formats.agentinputlab.gate_receipt import GateBinding
 from ....domain.formats.agentinputlab.manifest import Manifest
 from ...usercode.file_guard import FileChangeGuard
-from .runtime import CampaignRuntime
+from .runtime import CampaignRuntime, CellRuntime
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Bindings:
 
 @dataclass(frozen=True)
 class Study:
-    """A loaded campaign file, with the runtime that can run its cells."""
+    """A loaded paired campaign, with the runtime that can run its cells."""
 
     manifest: Manifest
     config: ArenaConfig
@@ -39,3 +41,28 @@ class Study:
     bindings: Bindings
     runtime: CampaignRuntime
     watch: FileChangeGuard
+    criteria: Sequence[Criterion] = ()
+
+    @property
+    def study_id(self) -> str:
+        """The name that the user gave it."""
+        return self.manifest.study_id
+
+
+@dataclass(frozen=True)
+class SystemsStudy:
+    """A loaded campaign that compares systems, with the runtime that can run its cells."""
+
+    plan: SystemsPlan
+    runtime: CellRuntime
+    watch: FileChangeGuard
+    digests: Mapping[str, str] = field(default_factory=dict[str, str])
+    """The digest of each task's content, by its id. Empty if only the ids are known."""
+
+    @property
+    def study_id(self) -> str:
+        """The name that the user gave it."""
+        return self.plan.study_id
+
+
+AnyStudy = Study | SystemsStudy

@@ -16,7 +16,7 @@ from .....domain.formats.agentinputlab.types import Version1
 from .....ledger.errors import InputError
 from .....ledger.format import strictjson
 from .....ledger.format.model import Frozen
-from ....usercode.arena import Arena, Arm, Outcome, Task
+from ....usercode.arena import Arena, Arm, Outcome, Task, task_data
 from ....usercode.lines import NoAnswer
 from ....usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
 from ....usercode.sources import is_file, module_files, source_files
@@ -52,6 +52,8 @@ class _Task(Frozen):
     tools: list[str] = []
     world: Any = None
     split: str | None = None
+    target: Any = None
+    tags: dict[str, Any] = {}
 
 
 class _Tasks(Frozen):
@@ -133,13 +135,13 @@ class _Proxy(Arena):
         return [Task(**each.plain()) for each in self._tasks]
 
     def treat(self, task: Task, arm: Arm) -> Any:
-        shown = {name: value for name, value in asdict(task).items() if name != "world"}
+        shown = {name: value for name, value in task_data(task).items() if name != "world"}
         with self._lock:
             treated, _ = self._ask(self._running(), _Treated, "treat", task=shown, arm=asdict(arm))
         return treated.input
 
     def run(self, task: Task, agent_input: Any, model: str, seed: int) -> Outcome:
-        fields = {"task": asdict(task), "input": agent_input, "model": model, "seed": seed}
+        fields = {"task": task_data(task), "input": agent_input, "model": model, "seed": seed}
         with self._lock:
             outcome, resources = self._ask(self._running(), _Outcome, "run", **fields)
         return SupervisedOutcome(**dict(outcome), resources=resources)

@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
 from functools import partial
 from numbers import Real
 from typing import Any, cast
@@ -19,7 +18,8 @@ from .....domain.formats.agentinputlab.plan import PlannedCell
 from .....domain.formats.agentinputlab.state import VisibleState
 from .....domain.formats.agentinputlab.types import CORE_FAMILIES
 from .....ledger.errors import InputError
-from ....usercode.arena import Arena, Arm, Outcome, Task
+from ....usercode.arena import Arena, Arm, Outcome, Task, task_data
+from ....usercode.evaluation import Evaluation
 from ..runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
 from .resources import SupervisedOutcome
 
@@ -27,9 +27,9 @@ SUCCESS = "success"
 
 
 class Tasks:
-    """An arena's tasks, kept as text so that each use gets a copy of its own."""
+    """The tasks of a user's class, kept as text so that each use gets a copy of its own."""
 
-    def __init__(self, arena: Arena) -> None:
+    def __init__(self, arena: Arena | Evaluation) -> None:
         self._texts: dict[str, bytes] = {}
         self._splits: dict[str, str | None] = {}
         with users_code("tasks()"):
@@ -44,22 +44,27 @@ class Tasks:
         if isinstance(task.context, str) or isinstance(task.tools, str):
             raise InputError(f"task {task.id}: context and tools are lists of strings")
         try:
-            self._texts[task.id] = canonical({f.name: getattr(task, f.name) for f in fields(task)})
+            self._texts[task.id] = canonical(task_data(task))
         except InputError as error:
             raise InputError(f"task {task.id} is {error}") from None
         self._splits[task.id] = task.split
 
-    def ids(self, split: str) -> list[str]:
+    def ids(self, split: str | None) -> list[str]:
+        """Return the sorted ids of a split's tasks, or of all."""
+        if split is None:
+            return sorted(self._texts)
         return sorted(task_id for task_id, own in self._splits.items() if own in (None, split))
 
     def splits(self) -> list[str]:
         return sorted({split for split in self._splits.values() if split is not None})
 
-    def digest(self, split: str) -> str:
+    def digest(self, split: str | None) -> str:
         return digest([self._texts[task_id].decode() for task_id in self.ids(split)])
 
     def get(self, task_id: str, *, world: bool = True) -> Task:
-        return Task(**json.loads(self._texts[task_id]) | ({} if world else {"world": None}))
+        """Return a copy of a task. Without its ``world``, it has no target either."""
+        hidden = {} if world else {"world": None, "target": None}
+        return Task(**json.loads(self._texts[task_id]) | hidden)
 
 
 class ArenaRuntime:
@@ -108,7 +113,7 @@ class ArenaRuntime:
 
     def checkpoint(self, cell: PlannedCell) -> Json:
         task, lock = self._tasks.get(cell.unit_id), self._config.benchmark_targets[cell.target_key]
-        origin = digest(asdict(task))
+        origin = digest(task_data(task))
         dependencies = lock.bridge_lock.dependency_hashes_by_model_slot[cell.model_slot]
         return {
             "benchmark_id": cell.benchmark_id,
@@ -126,12 +131,12 @@ class ArenaRuntime:
         arm = self._arms[arm_id]
         task = self._tasks.get(cell.unit_id, world=False)
         with users_code(f"treat() for arm {arm_id}"):
-            given = self._arena.treat(task, Arm(arm_id, arm.family, _copy(arm.parameters)))
+            given = self._arena.treat(task, Arm(arm_id, arm.family, json_copy(arm.parameters)))
             if given is None:
                 raise InputError("it returned None; return the agent's input")
             return {
                 **arm.model_dump(include={"arm_id", "release_id", "family", "profile_kind"}),
-                "payload": _copy(given),
+                "payload": json_copy(given),
             }
 
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
@@ -146,8 +151,10 @@ class ArenaRuntime:
             named = {"role": arm["role"], "arm_id": arm["arm_id"]}
             with users_code(f"run() for arm {arm['arm_id']}"):
                 task, model = self._tasks.get(cell.unit_id), self._models[cell.model_slot]
-                outcome = _outcome(self._arena.run(task, _copy(arm["payload"]), model, cell.seed))
-                traces[arm["role"]] = trace = _copy(outcome.trace)
+                outcome = _outcome(
+                    self._arena.run(task, json_copy(arm["payload"]), model, cell.seed)
+                )
+                traces[arm["role"]] = trace = json_copy(outcome.trace)
                 results.append({**named, **_measured(outcome), "trace_hash": digest(trace)})
             if isinstance(outcome, SupervisedOutcome) and outcome.resources:
                 resources.append(outcome.resources)
@@ -169,7 +176,8 @@ def close_arena(arena: Arena) -> None:
         arena.close()
 
 
-def _copy(value: object) -> Any:
+def json_copy(value: object) -> Any:
+    """Return a copy of JSON data as it would be read back, or raise InputError."""
     return json.loads(canonical(value))
 
 
@@ -188,7 +196,7 @@ def _visible(task: Task) -> Json:
 
 
 def _outcome(returned: object) -> Outcome:
-    return returned if isinstance(returned, Outcome) else Outcome(_number(SUCCESS, returned))
+    return returned if isinstance(returned, Outcome) else Outcome(number_of(SUCCESS, returned))
 
 
 def _measured(outcome: Outcome) -> Json:
@@ -198,12 +206,13 @@ def _measured(outcome: Outcome) -> Json:
     metrics = {**outcome.metrics, **{name: getattr(outcome, name) for name in own}}
     usage = {name: _amount(name, value) for name, value in outcome.usage.items()}
     return {
-        "metrics": {name: _number(name, value) for name, value in metrics.items()},
+        "metrics": {name: number_of(name, value) for name, value in metrics.items()},
         "usage": Usage.of(usage).plain(),
     }
 
 
-def _number(name: str, value: object) -> float:
+def number_of(name: str, value: object) -> float:
+    """Return a finite number that a user's code gave as a float, or raise InputError."""
     # numpy's booleans are not Real, and are a common result of a comparison.
     if not isinstance(value, Real) and type(value).__name__ not in ("bool", "bool_"):
         raise InputError(f"{name} is of type {type(value).__name__}; return a number")
@@ -214,5 +223,5 @@ def _number(name: str, value: object) -> float:
 
 
 def _amount(name: str, value: object) -> float:
-    number = _number(name, value)
+    number = number_of(name, value)
     return int(number) if name.endswith(("_calls", "_tokens")) and number.is_integer() else number

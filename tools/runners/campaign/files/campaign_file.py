@@ -4,6 +4,8 @@ from typing import Annotated, Self, cast
 
 from pydantic import Field, field_validator, model_validator
 
+from .....domain.campaign.base_plan import MAX_CRITERIA
+from .....domain.campaign.criteria import Criterion
 from .....domain.campaign.plan import Parity
 from .....domain.common.redaction import redact, screen
 from .....domain.common.validators import Distinct
@@ -23,21 +25,34 @@ from .....domain.formats.agentinputlab.types import (
 from .....ledger.format.model import Frozen, in_words
 
 _CLASS = in_words(r"^.+:\w+$", '"file.py:Class" or "module:Class"')
-_Seconds = Annotated[float, Field(gt=0)]
-_Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+ClassName = Annotated[str, Field(pattern=_CLASS)]
+Seconds = Annotated[float, Field(gt=0)]
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+
+def refuse_credential_flags(command: list[str]) -> None:
+    """Raise ValueError if a command has a flag such as ``--api-key``."""
+    # The plan's own screen sees one word at a time, and so misses a flag before its value.
+    for word in command:
+        flag = word.partition("=")[0]
+        if flag.startswith("-") and screen({flag.lstrip("-"): ""}):
+            raise ValueError(
+                f"the command's {redact(flag)} seems to give a credential, and a signed plan "
+                "cannot be erased; have your code read it from the environment"
+            )
 
 
 class ArenaSection(Frozen):
     """The ``[arena]`` table."""
 
-    class_name: Annotated[str | None, Field(alias="class", pattern=_CLASS)] = None
-    command: list[_Word] = []
-    timeout: _Seconds = 600.0
-    startup_timeout: _Seconds = 120.0
+    class_name: Annotated[ClassName | None, Field(alias="class")] = None
+    command: list[Word] = []
+    timeout: Seconds = 600.0
+    startup_timeout: Seconds = 120.0
     id: Ident | None = None
     splits: Annotated[list[Ident], Field(min_length=1), Distinct] = ["test"]
     gated: bool = False
-    files: list[_Word] = []
+    files: list[Word] = []
     parameters: JsonObject = {}
 
     @model_validator(mode="after")
@@ -46,14 +61,7 @@ class ArenaSection(Frozen):
             raise ValueError('give either class = "file.py:Class" or command = ["program", ...]')
         if self.class_name and {"timeout", "startup_timeout"} & self.model_fields_set:
             raise ValueError("only a command has time limits; drop them, or run it as a command")
-        # The plan's own screen sees one word at a time, and so misses a flag before its value.
-        for word in self.command:
-            flag = word.partition("=")[0]
-            if flag.startswith("-") and screen({flag.lstrip("-"): ""}):
-                raise ValueError(
-                    f"the command's {redact(flag)} seems to give a credential, and a signed plan "
-                    "cannot be erased; have the arena read it from the environment"
-                )
+        refuse_credential_flags(self.command)
         return self
 
 
@@ -111,6 +119,7 @@ class CampaignFile(Frozen):
     arena: ArenaSection
     dependencies: dict[Ident, Printable] = {}
     arms: Annotated[list[ArmSection], Field(min_length=1)]
+    criteria: Annotated[list[Criterion], Field(max_length=MAX_CRITERIA)] = []
 
     @field_validator("arms", mode="before")
     @classmethod

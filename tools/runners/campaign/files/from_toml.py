@@ -1,6 +1,5 @@
 """From ``campaign.toml`` and its arena to a manifest and a config, with every digest filled in."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,21 +19,24 @@ from ....usercode.arena import Arena
 from ....usercode.file_guard import FileChangeGuard
 from ....usercode.loading import UserClass
 from ....usercode.own_arenas import released_entries
-from ....usercode.sources import bind_sources, is_file, loaded_files
+from ....usercode.sources import bind_sources, loaded_files
 from ..arenas.arena_command import ArenaCommand
 from ..arenas.arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
 from ..runtime import ArenaFailure
-from ..study import Bindings, Study
+from ..study import AnyStudy, Bindings, Study
 from .campaign_file import ArenaSection, CampaignFile
+from .data_files import data_files
+from .from_systems import systems_study_of
 from .policy_arms import find_policy_arms, policy_lock
+from .systems_file import SystemsFile
 
 _PROFILE = "controlled_adapter"
 _ENTRYPOINT = "evalledger.tools.arena:Arena"
 _FILLED_SLOTS = ("agent_model", "corpus")
 
 
-def load_toml(path: Path, writer: Writer | None = None) -> Study:
-    """Read a campaign file. This imports the arena and lists its tasks, but runs none.
+def load_toml(path: Path, writer: Writer | None = None) -> AnyStudy:
+    """Read a campaign file. This imports its code and lists its tasks, but runs none.
 
     Policy arms are looked up in the ledger of ``writer``.
 
@@ -45,12 +47,25 @@ def load_toml(path: Path, writer: Writer | None = None) -> Study:
         raise InputError(
             f"there is no {path}; name one, or write one with: evalledger init --example"
         )
-    file = CampaignFile.parse(read_toml(path), str(path))
+    file = _parse(read_toml(path), str(path))
     try:
+        if isinstance(file, SystemsFile):
+            return systems_study_of(file, path.absolute().parent, [path.absolute()])
         return study_of(file, path.absolute().parent, [path.absolute()], writer)
     except (ArenaFailure, InputError) as error:
         cause = error.message if isinstance(error, ArenaFailure) else error
         raise InputError(f"{path}: {cause}") from None
+
+
+def _parse(value: dict[str, Any], place: str) -> CampaignFile | SystemsFile:
+    if not value.keys() & {"evaluation", "systems"}:
+        return CampaignFile.parse(value, place)
+    if value.keys() & {"arena", "arms"}:
+        raise InputError(
+            f"{place}: it mixes two designs. Use [evaluation] with [[systems]] to compare systems, "
+            "or [arena] with [[arms]] to pair treatments of one agent"
+        )
+    return SystemsFile.parse(value, place)
 
 
 def study_of(
@@ -63,7 +78,7 @@ def study_of(
         raise InputError(f"{arena_id} is a built-in arena; give yours another arena.id")
     make = _maker(section, folder)
     watch = FileChangeGuard(watched)
-    files = make.files() | _data_files(section.files, folder, watch)
+    files = make.files() | data_files(section.files, folder, watch, "arena")
     sources = bind_sources(files, watch) | released_entries(files)
     arena = make()
     try:
@@ -92,7 +107,8 @@ def study_of(
     )
     runtime = policies.around(ArenaRuntime(make, offered, config, models, (arena, tasks)))
     bindings = Bindings(sources=sources, policies=policies.bindings)
-    return Study(manifest, config, canonical(config.plain()), conditions, bindings, runtime, watch)
+    locked = canonical(config.plain())
+    return Study(manifest, config, locked, conditions, bindings, runtime, watch, file.criteria)
 
 
 def _maker(section: ArenaSection, folder: Path) -> UserClass[Arena] | ArenaCommand:
@@ -100,22 +116,6 @@ def _maker(section: ArenaSection, folder: Path) -> UserClass[Arena] | ArenaComma
         return UserClass(Arena, "arena", section.class_name, folder, section.parameters)
     limits = (section.timeout, section.startup_timeout)
     return ArenaCommand(section.command, folder, section.parameters, *limits)
-
-
-def _data_files(names: list[str], folder: Path, watch: FileChangeGuard) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for name in (each.replace("\\", "/").rstrip("/") for each in names):
-        if not os.path.isdir(path := folder / name):  # noqa: PTH112
-            files[name] = path
-        elif folder.resolve().is_relative_to(path.resolve()):
-            raise InputError(
-                f"arena.files: {name!r} takes in the campaign's whole folder, where a ledger and "
-                "reports keep changing; list the arena's own files and folders"
-            )
-        else:
-            inside = watch.add_tree(path).items()
-            files |= {f"{name}/{each}": file for each, file in inside if is_file(file)}
-    return files
 
 
 def _units(tasks: Tasks, split: str) -> list[str]:

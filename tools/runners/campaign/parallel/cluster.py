@@ -20,8 +20,8 @@ from importlib.metadata import version
 from typing import Any
 
 from .....ledger.errors import InputError
-from ..runtime import ArenaFailure, CampaignRuntime, Json, RuntimeLost
-from ..study import Study
+from ..runtime import BEGIN_AN_ATTEMPT, ArenaFailure, CellRuntime, Json, RuntimeLost
+from ..study import AnyStudy
 from . import cluster_worker
 from .workers import MOST_JOBS, Forwarding
 
@@ -32,7 +32,7 @@ _SAME_FILES = "Give every worker this evalledger, and the campaign's files at th
 
 
 @contextmanager
-def cluster(address: str, study: Study, jobs: int | None) -> Generator[Sequence[CampaignRuntime]]:
+def cluster(address: str, study: AnyStudy, jobs: int | None) -> Generator[Sequence[CellRuntime]]:
     """Yield a runtime for each job; by default, for each thread that the cluster has now.
 
     Raises:
@@ -84,7 +84,7 @@ class _WorkerGone(Exception):
 class _Cluster:
     """What the runtimes share: the client, and how many of them use each worker."""
 
-    def __init__(self, client: Any, address: str, study: Study) -> None:
+    def __init__(self, client: Any, address: str, study: AnyStudy) -> None:
         self.factory = study.runtime.factory
         self._client, self._address = client, address
         self._terms = (study.watch.digests(), version("evalledger"))
@@ -218,7 +218,7 @@ class _Slot:
 
 
 class _ClusterRuntime(Forwarding):
-    """Implements ``CampaignRuntime``.
+    """Implements ``CellRuntime``.
 
     If its worker goes, that attempt fails and the next takes another.
     """
@@ -240,7 +240,7 @@ class _ClusterRuntime(Forwarding):
             if stop.is_set():
                 raise ArenaFailure("the run was interrupted", "interrupted")
             # A worker that went between two attempts should not cost the second.
-            if method == "checkpoint" and self._slot and self._slot.lease.status != "finished":
+            if method in BEGIN_AN_ATTEMPT and self._slot and self._slot.lease.status != "finished":
                 self._leave()
             slot = self._slot = self._slot or shared.take_slot(stop)
             slot.calls += 1

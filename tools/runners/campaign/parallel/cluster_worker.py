@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ....usercode.file_guard import FileChangeGuard
-from ..runtime import ArenaFailure, Json
+from ..runtime import BEGIN_AN_ATTEMPT, ArenaFailure, Json
 from .workers import Worker
 
 Digests = Mapping[str, str | None]
@@ -37,7 +37,7 @@ class DaskWorkerRuntime:
             if number <= self._taken:
                 return {"gone": "Dask repeated a step, which was not run again"}
             self._taken = number
-        if method == "checkpoint" and (cause := _differing(self._watch, self._files)):
+        if method in BEGIN_AN_ATTEMPT and (cause := _differing(self._watch, self._files)):
             return {"unfit": cause}
         try:
             return {"result": self.worker.call(method, *pickle.loads(arguments))}

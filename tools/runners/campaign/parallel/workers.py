@@ -17,19 +17,20 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
+from .....domain.campaign.trial_cells import PlannedTrial
 from .....domain.formats.agentinputlab.plan import PlannedCell
 from ....usercode.lines import NoAnswer, lines_to_parent
 from ....usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
-from ..runtime import ArenaFailure, CampaignRuntime, Json, PairOutput, UnitReport, users_code
+from ..runtime import ArenaFailure, CellRuntime, Json, PairOutput, UnitReport, users_code
 
 MOST_JOBS = 128
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 class Forwarding(ABC):
-    """The calls of a ``CampaignRuntime`` that is somewhere else."""
+    """The calls of a runtime, of either design, that is somewhere else."""
 
-    def __init__(self, factory: Callable[[], CampaignRuntime]) -> None:
+    def __init__(self, factory: Callable[[], CellRuntime]) -> None:
         self._factory = factory
 
     @abstractmethod
@@ -37,7 +38,7 @@ class Forwarding(ABC):
         """Return that method's result as JSON data, or raise ArenaFailure."""
 
     @property
-    def factory(self) -> Callable[[], CampaignRuntime]:
+    def factory(self) -> Callable[[], CellRuntime]:
         return self._factory
 
     def blockers(self) -> Sequence[str]:
@@ -55,14 +56,20 @@ class Forwarding(ABC):
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
         return PairOutput(**self.call("pair", cell, checkpoint, request))
 
+    def solve(self, cell: PlannedTrial) -> Json:
+        return self.call("solve", cell)
+
+    def grade(self, cell: PlannedTrial, output: Any) -> dict[str, float]:
+        return self.call("grade", cell, output)
+
 
 class Worker(Forwarding):
-    """Implements ``CampaignRuntime``.
+    """Implements the runtime of either design.
 
     If its process dies, that call fails and the next starts another.
     """
 
-    def __init__(self, factory: Callable[[], CampaignRuntime]) -> None:
+    def __init__(self, factory: Callable[[], CellRuntime]) -> None:
         super().__init__(factory)
         self._child: LineChild | None = None
         self._lock, self._closed = threading.Lock(), threading.Event()
@@ -113,7 +120,7 @@ def _lost(silence: NoAnswer, child: LineChild) -> ArenaFailure:
 
 
 @contextmanager
-def workers(runtime: CampaignRuntime, jobs: int) -> Generator[Sequence[CampaignRuntime]]:
+def workers(runtime: CellRuntime, jobs: int) -> Generator[Sequence[CellRuntime]]:
     """Yield a worker for each job, or none for a single job. Each starts at its first cell."""
     if jobs > 1:
         require_process_groups("--jobs")
@@ -124,7 +131,7 @@ def workers(runtime: CampaignRuntime, jobs: int) -> Generator[Sequence[CampaignR
         close_all(made)
 
 
-def close_all(runtimes: Sequence[CampaignRuntime]) -> None:
+def close_all(runtimes: Sequence[CellRuntime]) -> None:
     """Close them side by side, since each may take some seconds."""
     with ThreadPoolExecutor(max(1, len(runtimes))) as pool:
         for runtime in runtimes:

@@ -1,0 +1,121 @@
+"""From a ``campaign.toml`` that compares systems, and the code that it names, to a plan."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import cast
+
+from .....domain.campaign.systems_plan import PlannedTask, SystemsPlan
+from .....domain.campaign.task_content import content_digest, copies_among, merged_groups
+from .....ledger.errors import InputError
+from ....usercode.arena import Task
+from ....usercode.evaluation import Evaluation
+from ....usercode.file_guard import FileChangeGuard
+from ....usercode.loading import UserClass
+from ....usercode.sources import bind_sources, loaded_files
+from ..arenas.arena_runtime import Tasks
+from ..study import SystemsStudy
+from ..systems.calls import UserCalls
+from ..systems.evaluation_runtime import EvaluationRuntime, EvaluationTerms
+from .data_files import data_files
+from .systems_file import SystemsFile
+
+
+def systems_study_of(file: SystemsFile, folder: Path, watched: list[Path]) -> SystemsStudy:
+    """Make the study of a parsed file. A run stops if one of the ``watched`` files changes."""
+    section, watch = file.evaluation, FileChangeGuard(watched)
+    if section.class_name is None:
+        raise InputError("this version cannot launch evaluation.command; name a class")
+    make = UserClass(
+        Evaluation, "evaluation", section.class_name, folder, section.parameters, ("solve", "grade")
+    )
+    files = make.files() | data_files(section.files, folder, watch, "evaluation")
+    sources = bind_sources(files, watch)
+    evaluation = make()
+    try:
+        tasks = Tasks(evaluation)
+        sources |= bind_sources(loaded_files(folder, files), watch)
+        if not (listed := [tasks.get(each) for each in tasks.ids(None)]):
+            raise InputError("the evaluation has no task; have tasks() yield some")
+        content = tasks.digest(None)
+        digests = {task.id: content_digest(vars(task)) for task in listed}
+        plan = systems_plan_of(file, planned_tasks(listed, digests), sources, content)
+    except BaseException:
+        UserCalls(None).close(evaluation.close)
+        raise
+    parameters = {each.name: each.parameters for each in plan.systems}
+    terms = EvaluationTerms(parameters, plan.metrics[0].name, content, section.timeout)
+    return SystemsStudy(plan, EvaluationRuntime(make, terms, (evaluation, tasks)), watch, digests)
+
+
+def systems_plan_of(
+    file: SystemsFile,
+    tasks: Sequence[PlannedTask],
+    sources: Mapping[str, str],
+    tasks_sha256: str | None,
+) -> SystemsPlan:
+    """Make the plan of a file, for a class or for a command, or raise InputError."""
+    section = file.evaluation
+    value = {
+        "design": "systems",
+        "study": file.study,
+        "description": file.description,
+        "evaluation": {
+            # Its file is among the sources, under a name that is the same on any machine.
+            "class_name": section.class_name and section.class_name.rpartition(":")[2],
+            "command": section.command,
+            "parameters": section.parameters,
+            "timeout": section.timeout,
+            "gated": section.gated,
+        },
+        "systems": file.systems,
+        "metrics": [{"name": name, **each.plain()} for name, each in file.declared_metrics.items()],
+        "criteria": file.criteria,
+        "trials": file.trials,
+        "tasks": list(tasks),
+        "tasks_sha256": tasks_sha256,
+        "conditions": {
+            "max_attempts": file.attempts,
+            "approvers": file.approvers,
+            "runners": file.runners,
+        },
+        "sources": dict(sources),
+    }
+    return SystemsPlan.parse(value, "the plan")
+
+
+def planned_tasks(tasks: Sequence[Task], digests: Mapping[str, str]) -> list[PlannedTask]:
+    """Return what a plan says of each task: its id, the number of its group, and its tags.
+
+    ``digests`` has the digest of each task's content, by its id.
+    """
+    return [
+        PlannedTask.parse(
+            {"id": task.id, "group": group, "tags": _tags(task)}, f"task {task.id!r:.80}"
+        )
+        for task, group in zip(tasks, _group_numbers(tasks, digests), strict=True)
+    ]
+
+
+def _group_numbers(tasks: Sequence[Task], digests: Mapping[str, str]) -> list[int]:
+    """Number the groups, joining tasks that name the same group or have the same content."""
+    named = {task.id: task.id if task.group is None else str(task.group) for task in tasks}
+    groups = merged_groups(named, copies_among(digests))
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(groups[task.id], len(numbers)) for task in tasks]
+
+
+def _tags(task: Task) -> dict[str, str]:
+    """Return a task's tags as text. A tag whose value is None is left out."""
+    given = cast("object", task.tags)
+    if not isinstance(given, dict):
+        raise InputError(f'task {task.id}: write its tags as a dict, such as {{"topic": "sums"}}')
+    tags: dict[str, str] = {}
+    for name, value in cast("dict[str, object]", given).items():
+        if isinstance(value, str):
+            tags[name] = value
+        elif isinstance(value, int | float):
+            tags[name] = json.dumps(value)
+        elif value is not None:
+            raise InputError(f"task {task.id}: the tag {name} should be one text or number")
+    return tags
