@@ -134,7 +134,7 @@ def evolve(cell: Cell, event: Event[AttemptStep]) -> Cell:
             output = PendingOutput(event.attachments.get(TRANSCRIPT), fact.metrics)
             return cell._replace(output=output, due=OutputGraded)
         case OutputGraded():
-            measured = cell.output.metrics if cell.output else {}
+            measured: Mapping[str, float] = cell.output.metrics if cell.output else {}
             return Cell(cell.started, cell.key, scores=_shared({**fact.scores, **measured}))
         case CellAborted():
             return cell._replace(due=None)

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from ...ledger.errors import EvalledgerError
 from ...ledger.format.encoding import from_decimal
-from ..operations.anchors.transport import Answer
+from ..operations.anchors.transport import HttpAnswer
 from ..operations.anchors.witness import WitnessService, refusal
 from .serving import WebServer
 
@@ -58,7 +58,7 @@ class WitnessServer(WebServer):
         seal = self.service.newest(request.path_params["origin_hash"])
         if not seal:
             return _refuse(HTTPStatus.NOT_FOUND, "no such seal")
-        return _response(Answer(HTTPStatus.OK, seal))
+        return _response(HttpAnswer(HTTPStatus.OK, seal))
 
 
 def _not_found(_: Request) -> Response:
@@ -74,7 +74,7 @@ def _refuse(status: HTTPStatus, reason: str) -> Response:
     return _response(refusal(status, reason))
 
 
-def _response(answer: Answer) -> Response:
+def _response(answer: HttpAnswer) -> Response:
     content_type = "text/plain; charset=utf-8"
     if answer.status == HTTPStatus.CONFLICT:
         content_type = "text/x.tlog.size"

@@ -118,7 +118,9 @@ def _exchange_once(url: str, body: bytes | None, content_type: str) -> HttpAnswe
         raise UnavailableError(f"no answer from {url} ({cause!r})") from None
     finally:
         cutoff.cancel()
-    return HttpAnswer(response.status_code, received, _seconds(response.headers.get("Retry-After", "")))
+    return HttpAnswer(
+        response.status_code, received, _seconds(response.headers.get("Retry-After", ""))
+    )
 
 
 def _read(chunks: Iterable[bytes]) -> bytes:
