@@ -98,7 +98,7 @@ def test_a_bad_trial_cannot_be_dropped(forger):
     close = forger.find("campaign.closed").data
     close["cells"].update(completed=7, missing=1)
     close["arms"][0].update(n=3, mean=2 / 3)
-    assert forger.errors() == {"campaign.complete"}
+    assert forger.errors() == {"campaign.complete", "campaign.criteria"}
 
 
 def test_an_output_is_graded_once(forger):
