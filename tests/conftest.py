@@ -19,6 +19,7 @@ pytest.register_assert_rewrite("support.store_contract")
 def _away_from_the_real_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVALLEDGER_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("EVALLEDGER_RETRY_WAIT", "0")
         patch.delenv("EVALLEDGER_LEDGER", raising=False)
         yield
 

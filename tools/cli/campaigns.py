@@ -224,7 +224,9 @@ def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
     causes = {abort.message: cell for cell, abort in reversed(tally.aborts)}
     for message, cell in list(causes.items())[-_SHOWN:]:
         yield f"aborted: {_name_of(cell)}: {message}"
-    if tally.gave_up:
+    if tally.gave_up and tally.asked_wait:
+        yield f"Stopped, since the provider asks for a wait of {tally.asked_wait:,.0f} seconds."
+    elif tally.gave_up:
         yield "Stopped to save the remaining attempts, since one cell after another failed."
     yield (
         f"This run completed {counted(tally.completed, 'cell')} "

@@ -13,6 +13,7 @@ import typer
 
 from .commands import COMMANDS, Command
 from .exit_codes import INTERRUPTED
+from .signals import interrupt_on_termination
 
 _ABOUT = "A signed ledger for AI evaluations, with an audit that replays the rules."
 _FOOTER = (
@@ -28,6 +29,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    interrupt_on_termination()
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()
@@ -63,7 +65,7 @@ def run(arguments: Sequence[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         from .failure import report_failure
 
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # The pipe or the terminal has gone.
             return report_failure(error, arguments)
         return 2
 

@@ -16,6 +16,7 @@ from ...domain.common.canonical import canonical
 from ...domain.common.redaction import redact
 from ...ledger.errors import EvalledgerError, InputError
 from ...ledger.format import strictjson
+from .retry_after import asked_wait
 from .sources import module_sources, source_files
 
 _Base = TypeVar("_Base")
@@ -48,7 +49,11 @@ def reporting_errors(what: str, *passed_on: type[Exception]) -> Generator[None]:
     except EvalledgerError as error:
         raise UserCodeError(f"{what}: {error}") from None
     except BaseException as error:
-        message = f"{what} raised {type(error).__name__}: {error}"
+        message = f"{what} raised {type(error).__name__}"
+        # The scheduler reads this from the message, so it stands where no cut can reach it.
+        if (seconds := asked_wait(error)) is not None:
+            message += f" (retry after {seconds:.3f} s)"
+        message += f": {error}"
         last = traceback.extract_tb(error.__traceback__)[-1]
         if not last.filename.startswith(_NOT_USERS_CODE):
             message += f" ({Path(last.filename).name}, line {last.lineno})"

@@ -1,22 +1,24 @@
 """Working through the cells of a run, on one runtime or on several at once."""
 
+import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ....domain.campaign.aggregates import cells_of
 from ....domain.campaign.cell_events import AnyCell, CellAborted, cell_stream
 from ....domain.campaign.cell_state import Cell
 from ....domain.campaign.plan import AnyCells
+from ....ledger.errors import InputError
 from .attempt import RunContext
 from .designs import attempt_at
+from .outages import FIRST_WAIT, OutagePolicy, WaitingCell
 from .parallel.workers import close_all
 from .runtime import CellRuntime
 
-# An arena that fails this many new cells in a row is down, and going on would only use up attempts.
-_STOP_AFTER = 10
-# Fewer are enough to put off the retries, which would meet the same outage at once.
-_NO_RETRIES_AFTER = 3
+_LONGEST_FIRST_WAIT = 60
 
 Progress = Callable[[int, int], None]
 
@@ -31,6 +33,20 @@ class RunTally:
     )
     gave_up: bool = False
     """The arena seemed to be down, so attempts were left unused."""
+    asked_wait: float | None = None
+    """The seconds that a provider asked for, if the run stopped because that is too long."""
+
+
+class Clock:
+    """The time, and waiting for it. Tests put a clock in its place that never sleeps."""
+
+    def now(self) -> float:
+        """Return the seconds since some fixed moment."""
+        return time.monotonic()
+
+    def wait(self, changed: threading.Condition, seconds: float | None) -> None:
+        """Wait for so long, or until another thread reports a change."""
+        changed.wait(seconds)
 
 
 class CellScheduler:
@@ -39,77 +55,128 @@ class CellScheduler:
     def __init__(self, run_context: RunContext, cells: AnyCells, progress: Progress) -> None:
         self.tally = RunTally()
         self._run_context, self._cells, self._progress = run_context, cells, progress
-        self._lock = threading.Lock()
-        self._stop = threading.Event()
-        self._failures_in_a_row = self._done = 0
+        self._clock = Clock()
+        # This guards the queue, the policy and the tally.
+        self._changed = threading.Condition()
+        self._stopped = False
+        self._done = 0
+        waiting, has_results = self._waiting()
+        self._queue = deque(waiting)
+        self._policy = OutagePolicy(
+            waiting,
+            run_context.plan.conditions.max_attempts,
+            has_results=has_results,
+            first_wait=_first_wait(),
+        )
 
     def work(self, runtimes: Sequence[CellRuntime]) -> RunTally:
         """Go over the cells in passes, so that a retry comes as late as it can."""
-        while not self._stop.is_set():
-            waiting, before = self._waiting(), (self.tally.completed, len(self.tally.aborts))
-            self._done = len(self._cells) - len(waiting)
+        while True:
+            before = (self.tally.completed, len(self.tally.aborts))
+            self._done = len(self._cells) - len(self._queue)
             self._progress(self._done, len(self._cells))
-            queue = map(self._cells.cell_at, waiting)
             if len(runtimes) == 1:
-                self._work_through(runtimes[0], queue)
+                self._work_through(runtimes[0])
             else:
-                self._in_parallel(runtimes, queue)
-            if before == (self.tally.completed, len(self.tally.aborts)):
+                self._in_parallel(runtimes)
+            if self._stopped or before == (self.tally.completed, len(self.tally.aborts)):
                 break
-            failed = {cell.cell_id for cell, _ in self.tally.aborts}
-            if self._failures_in_a_row >= _NO_RETRIES_AFTER or (
-                len(failed) > 1 and not self.tally.completed
-            ):
-                self.tally.gave_up = bool(self._waiting())
+            self._queue = deque(self._waiting()[0])
+            if self._queue and self._policy.should_put_off_retries(self._queue[0]):
+                self.tally.gave_up = True
                 break
+        self.tally.asked_wait = self._policy.asked_too_much
         return self.tally
 
-    def _waiting(self) -> list[int]:
-        """Return the positions of the unsettled cells, those with the fewest attempts first."""
+    def _waiting(self) -> tuple[list[WaitingCell], bool]:
+        """Return the unsettled cells, fewest attempts first, and whether any cell has a result."""
         plan, fresh = self._run_context.plan, Cell()
         with self._run_context.writer.view() as context:
             states = cells_of(context, plan.campaign_id)
-        waiting: list[tuple[int, int]] = []
+        waiting: list[WaitingCell] = []
         for position, cell in zip(self._cells.positions, self._cells, strict=True):
             state = states.get(cell_stream(plan.campaign_id, cell), fresh) if states else fresh
             if not state.settled(plan.conditions.max_attempts):
-                waiting.append((state.attempts, position))
-        return [position for _, position in sorted(waiting)]
+                # An attempt that is running, here or elsewhere, has not failed.
+                waiting.append(WaitingCell(position, cell.unit_id, state.attempts - state.running))
+        waiting.sort(key=lambda each: (each.attempts, each.position))
+        return waiting, any(state.scores is not None for state in states.values())
 
-    def _work_through(self, runtime: CellRuntime, queue: Iterator[AnyCell]) -> None:
-        while not self._stop.is_set():
-            with self._lock:
-                cell = next(queue, None)
-            if cell is None:
-                return
-            self._run_context.watch.require_unchanged()
-            attempt = attempt_at(self._run_context, cell)
-            ending = attempt.run(runtime)
-            with self._lock:
+    def _work_through(self, runtime: CellRuntime) -> None:
+        free_at = 0.0
+        while (waiting := self._take(free_at)) is not None:
+            cell = self._cells.cell_at(waiting.position)
+            try:
+                self._run_context.watch.require_unchanged()
+                ending = attempt_at(self._run_context, cell).run(runtime)
+            except BaseException:
+                self._stop()
+                raise
+            with self._changed:
+                self._policy.ended(waiting)
                 if isinstance(ending, CellAborted):
                     self.tally.aborts.append((cell, ending))
-                    self._failures_in_a_row += attempt.number == 1
+                    now = self._clock.now()
+                    free_at = now + self._policy.failed(waiting, ending.message, now)
                 elif ending is not None:
+                    self._policy.succeeded()
                     self.tally.completed += 1
-                    self._failures_in_a_row, self._done = 0, self._done + 1
+                    self._done += 1
                     self._progress(self._done, len(self._cells))
-                if self._failures_in_a_row >= _STOP_AFTER:
-                    self.tally.gave_up = True
-                    self._stop.set()
+                self._changed.notify_all()
 
-    def _in_parallel(self, runtimes: Sequence[CellRuntime], queue: Iterator[AnyCell]) -> None:
+    def _take(self, free_at: float) -> WaitingCell | None:
+        """Wait until the next cell may start, and no earlier than ``free_at``. None ends a pass."""
+        with self._changed:
+            while self._queue and not self._stopped:
+                cell, now = self._queue[0], self._clock.now()
+                seconds = self._policy.seconds_to_wait(cell, now)
+                if self._policy.should_stop(cell):
+                    # Failures come back sooner than results, so hear the running attempts first.
+                    if self._policy.running:
+                        self._clock.wait(self._changed, None)
+                    else:
+                        self.tally.gave_up = True
+                        self._stop()
+                elif seconds is None:
+                    self._clock.wait(self._changed, None)
+                elif seconds > 0 or free_at > now:
+                    self._clock.wait(self._changed, max(seconds, free_at - now))
+                else:
+                    self._policy.started(cell)
+                    if len(self._queue) == 1:
+                        self._changed.notify_all()  # The other lanes have nothing to wait for now.
+                    return self._queue.popleft()
+        return None
+
+    def _stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def _in_parallel(self, runtimes: Sequence[CellRuntime]) -> None:
         from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
         with ThreadPoolExecutor(len(runtimes)) as pool:
             try:
-                jobs = [pool.submit(self._work_through, runtime, queue) for runtime in runtimes]
+                jobs = [pool.submit(self._work_through, runtime) for runtime in runtimes]
                 if wait(jobs, return_when=FIRST_EXCEPTION).not_done:
-                    self._stop.set()
+                    self._stop()
                     wait(jobs)
             except KeyboardInterrupt:
                 # Each job's call then fails, and the job records that attempt's abort.
-                self._stop.set()
+                self._stop()
                 close_all(runtimes)
                 raise
         for job in jobs:
             job.result()
+
+
+def _first_wait() -> float:
+    typed = os.environ.get("EVALLEDGER_RETRY_WAIT") or str(FIRST_WAIT)
+    if not typed.replace(".", "", 1).isdecimal() or float(typed) > _LONGEST_FIRST_WAIT:
+        raise InputError(
+            f"EVALLEDGER_RETRY_WAIT is {typed!r}; give the seconds to wait after a first "
+            f"failure, from 0 to {_LONGEST_FIRST_WAIT}"
+        )
+    return float(typed)
