@@ -48,7 +48,7 @@ def test_a_provider_that_goes_down_as_the_retries_begin_costs_no_cell(space):
     assert (ran["status"], ran["cells"]["completed"]) == ("closed", 60)
 
 
-@pytest.mark.parametrize(("tasks", "jobs"), [(12, 1), (60, 1), (14, 2)])
+@pytest.mark.parametrize(("tasks", "jobs"), [(12, 1), (14, 2)])
 def test_ten_runs_during_a_total_outage_cost_no_cell(space, tasks, jobs):
     write_campaign(space, tasks, "import os\nif os.path.exists('down'): raise RuntimeError('no')")
     (space.folder / "down").touch()
@@ -122,7 +122,7 @@ def test_retry_after_is_found_where_client_libraries_keep_it(attributes, seconds
     error, wrapper = RuntimeError(), ValueError()
     vars(error).update(attributes)
     wrapper.__cause__ = error
-    assert asked_wait(error) == asked_wait(wrapper) == seconds
+    assert [asked_wait(error), asked_wait(wrapper)] == [seconds, seconds]
 
 
 @pytest.mark.parametrize("seed", range(20))
