@@ -11,6 +11,7 @@ from ....domain.campaign.aggregates import cells_of
 from ....domain.campaign.cell_events import AnyCell, CellAborted, cell_stream
 from ....domain.campaign.cell_state import Cell
 from ....domain.campaign.plan import AnyCells
+from ....domain.campaign.trial_cells import PlannedTrial
 from ....ledger.errors import InputError
 from .attempt import RunContext
 from .designs import attempt_at
@@ -98,7 +99,9 @@ class CellScheduler:
             state = states.get(cell_stream(plan.campaign_id, cell), fresh) if states else fresh
             if not state.settled(plan.conditions.max_attempts):
                 # An attempt that is running, here or elsewhere, has not failed.
-                waiting.append(WaitingCell(position, cell.unit_id, state.attempts - state.running))
+                attempts = state.attempts - state.running
+                task = cell.task if isinstance(cell, PlannedTrial) else cell.unit_id
+                waiting.append(WaitingCell(position, task, attempts))
         waiting.sort(key=lambda each: (each.attempts, each.position))
         return waiting, any(state.scores is not None for state in states.values())
 
