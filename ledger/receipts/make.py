@@ -13,6 +13,7 @@ from ..errors import EvidenceError, InputError
 from ..format import merkle
 from ..format.leaf import Leaf
 from ..format.seal import Seal
+from ..rules.erasures import NOTICES
 from ..store.source import LedgerSource, StoredLeaf
 from .receipt import Entry, Proof
 
@@ -50,7 +51,10 @@ class Index(Protocol):
 
 
 class Selection:
-    """The sealed events chosen for a receipt, with all that they cite by ``prev`` or ``refs``."""
+    """The sealed events chosen for a receipt, with all that they cite by ``prev`` or ``refs``.
+
+    A notice comes without the notices before it, because those may be of other work.
+    """
 
     def __init__(self, index: Index, seal: Seal) -> None:
         self.leaves: dict[int, Leaf] = {}
@@ -71,6 +75,12 @@ class Selection:
         self._take_event(position)
         self._take_cited_events()
 
+    def skips_notices(self) -> bool:
+        """Say whether a selected notice follows one that is not selected."""
+        bodies = (leaf.body for leaf in self.leaves.values())
+        versions = [body.version for body in bodies if body.stream == NOTICES]
+        return len(versions) < max(versions, default=0)
+
     def entries(self) -> Iterator[Entry]:
         """Yield each selected event with its inclusion proof, in the order of the ledger."""
         nodes, seal = cache(self._index.node), bytes(self._seal)
@@ -80,16 +90,24 @@ class Selection:
 
     def _take_event(self, position: int) -> None:
         row = next(self._index.rows(position), StoredLeaf(b""))
-        self._take_stream(stored_leaf(row.leaf, position).body.stream, position + 1)
+        leaf = stored_leaf(row.leaf, position)
+        if leaf.body.stream == NOTICES:
+            self._take_leaf(leaf, position)
+            return
+        self._take_stream(leaf.body.stream, position + 1)
         if position not in self.leaves:
             raise _damaged(f"event {position} is not filed under its stream")
 
     def _take_stream(self, stream: str, size: int) -> None:
         for position, raw in self._index.stream_rows(stream, self.versions.get(stream, 0), size):
-            leaf = self.leaves[position] = stored_leaf(raw, position)
+            leaf = stored_leaf(raw, position)
             self.versions[stream] = leaf.body.version
-            self._ids.add(leaf.id)
-            self._cited += _ids_in(leaf.body.refs.values())
+            self._take_leaf(leaf, position)
+
+    def _take_leaf(self, leaf: Leaf, position: int) -> None:
+        self.leaves[position] = leaf
+        self._ids.add(leaf.id)
+        self._cited += _ids_in(leaf.body.refs.values())
 
     def _take_cited_events(self) -> None:
         while self._cited:

@@ -22,6 +22,8 @@ from ..format.merkle import ProofError
 from ..format.model import Frozen
 
 FORMAT = "evalledger.receipt/1"
+SPARSE_FORMAT = "evalledger.receipt/1.1"
+"""The same, but a notice may come without the earlier notices, which are of other work."""
 MAX_RECEIPT = 1 << 30
 _PROOF_HEADER = b"c2sp.org/tlog-proof@v1"
 _OPENING = re.compile(r'\s*\{\s*"format"\s*:\s*"evalledger\.receipt/')
@@ -81,6 +83,7 @@ class Receipt:
     entries: Sequence[Entry]
     attachments: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
     anchors: Mapping[str, bytes] = field(default_factory=dict[str, bytes])
+    skips_notices: bool = False
 
     @classmethod
     def parse(cls, data: bytes, place: str) -> "Receipt":
@@ -92,15 +95,17 @@ class Receipt:
         stated = None
         if isinstance(value, dict):
             stated = cast("dict[str, object]", value).get("format")
-        if stated != FORMAT:
+        if stated not in (FORMAT, SPARSE_FORMAT):
             newer = str(stated).startswith(FORMAT.rstrip("1"))
             advice = "upgrade evalledger" if newer else "check the path"
             raise InputError(f"{place} is not in the format {FORMAT}; {advice}")
         file = _ReceiptFile.parse(cast("object", value), place)
-        return cls(file.entries, _decoded(file.attachments, place), _decoded(file.anchors, place))
+        attachments, anchors = _decoded(file.attachments, place), _decoded(file.anchors, place)
+        return cls(file.entries, attachments, anchors, skips_notices=stated == SPARSE_FORMAT)
 
     def __bytes__(self) -> bytes:
-        file: dict[str, object] = {"format": FORMAT, "entries": [e.plain() for e in self.entries]}
+        stated = SPARSE_FORMAT if self.skips_notices else FORMAT
+        file: dict[str, object] = {"format": stated, "entries": [e.plain() for e in self.entries]}
         for key, files in (("attachments", self.attachments), ("anchors", self.anchors)):
             if files:
                 file[key] = {name: to_base64(data).decode() for name, data in files.items()}

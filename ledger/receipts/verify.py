@@ -58,7 +58,8 @@ def verify_receipt(
     if tree.findings:
         return VerifiedReceipt(tree.findings)
     first, seal = tree.leaves[0], next(iter(tree.seals.values()))
-    findings, keys, events = _check_events(tree, catalog)  # 2. Role keys signed them, in chains.
+    # 2. Role keys signed them, in chains.
+    findings, keys, events = _check_events(tree, catalog, partial=receipt.skips_notices)
     findings += _check_seals(tree, keys)  # 3. A log key signed that tree.
     findings += _check_attachments(receipt, tree)
     findings += _check_suspects(events, keys)
@@ -147,7 +148,7 @@ class _ProvenLeaves:
 
 
 def _check_events(
-    tree: _ProvenLeaves, catalog: Catalog
+    tree: _ProvenLeaves, catalog: Catalog, *, partial: bool
 ) -> tuple[list[Finding], Keys, list[Event[Fact]]]:
     origin, keys = tree.leaves[0].body.origin, Keys()
     findings: list[Finding] = []
@@ -159,7 +160,8 @@ def _check_events(
         # A root that no proof gives cannot be checked here, and is left to the audit.
         root = tree.roots.get(body.seen.size, bytes.fromhex(body.seen.root))
         version, head = heads.get(body.stream, (0, None))
-        found = list(check_place(body, index, version, head, {body.seen.size: root}.get))
+        roots = {body.seen.size: root}
+        found = list(check_place(body, index, version, head, roots.get, partial=partial))
         found += check_refs(body, indexes.get)
         outcome = authenticate(leaf, index, origin, keys, catalog)
         if isinstance(outcome, Finding):

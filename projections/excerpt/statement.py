@@ -15,6 +15,7 @@ from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.aggregate import Event, Undecidable
+from ...ledger.rules.erasures import ERASURES, NOTICES
 from ...ledger.rules.excerpts import CANDID, ExcerptContents, ExcerptIssued, read_contents
 from ..common.subjects import ReportType, Subject
 from ..report.kinds import all_subjects
@@ -86,7 +87,8 @@ def _uncounted(
     certain: Counter[str] = Counter()
     with suppress(Undecidable):
         for row in _related_rows(kind, subject, before):
-            if row["shared_tasks"] and not _lost_text(f"{row['kind']}/{row['id']}", before):
+            stream = f"{row['kind']}/{row['id']}"
+            if row["shared_tasks"] is not None and not _lost_text(stream, before):
                 certain[row["status"]] += 1
     for status, count in sorted(certain.items()):
         stated = fact.related.get(status, 0)
@@ -95,12 +97,13 @@ def _uncounted(
 
 
 def _lost_text(stream: str, audited: Audited) -> bool:
-    """Say whether an erasable attachment of a stream's first event, which plans it, is gone."""
+    """Say whether the event that plans some work has text that was not erased then, and is gone."""
+    erased_before = audited.replay.stream(NOTICES).state(ERASURES)
     first = audited.replay.first(stream)
     index = audited.replay.index_of(first) if first else None
     for event in audited.events_at([] if index is None else [index]):
         for name in filter(is_erasable, event.attachments.values()):
-            if audited.replay.content(name) is None:
+            if name not in erased_before and audited.replay.content(name) is None:
                 return True
     return False
 

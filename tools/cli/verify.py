@@ -20,13 +20,14 @@ from ..operations.home import Home, read_seal
 from ..operations.ledgers import parse_fingerprint
 from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
+from .verify_excerpt import is_zip_or_folder, verify_excerpt
 
 # Worst first. None is a file that could not be read.
 _EXIT = {"failed": 1, None: 2, "inconclusive": 3, "passed": 0}
 
 
 def verify(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Receipts.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Receipts or excerpts.")],
     trust: TrustOption = None,
     since: SinceOption = None,
     policy: PolicyOption = None,
@@ -34,7 +35,7 @@ def verify(
     strict: StrictOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the signatures, roles, chains, references and proofs of receipts.
+    """Check the signatures, roles, chains, references and proofs of receipts, or audit excerpts.
 
     Example: evalledger verify helpdesk.receipt.json --trust FINGERPRINT
     """
@@ -45,8 +46,14 @@ def verify(
     results: list[dict[str, Any]] = []
     blocks: list[Block] = []
     for path in files:
-        blocks.append(Heading(f"Receipt {path}"))
+        is_excerpt = is_zip_or_folder(path)
+        blocks.append(Heading(f"Excerpt {path}" if is_excerpt else f"Receipt {path}"))
         try:
+            if is_excerpt:
+                excerpt = verify_excerpt(path, expected, anchor_trust, histories, strict=strict)
+                results.append(excerpt.data)
+                blocks += [*excerpt.about, *excerpt.outcome] if alone else excerpt.outcome
+                continue
             receipt = _read(path)
         except InputError as error:
             if alone:
@@ -84,7 +91,7 @@ def verify(
 
 
 def _read(path: Path) -> Receipt:
-    data = b"" if path.is_dir() else read_file(path, MAX_RECEIPT)
-    if path.is_dir() or data.startswith((b"PK", b"SQLite")):
+    data = read_file(path, MAX_RECEIPT)
+    if data.startswith(b"SQLite"):
         raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")
     return Receipt.parse(data, str(path))

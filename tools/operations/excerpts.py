@@ -18,7 +18,7 @@ from ...ledger.format.note import NoteError
 from ...ledger.format.seal import Seal
 from ...ledger.rules import checks
 from ...ledger.rules.aggregate import Context, Event, Fact
-from ...ledger.rules.erasures import ERASURES, NOTICES
+from ...ledger.rules.erasures import DONE, ERASURES, NOTICES
 from ...ledger.rules.excerpts import CONTENTS, ExcerptIssued
 from ...ledger.store.archive import (
     EXCERPT,
@@ -92,7 +92,7 @@ def export_excerpt(
     audited.sound()
     kind, subject = find_subject(audited, typed)
     require_unused(destination)
-    _require_known_notices(audited)
+    _require_settled_notices(audited)
     unvouched = _why_unvouched(audited, home)
     if unvouched is None:
         selection = ExcerptSelection(audited, subject, audited.count)
@@ -120,8 +120,11 @@ def export_excerpt(
     return WrittenExcerpt(selection, unvouched, sum(map(is_erasable, wanted)), len(named - wanted))
 
 
-def _require_known_notices(audited: Audited) -> None:
+def _require_settled_notices(audited: Audited) -> None:
+    """Refuse where a later audit might judge the excerpt by other facts than this export has."""
     for finding in audited.findings:
+        if finding.rule is DONE:
+            raise InputError("an erasure is unfinished; first run: evalledger erase --finish")
         if finding.rule is checks.KNOWN and finding.stream == NOTICES:
             raise InputError(
                 f"event {finding.index} is a notice that this version cannot read, and it may "

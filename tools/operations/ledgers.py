@@ -151,7 +151,7 @@ def auditing_excerpt(
     """
     with closing(Archive(path)) as source:
         if not source.is_excerpt:
-            raise InputError(f"{path} is a whole ledger's archive; read it with: evalledger audit")
+            raise InputError(f"{path} is no receipt or excerpt. For an archive: evalledger audit")
         yield with_anchors(audit_excerpt(source, CATALOG, trust), anchors or AnchorTrust())
 
 

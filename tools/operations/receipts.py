@@ -77,7 +77,7 @@ def make_receipt(
         for stream in (STREAM, *more_streams):
             chosen.add_stream(stream)
         notices = list(_notices(index, seal))
-        # An erasure may be the last of very many, and only explains why some text is not here.
+        # An erasure may be one of very many, and only explains why some text is not here.
         _add_notices(
             chosen, [e for e in notices if erasable or isinstance(e.fact, ResultRetracted)]
         )
@@ -92,7 +92,8 @@ def make_receipt(
             _require_extends(since, seal.origin, index, seal.size)
             proof = ConsistencyProof.make(index.node, since.size, seal)
             files[f"{since.size}.proof"] = bytes(proof)
-        receipt = Receipt(list(chosen.entries()), _attachments(chosen, source, wanted), files)
+        attachments = _attachments(chosen, source, wanted)
+        receipt = Receipt(list(chosen.entries()), attachments, files, chosen.skips_notices())
     data = bytes(receipt)
     if len(data) > MAX_RECEIPT:
         raise InputError("that receipt would pass 1 GiB; send an archive: evalledger export")
@@ -163,7 +164,8 @@ def _add_notices(chosen: Selection, notices: Sequence[Event[Fact]]) -> None:
         ]
         if not touching:
             return
-        chosen.add_event(touching[-1])
+        for position in touching:
+            chosen.add_event(position)
 
 
 def _attachments(

@@ -24,7 +24,7 @@ async function verifyReceipt(receipt, expected) {
   const findings = [];
   const tree = await checkTree(receipt.entries, findings);
   if (findings.length) return { verdict: "failed", findings };
-  const { grants, events } = await checkEvents(tree, findings);
+  const { grants, events } = await checkEvents(tree, receipt.skipsNotices, findings);
   const [first] = tree.events;
   for (const seal of tree.seals.values()) {
     if (!(await isSealed(seal, first.origin, grants))) {
@@ -82,12 +82,14 @@ async function checkTree(entries, findings) {
   return tree;
 }
 
-async function checkEvents(tree, findings) {
+async function checkEvents(tree, skipsNotices, findings) {
   const [grants, heads, ids, events] = [new Map(), new Map(), new Set(), []];
   for (const event of tree.events) {
     const broken = (rule, message) => findings.push(finding(rule, message, event.index));
     const head = heads.get(event.stream) ?? { version: 0n, id: null };
-    if (event.version !== head.version + 1n || event.prev !== head.id) {
+    const continues = event.version === head.version + 1n && event.prev === head.id;
+    const skips = event.version > head.version + 1n && event.prev !== null && event.prev !== head.id;
+    if (!continues && !(skipsNotices && event.stream === "notices" && skips)) {
       broken("event.chain", "it does not continue its stream");
     }
     const { size, root } = Object.fromEntries(event.seen);

@@ -45,7 +45,7 @@ function readReceipt(bytes) {
   const marked = hex(bytes.subarray(0, 3)) === "efbbbf";
   const optionalFiles = (value) => value === undefined || mapOf(isString)(value);
   const fields = {
-    format: (value) => value === "evalledger.receipt/1",
+    format: (value) => value === "evalledger.receipt/1" || value === "evalledger.receipt/1.1",
     entries: (value) => listOf(exactly({ leaf: isString, proof: isString }))(value) && value.length > 0,
     attachments: optionalFiles,
     anchors: optionalFiles,
@@ -56,6 +56,7 @@ function readReceipt(bytes) {
     entries: file.entries.map((entry) => Object.fromEntries(entry)),
     attachments: decoded(file.attachments),
     anchors: decoded(file.anchors),
+    skipsNotices: file.format === "evalledger.receipt/1.1",
   };
 }
 
