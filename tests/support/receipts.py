@@ -182,6 +182,16 @@ def retraction(maker):
     event.data = {"stream": "run/x", "tasks": [], "reason": "leaked answers"}
 
 
+def skipping(index, version):
+    """A receipt with two notices, from which one event is left out."""
+
+    def build(maker):
+        retraction(maker)
+        return maker.receipt(without=[index]) | {"format": f"evalledger.receipt/{version}"}
+
+    return build
+
+
 def with_file(content):
     return lambda m: m.receipt() | {"attachments": {m.text.name: b64(content(m.text.stored))}}
 
@@ -216,6 +226,9 @@ CASES = {
     "suspect later": passes(lambda m: m.add("keys", revocation(m.second.id, 5))),
     "suspect granter": passes(suspect_granter, "keys.suspect"),
     "retracted": passes(retraction, "retraction.in_receipt"),
+    "skips a notice": passes(skipping(4, "1.1"), "retraction.in_receipt"),
+    "skips a notice in the first format": fails(skipping(4, "1"), "event.chain"),
+    "skips a key event": fails(skipping(1, "1.1"), "event.chain"),
     "unknown type": Case(overridden(type="thing.happened"), "inconclusive", {"event.unknown"}),
     "unknown schema": Case(overridden(schema=99), "inconclusive", {"event.unknown"}),
     "unknown role": Case(

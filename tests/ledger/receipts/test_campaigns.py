@@ -52,7 +52,8 @@ def test_a_retraction_does_not_disclose_the_results_of_another_cell(studied):
     for cell in (first, second):
         studied.ok("retract", cell, "--reason", "flaky")
     events = verified(studied, second)["events"]
-    assert [each["type"] for each in events if each["stream"] == first] == ["cell.started"]
+    assert [each["type"] for each in events if each["stream"] == first] == []
+    assert [each["data"]["stream"] for each in events if each["stream"] == "notices"] == [second]
 
 
 def test_the_audit_names_the_campaign_that_a_suspect_key_touched(studied):

@@ -26,12 +26,12 @@ def shown(space, reference, *options):
     return [each["index"] for each in space.ok("verify", "r.json")["events"]]
 
 
-def test_it_holds_the_chain_the_keys_and_nothing_later(space):
+def test_it_holds_the_keys_and_no_other_notice(space):
     with space.writing() as writer:
         events = [writer.append(notice()) for _ in range(3)]
     space.ok("key", "revoke", "runner", "--reason", "lost")
     for reference in (4, events[1].id, events[1].id[:10].upper()):
-        assert shown(space, reference) == [0, 1, 2, 3, 4, 6]
+        assert shown(space, reference) == [0, 1, 2, 4, 6]
     assert shown(space, 0) == shown(space, "keys") == [0, 1, 2, 6]
     assert shown(space, "notices") == list(range(7))
 

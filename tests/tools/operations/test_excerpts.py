@@ -214,9 +214,9 @@ def test_a_ledger_of_any_size_costs_nothing_to_withhold(excerpt, stranger, expor
 
 def test_a_kept_seal_is_tied_only_if_the_export_knew_of_it(owner, stranger):
     forger = Forger(owner)
+    counts = [json.loads(line).get("withheld", 1) for line in lines_of(owner.folder / "public")]
+    size = 1 + next(number for number, count in enumerate(counts) if count > 1)
     with owner.auditing() as audited:
-        erasures = [e.index for e in audited.events("notices") if "erased" in e.fact.TYPE]
-        size = next(index for index in erasures[1:] if index % 2 and index - 1 in erasures)
         roots = {"kept": audited.replay.root(size), "other": bytes(32)}
     for name, root in roots.items():
         seal = Seal.sign(forger.origin, size, root, forger.signers[forger.log_key])
