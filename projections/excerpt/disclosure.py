@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...domain.campaign.plan import read_plan
+from ...domain.campaign.plan import read_any_plan
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.format.leaf import Leaf
@@ -82,5 +82,5 @@ def _other_plans(selection: ExcerptSelection, audited: Audited) -> set[str]:
     found: set[str] = set()
     for event in audited.events_at(passes):
         with suppress(InputError, Undecidable):
-            found.add(read_plan(audited.context, event.attachments.get("plan")).campaign_id)
+            found.add(read_any_plan(audited.context, event.attachments.get("plan")).campaign_id)
     return found

@@ -15,7 +15,7 @@ from evalledger.tools.cli.failure import report_failure
 from evalledger.tools.cli.options import JsonOption
 from evalledger.tools.cli.output import finish
 
-from . import intervals, reading, writing
+from . import concurrency, intervals, reading, writing
 from .campaign import TASKS
 from .lines import Line
 from .setting import Setting
@@ -30,6 +30,7 @@ _PARTS = {
     "scale": reading.scale,
     "help": reading.start_up,
     "interval": intervals.many_groups,
+    "concurrency": concurrency.concurrent_cells,
 }
 Part = StrEnum("Part", list(_PARTS))
 

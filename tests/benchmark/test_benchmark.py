@@ -27,7 +27,7 @@ def bench(folder, *arguments):
 
 def test_the_benchmark_measures_every_line_and_refuses_a_damaged_ledger(tmp_path):
     code, data = bench(tmp_path)
-    assert (code, len(data["lines"])) == (0, 15)
+    assert (code, len(data["lines"])) == (0, 16)
     for line in data["lines"]:
         assert line["ratio"] > 0, line
     edit_body(tmp_path / "30/ledger.db", 12, lambda body: body.update(version=9))
