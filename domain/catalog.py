@@ -13,6 +13,7 @@ from .campaign.gate_rules import ANSWERS, REQUESTS
 from .campaign.import_rules import IMPORTS
 from .campaign.preflight_rules import PREFLIGHTS
 from .campaign.schemas import SCHEMAS
+from .campaign.undeclared_files import UNDECLARED_FILES
 from .exploration.aggregate import EXPLORATION, STEP
 from .notices.retractions import RETRACTIONS
 from .run.aggregate import RUN
@@ -32,6 +33,7 @@ CATALOG = Catalog(
         CELLS,
         IMPORTS,
         SCHEMAS,
+        UNDECLARED_FILES,
         RETRACTIONS,
         ANCHORS,
         EXCERPTS,

@@ -17,6 +17,7 @@ from ...domain.campaign.gate_events import scope_of
 from ...domain.campaign.import_events import import_stream
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight_events import stream_of
+from ...domain.campaign.undeclared_files import files_stream
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
@@ -57,6 +58,7 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
     if plan.imported:
         yield import_stream(id_in(stream))
     else:
+        yield files_stream(id_in(stream))
         yield from (stream_of(plan.preflight_id), *gates, *(f"{gate}/" for gate in gates))
 
 

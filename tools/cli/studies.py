@@ -19,6 +19,7 @@ from ...domain.campaign.plan import Conditions
 from ...ledger.errors import InputError
 from ...ledger.write.writer import Writer
 from ..runners.campaign.study import AnyStudy
+from ..usercode.reads import stop_noticing
 
 CampaignArgument = Annotated[
     Path | None, typer.Argument(metavar="FILE", help="By default, campaign.toml.")
@@ -109,7 +110,8 @@ def loaded_study(
     named: StudyOptions | Path | None, writer: Writer | None = None
 ) -> Generator[AnyStudy]:
     """Load a study. Meanwhile, whatever its code prints goes to standard error."""
-    with prints_to_stderr():
+    with prints_to_stderr(), ExitStack() as stack:
+        stack.callback(stop_noticing)
         study = (named if isinstance(named, StudyOptions) else StudyOptions(named)).load(writer)
         with closing(study.runtime):
             yield study

@@ -1,7 +1,7 @@
 """Noticing when a file that a plan was made from changes during a run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -15,12 +15,14 @@ class FileChangeGuard:
     """The files that a plan was made from. A run stops if one changes."""
 
     def __init__(self, paths: Sequence[Path] = ()) -> None:
-        self._seen = {path: (_stamp(path), _digest(path)) for path in paths}
+        self._seen = {path: (stamp_of(path), _digest(path)) for path in paths}
+        self.further_check: Callable[[], None] | None = None
+        """Called with each check, for the files that are noticed only as they are read."""
 
     def add(self, path: Path) -> str | None:
         """Watch a file, or a folder's list of names. Return its digest, if it can be read."""
         if path not in self._seen:
-            self._seen[path] = (_stamp(path), _digest(path))
+            self._seen[path] = (stamp_of(path), _digest(path))
         return self._seen[path][1]
 
     def add_tree(self, root: Path) -> dict[str, Path]:
@@ -53,7 +55,7 @@ class FileChangeGuard:
         """Return the paths whose content differs now."""
         changed: list[Path] = []
         for path, (stamp, digest) in list(self._seen.items()):
-            if (now := _stamp(path)) != stamp:
+            if (now := stamp_of(path)) != stamp:
                 if _digest(path) == digest:
                     self._seen[path] = (now, digest)
                 else:
@@ -68,9 +70,12 @@ class FileChangeGuard:
                 f"{changed[0].name} changed during the run, so the run was stopped. "
                 "Put it back, or run the same command again to see what that means"
             )
+        if self.further_check is not None:
+            self.further_check()
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Return numbers that change whenever a file does. Empty if it is not there."""
     try:
         status = path.stat()
     except OSError:

@@ -16,6 +16,7 @@ from ...domain.common.canonical import canonical
 from ...domain.common.redaction import redact
 from ...ledger.errors import EvalledgerError, InputError
 from ...ledger.format import strictjson
+from .reads import notice_reads
 from .retry_after import asked_wait
 from .sources import module_sources, source_files
 
@@ -79,6 +80,7 @@ class UserClass(Generic[_Base]):
 
     def __call__(self) -> _Base:
         """Import the class, check its methods and make an instance, or raise InputError."""
+        notice_reads(self.folder)
         found = self._find_class()
         self._check_methods(found)
         place = f"{self.section}.parameters"

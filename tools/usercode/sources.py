@@ -88,10 +88,13 @@ def bind_sources(files: Mapping[str, Path], watch: FileChangeGuard) -> dict[str,
     for path in files.values():
         watch.add(path)
     # A file's name need not be valid text.
-    return {n.encode(errors="backslashreplace").decode(): _digest(p) for n, p in files.items()}
+    return {
+        n.encode(errors="backslashreplace").decode(): source_digest(p) for n, p in files.items()
+    }
 
 
-def _digest(path: Path) -> str:
+def source_digest(path: Path) -> str:
+    """Return a file's digest, whatever its line ends, or raise InputError."""
     try:
         with path.open("rb") as file:
             if b"\x00" in file.read(8192) or path.stat().st_size > 32 << 20:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ....domain.campaign.gate_events import GateRequested, Probe, scope_of
 from ....domain.campaign.plan import CampaignPlan
+from ....domain.campaign.undeclared_files import FilesProbed
 from ....domain.formats.agentinputlab.compact import CheckpointIdentity
 from ....domain.formats.agentinputlab.plan import PlannedCell
 from ....ledger.errors import InputError, RefusedError
@@ -12,6 +13,7 @@ from .preflight import prepare
 from .runtime import ArenaFailure, CampaignRuntime
 from .steps import Steps
 from .study import AnyStudy, Study
+from .undeclared import guarding_undeclared_files
 
 
 def request_gates(writer: Writer, study: AnyStudy, probes: int = 1) -> list[str]:
@@ -31,21 +33,22 @@ def request_gates(writer: Writer, study: AnyStudy, probes: int = 1) -> list[str]
         raise InputError(f"no target of this study is gated; run it, or set {section}.gated = true")
     operator = writer.signer("operator")
     streams: list[str] = []
-    for target in plan.gated:
-        found: list[Probe] = []
-        failure = None
-        try:
-            # Where systems are compared, nothing runs before it is approved.
-            if isinstance(study, Study) and isinstance(plan, CampaignPlan):
-                for cell in _sample(plan, target, probes):
-                    found.append(_probe(study.runtime, plan, cell))
-        except ArenaFailure as error:
-            failure = error.message
-        fact = plan.fact_class(GateRequested)(
-            study_id=plan.study_id, target=target, probes=found, failure=failure
-        )
-        streams.append(f"gate/{scope_of(plan, target)}")
-        writer.append(EventDraft(streams[-1], fact, {}, {"plan": plan.attachment}, operator))
+    with guarding_undeclared_files(writer, plan.campaign_id, study.watch, operator, FilesProbed):
+        for target in plan.gated:
+            found: list[Probe] = []
+            failure = None
+            try:
+                # Where systems are compared, nothing runs before it is approved.
+                if isinstance(study, Study) and isinstance(plan, CampaignPlan):
+                    for cell in _sample(plan, target, probes):
+                        found.append(_probe(study.runtime, plan, cell))
+            except ArenaFailure as error:
+                failure = error.message
+            fact = plan.fact_class(GateRequested)(
+                study_id=plan.study_id, target=target, probes=found, failure=failure
+            )
+            streams.append(f"gate/{scope_of(plan, target)}")
+            writer.append(EventDraft(streams[-1], fact, {}, {"plan": plan.attachment}, operator))
     return streams
 
 

@@ -35,6 +35,7 @@ from .runtime import CellRuntime
 from .scheduler import CellScheduler, Progress, RunTally
 from .spend import Spend
 from .study import AnyStudy, Study
+from .undeclared import guarding_undeclared_files
 
 
 @dataclass(frozen=True)
@@ -94,21 +95,21 @@ def run_campaign(
     if warn is not None:
         for warning in criteria_warnings(plan):
             warn(warning)
-    registration = _register(writer, study, plan, preflight.event.id, prepared.digests)
-    anchored = anchor_plan(writer, anchors, registration.index)
-    refs: dict[str, Sequence[str]] = {
-        "registration": [registration.id],
-        "preflight": [preflight.event.id],
-    }
-    if anchored.ids:
-        refs["anchor"] = list(anchored.ids)
-    run_context = RunContext(
-        writer, plan, runner_key(writer, plan), claim, study.watch, refs, spend or Spend()
-    )
-    cells = part or plan.cells
-    if runtimes and study.runtime not in runtimes:
-        study.runtime.close()  # It has served preflight, and may hold what the others need.
-    tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
+    signer = runner_key(writer, plan)
+    with guarding_undeclared_files(writer, plan.campaign_id, study.watch, signer):
+        registration = _register(writer, study, plan, preflight.event.id, prepared.digests)
+        anchored = anchor_plan(writer, anchors, registration.index)
+        refs: dict[str, Sequence[str]] = {
+            "registration": [registration.id],
+            "preflight": [preflight.event.id],
+        }
+        if anchored.ids:
+            refs["anchor"] = list(anchored.ids)
+        run_context = RunContext(writer, plan, signer, claim, study.watch, refs, spend or Spend())
+        cells = part or plan.cells
+        if runtimes and study.runtime not in runtimes:
+            study.runtime.close()  # It has served preflight, and may hold what the others need.
+        tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
         return replace(_result_of(context, plan, cells, tally, claim), anchors=anchored)

@@ -20,6 +20,7 @@ from importlib.metadata import version
 from typing import Any
 
 from .....ledger.errors import InputError
+from ....usercode.reads import receiving_notices
 from ..runtime import BEGIN_AN_ATTEMPT, ArenaFailure, CellRuntime, Json, RuntimeLost
 from ..study import AnyStudy
 from . import cluster_worker
@@ -150,7 +151,9 @@ class _Cluster:
             raise
 
     def result(self, task: Any, worker: str, stop: threading.Event) -> Any:
-        answer: Json = self._await(lambda: task, stop, worker)
+        with receiving_notices() as notices:
+            answer: Json = self._await(lambda: task, stop, worker)
+            notices += answer.get("files", ())
         if "gone" in answer:
             raise _WorkerGone(answer["gone"])
         if "unfit" in answer:

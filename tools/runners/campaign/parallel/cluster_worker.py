@@ -40,7 +40,7 @@ class DaskWorkerRuntime:
         if method in BEGIN_AN_ATTEMPT and (cause := _differing(self._watch, self._files)):
             return {"unfit": cause}
         try:
-            return {"result": self.worker.call(method, *pickle.loads(arguments))}
+            return self.worker.ask(method, *pickle.loads(arguments))
         except ArenaFailure as failure:
             return {"failure": [failure.message, failure.category, failure.detail]}
 

@@ -21,6 +21,7 @@ from .....domain.campaign.trial_cells import PlannedTrial
 from .....domain.formats.agentinputlab.plan import PlannedCell
 from ....usercode.lines import NoAnswer, lines_to_parent
 from ....usercode.process import SECONDS_TO_CLOSE, LineChild, how_it_ended, require_process_groups
+from ....usercode.reads import notices_to_send, receiving_notices
 from ..runtime import ArenaFailure, CellRuntime, Json, PairOutput, UnitReport, users_code
 
 MOST_JOBS = 128
@@ -82,6 +83,15 @@ class Worker(Forwarding):
                 child.end(patience=SECONDS_TO_CLOSE)
 
     def call(self, method: str, *arguments: object) -> Any:
+        with receiving_notices() as notices:
+            answer = self.ask(method, *arguments)
+            notices += answer["files"]
+        if "failure" in answer:
+            raise ArenaFailure(*answer["failure"])
+        return answer["result"]
+
+    def ask(self, method: str, *arguments: object) -> Json:
+        """Return the worker's answer: its ``result`` or ``failure``, and the ``files`` it used."""
         with self._lock:
             if self._closed.is_set():
                 raise ArenaFailure("the run was interrupted", "interrupted")
@@ -97,9 +107,7 @@ class Worker(Forwarding):
                 child.end()
                 raise
             self._child = child
-        if "failure" in answer:
-            raise ArenaFailure(*answer["failure"])
-        return answer["result"]
+        return answer
 
     def _started(self) -> LineChild:
         try:
@@ -153,8 +161,8 @@ def serve() -> None:
                 with users_code("the worker"):
                     runtime = runtime or stack.enter_context(closing(pickle.loads(factory)()))
                     result = getattr(runtime, method)(*arguments)
-                    answer = json.dumps({"result": result}, default=asdict)
+                    answer = {"result": json.loads(json.dumps(result, default=asdict))}
             except ArenaFailure as failure:
                 failed = [failure.message, failure.category, failure.detail]
-                answer = json.dumps({"failure": failed})
-            lines.send(answer.encode())
+                answer = {"failure": failed}
+            lines.send(json.dumps({**answer, "files": notices_to_send()}).encode())
