@@ -45,11 +45,11 @@ class FiredRules:
     def _watch(self):
         make_finding = Rule.broken
 
-        def broken(rule, message):
+        def broken(rule, message, count=1):
             # A finding that a test makes for itself shows nothing about the product.
             if sys._getframe(1).f_globals.get("__name__", "").startswith("evalledger."):
                 self.fired.add(rule.id)
-            return make_finding(rule, message)
+            return make_finding(rule, message, count)
 
         patch = pytest.MonkeyPatch()
         patch.setattr(Rule, "broken", broken)
