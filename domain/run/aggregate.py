@@ -21,6 +21,7 @@ from .events import (
     RunOpened,
     RunPlanned,
     RunRetried,
+    RunTagged,
     RunTranscribed,
 )
 from .metrics import measure
@@ -39,6 +40,7 @@ PLAN = RULES.add("run.plan", "A part lists each of its planned tasks once, or li
 PLANNED = RULES.add("run.within_plan", "Each record is of a trial that the plan calls for.")
 ONCE = RULES.add("run.once", "A trial has one record, and is not tried again after it.")
 TRANSCRIPT = RULES.add("run.transcript", "A transcript is erasable, and belongs to a record.")
+TAG = RULES.add("run.tag", "A tag belongs to a recorded task, and is given once.")
 FIGURE = RULES.add("run.figure", "A figure, its counts and its status follow from the records.")
 COUNT = RULES.add("run.count", "A run closes with the number of its records and of its figures.")
 GAP = RULES.add(
@@ -62,6 +64,7 @@ _STAGES: dict[str, int] = {
     ResultsRecorded.TYPE: _RECORDING,
     RunRetried.TYPE: _RECORDING,
     RunTranscribed.TYPE: _RECORDING,
+    RunTagged.TYPE: _RECORDING,
     RunMeasured.TYPE: _MEASURING,
     RunClosed.TYPE: _CLOSED,
 }
@@ -162,6 +165,10 @@ def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
         yield from _admit_trials(fact.tasks, fact.trials, part)
     elif isinstance(fact, RunRetried):
         yield from _admit_trials([fact.task], [fact.trial], part)
+    elif isinstance(fact, RunTagged):
+        given = part.tags.get(fact.name, {})
+        if wrong := [task for task in fact.tags if task in given or task not in part.tried]:
+            yield TAG.broken(f"tagged already, or without a record: {abbreviate_list(wrong)}")
     elif isinstance(fact, RunTranscribed):
         names = {str(position) for position in range(len(fact.tasks))}
         if len(fact.trials) != len(names) or not all(map(part.holds, fact.tasks, fact.trials)):

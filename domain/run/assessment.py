@@ -167,7 +167,7 @@ def _of_figure(
 def _is_a_count(formula: Formula, parts: Sequence[Part]) -> bool:
     """Whether a figure is the share of some things that each passed or failed."""
     values = (value for index in formula.parts for _, value in task_values(formula, parts[index]))
-    is_mean = formula.statistic == "mean" and len(formula.pools) == 1
+    is_mean = formula.statistic == "mean" and len(formula.pools) == 1 and not formula.method
     return is_mean and all(value in (0, 1) for value in values)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ...ledger.rules.aggregate import Fact
-from .events import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried
+from .events import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried, RunTagged
 from .part import Part
 from .values import Measure
 
@@ -34,6 +34,8 @@ class Contents:
             self.parts[fact.part].listed.update(dict.fromkeys(fact.tasks))
         elif isinstance(fact, ResultsRecorded) and fact.part < len(self.parts):
             _add(self.parts[fact.part], fact)
+        elif isinstance(fact, RunTagged) and fact.part < len(self.parts):
+            self.parts[fact.part].tags.setdefault(fact.name, {}).update(fact.tags)
         elif isinstance(fact, RunRetried):
             self.retried.append(fact)
         elif isinstance(fact, RunMeasured):

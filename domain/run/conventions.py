@@ -29,7 +29,7 @@ class Convention:
 def conventions(measure: Measure, parts: Sequence[Part]) -> list[Convention]:
     """Return the other ways to take a mean; none for other statistics."""
     figure, formula = measure.figure, measure.figure.formula
-    if figure.unknown is not None or formula.statistic != "mean":
+    if figure.unknown is not None or formula.statistic != "mean" or formula.method:
         return []
     found = _conventions(measure, [parts[index] for index in formula.parts])
     return [each for each in found if each.count and math.isfinite(each.total)]

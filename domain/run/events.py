@@ -3,7 +3,7 @@
     run.opened        once
     run.planned       the parts, numbered from 0 in order
     run.listed        the ids of a part's tasks, where they are known
-    results.recorded  scores, with run.retried and run.transcribed among them
+    results.recorded  scores, with run.retried, run.transcribed and run.tagged among them
     run.measured      figures
     run.closed        once
 
@@ -132,6 +132,21 @@ class RunTranscribed(Fact):
         return f"{len(self.tasks):,} transcripts"
 
 
+class RunTagged(Fact):
+    """One tag, such as a subject, of some recorded tasks."""
+
+    TYPE = "run.tagged"
+    ROLE = "runner"
+
+    part: Count
+    name: Name
+    tags: dict[Name, Name]
+    """The tag's value, by task."""
+
+    def summary(self) -> str:
+        return f"the {self.name} of {len(self.tags):,} tasks"
+
+
 class RunMeasured(Fact):
     """Figures, each with what the records give for it."""
 
@@ -140,8 +155,20 @@ class RunMeasured(Fact):
 
     measures: list[Measure]
 
+    @model_validator(mode="after")
+    def _methods_need_schema_2(self) -> Self:
+        if self.SCHEMA == 1 and any(each.figure.formula.method for each in self.measures):
+            raise ValueError("a formula with a method needs schema 2")
+        return self
+
     def summary(self) -> str:
         return f"{len(self.measures):,} figures"
+
+
+class RunMeasuredWithMethods(RunMeasured):
+    """Figures whose formulas may have a method."""
+
+    SCHEMA = 2
 
 
 class RunClosed(Fact):
@@ -169,6 +196,8 @@ RunFact = (
     | ResultsRecorded
     | RunRetried
     | RunTranscribed
+    | RunTagged
     | RunMeasured
+    | RunMeasuredWithMethods
     | RunClosed
 )

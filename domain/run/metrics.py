@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
+from .methods import apply_method, narrowed
 from .part import Part
 from .reducers import reducer, statistic, total
 from .values import Figure, FigureOutcome, Formula, Measure, Status, stored
@@ -12,7 +13,7 @@ from .values import Figure, FigureOutcome, Formula, Measure, Status, stored
 def measure(figure: Figure, parts: Sequence[Part]) -> FigureOutcome:
     """Recompute a figure, count its records, and set it against what was stated."""
     formula = figure.formula
-    chosen = [parts[index] for index in formula.parts]
+    chosen = [narrowed(formula, parts[index]) for index in formula.parts]
     value, n = compute(formula, parts)
     if figure.unknown is not None:
         value = None
@@ -21,7 +22,7 @@ def measure(figure: Figure, parts: Sequence[Part]) -> FigureOutcome:
     planned = None if None in plans else sum(plan or 0 for plan in plans)
     return FigureOutcome(
         recomputed=stored(value),
-        status=_status(figure, value, present),
+        status=_status(figure, value, sum(len(parts[index]) for index in formula.parts)),
         n=n,
         planned=planned,
         present=present,
@@ -51,6 +52,11 @@ def means(parts: Sequence[Part]) -> list[Figure]:
 
 def compute(formula: Formula, parts: Sequence[Part]) -> tuple[float | None, int]:
     """Return a formula's value, if it has one, and the number of values behind it."""
+    if formula.method is not None:
+        part = narrowed(formula, parts[formula.parts[0]])
+        values = list(task_values(formula, part))
+        value = apply_method(formula.method, formula.statistic, part, values)
+        return (None if math.isnan(value) else value), len(values)
     results = [_pooled(formula, [parts[index] for index in pool]) for pool in formula.pools]
     value = statistic("mean", [value for value, _ in results])
     count = sum(n for _, n in results)

@@ -25,6 +25,8 @@ class Part:
         """Digests of what was asked."""
         self.graders: dict[int, str] = {}
         """How a row was graded, where that varies within a run."""
+        self.tags: dict[str, dict[str, str]] = {}
+        """By name, the tag of each task that has one."""
         self.tried: dict[str, tuple[str, ...] | set[str]] = {}
         """The trials of each task that has a row. Tasks with the same few share one tuple."""
         self._shared: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -88,6 +90,7 @@ class Part:
         gone = set(filter(dropped, self.listed | self.tried))
         planned = self.plan.tasks and max(0, self.plan.tasks - len(gone))
         rest = Part(self.plan.model_copy(update={"tasks": planned}))
+        rest.tags = self.tags
         rest.listed = {task: None for task in self.listed if task not in gone}
         for row, (task, trial) in enumerate(zip(self.tasks, self.trials, strict=True)):
             if task not in gone:

@@ -46,6 +46,18 @@ class PartPlan(Frozen):
     """Other numbers of tasks that the source gives, by which someone may have divided."""
 
 
+class Method(Frozen):
+    """How a figure of one part departs from a plain statistic. It needs schema 2."""
+
+    kind: Literal[
+        "group", "macro", "clustered", "perplexity", "weighted_perplexity", "bits_per_byte"
+    ]
+    key: Name = ""
+    """The tag that groups the tasks, or the score that holds the length of each."""
+    group: Name = ""
+    """For the kind ``group``, the value of that tag."""
+
+
 class Formula(Frozen):
     """Reduce each task's trials, apply the statistic to each pool of parts, and average pools."""
 
@@ -55,11 +67,14 @@ class Formula(Frozen):
     statistic: Statistic = "mean"
     zeros: Literal["none", "trials", "planned"] = "none"
     """What counts as 0 without a score: nothing, a recorded task's trials, or all the plan."""
+    method: Method | None = Field(default=None, exclude_if=lambda method: method is None)
 
     @model_validator(mode="after")
     def _is_defined(self) -> Self:
         if self.zeros != "none" and not (self.statistic == "mean" and COUNTING.match(self.reducer)):
             raise ValueError("zeros can be added only to a mean of means or of pass rates")
+        if self.method is not None and (len(self.parts) > 1 or self.zeros != "none"):
+            raise ValueError("a method applies to the scored records of one part")
         if len(set(self.parts)) != len(self.parts):
             raise ValueError("a part is named twice")
         return self

@@ -80,7 +80,12 @@ def records(parts: Sequence[Part], events: RunEvents) -> Iterator[dict[str, obje
 def _task_mean(measure: Measure, parts: Sequence[Part]) -> dict[str, Any] | None:
     """Estimate a figure, if it is a mean over the tasks of one part with values from 0 to 1."""
     formula, value = measure.figure.formula, measure.outcome.recomputed
-    if formula.statistic != "mean" or formula.reducer == "each" or len(formula.parts) > 1:
+    if (
+        formula.method
+        or formula.statistic != "mean"
+        or formula.reducer == "each"
+        or len(formula.parts) > 1
+    ):
         return None
     part = parts[formula.parts[0]]
     values = [value for _, value in task_values(formula, part)]

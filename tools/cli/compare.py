@@ -1,14 +1,14 @@
 """``evalledger compare``."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...domain.run.aggregate import PREFIX, RUN
-from ...domain.run.assessment import abbreviate_list
+from ...domain.run.assessment import abbreviate_list, assess, remarked
 from ...domain.run.part import Part
 from ...domain.run.values import Figure
 from ...ledger.audit.audited import Audited
@@ -24,11 +24,16 @@ from ..importers import Options
 from ..importers.examine import examine
 from ..importers.scores.checked import CheckedRun
 from ..importers.scores.claims import choose, labelled, selector
+from ..importers.scores.listing import UNKNOWN_IDS
 from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, StrictOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 from .results import (
+    MatchOption,
+    PassMark,
+    RepeatsOption,
+    RowsOption,
     ScoreColumn,
     SystemColumn,
     TaskColumn,
@@ -47,6 +52,17 @@ class _Result:
     conditions: Mapping[str, str]
     content: str | None
     retracted: Retracted
+    findings: Sequence[Finding]
+    """What ``check`` finds in it."""
+
+    def warnings(self) -> list[Finding]:
+        """Return the warnings of ``check``. A mismatch is only a warning here."""
+        found = (replace(each, message=f"{self.name}: {each.message}") for each in self.findings)
+        return [
+            remarked("header", each.message) if each.fails else each
+            for each in found
+            if each.severity != "note"
+        ]
 
     def scores(self, metric: str | None, labels: str | None) -> list[Figure]:
         """Return one figure for each set of scores that fits what the user named."""
@@ -57,7 +73,8 @@ class _Result:
             found = labelled(self.figures, labels or "")
         distinct: dict[str, Figure] = {}
         for figure in found:
-            if figure.unknown is None and figure.formula.statistic == "mean":
+            is_a_mean = figure.formula.statistic == "mean" and figure.formula.method is None
+            if figure.unknown is None and is_a_mean:
                 distinct.setdefault(f"{figure.formula.pools} {figure.formula.score}", figure)
         return list(distinct.values())
 
@@ -101,6 +118,10 @@ def compare(
     trial_column: TrialColumn = None,
     system_column: SystemColumn = None,
     where: WhereOption = None,
+    match: MatchOption = None,
+    pass_mark: PassMark = None,
+    repeats: RepeatsOption = None,
+    rows: RowsOption = None,
     trust: TrustOption = None,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
@@ -112,7 +133,19 @@ def compare(
     """
     if common and missing_as_zero:
         raise InputError("--common and --missing-as-zero exclude each other; choose one")
-    options = options_of(None, tasks, task_column, score_column, trial_column, system_column, where)
+    options = options_of(
+        None,
+        tasks,
+        task_column,
+        score_column,
+        trial_column,
+        system_column,
+        where,
+        match=match,
+        pass_mark=pass_mark,
+        repeats=repeats,
+        rows=rows,
+    )
     names = list(dict.fromkeys([first, second or first]))
     results, audit_findings = _load(names, options, ledger, trust)
     left, right = results[0].scores(metric, a), results[-1].scores(metric, b)
@@ -134,11 +167,18 @@ def compare(
     compared = comparison.compare(
         results[0].side(left, "--a"), results[-1].side(right, "--b"), policy
     )
-    findings = [*compared.findings, *audit_findings]
-    verdict = verdict_of(findings, strict=strict)
+    warnings = [each for result in results for each in result.warnings()]
+    findings = [*compared.findings, *warnings, *audit_findings]
+    # The comparison has its own rule for absent scores, so these count only with --strict.
+    verdict = verdict_of(
+        findings if strict else [*compared.findings, *audit_findings], strict=strict
+    )
     data = {"verdict": verdict, **compared.data, "findings": [each.as_json() for each in findings]}
     finish(
-        data, [*compared.blocks, *finding_lines(audit_findings)], as_json=as_json, verdict=verdict
+        data,
+        [*compared.blocks, *finding_lines([*warnings, *audit_findings])],
+        as_json=as_json,
+        verdict=verdict,
     )
 
 
@@ -151,7 +191,7 @@ def _load(
         return [_from_file(name, options) for name in names], []
     if "://" not in (location := locate(ledger)) and not Path(location).expanduser().exists():
         raise InputError(f"{ids[0]}: no such file, and no ledger at {location} to look it up in")
-    if len(ids) == len(names) and any(vars(options).values()):
+    if len(ids) == len(names) and options != options_of(None, None, None, None, None, None, None):
         raise InputError("--tasks, --where and the columns apply to files; give them to `import`")
     with audited_ledger(ledger, trust) as audited:
         results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
@@ -164,8 +204,15 @@ def _from_file(name: str, options: Options) -> _Result:
     if not isinstance(checked, CheckedRun):
         raise InputError(f"{name}: is a {checked.format}; name one file of scores")
     draft = checked.draft
+    _require_ids(name, draft.settings)
     return _Result(
-        name, draft.parts, draft.figures, draft.conditions, checked.file.content, Retracted(())
+        name,
+        draft.parts,
+        draft.figures,
+        draft.conditions,
+        checked.file.content,
+        Retracted(()),
+        checked.findings,
     )
 
 
@@ -179,4 +226,13 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     figures = [each.figure for each in contents.measures]
     content = run.closed.file.content if run.closed and run.closed.file else None
     retracted = Retracted.of(audited, *subject.streams)
-    return _Result(subject.id, contents.parts, figures, run.opened.conditions, content, retracted)
+    _require_ids(subject.id, run.opened.settings)
+    ending, remarks = (run.closed.ending, run.closed.remarks) if run.closed else ("killed", [])
+    findings = assess(contents.parts, contents.measures, ending, remarks).findings
+    conditions = run.opened.conditions
+    return _Result(subject.id, contents.parts, figures, conditions, content, retracted, findings)
+
+
+def _require_ids(name: str, settings: Mapping[str, str]) -> None:
+    if settings.get("task ids") == UNKNOWN_IDS:
+        raise InputError(f"{name}: names only the tasks that failed, so its tasks cannot be paired")

@@ -1,9 +1,10 @@
 """``evalledger check`` and ``import``."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -40,6 +41,27 @@ SystemColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Its mode
 WhereOption = Annotated[
     list[str] | None, typer.Option("--where", metavar="COLUMN=VALUE", help="Keep only such rows.")
 ]
+GroupColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Take the macro average over its groups.")
+]
+TagColumn = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Keep this column with each task.")
+]
+MatchOption = Annotated[
+    str | None,
+    typer.Option("--match", metavar="PRED=GOLD", help="Score 1 where two columns are equal."),
+]
+PassMark = Annotated[
+    float | None, typer.Option(metavar="X", help="Count a score as 1 from X on, and else as 0.")
+]
+RepeatsOption = Annotated[
+    Literal["first", "last", "trials"] | None,
+    typer.Option("--repeats", help="Which of the rows that repeat a task count."),
+]
+RowsOption = Annotated[
+    str | None,
+    typer.Option("--rows", metavar="NAME", help="The sheet, or the JSON key, that has the rows."),
+]
 
 
 def check(
@@ -51,19 +73,39 @@ def check(
     trial_column: TrialColumn = None,
     system_column: SystemColumn = None,
     where: WhereOption = None,
+    match: MatchOption = None,
+    pass_mark: PassMark = None,
+    repeats: RepeatsOption = None,
+    rows: RowsOption = None,
+    group_column: GroupColumn = None,
+    tag_column: TagColumn = None,
     strict: StrictOption = False,
     ledger: Annotated[str | None, typer.Option("--ledger", hidden=True)] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Recompute a result's figures, and set them against what is stated. Needs no ledger.
 
-    Reads tau-bench, tau2-bench, Inspect, lm-evaluation-harness and SWE-bench results, tables in
-    CSV, TSV or JSON Lines, and the files of the protocols that evalledger knows.
+    Reads the results of Inspect, lm-evaluation-harness, lighteval, HELM, OpenAI Evals, SWE-bench,
+    Harbor, Terminal-Bench, tau-bench, tau2-bench, BrowserGym, BFCL, human-eval, EvalPlus, MT-Bench,
+    AlpacaEval, DeepEval, promptfoo and Ragas; tables in CSV, TSV, JSON, JSON Lines, .xlsx or
+    Parquet; zips of these; and the files of the protocols that evalledger knows.
 
     Example: evalledger check results.json --tasks 730 --claim resolved_rate=42.70%
     """
     options = options_of(
-        claim, tasks, task_column, score_column, trial_column, system_column, where
+        claim,
+        tasks,
+        task_column,
+        score_column,
+        trial_column,
+        system_column,
+        where,
+        match=match,
+        pass_mark=pass_mark,
+        repeats=repeats,
+        rows=rows,
+        group_column=group_column,
+        tag_columns=tag_column,
     )
     checked = examine(path, options)
     verdict = verdict_of(checked.findings, strict=strict)
@@ -80,6 +122,12 @@ def import_results(
     trial_column: TrialColumn = None,
     system_column: SystemColumn = None,
     where: WhereOption = None,
+    match: MatchOption = None,
+    pass_mark: PassMark = None,
+    repeats: RepeatsOption = None,
+    rows: RowsOption = None,
+    group_column: GroupColumn = None,
+    tag_column: TagColumn = None,
     keep_text: Annotated[
         bool,
         typer.Option("--keep-text", help="Keep prompts and transcripts, as erasable attachments."),
@@ -100,7 +148,19 @@ def import_results(
     from ..operations.locations import locate
 
     options = options_of(
-        claim, tasks, task_column, score_column, trial_column, system_column, where
+        claim,
+        tasks,
+        task_column,
+        score_column,
+        trial_column,
+        system_column,
+        where,
+        match=match,
+        pass_mark=pass_mark,
+        repeats=repeats,
+        rows=rows,
+        group_column=group_column,
+        tag_columns=tag_column,
     )
     checked = examine(path, replace(options, keep_text=keep_text))
     if refusals := checked.refusals():
@@ -127,8 +187,17 @@ def options_of(
     trial_column: str | None,
     system_column: str | None,
     where: Sequence[str] | None,
+    *,
+    match: str | None = None,
+    pass_mark: float | None = None,
+    repeats: Literal["first", "last", "trials"] | None = None,
+    rows: str | None = None,
+    group_column: str | None = None,
+    tag_columns: Sequence[str] | None = None,
 ) -> Options:
     """Turn the options that say how to read a result file into the importers' own."""
+    if pass_mark is not None and not math.isfinite(pass_mark):
+        raise InputError(f"--pass-mark {pass_mark}: should be a number such as 0.5")
     return Options(
         claims=[_pair("--claim", each, each.rpartition("=")) for each in claims or ()],
         tasks=None if tasks is None else tasks_from(tasks),
@@ -137,6 +206,12 @@ def options_of(
         trial_column=trial_column,
         system_column=system_column,
         where=[_pair("--where", each, each.partition("=")) for each in where or ()],
+        match=None if match is None else _pair("--match", match, match.partition("=")),
+        pass_mark=pass_mark,
+        repeats=repeats,
+        rows=rows,
+        group_column=group_column,
+        tag_columns=tag_columns or (),
     )
 
 

@@ -11,17 +11,23 @@ from ...ledger.findings import Finding, verdict_of
 from ...ledger.receipts.receipt import begins_a_receipt
 from ...ledger.store.archive import EVENTS, SEAL
 from ...ledger.store.sqlite_reader import begins_a_ledger
+from .archives import unpacked
 from .interface import Checked, Options, Recorded
 from .registry import recognise
+from .scores.checked import CheckedRun
 from .source import Source
-from .tables.columns import UnclearColumnsError
+from .tables import table
 from .tables.delimited import follows_text
+from .tables.rows import UnclearColumnsError
+from .tables.wrapped import record_lists, summary_figures
 
 if TYPE_CHECKING:
     from ...ledger.write.writer import Writer
 
 # In a folder, a name decides only whether a file that cannot be read is worth a finding.
-_DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv"}
+_DATA_SUFFIXES = {".json", ".jsonl", ".eval", ".csv", ".tsv", ".xlsx", ".parquet"}
+# DeepEval hides its result. Every other hidden file is passed over.
+_HIDDEN_RESULTS = (".latest_test_run.json", ".deepeval/.latest_test_run.json")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,12 +84,50 @@ def examine(path: Path, options: Options) -> Checked:
         checked = format.check(source, options)
     elif source.is_folder:
         checked = _folder(source, options)
+    elif source.head.startswith(b"PK\x03\x04"):
+        return _zipped(source, options)
+    elif any(options.rows or each.may_be_the_tasks for each in record_lists(source)):
+        # No name says that these records are scores, so a folder's walk passes them over.
+        checked = table.FORMAT.check(source, options)
     else:
         raise _why_unrecognised(source)
     if options.claims and not checked.metrics:
         raise InputError(f"{source}: has no figure to set against --claim; leave that out")
     if options.where and checked.format != "folder" and "columns" not in checked.fields:
         raise InputError(f"{source}: is {checked.format}, and --where filters only plain tables")
+    if options.needs_a_table and checked.format != "folder" and "columns" not in checked.fields:
+        raise InputError(
+            f"{source}: is {checked.format}, and --group-column, --tag-column, --match, --repeats "
+            "and --rows apply only to plain tables"
+        )
+    return checked
+
+
+def _zipped(source: Source, options: Options) -> Checked:
+    """Check a zip as the folder that it holds."""
+    with unpacked(source) as folder:
+        try:
+            return _moved(examine(folder, options), folder, source.path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(folder), str(source))) from None
+
+
+def _moved(checked: Checked, folder: Path, archive: Path) -> Checked:
+    """Return a result as if it had been read inside the zip, and not in a temporary folder."""
+
+    def renamed(text: str) -> str:
+        return text.replace(str(folder), str(archive))
+
+    findings = [replace(each, message=renamed(each.message)) for each in checked.findings]
+    checked = replace(checked, findings=findings)
+    if isinstance(checked, CheckedRun):
+        return replace(checked, path=archive / checked.path.relative_to(folder))
+    if isinstance(checked, CheckedFolder):
+        return replace(
+            checked,
+            results=[(name, _moved(each, folder, archive)) for name, each in checked.results],
+            unreadable=[InputError(renamed(str(error))) for error in checked.unreadable],
+        )
     return checked
 
 
@@ -106,6 +150,11 @@ def _why_unrecognised(source: Source) -> InputError:
             source.json()
         except InputError as error:
             return error
+        if figures := summary_figures(source):
+            return InputError(
+                f"{source}: is only a summary ({abbreviate_list(figures)}), with no scores of "
+                "single tasks to recompute it from. Name the file that has a record for each task"
+            )
         return InputError(
             f"{source}: JSON, but not a result in any known format. Save the scores as a list of "
             "objects with a task_id and a score; `evalledger check --help` lists the formats"
@@ -137,6 +186,8 @@ def _folder(folder: Source, options: Options) -> Checked:
     results = [(path, each) for path, each in found if isinstance(each, Checked)]
     errors = [each for _, each in found if isinstance(each, InputError)]
     if not results:
+        summaries = (Source(path) for path, each in found if each is None and path.is_file())
+        errors = errors or [_why_unrecognised(each) for each in summaries if summary_figures(each)]
         if errors:
             raise errors[0]
         raise InputError(f"{folder}: holds no result in a known format")
@@ -176,7 +227,8 @@ def _folder(folder: Source, options: Options) -> Checked:
 def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | InputError | None]]:
     """Yield each path under a folder with its result, its error, or None if it is no result."""
     taken: set[Path] = set()
-    for path in [child.path for child in folder.children()]:
+    hidden = filter(None, map(folder.child, _HIDDEN_RESULTS))
+    for path in [child.path for child in (*folder.children(), *hidden)]:
         if path.resolve() in taken:
             continue
         is_data = not _DATA_SUFFIXES.isdisjoint(suffix.lower() for suffix in path.suffixes)

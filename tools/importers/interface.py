@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding, Rule
@@ -29,6 +29,30 @@ class Options:
     """Pairs of a column and a value. Rows must have one of the values given for each column."""
     keep_text: bool = False
     """Whether an import may store prompts and transcripts, as erasable attachments."""
+    group_column: str | None = None
+    """The column over whose groups the mean is a macro average."""
+    tag_columns: Sequence[str] = ()
+    """Further columns to keep with each task."""
+    match: tuple[str, str] | None = None
+    """Two columns. A row scores 1 where they are equal, and 0 otherwise."""
+    pass_mark: float | None = None
+    """A score counts as 1 from this mark on, and as 0 below it."""
+    repeats: Literal["first", "last", "trials"] | None = None
+    """What to do with rows that have the same system, task and trial."""
+    rows: str | None = None
+    """The sheet of a workbook, or the key in a JSON object, that holds the rows."""
+
+    @property
+    def needs_a_table(self) -> bool:
+        """Whether an option is given that no harness's own reader can follow."""
+        given = (self.group_column, self.tag_columns, self.match, self.repeats, self.rows)
+        return any(given)
+
+    @property
+    def describes_a_table(self) -> bool:
+        """Whether the user said anything about columns, other than which is the score."""
+        columns = (self.task_column, self.trial_column, self.system_column, self.where)
+        return self.needs_a_table or any(columns)
 
 
 @dataclass(frozen=True)

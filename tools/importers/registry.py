@@ -28,6 +28,18 @@ SPECIFIC: list[str] = [
     "harnesses.lm_eval:FORMAT",
     "harnesses.lm_eval:SAMPLES",
     "harnesses.tau2:SUBMISSION",
+    "producers.formats:HARBOR",
+    "producers.formats:TERMINAL_BENCH",
+    "producers.formats:BROWSERGYM",
+    "producers.formats:DEEPEVAL",
+    "producers.formats:PROMPTFOO",
+    "producers.formats:ALPACA_EVAL",
+    "producers.formats:MT_BENCH",
+    "producers.formats:EVALPLUS",
+    "producers.formats:BFCL",
+    "producers.formats:OPENAI_EVALS",
+    "producers.formats:HELM",
+    "producers.formats:LIGHTEVAL",
     "harnesses.swe_bench:FORMAT",
 ]
 

@@ -100,7 +100,7 @@ def test_a_table_gives_the_result_of_the_clean_one(check, saved):
         ('// made on Monday\n{"task": 1, "score": 1}\n', "before the JSON"),
         ('/*\n a\n b\n c\n*/\n[\n {"task": 1, "score": 1},\n {"task": 2}]', "before the JSON"),
         ('Here:\r\n\r\n\r\n```json\r\n{\r\n "resolved": ["a", "b"]}\r\n```', "Markdown fence"),
-        ('{"model": "m", "results": [{"id": 1, "score": 1}]}', "JSON, but not a result"),
+        ('{"model": "m", "results": "to follow"}', "JSON, but not a result"),
         ("task,status,f1\na,ok,0.2\nb,ok,0.1\n", "--score-column"),
         (
             "task,seed,score\na,1,1\na,2,0\na,mean,0.5\n",

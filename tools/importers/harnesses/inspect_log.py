@@ -9,7 +9,7 @@ from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
 from ....domain.run.part import Part
 from ....domain.run.reducers import REDUCER
-from ....domain.run.values import Ending, Formula, Statistic
+from ....domain.run.values import Ending, Figure, Formula
 from ....ledger.format.model import Count
 from ..interface import Options
 from ..scores import Draft, run_format
@@ -24,18 +24,12 @@ from ..scores.foreign import (
     written,
 )
 from ..source import Source
+from .inspect_groups import STATISTICS, tag_of, tagged_formula
 from .inspect_zip import opened
 
 _HEADERS = ("header.json", "_journal/start.json")
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-_STATISTICS: dict[str, Statistic] = {
-    "accuracy": "mean",
-    "mean": "mean",
-    "stderr": "stderr",
-    "std": "std",
-    "var": "var",
-}
 _ENDINGS: dict[str, Ending] = {"success": "finished", "cancelled": "cancelled", "error": "failed"}
 
 
@@ -74,6 +68,12 @@ class _Metric(Foreign):
     params: dict[str, Any] | None = None
     options: dict[str, Any] | None = None
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options with which the metric was computed."""
+        options = self.params or self.options or {}
+        return {key: value for key, value in options.items() if value is not None}
+
 
 class _Entry(Foreign):
     name: str
@@ -92,6 +92,7 @@ class _InspectResults(Foreign):
 class Header(Foreign):
     """All of an Inspect log but its samples."""
 
+    version: Any = None
     status: str = "started"
     eval: _Spec
     results: _InspectResults | None = None
@@ -122,6 +123,7 @@ class Sample(Foreign):
     scores: dict[str, _Score] | None = None
     error: Any = None
     invalidation: Any = None
+    metadata: Any = None
 
     def values(self) -> Iterator[tuple[str, object]]:
         """Yield each score under its scorer's name, or as ``scorer/key`` if it has several."""
@@ -166,6 +168,7 @@ def begin(header: Header, format: str, place: object, options: Options) -> Draft
     spec = header.eval
     draft = Draft(format, place, options)
     draft.system = name_of(spec.model)
+    draft.check_version("Inspect", header.version, 2)
     draft.identity = spec.eval_id or (spec.run_id and f"{spec.run_id} {spec.task_id}")
     draft.ending = _ENDINGS.get(header.status, "killed")
     # Model and task arguments are left out whole, since keys are passed among them.
@@ -198,7 +201,10 @@ def read_log(
     edited: list[str] = []
     invalid: list[str] = []
     spellings: dict[str, dict[str, float | None]] = {}
+    entries = (header.results and header.results.scores) or ()
+    keys = {tag_of(metric.given) for entry in entries for metric in entry.metrics.values()}
     for sample in samples:
+        metadata = members(sample.metadata)
         transcript = None
         if options.keep_text:
             transcript = sample.model_dump(include={"input", "target", "messages", "attachments"})
@@ -210,6 +216,7 @@ def read_log(
             error=sample.error is not None,
             content=sample.content(),
             transcript=transcript,
+            tags={key: str(metadata[key]) for key in metadata if key in keys},
         )
         for name, value in sample.values():
             if isinstance(value, str):
@@ -270,21 +277,28 @@ def add_figures(
             del labels["key"]
         known = re.fullmatch(REDUCER, reducer) is not None
         for name, metric in entry.metrics.items():
-            statistic = _STATISTICS.get(metric.name.removeprefix("inspect_ai/"))
+            statistic = STATISTICS.get(metric.name.removeprefix("inspect_ai/"))
             unknown = None
+            tagged = None
+            if metric.name not in custom and "grouped" not in custom:
+                tagged = tagged_formula(metric.name, metric.given, part)
             if not part:
                 unknown = "the log holds no samples"
             elif not known:
                 unknown = f"the reducer {reducer} is code that the log does not hold"
+            elif tagged and reducer not in ("mode", "majority"):
+                statistic = tagged[0]
             elif statistic is None or metric.name in custom or metric.group not in (None, name):
                 unknown = "it is computed by code that the log does not hold"
-            elif any(each is not None for each in (metric.params or metric.options or {}).values()):
+            elif metric.given:
                 unknown = "it was computed with options of its own"
             elif reducer in ("mode", "majority") and score in ambiguous:
                 unknown = f"{reducer} tells apart values that are worth the same"
             formula = Formula(
                 score=score, reducer=reducer if known else "mean", statistic=statistic or "mean"
             )
+            if tagged and not unknown:
+                formula = formula.model_copy(update={"method": tagged[1]})
             given = written(metric.value, header.records)
             if given and not unknown and (option := _unlogged(part, formula, score in only_words)):
                 value, _ = compute(formula, [part])
@@ -292,7 +306,7 @@ def add_figures(
                     unknown = f"the log does not hold {option}; the default gives {value:.4g}"
                     stated.add(score)
             draft.figure(name, formula, labels, given, unknown)
-    stated |= {figure.formula.score for figure in draft.figures if figure.unknown is None}
+    stated |= {figure.formula.score for figure in draft.figures if _is_plain(figure)}
     reducer = default if re.fullmatch(REDUCER, default) else "mean"
     for score in part.score_names:
         if score not in stated and any(value is not None for value in part.column(score)):
@@ -300,6 +314,10 @@ def add_figures(
             labels = {"scorer": score, "reducer": reducer}
             formula = Formula(score=score, reducer=reducer)
             draft.figure("mean" if taken else "accuracy", formula, labels)
+
+
+def _is_plain(figure: Figure) -> bool:
+    return figure.unknown is None and figure.formula.method is None
 
 
 def _unlogged(part: Part, formula: Formula, only_words: bool) -> str | None:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....domain.run.metrics import compute
-from ....domain.run.values import Formula, Stated
+from ....domain.run.part import Part
+from ....domain.run.values import Formula, Method, Stated
 from ....ledger.errors import InputError
 from ..interface import Options
 from ..scores import Draft, run_format
@@ -32,6 +33,12 @@ _SAMPLES = re.compile(rf"samples_(?P<task>.+?)(?:_(?P<stamp>{_STAMP}))?\.jsonl(?
 # The harness averages these unless a task says otherwise.
 _MEANS = ("acc", "acc_norm", "acc_mutual_info", "acc_bytes", "exact_match")
 _NOT_SCORES = ("doc_id", "target", "doc", "arguments", "resps", "filtered_resps")
+_PERPLEXITIES = {
+    "perplexity": "perplexity",
+    "word_perplexity": "weighted_perplexity",
+    "byte_perplexity": "weighted_perplexity",
+    "bits_per_byte": "bits_per_byte",
+}
 _TEXT = _NOT_SCORES[1:]
 
 
@@ -55,9 +62,10 @@ class _Row(Foreign):
 
 
 def _recognises(source: Source) -> bool:
-    return "results" in source.members and not source.members.keys().isdisjoint(
-        ("configs", "n-samples")
-    )
+    results = source.members.get("results")
+    if not isinstance(results, dict) or source.members.keys().isdisjoint(("configs", "n-samples")):
+        return False
+    return all(isinstance(entry, dict) for entry in members(results).values())
 
 
 def _holds_samples(source: Source) -> bool:
@@ -98,6 +106,8 @@ def _read(source: Source, options: Options) -> Draft:
             if (rows := draft.parts[parts[name]]) and formula.score not in rows.score_names:
                 unknown = unknown or f"the rows of {task} hold no number for it"
             known[task, key] = formula, unknown
+            if (method := _perplexity(config, metric, rows)) and not absent:
+                formula, unknown = formula.model_copy(update={"method": method}), None
             stated = written(entry[key], _count(size.effective))
             draft.figure(metric, formula, {"task": task, "filter": name}, stated, unknown)
         _grader_of(draft, [parts[name] for name in parts], source.members, task)
@@ -180,6 +190,10 @@ def _add_samples(
                 draft.remark("header", f"{task}: the results state nothing for the filter {name}")
         names = metrics or row.metrics or [key for key in record if key not in _NOT_SCORES]
         scores = {name_of(key): number(record.get(key)) for key in names}
+        for key in names:
+            # A weighted perplexity has a pair: the log-likelihood, and the words or bytes.
+            if key in _PERPLEXITIES and len(pair := items(record.get(key))) == 2:
+                scores[key], scores[f"{key} length"] = map(number, pair)
         try:
             draft.add(
                 parts[name],
@@ -205,6 +219,18 @@ def _content(row: _Row, record: dict[str, Any]) -> str | None:
     if row.doc_hash and re.fullmatch(r"[0-9a-f]{64}", row.doc_hash):
         return row.doc_hash
     return digest_of(record["doc"]) if members(record.get("doc")) else None
+
+
+def _perplexity(config: dict[str, Any], metric: str, rows: Part) -> Method | None:
+    """Return the method of a metric that the harness aggregates as a perplexity."""
+    listed = (members(each) for each in items(config.get("metric_list")))
+    given = next((each.get("aggregation") for each in listed if each.get("metric") == metric), None)
+    kind = given or _PERPLEXITIES.get(metric)
+    if kind == "perplexity" and metric in rows.score_names:
+        return Method(kind="perplexity")
+    if kind in ("weighted_perplexity", "bits_per_byte") and f"{metric} length" in rows.score_names:
+        return Method(kind=kind, key=f"{metric} length")
+    return None
 
 
 def _other_aggregation(config: dict[str, Any], metric: str) -> str | None:
@@ -279,7 +305,10 @@ def _read_samples(source: Source, options: Options) -> Draft:
     _add_samples(draft, source, task, parts, None)
     for filter_name, index in parts.items():
         for metric in draft.parts[index].score_names:
-            formula = Formula(score=metric, pools=[[index]])
+            if metric.endswith(" length"):
+                continue
+            method = _perplexity({}, metric, draft.parts[index])
+            formula = Formula(score=metric, pools=[[index]], method=method)
             draft.figure(metric, formula, {"task": task, "filter": filter_name})
     draft.remark("note", "these are means of rows; check the results file for the stated figures")
     return draft

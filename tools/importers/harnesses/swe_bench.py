@@ -23,7 +23,13 @@ _RATE = Formula(score="resolved", zeros="planned")
 
 def _recognises(source: Source) -> bool:
     report = source.members
-    if "total_instances" in report or _outcomes(report):
+    if _outcomes(report):
+        return True
+    # SWE-bench lists ids. A file with rows of its own, or an accuracy, is another harness's.
+    lists = (items(value) for key, value in report.items() if not key.startswith("resolved"))
+    if any(members(each[0]) for each in lists if each) or "accuracy" in report:
+        return False
+    if "total_instances" in report and any(f"{n}_instances" in report for n in _OTHERS + _STAGES):
         return True
     return any(isinstance(report.get(key), list) for key in ("resolved", "resolved_ids"))
 
@@ -58,6 +64,14 @@ def _read_lists(draft: Draft, report: dict[str, Any]) -> None:
     total = report.get("total_instances")
     if total is not None and type(total) is not int:
         raise InputError(f"{draft.place}: total_instances should be a whole number, without quotes")
+    draft.check_version("SWE-bench", report.get("schema_version"), 2)
+    chosen = {task for name, ids in lists.items() if name != "submitted" for task in ids}
+    if total is not None and len(chosen) <= total < len(listed):
+        # The harness lists every prediction as submitted, even where it ran only some.
+        left_out = f"{len(listed) - len(chosen):,} submitted predictions were not chosen to run"
+        draft.remark("note", f"{left_out}, and are left out")
+        draft.requests.append("chosen instances")
+        listed = sorted(chosen)
     split = sorted({*listed, *_ids(draft, report, "incomplete")})
     draft.part(
         ids=split if len(split) == total else (),

@@ -48,6 +48,8 @@ class InspectRun:
                 draft.parts = parts
                 add_figures(draft, header)
                 gap = max(0, (header.records or 0) - len(parts[0]))
-            return Summary(draft.ending, draft.figures, file, gap, draft.remarks)
+            return Summary(
+                draft.ending, draft.figures, file, gap, draft.remarks, draft.parts[0].tags
+            )
 
         return self.stream.close(summarise)

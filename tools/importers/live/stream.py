@@ -3,7 +3,8 @@
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 
 from ....domain.run.aggregate import RUN
 from ....domain.run.events import RunClosed, RunRetried
@@ -28,6 +29,8 @@ class Summary:
     file: SourceFile | None = None
     unrecorded: int = 0
     remarks: Sequence[Remark] = ()
+    tags: Mapping[str, Mapping[str, str]] = field(default_factory=dict[str, Mapping[str, str]])
+    """By name, the tasks' tags that the figures need."""
 
 
 class LiveStream:
@@ -85,7 +88,13 @@ class LiveStream:
                 unrecorded=summary.unrecorded,
                 remarks=list(summary.remarks),
             )
-            facts = (*batches.figure_facts(measure_all(summary.figures, parts)), closed)
+            tagged = copy(parts[0])
+            tagged.tags = {
+                name: {task: tag for task, tag in tags.items() if task in tagged.tried}
+                for name, tags in summary.tags.items()
+            }
+            measures = measure_all(summary.figures, [tagged, *parts[1:]])
+            facts = (*batches.tag_facts(0, tagged), *batches.figure_facts(measures), closed)
             return [writing.EventDraft(self._stream, fact) for fact in facts]
 
         self.closed = True

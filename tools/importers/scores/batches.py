@@ -11,7 +11,9 @@ from ....domain.run.events import (
     ResultsRecorded,
     RunListed,
     RunMeasured,
+    RunMeasuredWithMethods,
     RunPlanned,
+    RunTagged,
     RunTranscribed,
 )
 from ....domain.run.part import Part
@@ -75,7 +77,20 @@ def transcript_facts(
 
 def figure_facts(measures: Sequence[Measure]) -> Iterator[Fact]:
     """Yield the facts that hold these figures."""
-    return _batched(len(measures), lambda a, b: RunMeasured(measures=list(measures[a:b])))
+    fact = RunMeasured
+    if any(each.figure.formula.method for each in measures):
+        fact = RunMeasuredWithMethods
+    return _batched(len(measures), lambda a, b: fact(measures=list(measures[a:b])))
+
+
+def tag_facts(index: int, part: Part) -> Iterator[Fact]:
+    """Yield the facts that hold the tags of the part with this index."""
+    for name, tags in part.tags.items():
+        yield from _tagged(index, name, list(tags.items()))
+
+
+def _tagged(index: int, name: str, tags: list[tuple[str, str]]) -> Iterator[Fact]:
+    return _batched(len(tags), lambda a, b: RunTagged(part=index, name=name, tags=dict(tags[a:b])))
 
 
 def _listed(index: int, tasks: list[str]) -> Iterator[Fact]:

@@ -12,6 +12,7 @@ from ....domain.run.values import Measure, SourceFile
 from ....ledger.findings import Finding
 from ..interface import Checked, Format, Options, Recorded
 from ..source import Source
+from .alternatives import reconsider_mismatches
 from .claims import with_claim
 from .draft import Draft
 from .foreign import digest_of, name_of
@@ -59,6 +60,7 @@ def check_draft(draft: Draft, source: Source) -> CheckedRun:
     draft.figures = draft.figures or means(draft.parts)
     for name, text in draft.options.claims:
         draft.figures = with_claim(draft.figures, draft.parts, name, text)
+    reconsider_mismatches(draft)
     measures = measure_all(draft.figures, draft.parts)
     assessment = assess(draft.parts, measures, draft.ending, draft.remarks)
     file = describe_file(source, draft.companions)

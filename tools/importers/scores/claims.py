@@ -94,10 +94,13 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
     """Return ``metric`` of each score that has some figure, if it is one that any score has."""
     derived: list[Figure] = []
     for figure in figures:
-        if figure.unknown is not None:
+        method = figure.formula.method
+        if figure.unknown is not None or (method is not None and method.kind != "macro"):
             continue
         formula, unknown = figure.formula, None
         changes: dict[str, str] = {"reducer": "mean", "statistic": "mean"}
+        if _only_over_records(figures) and _MEANS.fullmatch(metric):
+            changes["reducer"] = "each"
         if passes := _PASS.fullmatch(metric):
             k = int(passes[2])
             changes["reducer"] = f"pass_{'at' if passes[1] in ('@', '_at_') else 'hat'}_{k}"
@@ -112,6 +115,11 @@ def _derived(figures: Sequence[Figure], parts: Sequence[Part], metric: str) -> l
         formula = formula.model_copy(update=changes)
         derived.append(Figure(name=metric, labels=labels, formula=formula, unknown=unknown))
     return derived
+
+
+def _only_over_records(figures: Sequence[Figure]) -> bool:
+    """Whether the harness averages all records, and never a task's trials first."""
+    return all(each.formula.reducer == "each" for each in figures)
 
 
 def too_few_trials(formula: Formula, parts: Sequence[Part], k: int) -> str | None:

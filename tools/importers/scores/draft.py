@@ -1,5 +1,6 @@
 """A run as a reader puts it together."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -38,6 +39,14 @@ class Draft:
         self.fields: dict[str, object] = {}
         self.transcripts: dict[int, list[tuple[int, object]]] = {}
         """By part, each row's transcript, if the user asked to keep them."""
+        self.requests: list[str] = []
+        """Whatever else sets this reading apart from an earlier import of the same file."""
+        self.score_columns: dict[int, str] = {}
+        """By part, the column of a table that its scores come from."""
+        self.unconfirmed: set[str] = set()
+        """The columns that were taken for scores, though neither name nor user says so."""
+        self.groupings: dict[str, dict[str, str]] = {}
+        """By column, each task's group. They may explain a claim, and are not recorded."""
         asked = options.tasks
         self._asked = None if asked is None or isinstance(asked, int) else dict.fromkeys(asked)
         self._outside: dict[str, None] = {}
@@ -68,6 +77,7 @@ class Draft:
         content: str | None = None,
         grader: str | None = None,
         transcript: object = None,
+        tags: Mapping[str, str] | None = None,
     ) -> None:
         """Add one trial of one task.
 
@@ -84,6 +94,10 @@ class Draft:
             raise RepeatedError(self.place, key)
         if transcript is not None and self.options.keep_text:
             self.transcripts.setdefault(part, []).append((len(rows), transcript))
+        if (mark := self.options.pass_mark) is not None:
+            scores = {name: _passes(score, mark) for name, score in scores.items()}
+        for name, tag in tags.items() if tags else ():
+            rows.tags.setdefault(name_of(name), {}).setdefault(task, name_of(tag))
         rows.add(task, trial, scores, error=error, content=content, grader=grader)
 
     def figure(
@@ -116,6 +130,15 @@ class Draft:
             [(commonest, _)] = Counter(each.topic for each in self.remarks).most_common(1)
             self.remarks.remove([each for each in self.remarks if each.topic == commonest][-1])
 
+    def check_version(self, harness: str, version: object, known: int) -> None:
+        """Warn if the file says that its format is newer than the last one that we know."""
+        if isinstance(version, int | float) and version > known:
+            self.remark(
+                "header",
+                f"the file has version {version} of {harness}'s format, and was read as version "
+                f"{known}, the newest that is known; upgrade evalledger",
+            )
+
     def complete_plans(self) -> None:
         """Make each plan cover its records, and the tasks that the user named."""
         if self._outside:
@@ -128,6 +151,14 @@ class Draft:
                 "outside",
                 f"{len(self._outside):,} tasks are not in the list given by --tasks, and were "
                 f"left out with any figure stated of them: {abbreviate_list(self._outside)}",
+            )
+            self.figures = [each.model_copy(update={"stated": None}) for each in self.figures]
+        if (mark := self.options.pass_mark) is not None:
+            self.settings["pass mark"] = f"{mark:g}"
+            self.remark(
+                "note",
+                f"a score counts as 1 from {mark:g} on, and as 0 below it. "
+                "What the file states of its own scores is not checked",
             )
             self.figures = [each.model_copy(update={"stated": None}) for each in self.figures]
         for index in range(len(self.parts)):
@@ -173,6 +204,12 @@ class Draft:
                 )
             part.listed = {}
             self.replan(index, tasks=asked)
+
+
+def _passes(score: float | None, mark: float) -> float | None:
+    if score is None or math.isnan(score):
+        return None
+    return float(score >= mark)
 
 
 class RepeatedError(InputError):

@@ -10,7 +10,8 @@ from unicodedata import normalize
 from pydantic import ConfigDict
 
 from ....domain.common.redaction import screen
-from ....domain.run.values import MAX_NAME, Stated, stored
+from ....domain.run.values import MAX_NAME, MAX_TASKS, Stated, stored
+from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
 
 # The full screen is too slow for a million ids, and each shape that it knows has one of these.
@@ -65,6 +66,31 @@ def members(value: object) -> dict[str, Any]:
 def items(value: object) -> list[Any]:
     """Return a JSON list's items; none if the value is anything else."""
     return cast("list[Any]", value) if isinstance(value, list) else []
+
+
+def objects(value: object, place: str) -> list[dict[str, Any]]:
+    """Return a list of JSON objects; none for null. Raise InputError for anything else."""
+    found = items(value)
+    if value is not None and (found is not value or not all(type(each) is dict for each in found)):
+        raise InputError(f"{place}: should be a list of objects; restore it from the harness")
+    return found
+
+
+def dig(value: object, *keys: str) -> Any:
+    """Return what nested objects hold under these keys, or None."""
+    for key in keys:
+        value = members(value).get(key)
+    return value
+
+
+def count_of(value: object) -> int | None:
+    """Return a JSON value that can be a count, and None for anything else."""
+    return value if type(value) is int and 0 <= value <= MAX_TASKS else None
+
+
+def id_of_text(text: object) -> str:
+    """Return an id for a task that has only its text, which must stay out of the ledger."""
+    return f"text:{digest_of(text)[:16]}"
 
 
 def number(value: object) -> float | None:

@@ -37,8 +37,14 @@ def opening(
 ) -> RunOpened:
     """Return the fact that opens a draft's run."""
     options = draft.options
-    selection = digest_of([draft.fields.get("columns"), sorted(options.where)])
+    chosen: list[object] = [draft.fields.get("columns"), sorted(options.where)]
+    # Options that release 0.1.0 lacked count only where given, so that its imports are recognised.
+    later = {"pass mark": options.pass_mark, "repeats": options.repeats, "rows": options.rows}
+    if any(value is not None for value in later.values()):
+        chosen.append(later)
+    selection = digest_of(chosen)
     requests: list[object] = [[name.casefold(), text] for name, text in options.claims]
+    requests += [*draft.requests, *(["tag", name] for name in options.tag_columns)]
     if options.tasks:
         requests.append(options.tasks)
     if draft.transcripts:
@@ -58,7 +64,7 @@ def opening(
 
 def stream_for(name: str, lineage: str, content: str, context: Context) -> str:
     """Return a stream that is not yet in use."""
-    bare = re.sub(r"(\.(gz|jsonl?|eval|[ct]sv|txt))+$", "", name.casefold())
+    bare = re.sub(r"(\.(gz|jsonl?|eval|[ct]sv|txt|xlsx|parquet|zip))+$", "", name.casefold())
     slug = "-".join(re.findall(r"[a-z0-9]+(?:\.[a-z0-9]+)*", bare))[-60:].strip("-.") or "run"
     first = f"{PREFIX}{slug}-{lineage[:_ID_DIGITS]}{content[:_ID_DIGITS]}"
     names = (first if number == 1 else f"{first}-{number}" for number in count(1))
@@ -157,6 +163,7 @@ def _facts(
     yield from ((fact, {}) for fact in batches.plan_facts(draft.parts))
     for index, part in enumerate(draft.parts):
         yield from ((fact, {}) for fact in batches.results_facts(index, part))
+        yield from ((fact, {}) for fact in batches.tag_facts(index, part))
         yield from batches.transcript_facts(index, part, draft.transcripts.get(index, []))
     yield from ((fact, {}) for fact in batches.figure_facts(measures))
     closed = RunClosed(

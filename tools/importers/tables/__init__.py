@@ -1,5 +1,5 @@
-"""Tables of scores in CSV, TSV, JSON Lines or JSON, long or wide, as people save them.
+"""Tables of scores in CSV, TSV, JSON, workbooks or Parquet, long or wide, as people save them.
 
-Start with ``table``. ``delimited`` and ``json_rows`` read the rows, and ``columns`` finds out what
-each column holds.
+Start with ``table``. ``opening`` gets the rows of any file, and ``columns`` finds out what each
+column holds.
 """

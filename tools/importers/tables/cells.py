@@ -11,6 +11,8 @@ _FAILED = "false f no n fail failed incorrect wrong failure unresolved unsolved 
 _WORDS: dict[str, Score] = {
     **dict.fromkeys(f"{_PASSED} wahr vrai verdadero".split(), 1.0),
     **dict.fromkeys(f"{_FAILED} falsch faux falso".split(), 0.0),
+    **dict.fromkeys(("correct answer", "right answer", "accepted"), 1.0),
+    **dict.fromkeys(("incorrect answer", "wrong answer", "not correct", "not resolved"), 0.0),
     **dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"), "missing"),
     **dict.fromkeys(("error", "errored", "timeout"), "error"),
     **{word: float(word) for word in ("inf", "-inf", "infinity", "-infinity")},

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain, groupby, islice
 
 from ....ledger.errors import InputError
@@ -19,7 +20,7 @@ _LATE_JSON = re.compile(
 _BRACKETED_TITLE = re.compile(r"\[[^\W\d][\w ]*\]")
 # What a table that was copied from Markdown brings along: a code fence, or the header's rule.
 _MARKDOWN = re.compile(r"```\w*|[ :]*---[ :-]*")
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 50
 _LONGEST_CELL = 2**26
 
 
@@ -39,8 +40,20 @@ def follows_text(source: Source) -> bool:
 def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> TextTable:
     """Return the table under the first row that ``is_header``, or else the first full row."""
     delimiter = _delimiter(source)
-    rows = _rows(source, delimiter)
-    top = list(islice(rows, _MOST_TITLE_ROWS))
+    format = "tsv" if delimiter == "\t" else "csv"
+    table = table_of_rows(source, _rows(source, delimiter), is_header, format)
+    return replace(table, delimiter=delimiter)
+
+
+def table_of_rows(
+    source: Source,
+    rows: Iterator[Row],
+    is_header: Callable[[list[str]], bool],
+    format: str,
+    unit: str = "line",
+) -> TextTable:
+    """Find the header among rows of cells, and return the table under it."""
+    top = list(islice(rows, MOST_TITLE_ROWS))
     if not top:
         raise InputError(f"{source}: holds no rows")
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
@@ -55,7 +68,7 @@ def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> T
         header[0] = "index"
     short: list[int] = []
     body = _fitted(source, chain(top[at + 1 :], rows), top[at][1], short)
-    return TextTable("tsv" if delimiter == "\t" else "csv", header, body, delimiter, short=short)
+    return TextTable(format, header, body, unit=unit, short=short)
 
 
 def _delimiter(source: Source) -> str:

@@ -91,6 +91,11 @@ class Footer:
         return next((cell.strip() for cell in row[1] if self._is_label(cell.strip())), None)
 
 
+def is_label(text: str) -> bool:
+    """Whether a cell's text is the label of a total."""
+    return _LABEL.fullmatch(text) is not None
+
+
 def statistic_of(label: str) -> Literal["sum", "mean"] | None:
     """Return what a label says that its row holds, if that is a figure which is checked."""
     found = _LABEL.fullmatch(label)

@@ -1,6 +1,6 @@
 """Tables whose rows are JSON objects: one to a line, or all in one list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -9,6 +9,8 @@ from ....ledger.format import strictjson
 from ..scores.foreign import items, members
 from ..source import Source
 from .rows import SAMPLE, TextTable
+
+NESTED = "(a list or an object)"
 
 
 def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -36,7 +38,14 @@ def json_table(source: Source) -> TextTable:
         records = ((n, _object(each, f"{source}, record {n}")) for n, each in enumerate(listed, 1))
     else:
         format, unit, records = "jsonl", "line", json_lines(source)
-    flat = ((number, _flattened(record)) for number, record in records)
+    return records_table(format, records, unit)
+
+
+def records_table(
+    format: str, records: Iterable[tuple[int, dict[str, Any]]], unit: str
+) -> TextTable:
+    """Return numbered records as a table, with the columns that the first of them have."""
+    flat = ((number, flattened(record)) for number, record in records)
     sample = list(islice(flat, SAMPLE))
     header = list(dict.fromkeys(key for _, record in sample for key in record))
     rows = ((n, [_text(record.get(key)) for key in header]) for n, record in chain(sample, flat))
@@ -49,13 +58,13 @@ def _object(value: object, place: str) -> dict[str, Any]:
     return members(value)
 
 
-def _flattened(record: dict[str, Any], levels: int = 2) -> dict[str, Any]:
+def flattened(record: dict[str, Any], levels: int = 2) -> dict[str, Any]:
     """Give the members of an inner object columns of their own, such as ``metrics.acc``."""
     if not levels or dict not in map(type, record.values()):
         return record
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        inner = _flattened(members(value), levels - 1)
+        inner = flattened(members(value), levels - 1)
         flat |= {f"{key}.{name}": each for name, each in inner.items()} or {key: value}
     return flat
 
@@ -63,6 +72,6 @@ def _flattened(record: dict[str, Any], levels: int = 2) -> dict[str, Any]:
 def _text(value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, int | float):
-        return str(value)
-    return "" if value is None else "(a list or an object)"
+    if value is None or value in ([], {}):
+        return ""
+    return NESTED if type(value) in (list, dict) else str(value)

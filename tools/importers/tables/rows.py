@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
+from ....ledger.errors import InputError
+
 Row = tuple[int, list[str]]
 """A line number, and as many cells as the header has."""
 
@@ -22,6 +24,14 @@ class TextTable:
     unit: str = "line"
     short: list[int] = field(default_factory=list[int])
     """Once the rows are read, the lines that seem to have lost a cell."""
+    notes: list[str] = field(default_factory=list[str])
+    doubts: list[str] = field(default_factory=list[str])
+    beside: dict[str, float] = field(default_factory=dict[str, float])
+    """The numbers that a JSON object has beside the records."""
+
+
+class UnclearColumnsError(InputError):
+    """The table's columns cannot be told apart without the user's help."""
 
 
 def folded(name: str) -> str:

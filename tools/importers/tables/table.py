@@ -1,7 +1,10 @@
 """A table as a run: each system, and each column of scores, is a part."""
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from ....domain.run.assessment import abbreviate_list
@@ -13,58 +16,88 @@ from ..interface import Options
 from ..scores import Draft, run_format
 from ..scores.claims import as_rate
 from ..scores.draft import RepeatedError
-from ..scores.foreign import name_of, settings_of
+from ..scores.foreign import id_of_text, name_of, settings_of
 from ..source import Source
 from . import table_warnings as doubts
+from .beside import add_stated
 from .cells import Score, ScoreReader, decimal_mark
-from .columns import ColumnRoles, choose, names_a_task, position
-from .delimited import delimited_table, is_delimited
-from .footer import Footer, statistic_of
-from .json_rows import holds_objects, json_table
+from .columns import ColumnRoles, choose, error_columns, has_error, position
+from .footer import Footer, is_label, statistic_of
+from .groups import TaskGroups
+from .names import OTHER_IDS
+from .opening import is_table, open_table, with_column, with_matches, without_repeats
 from .rows import SAMPLE, Row, TextTable, folded, spells
 
 _MOST_COUNTED = 2_000_000
 """The number of trials to which rows of counts may add up, and of ids that plans may list."""
+_MOST_REPEATS_SHOWN = 100
+_HUMAN_EVAL = {"task_id", "completion", "passed"}
+"""human-eval writes a row for each sample of a task, and does not number them."""
 _SPLITS = ("split", "subset", "dataset", "benchmark", "domain", "metric")
 _SHARE = re.compile(r"\s*([0-9]{1,9}) ?(/|of) ?(?P<of>[0-9]{1,9})\s*(\(.*\))?\s*")
 
 
-def _recognises(source: Source) -> bool:
-    if source.members:
-        # One object on one line is a row only if it is about a task.
-        return bool(source.first_row) and names_a_task(list(source.members), Options())
-    return holds_objects(source) or is_delimited(source)
-
-
 def _read(source: Source, options: Options) -> Draft:
-    if holds_objects(source):
-        table = json_table(source)
-    else:
-        table = delimited_table(source, lambda cells: names_a_task(cells, options))
+    table = open_table(source, options)
     draft = Draft(table.format, source, options)
+    if options.match:
+        table = with_matches(table, options.match, str(source))
+        options = replace(options, score_columns=[*options.score_columns, table.header[-1]])
     sample = list(islice(table.rows, SAMPLE))
+    table = replace(table, rows=chain(sample, table.rows))
     cells = ScoreReader(decimal_mark([cell for _, row in sample for cell in row], table.delimiter))
     # The last row may be a total, which is no evidence of what a column holds.
-    columns = choose(table.header, sample[:-1] or sample, cells, options, str(source))
-    reading = _Reading(draft, table, columns, cells)
-    footer = Footer(columns.task, columns.system)
-    for row in reading.chosen(footer.body(chain(sample, table.rows))):
-        reading.add(row)
+    evidence = sample[:-1] if sample[1:] and _may_be_a_total(sample[-1]) else sample
+    columns = choose(table.header, evidence, cells, options, str(source))
+    groups = TaskGroups(draft, table.header, columns, sample)
+    task = columns.task
+    if task is None:
+        task, numbers = len(table.header), itertools.count(1)
+        table = with_column(table, "(row)", lambda row: _row_id(row, columns, next(numbers)))
+        table.notes.append("no column names a task, so each row counts as one")
+    reading = _Reading(draft, table, columns, task, cells, groups)
+    footer = Footer(task, columns.system)
+    reading.add_all(reading.chosen(footer.body(table.rows)))
     if footer.held and not reading.parts and not options.where:
         raise reading.no_task(footer.held[0][0])
     reading.plan()
-    for doubt in reading.doubts(footer):
+    for doubt in (*reading.doubts(footer), *table.doubts):
         draft.remark("doubt", doubt)
     reading.add_figures(footer)
+    if len(draft.parts) == 1 and not options.where and columns.tries is None:
+        add_stated(draft, table.beside, table.header[columns.scores[0]])
     reading.describe(sample)
     return draft
 
 
+def _may_be_a_total(row: Row) -> bool:
+    return not row[1][0].strip() or any(is_label(cell.strip()) for cell in row[1])
+
+
+def _row_id(row: Row, columns: ColumnRoles, number: int) -> str:
+    """Return the id of a row that has none: its number, unless it is a total."""
+    others = [cell.strip() for at, cell in enumerate(row[1]) if at not in columns.scores]
+    if others and not any(others):
+        return ""
+    labels = [cell for cell in others if is_label(cell)]
+    if labels and (labels == others[:1] or labels == [cell for cell in others if cell]):
+        return labels[0]
+    return str(number)
+
+
 class _Reading:
     def __init__(
-        self, draft: Draft, table: TextTable, columns: ColumnRoles, cells: ScoreReader
+        self,
+        draft: Draft,
+        table: TextTable,
+        columns: ColumnRoles,
+        task: int,
+        cells: ScoreReader,
+        groups: TaskGroups,
     ) -> None:
         self.draft, self.table, self.columns, self.cells = draft, table, columns, cells
+        self.task, self.groups = task, groups
+        self.errors = [at for at in error_columns(table.header) if at not in columns.scores]
         self.parts: dict[tuple[str, int], int] = {}
         """By system and column of scores."""
         self.blanks: set[tuple[int, str, str]] = set()
@@ -90,26 +123,64 @@ class _Reading:
             if all(row[1][at].strip().casefold() in values for at, values in wanted.items())
         )
 
-    def add(self, row: Row) -> None:
+    def add_all(self, rows: Iterator[Row]) -> None:
+        """Add the rows, and treat those that repeat a trial as the user said."""
+        repeats = self.draft.options.repeats
+        if repeats is None and self.columns.trial is None and set(self.table.header) >= _HUMAN_EVAL:
+            repeats = "trials"
+        dropped: Counter[tuple[str, str, str]] = Counter()
+        if repeats in ("first", "last"):
+            rows = without_repeats(rows, self.identify, repeats, dropped)
+        seen: Counter[tuple[str, str, str]] = Counter()
+        repeated: dict[int, str] = {}
+        for row in rows:
+            system, task, trial = key = self.identify(row)
+            if repeats == "trials":
+                seen[key] += 1
+                trial += f"#{seen[key]}" if seen[key] > 1 else ""
+            try:
+                self.add(row, system, task, trial)
+            except RepeatedError as error:
+                repeated[row[0]] = error.key
+        if repeated:
+            raise self.repeats_error(repeated)
+        if dropped:
+            tasks = abbreviate_list(dict.fromkeys(task for _, task, _ in dropped), 8)
+            left_out = f"{dropped.total():,} repeated rows are left out"
+            self.draft.remark("note", f"{left_out}, and the {repeats} counts, of the tasks {tasks}")
+
+    def repeats_error(self, repeated: dict[int, str]) -> RepeatedError:
+        (line, key), *others = repeated.items()
+        advice = (
+            "say which counts with --repeats first, last or trials, or tell the rows apart with "
+            "--trial-column, --system-column, --task-column or --where"
+        )
+        if others:
+            places = (f"{self.table.unit} {at} ({each.rstrip(',')})" for at, each in others)
+            advice += f". Also repeated: {abbreviate_list(places, _MOST_REPEATS_SHOWN)}"
+        return RepeatedError(self.place(line), key, advice)
+
+    def identify(self, row: Row) -> tuple[str, str, str]:
+        """Return a row's system, task and trial."""
         (line, cells), columns = row, self.columns
-        task = cells[columns.task].strip()
+        task = cells[self.task].strip()
         if not task:
             raise self.no_task(line)
-        trial, system = self.key(row, columns.trial), self.key(row, columns.system)
+        if columns.task_is_text:
+            task = id_of_text(" ".join(task.split()))
+        if self.groups.group is not None:
+            task = self.groups.task_of(task, cells, self.place(line))
         # pandas writes 1 as 1.0 once a column has a gap.
-        trial = trial.removesuffix(".0")
-        for column in columns.scores:
+        trial = self.key(row, columns.trial).removesuffix(".0")
+        return self.key(row, columns.system), name_of(task), trial
+
+    def add(self, row: Row, system: str, task: str, trial: str) -> None:
+        for column in self.columns.scores:
             if (part := self.parts.get((system, column))) is None:
                 name = ", ".join(self.labels(system, column).values())
                 part = self.parts[system, column] = self.draft.part(name)
-            try:
-                self.add_cell(part, task, trial, self.score(row, column), row)
-            except RepeatedError as error:
-                advice = (
-                    "remove one of the rows, or tell them apart with --trial-column, "
-                    "--system-column, --task-column or --where"
-                )
-                raise RepeatedError(self.place(line), error.key, advice) from None
+                self.draft.score_columns[part] = self.table.header[column]
+            self.add_cell(part, task, trial, self.score(row, column), row)
 
     def key(self, row: Row, column: int | None) -> str:
         """Return a row's system or trial. Merged cells leave it in the first of their rows only."""
@@ -130,7 +201,12 @@ class _Reading:
         try:
             score = self.cells.score(cell)
         except ValueError as error:
-            raise InputError(f"{self.place(line, column)}: {error}") from None
+            advice = (
+                ""
+                if self.draft.options.score_columns
+                else ". If another column is the score, name it with --score-column"
+            )
+            raise InputError(f"{self.place(line, column)}: {error}{advice}") from None
         if (percent := "%" in cell) or (isinstance(score, float) and score > 1):
             self.forms.setdefault((column, percent), line)
             if (column, not percent) in self.forms:
@@ -141,6 +217,10 @@ class _Reading:
         return score
 
     def add_cell(self, part: int, task: str, trial: str, score: Score, row: Row) -> None:
+        tags = self.groups.tags_of(task, row[1])
+        failed = score in (0, "missing") and bool(self.errors) and has_error(row[1], self.errors)
+        if failed and score == "missing":
+            score = "error"
         if self.blanks or score == "missing":
             key = (part, name_of(task), name_of(trial))
             if key in self.blanks or self.draft.parts[part].holds(*key[1:]):
@@ -149,9 +229,9 @@ class _Reading:
                 self.blanks.add(key)
                 return
         if isinstance(score, str):
-            self.draft.add(part, task, trial, {"score": None}, error=True)
+            self.draft.add(part, task, trial, {"score": None}, error=True, tags=tags)
         elif self.columns.tries is None:
-            self.draft.add(part, task, trial, {"score": score})
+            self.draft.add(part, task, trial, {"score": score}, error=failed, tags=tags)
         else:
             tries = self.score(row, self.columns.tries)
             if isinstance(tries, str) or not 0 <= score <= tries or score % 1 or tries % 1:
@@ -161,7 +241,8 @@ class _Reading:
             if self.counted > _MOST_COUNTED:
                 raise InputError(f"{self.place(row[0])}: over {_MOST_COUNTED:,} trials in all")
             for each in range(int(tries)):
-                self.draft.add(part, task, each, {"score": float(each < score)})
+                name = f"{trial}.{each}" if trial else each
+                self.draft.add(part, task, name, {"score": float(each < score)}, tags=tags)
 
     def plan(self) -> None:
         """Plan for each part every task that the table names, as often as any task was tried."""
@@ -190,7 +271,7 @@ class _Reading:
         for line, cells in footer.mistaken:
             yield (
                 f"{unit} {line} is labelled as a total, but has tasks below it, so "
-                f"{cells[columns.task].strip()!r} counts as a task"
+                f"{cells[self.task].strip()!r} counts as a task"
             )
         others = {line for line, _ in (*footer.held, *footer.partial)}
         if short := [str(line) for line in self.table.short if line not in others]:
@@ -200,13 +281,19 @@ class _Reading:
                 "and that the file is whole"
             )
         yield from doubts.alike_systems(system for system, _ in self.parts)
-        name = self.table.header[columns.task]
-        if folded(name) == "id" and not self.draft.options.task_column:
+        name = self.table.header[self.task]
+        if columns.unconfirmed:
+            self.draft.unconfirmed = {self.table.header[at] for at in columns.scores}
+            taken = abbreviate_list(repr(self.table.header[at]) for at in columns.scores)
+            yield f"it is a guess that {taken} holds scores; confirm it with --score-column"
+        if (
+            folded(name) == "id" or folded(name) in OTHER_IDS
+        ) and not self.draft.options.task_column:
             first = [parts[part] for (_, at), part in self.parts.items() if at == columns.scores[0]]
             yield from doubts.numbered_rows(name, first)
         for part in parts:
             totals = [] if footer.held else list(doubts.unlabelled_total(part))
-            yield from totals or doubts.stray_scores(part)
+            yield from totals or list(doubts.stray_scores(part)) or doubts.failure_marks(part)
 
     def labels(self, system: str, column: int) -> dict[str, str]:
         labels = {} if self.columns.system is None else {"system": system}
@@ -220,13 +307,17 @@ class _Reading:
             labels, rows = self.labels(system, column), self.draft.parts[part]
             formula = Formula(score="score", pools=[[part]])
             first = len(self.draft.figures)
-            if all(score in (None, 0.0, 1.0) for score in rows.column("score")):
+            is_grouped = self.groups.group is not None
+            if is_grouped:
+                self.groups.add_figures(part, labels)
+                formula = self.draft.figures[first].formula
+            elif all(score in (None, 0.0, 1.0) for score in rows.column("score")):
                 self.draft.figure("pass@1", formula, labels)
             totals = [self.total(footer, row, system, column) for row in footer.held]
-            if not any(total and total[0] == "mean" for total in totals):
+            if not is_grouped and not any(total and total[0] == "mean" for total in totals):
                 self.draft.figure("mean", formula, labels)
             for name, each, stated in filter(None, totals):
-                self.draft.figure(name, each, labels, stated)
+                self.draft.figure(f"micro_{name}" if is_grouped else name, each, labels, stated)
             # A claim may call the mean by the name of its column, as in f1=0.62.
             for name in claimed if self.columns.tries is None else ():
                 taken = {figure.name.casefold() for figure in self.draft.figures[first:]}
@@ -256,7 +347,7 @@ class _Reading:
             raise InputError(f"{self.draft.place}: {problem}; remove or rename those rows")
 
     def no_task(self, line: int) -> InputError:
-        place = self.place(line, self.columns.task)
+        place = self.place(line, self.task)
         return InputError(f"{place}: empty; give the row's task, or label it as a total")
 
     def may_be_total(self, row: Row, column: int) -> bool:
@@ -315,7 +406,7 @@ class _Reading:
     def describe(self, sample: list[Row]) -> None:
         columns, header, draft = self.columns, self.table.header, self.draft
         roles = {"task": columns.task, "trial": columns.trial, "system": columns.system}
-        roles |= {"trials": columns.tries}
+        roles |= {"trials": columns.tries, "group": self.groups.group}
         taken = {role: header[at] for role, at in roles.items() if at is not None}
         taken["score"] = ", ".join(header[at] for at in columns.scores)
         where = ", ".join(sorted(f"{name}={value}" for name, value in draft.options.where))
@@ -323,9 +414,12 @@ class _Reading:
         draft.settings = settings_of({f"{role} column": name for role, name in taken.items()})
         draft.settings |= settings_of({"where": where})
         draft.lines.append("Columns: " + "; ".join(f"{r}: {name}" for r, name in taken.items()))
-        used = {*roles.values(), *columns.scores}
+        used = {*roles.values(), *columns.scores, *self.groups.columns, *self.errors, self.task}
+        for note in self.table.notes:
+            draft.remark("note", note)
         unused = [at for at, name in enumerate(header) if name and at not in used]
         filtered = {folded(name) for name, _ in draft.options.where}
+        filtered.update(map(folded, draft.options.match or ()))
         unused = [at for at in unused if folded(header[at]) not in filtered]
         if unused:
             draft.lines.append(f"Not used: {abbreviate_list((header[at] for at in unused), 8)}")
@@ -341,4 +435,4 @@ class _Reading:
             draft.remark("note", "a table has no transcripts, so --keep-text keeps nothing")
 
 
-FORMAT = run_format(_recognises, _read)
+FORMAT = run_format(is_table, _read)

@@ -11,6 +11,7 @@ from ....domain.run.reducers import total
 
 _FEWEST_OTHERS = 4
 _ROWS_TO_A_STRAY = 10
+_FAILURE_CODES = (-1, -9, -99, -100, -999, -9999)
 _SUMMARY = re.compile(r"total|average|avg|mean|overall|summary|aggregate", re.IGNORECASE)
 
 
@@ -60,6 +61,23 @@ def stray_scores(part: Part) -> Iterator[str]:
         yield (
             f"{name}the scores lie between 0 and 1, except in the tasks "
             f"{abbreviate_list(strays)}, which count as written. "
+            "Where a number means that there is no score, empty its cell"
+        )
+
+
+def failure_marks(part: Part) -> Iterator[str]:
+    """Doubt a code such as -1 among scores that are otherwise never negative, on any scale."""
+    rows = [(t, s) for t, s in zip(part.tasks, part.column("score"), strict=True) if s and s < 0]
+    codes = {score for _, score in rows}
+    if len(codes) == 1 and (code := codes.pop()) in _FAILURE_CODES:
+        others = [score for score in part.column("score") if score is not None and score >= 0]
+        name = f"{part.plan.name}: " if part.plan.name else ""
+        without = (
+            f" Without them the rows average {total(others) / len(others):.4g}." if others else ""
+        )
+        yield (
+            f"{name}{code:g} may mark a failure, and counts as written, in the tasks "
+            f"{abbreviate_list(dict.fromkeys(task for task, _ in rows))}.{without} "
             "Where a number means that there is no score, empty its cell"
         )
 
