@@ -63,9 +63,9 @@ class _Row(Foreign):
 
 def _recognises(source: Source) -> bool:
     results = source.members.get("results")
-    if not isinstance(results, dict) or source.members.keys().isdisjoint(("configs", "n-samples")):
-        return False
-    return all(isinstance(entry, dict) for entry in members(results).values())
+    is_by_task = all(isinstance(entry, dict) for entry in members(results).values())
+    has_own_keys = not source.members.keys().isdisjoint(("configs", "n-samples"))
+    return has_own_keys and isinstance(results, dict) and is_by_task
 
 
 def _holds_samples(source: Source) -> bool:

@@ -9,6 +9,7 @@ from ..scores.listing import UNKNOWN_IDS, Entries, Listing, Statement, TrialReco
 from ..source import Source
 from ..tables.json_rows import json_lines
 
+_PASSED = ("pass", "success")
 _MOST_BFCL_TASKS = 100_000
 
 
@@ -21,16 +22,17 @@ def is_evalplus(source: Source) -> bool:
 
 def read_evalplus(listing: Listing) -> Entries:
     """Read each sample: whether it passes the base tests, and those with the extra ones."""
-    has_plus = False
-    for task, entry in listing.source.members["eval"].items():
-        for base, plus in _evalplus_statuses(entry, f"{listing.source}: eval.{task}"):
-            scores = {"base": float(base in ("pass", "success"))}
-            if plus is not None:
-                has_plus = True
-                scores["plus"] = scores["base"] * (plus in ("pass", "success"))
-            elif not scores["base"] and (has_plus or dig(entry, "plus")):
-                scores["plus"] = 0.0
-            yield TrialRecord(task, scores)
+    samples = [
+        (task, base, plus)
+        for task, entry in listing.source.members["eval"].items()
+        for base, plus in _evalplus_statuses(entry, f"{listing.source}: eval.{task}")
+    ]
+    has_plus = any(plus is not None for _, _, plus in samples)
+    for task, base, plus in samples:
+        scores = {"base": float(base in _PASSED)}
+        if has_plus and (plus is not None or base not in _PASSED):
+            scores["plus"] = float(base in _PASSED and plus in _PASSED)
+        yield TrialRecord(task, scores)
     stated = listing.source.members.get("pass_at_k")
     for score in ("base", "plus") if has_plus else ("base",):
         yield Statement(score, score, dig(stated, score, "pass@1"))
