@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 
 from ...ledger.format.model import Count, Sha256
 from ...ledger.rules.aggregate import Fact
-from .values import Ending, Measure, Name, Number, PartPlan, Remark, SourceFile
+from .values import Ending, Measure, MeasureWithMethod, Name, Number, PartPlan, Remark, SourceFile
 
 RUN_ID = r"[a-z0-9][a-z0-9._-]{0,99}"
 
@@ -169,6 +169,8 @@ class RunMeasuredWithMethods(RunMeasured):
     """Figures whose formulas may have a method."""
 
     SCHEMA = 2
+
+    measures: list[MeasureWithMethod]  # pyright: ignore[reportIncompatibleVariableOverride]
 
 
 class RunClosed(Fact):

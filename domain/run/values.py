@@ -67,7 +67,6 @@ class Formula(Frozen):
     statistic: Statistic = "mean"
     zeros: Literal["none", "trials", "planned"] = "none"
     """What counts as 0 without a score: nothing, a recorded task's trials, or all the plan."""
-    method: Method | None = Field(default=None, exclude_if=lambda method: method is None)
 
     @model_validator(mode="after")
     def _is_defined(self) -> Self:
@@ -83,6 +82,27 @@ class Formula(Frozen):
     def parts(self) -> list[int]:
         """The numbers of the parts in all the pools."""
         return [part for pool in self.pools for part in pool]
+
+    @property
+    def method(self) -> Method | None:
+        """How the formula departs from a plain statistic, if it does."""
+        return None
+
+    def with_method(self, method: Method | None) -> "Formula":
+        """Return this formula with a method, or as it is if there is none."""
+        if method is None:
+            return self
+        return FormulaWithMethod(**{**dict(self), "using": method})
+
+
+class FormulaWithMethod(Formula):
+    """A formula that only schema 2 of ``run.measured`` can hold."""
+
+    using: Method
+
+    @property
+    def method(self) -> Method:
+        return self.using
 
 
 class Stated(Frozen):
@@ -139,6 +159,23 @@ class Measure(Frozen):
 
     figure: Figure
     outcome: FigureOutcome
+
+
+class FigureWithMethod(Figure):
+    """A figure as schema 2 holds it."""
+
+    formula: FormulaWithMethod | Formula
+
+
+class MeasureWithMethod(Measure):
+    """A measure as schema 2 holds it."""
+
+    figure: FigureWithMethod  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    @classmethod
+    def of(cls, measure: Measure) -> Self:
+        """Return a measure in the form in which its formula's method is stored too."""
+        return cls(figure=FigureWithMethod(**dict(measure.figure)), outcome=measure.outcome)
 
 
 class Remark(Frozen):

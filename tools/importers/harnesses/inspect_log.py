@@ -298,7 +298,7 @@ def add_figures(
                 score=score, reducer=reducer if known else "mean", statistic=statistic or "mean"
             )
             if tagged and not unknown:
-                formula = formula.model_copy(update={"method": tagged[1]})
+                formula = formula.with_method(tagged[1])
             given = written(metric.value, header.records)
             if given and not unknown and (option := _unlogged(part, formula, score in only_words)):
                 value, _ = compute(formula, [part])

@@ -107,7 +107,7 @@ def _read(source: Source, options: Options) -> Draft:
                 unknown = unknown or f"the rows of {task} hold no number for it"
             known[task, key] = formula, unknown
             if (method := _perplexity(config, metric, rows)) and not absent:
-                formula, unknown = formula.model_copy(update={"method": method}), None
+                formula, unknown = formula.with_method(method), None
             stated = written(entry[key], _count(size.effective))
             draft.figure(metric, formula, {"task": task, "filter": name}, stated, unknown)
         _grader_of(draft, [parts[name] for name in parts], source.members, task)
@@ -308,7 +308,7 @@ def _read_samples(source: Source, options: Options) -> Draft:
             if metric.endswith(" length"):
                 continue
             method = _perplexity({}, metric, draft.parts[index])
-            formula = Formula(score=metric, pools=[[index]], method=method)
+            formula = Formula(score=metric, pools=[[index]]).with_method(method)
             draft.figure(metric, formula, {"task": task, "filter": filter_name})
     draft.remark("note", "these are means of rows; check the results file for the stated figures")
     return draft

@@ -17,7 +17,7 @@ from ....domain.run.events import (
     RunTranscribed,
 )
 from ....domain.run.part import Part
-from ....domain.run.values import Measure, stored
+from ....domain.run.values import Measure, MeasureWithMethod, stored
 from ....ledger.errors import InputError
 from ....ledger.format.attachments import Attachment
 from ....ledger.format.leaf import MAX_BODY
@@ -77,10 +77,10 @@ def transcript_facts(
 
 def figure_facts(measures: Sequence[Measure]) -> Iterator[Fact]:
     """Yield the facts that hold these figures."""
-    fact = RunMeasured
     if any(each.figure.formula.method for each in measures):
-        fact = RunMeasuredWithMethods
-    return _batched(len(measures), lambda a, b: fact(measures=list(measures[a:b])))
+        later = list(map(MeasureWithMethod.of, measures))
+        return _batched(len(later), lambda a, b: RunMeasuredWithMethods(measures=later[a:b]))
+    return _batched(len(measures), lambda a, b: RunMeasured(measures=list(measures[a:b])))
 
 
 def tag_facts(index: int, part: Part) -> Iterator[Fact]:

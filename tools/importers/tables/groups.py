@@ -63,11 +63,11 @@ class TaskGroups:
         """Add the macro average as ``mean``, the plain one as ``micro_mean``, and each group's."""
         key = name_of(self._header[self.group or 0])
         plain = Formula(score="score", pools=[[part]])
-        macro = plain.model_copy(update={"method": Method(kind="macro", key=key)})
+        macro = plain.with_method(Method(kind="macro", key=key))
         self._draft.figure("mean", macro, labels)
         self._draft.figure("micro_mean", plain, labels)
         self._draft.remark("note", f"mean is the macro average over {key!r}")
         groups = sorted(set(self._draft.parts[part].tags.get(key, {}).values()))
         for group in groups if len(groups) <= _MOST_GROUPS_SHOWN else ():
-            own = plain.model_copy(update={"method": Method(kind="group", key=key, group=group)})
+            own = plain.with_method(Method(kind="group", key=key, group=group))
             self._draft.figure("group_mean", own, {**labels, "group": group})
