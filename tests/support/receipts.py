@@ -228,7 +228,7 @@ CASES = {
     "retracted": passes(retraction, "retraction.in_receipt"),
     "skips a notice": passes(skipping(4, "1.1"), "retraction.in_receipt"),
     "skips a notice in the first format": fails(skipping(4, "1"), "event.chain"),
-    "skips a key event": fails(skipping(1, "1.1"), "event.chain"),
+    "skips a key event": fails(skipping(1, "1.1"), "event.chain", "event.key"),
     "unknown type": Case(overridden(type="thing.happened"), "inconclusive", {"event.unknown"}),
     "unknown schema": Case(overridden(schema=99), "inconclusive", {"event.unknown"}),
     "unknown role": Case(
