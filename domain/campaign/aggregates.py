@@ -89,7 +89,8 @@ def _review(stream: str, campaign: Campaign, context: Context) -> Iterator[Findi
     elif campaign.status == "abandoned":
         yield campaign_rules.ABANDONED.broken(f"it was abandoned ({campaign.reason}); {progress}")
     if campaign.status != "open" and ran and counts.completed < counts.planned:
-        yield campaign_rules.LOST_CELLS.broken(f"only {progress}; its means leave out the rest")
+        message = f"only {progress}; its means leave out the rest"
+        yield campaign_rules.LOST_CELLS.broken(message, counts.planned - counts.completed)
     if campaign.imported:
         rulebooks = (preflight_rules.RULES, campaign_rules.RULES, cell_rules.RULES)
         live = ", ".join(

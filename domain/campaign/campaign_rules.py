@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.rules.aggregate import Context, Event
 from ..formats.agentinputlab.compare import differences
 from .campaign_events import CampaignClosed, CampaignClosedV2, CampaignRegistered, campaign_stream
@@ -38,6 +38,7 @@ LOST_CELLS = RULES.add(
     "campaign.lost_cells",
     "A campaign that ran and has ended has every cell's result.",
     Weight.WARNS,
+    scope=Scope.AUDIT | Scope.VERIFY,
 )
 UNCHECKED = RULES.add(
     "campaign.unchecked", "A campaign was recorded as it ran, so every rule applies.", Weight.NOTES

@@ -10,6 +10,7 @@ from ...ledger.format.attachments import is_erasable
 from ...ledger.format.names import EventId, StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from .assessment import abbreviate_list
+from .cautions import closing_cautions
 from .contents import Contents, Facts
 from .events import (
     RUN_ID,
@@ -50,8 +51,13 @@ GAP = RULES.add(
     live_only=True,
     scope=Scope.AUDIT,
 )
-FINISHED = RULES.add("run.finished", "Each run was closed, or has been superseded.", Weight.WARNS)
-AGREES = RULES.add("run.agrees", "What is stated of a run agrees with its records.", Weight.WARNS)
+_SHOWN = Scope.AUDIT | Scope.VERIFY
+FINISHED = RULES.add(
+    "run.finished", "Each run was closed, or has been superseded.", Weight.WARNS, scope=_SHOWN
+)
+AGREES = RULES.add(
+    "run.agrees", "What is stated of a run agrees with its records.", Weight.WARNS, scope=_SHOWN
+)
 PLAN_FIRST = RULES.add(
     "run.plan_first", "A run's plan was signed before it ran.", Weight.NOTES, live_only=True
 )
@@ -82,6 +88,10 @@ class Run:
     facts: Facts = _NO_FACTS
     """Dropped at the close, so that an audit holds the records of open runs only."""
     mismatches: int = 0
+    cautions: tuple[Finding, ...] = ()
+    """What the records showed at the close, before they were dropped."""
+    content: str | None = None
+    """A digest of all that its tasks asked, if the records say."""
 
 
 def evolve(run: Run, event: Event[RunFact]) -> Run:
@@ -95,7 +105,11 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
             return run
         return replace(run, opened=fact, opened_id=event.id)
     if isinstance(fact, RunClosed):
-        return replace(run, closed=fact, facts=_NO_FACTS)
+        contents = run.facts.contents
+        cautions = tuple(closing_cautions(run.opened, fact, contents)) if run.opened else ()
+        return replace(
+            run, closed=fact, facts=_NO_FACTS, cautions=cautions, content=contents.digest()
+        )
     measures = fact.measures if isinstance(fact, RunMeasured) else ()
     mismatches = run.mismatches + sum(each.outcome.status == "mismatch" for each in measures)
     return replace(run, facts=run.facts.then(fact), mismatches=mismatches)
@@ -218,25 +232,31 @@ def review(stream: str, run: Run, context: Context) -> Iterator[Finding]:
         yield PLAN_FIRST.broken(
             "this run was imported after it ran, so the ledger cannot show that its plan came first"
         )
-    gap = run.closed.unrecorded if run.closed else 0
-    is_sound = run.closed is not None and not gap and not run.mismatches
-    if is_sound or successor(stream, context):
-        return
+    found = list(unfinished(stream, run))
+    if run.closed and run.closed.unrecorded:
+        found.append(
+            GAP.broken(
+                f"{run.closed.unrecorded:,} records of the harness's log did not reach the ledger "
+                "as they are there; add them with: evalledger import LOG"
+            )
+        )
+    if found and not successor(stream, context):
+        yield from found
+
+
+def unfinished(stream: str, run: Run) -> Iterator[Finding]:
+    """Warn of a run that has no close, or whose stated figures are not those of its records."""
     if run.closed is None:
         parts = run.facts.contents.parts
         yield FINISHED.broken(
             f"it is still going, or was killed, with {sum(map(len, parts)):,} of "
             f"{sum(part.planned or 0 for part in parts):,} planned records"
         )
-    if gap:
-        yield GAP.broken(
-            f"{gap:,} records of the harness's log did not reach the ledger as they are there; "
-            "add them with: evalledger import LOG"
-        )
     if run.mismatches:
         yield AGREES.broken(
             f"{run.mismatches:,} of its stated figures differ from those of its records; "
-            f"see: evalledger report {StreamName(stream).without_kind}"
+            f"see: evalledger report {StreamName(stream).without_kind}",
+            run.mismatches,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Self
 
 from ...ledger.rules.aggregate import Fact
@@ -25,6 +26,13 @@ class Contents:
         for fact in facts:
             contents.apply(fact)
         return contents
+
+    def digest(self) -> str | None:
+        """Return one digest of all that the tasks asked, or None if no record says."""
+        asked = sorted({each for part in self.parts for each in part.contents.values()})
+        if not asked:
+            return None
+        return sha256("".join(asked).encode()).hexdigest()
 
     def apply(self, fact: Fact) -> None:
         """Add one fact. A fact about a part that was never planned is ignored."""

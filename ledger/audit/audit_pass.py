@@ -70,7 +70,10 @@ class Findings:
     def all(self) -> list[Finding]:
         """Return the listed findings, and a count of the others for each rule."""
         return self.listed + [
-            rule.broken(f"and {count - LISTED_PER_RULE:,} more findings of this rule")
+            rule.broken(
+                f"and {count - LISTED_PER_RULE:,} more findings of this rule",
+                count - LISTED_PER_RULE,
+            )
             for rule, count in self.counts.items()
             if count > LISTED_PER_RULE
         ]

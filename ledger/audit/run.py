@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..findings import Finding
+from ..findings import Finding, Weight
 from ..format.names import StreamName
 from ..format.note import NoteError
 from ..format.seal import Seal
@@ -172,10 +172,18 @@ class FinalChecks:
             for aggregate, state in stream.states:
                 if aggregate.review is not None:
                     try:
-                        self._found.add(aggregate.review(name, state, self.replay), None, name)
+                        self._add_review(aggregate.review(name, state, self.replay), name)
                     except (Undecidable, InputError) as reason:
                         finding = checks.DECIDABLE.broken(f"it could not be reviewed: {reason}")
                         self._found.add([finding], None, name)
+
+    def _add_review(self, findings: Iterable[Finding], stream: str) -> None:
+        """List every warning about a subject, since its own report must show it."""
+        for finding in findings:
+            if finding.rule.weight is Weight.WARNS and stream != NOTICES:
+                self._found.listed.append(finding.at(finding.index, stream))
+            else:
+                self._found.add([finding], None, stream)
 
     def _check_seals(self, seals: Iterable[bytes], count: int) -> Seal | None:
         """Report bad seals and unsealed events, and return the newest valid seal."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...ledger.findings import Finding, Rule, Verdict, verdict_of
+from ..common.cautions import caution_lines
 from ..common.document import Text, finding_lines, printable
 from ..report.assurance import verdict_line
 
@@ -17,7 +18,8 @@ def render_junit(name: str, findings: Sequence[Finding], *, strict: bool) -> str
     suite = SubElement(root, "testsuite", name=printable(name))
     verdict = verdict_of(findings, strict=strict)
     sentence = verdict_line(verdict, findings)
-    _case(suite, "verdict", verdict, sentence.text, sentence.text)
+    beside = (printable(line.text) for line in (sentence, *caution_lines(findings)))
+    _case(suite, "verdict", verdict, sentence.text, "\n".join(beside))
     by_rule: defaultdict[Rule, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import cast
 
+from ..common.cautions import cautions_of
 from ..common.document import printable
 from ..common.resolver import resolve
 from ..report.build import Report
@@ -28,11 +29,15 @@ def render_csv(report: Report, table: str | None = None) -> str:
     columns = dict.fromkeys(column for row in sheets[name]() for column, _ in _cells(row))
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-    # The verdict stands in every row, since rows get copied away from their file.
-    writer.writerow(map(_inert, [*columns, "verdict"]))
+    # The verdict and its cautions stand in every row, since rows get copied away from their file.
+    cautions = " ".join(dict.fromkeys(each.rule.id for each in cautions_of(report.findings)))
+    beside: dict[str, str] = {"verdict": report.verdict}
+    if cautions:
+        beside["cautions"] = cautions
+    writer.writerow(map(_inert, [*columns, *beside]))
     for row in sheets[name]():
         cells = dict(_cells(row))
-        writer.writerow([*(_inert(cells.get(column)) for column in columns), report.verdict])
+        writer.writerow([*(_inert(cells.get(column)) for column in columns), *beside.values()])
     text = out.getvalue()
     # Excel takes a file without a byte order mark to be in the local code page.
     return text if text.isascii() else f"\ufeff{text}"

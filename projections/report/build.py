@@ -1,10 +1,12 @@
 """A report: the verdict, one subject's figures, and what stands behind them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.findings import Finding, Verdict, Weight, verdict_of
+from ..cautions.later import as_of
+from ..common.cautions import caution_lines, cautions_json
 from ..common.document import Block, Heading, Lead, Text, finding_lines
 from ..common.links import events_of_streams, linked
 from ..common.retracted import Retracted
@@ -66,6 +68,7 @@ class Report:
         return {
             **(self.figures.sheets or {"status": lambda: [self._status()]}),
             "findings": lambda: [each.as_json() for each in self.findings],
+            "cautions": lambda: cautions_json(self.findings),
         }
 
     def _status(self) -> dict[str, object]:
@@ -130,6 +133,11 @@ def assemble(
     kind, name, status = named
     verdict = verdict_of(findings, strict=strict)
     statements = assurance.statements(audited, kept_seal=False, streams=streams)
+    beside = [*caution_lines(findings, f"{kind}/{name}"), *figures.cautions]
+    if earlier := as_of(audited):
+        beside.insert(0, Text(earlier, "inconclusive"))
+        statements.insert(0, earlier)
+    figures = replace(figures, cautions=beside)
     fields = {
         "schema": FORMAT,
         "id": name,
@@ -140,6 +148,7 @@ def assemble(
         **figures.data,
         **provenance.as_json(),
         "findings": [each.as_json() for each in findings],
+        "cautions": cautions_json(findings),
         "standing": statements,
     }
     data = report_json(fields)

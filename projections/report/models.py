@@ -35,6 +35,13 @@ class RetractionRow(ReportModel):
     """Why, in the operator's words."""
 
 
+class CautionRow(FindingRow):
+    """All the warnings of one kind about one subject."""
+
+    count: NonNegativeInt
+    """How many cells, records, attempts or other things it is about."""
+
+
 class TimelineRow(ReportModel):
     """One event, or the routine work between two that matter."""
 
@@ -106,6 +113,8 @@ class CommonReport(ReportModel):
     timeline: list[TimelineRow]
     keys: list[KeyHolding]
     findings: list[FindingRow]
+    cautions: list[CautionRow]
+    """What could undo the result, although no rule is broken. `--strict` fails on any."""
     standing: list[str]
     """What the audit shows, and its limits."""
 

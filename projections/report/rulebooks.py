@@ -8,9 +8,11 @@ from ...domain.catalog import CATALOG
 from ...domain.formats.agentinputlab import rules as agentinputlab_rules
 from ...domain.formats.chainlesschain import case_rules as chainlesschain_rules
 from ...domain.run import assessment
+from ...domain.run import cautions as run_cautions
 from ...ledger.findings import Rulebook
 from ...ledger.receipts import verify
 from ...ledger.rules import checks
+from ..cautions import rules as cautions
 
 
 def _registered() -> list[Rulebook]:
@@ -19,6 +21,8 @@ def _registered() -> list[Rulebook]:
         verify.RULES,
         *(aggregate.rules for aggregate in CATALOG.aggregates),
         trial_rules.RULES,
+        cautions.RULES,
+        run_cautions.RULES,
         assessment.RULES,
         agentinputlab_rules.RULES,
         chainlesschain_rules.RULES,

@@ -7,6 +7,7 @@ import typer
 
 from ...ledger.store.files import write_output
 from ...projections.campaign.anchored import anchored_plans
+from ...projections.common.cautions import cautions_json
 from ...projections.common.document import finding_lines
 from ...projections.report import assurance
 from ..operations.anchors.settings import read_trust
@@ -68,6 +69,7 @@ def audit(
             "verdict": verdict,
             **assurance.identity(audited),
             "findings": [each.as_json() for each in findings],
+            "cautions": cautions_json(findings),
             "standing": statements,
             "anchored_plans": [each.as_json() for each in plans],
         }

@@ -12,6 +12,8 @@ from ...ledger.findings import verdict_of
 from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
 from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
 from ...ledger.store.files import read_file
+from ...projections.cautions.receipts import receipt_cautions
+from ...projections.common.cautions import cautions_json
 from ...projections.common.document import Block, Heading, Text, counted, finding_lines
 from ...projections.report.assurance import verdict_line
 from ...projections.report.receipt import receipt_blocks, receipt_json, retractions
@@ -66,11 +68,17 @@ def verify(
         checked = verify_receipt(receipt, CATALOG, expected, anchor_trust)
         if fork := histories.compare(checked, str(path)):
             checked = VerifiedReceipt([*checked.findings, fork])
-        findings = [*checked.findings, *retractions(checked)]
+        findings = [*checked.findings, *retractions(checked), *receipt_cautions(checked.events)]
         verdict = verdict_of(findings, strict=strict)
         listed = [each.as_json() | {"file": str(path)} for each in findings]
         results.append(
-            {"file": str(path), "verdict": verdict, "findings": listed, **receipt_json(checked)}
+            {
+                "file": str(path),
+                "verdict": verdict,
+                "findings": listed,
+                "cautions": cautions_json(findings),
+                **receipt_json(checked),
+            }
         )
         if alone:
             blocks += receipt_blocks(checked, trusted=checked.fingerprint in expected.fingerprints)
@@ -80,7 +88,8 @@ def verify(
     worst = next(each for each in _EXIT if each in verdicts)
     if as_json:
         every = [finding for each in results for finding in each["findings"]]
-        top = results[0] if alone else {"verdict": worst, "findings": every}
+        cautions = [caution for each in results for caution in each.get("cautions", ())]
+        top = results[0] if alone else {"verdict": worst, "findings": every, "cautions": cautions}
         print_json({**top, "receipts": results})
     elif alone:
         show(blocks)

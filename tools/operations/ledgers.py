@@ -31,6 +31,7 @@ from ...ledger.store.archive import Archive
 from ...ledger.store.postgres_url import may_hold_password
 from ...ledger.store.source import LedgerSource
 from ...ledger.write.writer import EventDraft, Writer
+from ...projections.cautions.gather import with_cautions
 from .caches import cache_for
 from .home import Home, read_seal
 from .locations import creating, open_source, open_store, shown
@@ -137,7 +138,7 @@ def auditing(
             cache=cache_for(home, location) if cached else None,
             progress=progress,
         )
-        yield with_anchors(audited, anchors or AnchorTrust())
+        yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
 
 
 @contextmanager

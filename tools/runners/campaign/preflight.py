@@ -14,6 +14,7 @@ from ....domain.common.canonical import canonical, digest
 from ....domain.common.redaction import redact, screen
 from ....domain.formats.agentinputlab.preflight import manifest_blockers
 from ....domain.formats.agentinputlab.types import group_hash
+from ....domain.selector.training_content import trained_on
 from ....ledger.errors import InputError
 from ....ledger.format.attachments import Attachment
 from ....ledger.format.signing import Signer
@@ -165,6 +166,7 @@ def record_preflight(writer: Writer, prepared: PreparedStudy) -> PreflightResult
 
     def decide(context: Context) -> list[EventDraft]:
         found[:] = [*prepared.blockers, *(ledger_blockers(context, plan) if plan else ())]
+        found.extend(trained_on(context, plan, prepared.digests) if plan else ())
         approvals = {t: live_approvals(context, plan, t) for t in plan.gated} if plan else {}
         # The signed approval is asked for only once nothing else is wrong.
         found.extend([] if found else (_unapproved(t) for t, ids in approvals.items() if not ids))

@@ -1,0 +1,176 @@
+"""What could undo a closed run's figures, although its events break no rule.
+
+These are worked out once, at the close, after which an audit lets go of the records.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
+from ..common.arithmetic import mean
+from ..common.interval import interval_of
+from .assessment import abbreviate_list
+from .contents import Contents
+from .events import RunClosed, RunOpened
+from .part import Part
+from .stated_plan import NO_PLAN, has_stated_plan
+from .values import Figure, Remark
+
+RULES = Rulebook("Cautions about runs", scope=Scope.AUDIT | Scope.VERIFY)
+MISSING = RULES.add("run.missing", "A closed run has every planned record.", Weight.WARNS)
+UNSCORED = RULES.add("run.unscored", "Every record of a run has its scores.", Weight.WARNS)
+STOPPED = RULES.add("run.stopped", "A run was not cancelled, or ended by an error.", Weight.WARNS)
+UNPLANNED = RULES.add("run.unplanned", "Someone stated how many tasks a run has.", Weight.WARNS)
+OUTLIER = RULES.add("run.outlier", "No score lies far outside the others' range.", Weight.WARNS)
+MISNAMED = RULES.add("run.misnamed", "A figure that is named a mean is one.", Weight.WARNS)
+REMARKED = RULES.add("run.remarked", "The reader of a run's file saw nothing amiss.", Weight.WARNS)
+SEALED_LATE = RULES.add(
+    "run.sealed_late", "A live run's plan was sealed before its first result.", Weight.WARNS
+)
+RETRIES = RULES.add(
+    "run.retries",
+    "With retried trials at their worst, a mean stays in its interval, and within a tenth of the "
+    "scores' range.",
+    Weight.WARNS,
+)
+RETRIED = RULES.add("run.retried", "Retries that change little are listed too.", Weight.NOTES)
+SUPERSEDED = RULES.add("run.superseded", "No later version supersedes a run.", Weight.WARNS)
+
+NOT_SEALED_FIRST = Remark(
+    topic="note", message="its plan had not been sealed when its first result was recorded"
+)
+"""What the recorder of a live run adds to the close, if so."""
+
+_FEWEST_FOR_A_RANGE = 4
+_LARGE_SHARE = 0.1
+
+
+def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -> Iterator[Finding]:
+    """Yield at most one finding of each kind about a run that has just closed."""
+    parts = contents.parts
+    yield from _missing(parts, closed)
+    yield from _unscored(parts)
+    if closed.ending != "finished":
+        yield STOPPED.broken(f"it did not finish: it ended as {closed.ending}")
+    if not has_stated_plan(opened, parts):
+        yield UNPLANNED.broken(NO_PLAN)
+    yield from _outliers(parts)
+    if names := [each.figure.title for each in contents.measures if _is_misnamed(each.figure)]:
+        message = f"the formula of {abbreviate_list(names)} is not that of a mean"
+        yield MISNAMED.broken(message, len(names))
+    if remarks := [each.message for each in closed.remarks if each.topic != "note"]:
+        message = f"{len(remarks)} remark(s) on its source, of which the first is: {remarks[0]}"
+        yield REMARKED.broken(message, len(remarks))
+    if NOT_SEALED_FIRST in closed.remarks:
+        yield SEALED_LATE.broken("its plan was sealed only after its results had begun")
+    yield from _retries(contents)
+
+
+def superseded(later: str) -> Finding:
+    """Return the caution about a run that the run ``later`` supersedes."""
+    return SUPERSEDED.broken(f"the run {later} supersedes this version")
+
+
+def _missing(parts: Sequence[Part], closed: RunClosed) -> Iterator[Finding]:
+    if absent := sum(max(0, (part.planned or 0) - len(part)) for part in parts):
+        present = sum(map(len, parts))
+        yield MISSING.broken(
+            f"it closed as {closed.ending} with {present:,} of {present + absent:,} planned "
+            "records",
+            absent,
+        )
+
+
+def _unscored(parts: Sequence[Part]) -> Iterator[Finding]:
+    count = 0
+    for part in parts:
+        rows = set(part.errors)
+        for name in part.score_names:
+            rows.update(row for row, score in enumerate(part.column(name)) if score is None)
+        count += len(rows) if part.score_names else len(part)
+    if count:
+        total = sum(map(len, parts))
+        message = f"{count:,} of {total:,} records ended in an error or lack a score"
+        yield UNSCORED.broken(message, count)
+
+
+def _outliers(parts: Sequence[Part]) -> Iterator[Finding]:
+    found: list[str] = []
+    for part in parts:
+        for name in part.score_names:
+            scores = sorted(each for each in part.column(name) if each is not None)
+            far = set(_far_above(scores))
+            far.update(-each for each in _far_above([-each for each in reversed(scores)]))
+            if far:
+                rows = zip(part.tasks, part.column(name), strict=True)
+                found += (f"{name} is {score:g} in {task}" for task, score in rows if score in far)
+    if found:
+        message = f"{len(found):,} score(s) lie far outside the others' range"
+        yield OUTLIER.broken(f"{message}: {abbreviate_list(found)}", len(found))
+
+
+def _far_above(scores: Sequence[float]) -> Sequence[float]:
+    """Return those of some sorted scores that a wide gap parts from the lower three quarters.
+
+    Shares lie between 0 and 1, so beside them a gap of 1 is wide. Other scores, such as times,
+    often have long tails, and their gap must be ten times their size.
+    """
+    size = len(scores)
+    if size < _FEWEST_FOR_A_RANGE or scores[-1] <= 1:
+        return ()
+    for first in range(size - size // 4, size):
+        low, high = scores[size // 4], scores[first - 1]
+        wide = 1 if low >= 0 and high <= 1 else 10 * max(high - low, abs(high), 1)
+        if scores[first] > 1 and scores[first] - high >= wide:
+            return scores[first:]
+    return ()
+
+
+def _is_misnamed(figure: Figure) -> bool:
+    if figure.name.strip().casefold() not in ("mean", "average") or figure.unknown is not None:
+        return False
+    formula = figure.formula
+    # A harness may take each task's best trial first, provided that the figure's title says so.
+    is_declared = formula.reducer in ("mean", "each", *figure.labels.values())
+    return formula.statistic != "mean" or not is_declared
+
+
+def _retries(contents: Contents) -> Iterator[Finding]:
+    if not contents.retried:
+        return
+    figures: list[tuple[bool, str]] = []
+    for index, part in enumerate(contents.parts):
+        again = {(each.task, each.trial) for each in contents.retried if each.part == index}
+        if again:
+            figures += filter(None, (_at_worst(part, name, again) for name in part.score_names))
+    count = len(contents.retried)
+    message = f"{count:,} failed attempt(s) were made again"
+    matters, sentence = max(figures, key=lambda each: each[0], default=(False, ""))
+    if sentence:
+        message += f"; {sentence}"
+    rule = RETRIES if matters else RETRIED
+    yield rule.broken(message, count)
+
+
+def _at_worst(part: Part, name: str, again: set[tuple[str, str]]) -> tuple[bool, str] | None:
+    """Say whether one score's mean rests on the trials that were tried again, and how far."""
+    rows = zip(part.tasks, part.trials, part.column(name), strict=True)
+    scored = [(task, trial, score) for task, trial, score in rows if score is not None]
+    if not scored:
+        return None
+    low, high = min(0, *(row[2] for row in scored)), max(1, *(row[2] for row in scored))
+    if not math.isfinite((high - low) * len(scored)):
+        return None
+    recorded: dict[str, list[float]] = {}
+    worst: dict[str, list[float]] = {}
+    for task, trial, score in scored:
+        recorded.setdefault(task, []).append(score)
+        worst.setdefault(task, []).append(low if (task, trial) in again else score)
+    interval = interval_of([(mean(each), 1) for each in recorded.values()], (low, high))
+    at_worst = mean([mean(each) for each in worst.values()])
+    is_outside = interval.low is not None and at_worst < interval.low
+    return (
+        is_outside or interval.mean - at_worst > _LARGE_SHARE * (high - low),
+        f"the mean of {name} is {interval.mean:.3f}, and {at_worst:.3f} with those trials "
+        "at their worst",
+    )

@@ -1,0 +1,92 @@
+"""Cautions about gates: a refusal that was got round, and an approval that was taken back."""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import NamedTuple
+
+from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
+from ...domain.campaign.gate_rules import ANSWERS, REQUESTS
+from ...domain.campaign.plan import read_plan
+from ...ledger.audit.audited import Audited
+from ...ledger.errors import InputError
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Event, Fact, Undecidable
+from .campaigns import CampaignView, Mark, marks_of
+from .rules import BYPASSED, WITHDRAWN
+
+
+class StandingAnswer(NamedTuple):
+    """An approver's latest answer to one gate, with what the gate was for."""
+
+    event: Event[GateAnswer]
+    campaign_id: str
+    marks: Set[Mark]
+
+
+def standing_answers(audited: Audited) -> list[StandingAnswer]:
+    """Return each approver's latest answer to each gate, even if their key was revoked since."""
+    replay, answers = audited.replay, list[StandingAnswer]()
+    for stream in filter(ANSWERS.owns, replay.streams_under("gate/")):
+        if event := replay.stream(stream).state(ANSWERS):
+            try:
+                plan = read_plan(replay, replay.state(REQUESTS, event.stream.parent).plan)
+            except (InputError, Undecidable):
+                continue  # The audit reports that at the request.
+            answers.append(StandingAnswer(event, plan.campaign_id, marks_of(plan)))
+    return answers
+
+
+def gate_cautions(
+    campaign: CampaignView, answers: Sequence[StandingAnswer], related: Set[str], ended: int
+) -> Iterator[Finding]:
+    """Warn of the refusals that stand against a campaign.
+
+    ``related`` holds the ids of other attempts at its tasks. ``ended`` is the index of its end, or
+    the ledger's size while it is open.
+    """
+    own = [each.event for each in answers if each.campaign_id == campaign.id]
+    approved = {each.key: each.index for each in own if isinstance(each.fact, GateApproved)}
+    bypassed: list[Event[GateAnswer]] = []
+    withdrawn: list[Event[GateAnswer]] = []
+    for event, campaign_id, marks in answers:
+        if isinstance(event.fact, GateApproved):
+            continue
+        is_own = campaign_id == campaign.id
+        is_alike = campaign_id in related or not _splitless(marks).isdisjoint(
+            _splitless(campaign.marks)
+        )
+        has_relented = approved.get(event.key, -1) > event.index
+        if is_own and event.index > campaign.registration.index:
+            withdrawn.append(event)
+        elif is_own or (is_alike and event.index < ended and not has_relented):
+            bypassed.append(event)
+    if bypassed:
+        yield BYPASSED.broken(
+            f"an approver refused this study, arena or tasks, and has not approved this campaign "
+            f"since: {_described(bypassed)}",
+            len(bypassed),
+        )
+    if withdrawn:
+        yield _withdrawn(withdrawn)
+
+
+def withdrawals_in(events: Iterable[Event[Fact]]) -> Iterator[Finding]:
+    """Warn of the refusals among a receipt's events that their approvers did not take back."""
+    latest = {each.stream: each for each in events if each.stream.kind == "gate"}
+    refusals = [e for e in latest.values() if isinstance(e.fact, GateRejected | GateRevoked)]
+    if refusals:
+        yield _withdrawn(refusals).at(refusals[0].index, refusals[0].stream)
+
+
+def _splitless(marks: Set[Mark]) -> set[Mark]:
+    """An approver who refuses an arena is not answered by renaming its split."""
+    return {mark if mark[0] == "study" else mark[:-1] for mark in marks}
+
+
+def _withdrawn(events: Sequence[Event[Fact]]) -> Finding:
+    return WITHDRAWN.broken(f"approval does not stand: {_described(events)}", len(events))
+
+
+def _described(events: Sequence[Event[Fact]]) -> str:
+    first = events[0]
+    more = f" (and {len(events) - 1:,} more)" if len(events) > 1 else ""
+    return f"at event {first.index}, key {first.key[:8]} {first.fact.summary()}{more}"

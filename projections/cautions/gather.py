@@ -1,0 +1,76 @@
+"""The one place where an audit gains its cautions. Reports take theirs from its findings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ...domain.campaign.aggregates import CAMPAIGNS, id_in, plan_of
+from ...domain.campaign.cell_events import cells_prefix
+from ...domain.run.aggregate import PREFIX, RUN
+from ...domain.selector.training_content import trained_on
+from ...ledger.audit.audited import Audited, selects
+from ...ledger.errors import InputError
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Undecidable
+from .campaigns import CampaignView, campaign_views
+from .gates import gate_cautions, standing_answers
+from .later import later_cautions
+from .retries import failures_in, retry_cautions
+from .rules import TRAINED
+from .runs import run_cautions
+from .tasks import copy_cautions, related_campaigns, related_caution
+
+
+def with_cautions(audited: Audited) -> Audited:
+    """Return the audit with the cautions about all its subjects among its findings.
+
+    Nothing is said of a damaged ledger, or of events that failed, since cautions quote figures.
+    """
+    if not audited.intact:
+        return audited
+    replay = audited.replay
+    runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
+    found = [*_campaign_cautions(audited), *run_cautions(runs), *later_cautions(audited)]
+    sound = [each for each in found if each.stream not in audited.failed_streams]
+    return replace(audited, findings=[*audited.findings, *sound])
+
+
+def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
+    campaigns = campaign_views(audited)
+    related, answers = related_campaigns(campaigns), standing_answers(audited)
+    tried = {each.stream for each in campaigns if each.started}
+    retried = {each.stream: _retried_cells(each, audited) for each in campaigns}
+    # Only the cells that were retried are read again, and all in one pass.
+    streams = [stream for own in retried.values() for stream in own]
+    failures = failures_in(audited.events(*streams)) if streams else {}
+    for campaign in campaigns:
+        found = [*copy_cautions(campaign), *_trained(campaign, audited)]
+        if retried[campaign.stream]:
+            found += retry_cautions(campaign, failures)
+        others = related[campaign.stream]
+        if campaign.started:
+            found += related_caution(other for other in others if other in tried)
+        found += gate_cautions(campaign, answers, set(map(id_in, others)), _end(campaign, audited))
+        yield from (each.at(None, campaign.stream) for each in found)
+
+
+def _retried_cells(campaign: CampaignView, audited: Audited) -> Sequence[str]:
+    if any(map(selects([cells_prefix(campaign.id)]), audited.failed_streams)):
+        return ()
+    return [cell.stream for cell in campaign.cells() if cell.attempts > 1]
+
+
+def _trained(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
+    with suppress(InputError, Undecidable):
+        plan = plan_of(audited.context, campaign.id)
+        if seen := trained_on(audited.context, plan, campaign.digests or {}):
+            yield TRAINED.broken(
+                f"{len(seen):,} of its tasks were trained on: {seen[0]}", len(seen)
+            )
+
+
+def _end(campaign: CampaignView, audited: Audited) -> int:
+    stream = audited.replay.stream(campaign.stream)
+    if stream.state(CAMPAIGNS).status == "open" or stream.head is None:
+        return audited.count
+    return audited.replay.index_of(stream.head) or audited.count

@@ -1,0 +1,37 @@
+"""The cautions about campaigns, and about a report of an earlier state."""
+
+from ...ledger.findings import Rulebook, Scope, Weight
+
+RULES = Rulebook("Cautions", scope=Scope.AUDIT)
+RETRIES = RULES.add(
+    "campaign.retries", "No conclusion changes with retried cells at their worst.", Weight.WARNS
+)
+RETRIED = RULES.add(
+    "campaign.retried", "Retries that change no conclusion are listed too.", Weight.NOTES
+)
+COPIES = RULES.add(
+    "tasks.copies", "Tasks with the same content are declared as one group.", Weight.WARNS
+)
+RELATED = RULES.add(
+    "tasks.related", "No other attempt in the ledger has the tasks, study or arena.", Weight.WARNS
+)
+TRAINED = RULES.add(
+    "tasks.trained", "No policy is tested on the content of its training tasks.", Weight.WARNS
+)
+BYPASSED = RULES.add(
+    "gate.bypassed",
+    "No campaign ran after an approver refused its study, arena or tasks, unless they relented.",
+    Weight.WARNS,
+)
+WITHDRAWN = RULES.add(
+    "gate.withdrawn",
+    "No approver took back an approval, or rejected a plan that had been approved.",
+    Weight.WARNS,
+    scope=Scope.AUDIT | Scope.VERIFY,
+)
+LATER = RULES.add(
+    "report.later",
+    "Nothing after the size given by --at retracts, supersedes or casts doubt on what is shown.",
+    Weight.WARNS,
+    scope=Scope.REPORT,
+)

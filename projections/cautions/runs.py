@@ -1,0 +1,75 @@
+"""The cautions about runs, from an audit's states or from a receipt's events."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+from ...domain.run import cautions
+from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
+from ...ledger.findings import Finding
+from ...ledger.rules.aggregate import Event
+from .tasks import related_caution, sharing
+
+
+def run_cautions(runs: Mapping[str, Run]) -> Iterator[Finding]:
+    """Yield the cautions about every run of a ledger, given their states by stream."""
+    successors = _successors({name: run for name, run in runs.items() if run.closed})
+    related = sharing({name: _marks(name, run) for name, run in runs.items()})
+    for stream, run in runs.items():
+        found = list(run.cautions)
+        if stream in successors:
+            found.append(cautions.superseded(successors[stream]))
+        # The versions of one run are not attempts of their own.
+        found += related_caution(
+            other for other in related[stream] if _lineage(runs[other]) != _lineage(run)
+        )
+        yield from (each.at(None, stream) for each in found)
+
+
+def run_cautions_in(events: Iterable[Event[Any]]) -> Iterator[Finding]:
+    """Yield the cautions about the runs among a receipt's events."""
+    runs: defaultdict[str, Run] = defaultdict(Run)
+    for event in events:
+        if isinstance(event.fact, tuple(RUN.facts)):
+            runs[event.stream] = RUN.evolve(runs[event.stream], event)
+    successors = _successors(runs)
+    for stream, run in runs.items():
+        # A receipt holds just the opening of the versions before and after its own.
+        if run.closed is None and not run.facts.contents.parts:
+            continue
+        found = [*run.cautions, *unfinished(stream, run)]
+        if stream in successors:
+            found.append(cautions.superseded(successors[stream]))
+        yield from (each.at(None, stream) for each in found)
+
+
+def run_name(stream: str) -> str:
+    """Return the name that a run was given: its id without the digits that make it unique."""
+    words = stream.removeprefix(PREFIX).split("-")
+    is_numbered = len(words) > 2 and len(words[-1]) < 12
+    return "-".join(words[: -2 if is_numbered else -1])
+
+
+def _successors(runs: Mapping[str, Run]) -> dict[str, str]:
+    return {
+        PREFIX + run.opened.supersedes: stream.removeprefix(PREFIX)
+        for stream, run in runs.items()
+        if run.opened and run.opened.supersedes
+    }
+
+
+def _lineage(run: Run) -> str | None:
+    return run.opened.lineage if run.opened else None
+
+
+def _marks(stream: str, run: Run) -> list[Hashable]:
+    """Return what makes two runs attempts at one thing. Runs of other systems are comparisons."""
+    opened = run.opened
+    if opened is None:
+        return []
+    marks: list[Hashable] = []
+    if opened.mode == "live":
+        marks.append(("name", opened.system, run_name(stream)))
+    if run.content is not None and opened.system:
+        marks.append(("content", opened.system, run.content))
+    return marks

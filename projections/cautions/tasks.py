@@ -1,0 +1,67 @@
+"""Cautions that come from knowing tasks by their content: copies, and other attempts."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+
+from ...domain.campaign.task_content import merged_groups
+from ...domain.run.assessment import abbreviate_list
+from ...ledger.findings import Finding
+from ..common.document import counted
+from .campaigns import CampaignView
+from .rules import COPIES, RELATED
+
+
+def copy_cautions(campaign: CampaignView) -> Iterator[Finding]:
+    """Warn of tasks that repeat a task of another group."""
+    named: list[str] = []
+    before = after = 0
+    for target, tasks in campaign.tasks.items():
+        copies, declared = campaign.copies.get(target, {}), campaign.groups.get(target, {})
+        if not copies:
+            continue
+        groups = {task: declared.get(task, task) for task in tasks}
+        named += (
+            f"{task} = {first}"
+            for task, first in copies.items()
+            if groups.get(task) != groups.get(first)
+        )
+        before += len(set(groups.values()))
+        after += len(set(merged_groups(groups, copies).values()))
+    if named:
+        yield COPIES.broken(
+            f"the content of {counted(len(named), 'task')} repeats that of another "
+            f"({abbreviate_list(named)}), so intervals count {counted(after, 'group')} in place "
+            f"of {before:,}, and means count every copy",
+            len(named),
+        )
+
+
+def related_campaigns(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
+    """Return, by stream, the other campaigns that share a study, an arena or a task's content."""
+    return sharing({each.stream: [*each.marks, *each.contents] for each in campaigns})
+
+
+def sharing(marks: Mapping[str, Sequence[Hashable]]) -> dict[str, list[str]]:
+    """Return, for each name, the other names that have one of its marks."""
+    # A set of names is the bits of an integer, which keeps this quick for many tasks.
+    holders: defaultdict[Hashable, int] = defaultdict(int)
+    for position, own in enumerate(marks.values()):
+        for mark in own:
+            holders[mark] |= 1 << position
+    found: dict[str, list[str]] = {}
+    for name, own in marks.items():
+        bits = 0
+        for mark in own:
+            bits |= holders[mark]
+        found[name] = [other for n, other in enumerate(marks) if bits >> n & 1 and other != name]
+    return found
+
+
+def related_caution(others: Iterable[str]) -> Iterator[Finding]:
+    """Warn that a result may be the best of several, given the streams of the other attempts."""
+    if ids := [stream.partition("/")[2] for stream in others]:
+        yield RELATED.broken(
+            f"the ledger holds {counted(len(ids), 'other attempt')} at the same tasks, study or "
+            f"arena ({abbreviate_list(ids)}), so this may be the best of several",
+            len(ids),
+        )
