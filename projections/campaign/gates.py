@@ -13,6 +13,7 @@ from ...ledger.rules.aggregate import Event
 from ...ledger.rules.history import History
 from ..common.document import Block, Fields, Heading, counted
 from ..common.resolver import ambiguous, matching, not_found
+from .parameters import arm_parameters, parameter_fields
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Gate:
             "campaign": self.plan.campaign_id,
             "status": self.status,
             "request": self.request_id,
+            "parameters": arm_parameters(self.plan),
             "probes": [probe.plain() for probe in self.request.probes],
             "shortcomings": self.request.shortcomings(self.plan),
         }
@@ -110,6 +112,7 @@ def describe(gate: Gate) -> Iterator[Block]:
         ("Models", ", ".join(manifest.model_slots)),
         ("Seeds", ", ".join(map(str, manifest.seeds))),
         ("Arms", ", ".join(f"{arm.arm_id} ({arm.release_id})" for arm in arms)),
+        *parameter_fields(plan),
         ("Scorer", f"{lock.bridge_lock.scorer_id} {lock.bridge_lock.scorer_revision[:12]}"),
         ("Terms", f"{conditions.parity} parity; up to {conditions.max_attempts} attempts a cell"),
         *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),

@@ -1,5 +1,7 @@
 """The JSON of a campaign's report. ``common/models.py`` says how these models are used."""
 
+from typing import Any
+
 from pydantic import Field, NonNegativeInt
 
 from ..common.models import AnchorRow, Interval, RelatedRow, ReportModel
@@ -195,6 +197,8 @@ class CampaignReport(ReportModel):
     """The study's name."""
     imported: bool
     """If so, nothing shows that the plan came before the results."""
+    parameters: dict[str, dict[str, Any]]
+    """Each arm's parameters, by its id."""
     plan_sha256: str
     """The digest of the plan."""
     anchored_plan: PlanAnchor | None

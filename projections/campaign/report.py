@@ -18,15 +18,19 @@ from ...domain.campaign.import_events import import_stream
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight_events import stream_of
 from ...domain.campaign.undeclared_files import files_stream
+from ...domain.campaign.task_content import merged_groups, task_copies, task_digests
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
-from ..common.document import Block, Fields, Heading, Note, Text, counted
+from ..cautions.campaigns import marks_of
+from ..common.document import Block, Fields, Heading, Lead, Note, Text, counted
+from ..common.known_tasks import KnownTasks
 from ..common.links import linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Rows, Subject
 from ..selector.confirmation import PolicyTally, policy_streams
 from .anchored import anchored_plan
+from .parameters import arm_parameters, parameter_fields
 from .parity import ParityTally
 
 if TYPE_CHECKING:
@@ -81,7 +85,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     observed: list[ArmObservation] = []
     outcomes, policies = CellOutcomes(plan), PolicyTally(plan)
     parity = ParityTally(plan.conditions.parity)
-    cells = cell_summaries(audited, subject.id)
+    cells = _with_copies_grouped(cell_summaries(audited, subject.id), subject, audited)
     for cell in cells:
         observed += cell.observed
         outcomes.add(cell, retracted=retracted.has_cell(cell.stream, cell.target, cell.unit))
@@ -97,6 +101,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "imported": plan.imported,
         "plan_sha256": plan.sha256,
         "anchored_plan": anchored.as_json() if anchored else None,
+        "parameters": arm_parameters(plan),
         "metric": "valid_success",
         "cells": counts,
         "arms": arms,
@@ -109,10 +114,9 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     about = plan.manifest.metadata.get("description")
     blocks = [
         *([Text(about)] if isinstance(about, str) and about else []),
-        *result_blocks(arms, pairs),
-        Note(parity.sentence()),
-        *policy.blocks,
-        *left.blocks,
+        *retracted.arranged(
+            [*result_blocks(arms, pairs), Note(parity.sentence()), *policy.blocks], left.blocks
+        ),
     ]
     provenance = [
         *_plan_blocks(plan, campaign.registration and campaign.registration.index),
@@ -125,16 +129,33 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "attempts": lambda: outcomes.attempts,
     }
     completeness = outcomes.blocks(arms, pairs, counts)
-    summary = retracted.qualified(headline(arms))
+    summary = retracted.qualified(headline(arms), left.headline)
     cautions = list(_cautions(plan, campaign.reason, counts))
     return Figures(data, blocks, completeness, provenance, summary, sheets, cautions)
+
+
+def _with_copies_grouped(
+    cells: Sequence["CellSummary"], subject: Subject, audited: Audited
+) -> Sequence["CellSummary"]:
+    """Put tasks with the same content in one group, so that copies cannot narrow an interval."""
+    copies = task_copies(audited.context, campaign_of(audited.context, subject.id).registration)
+    if not copies:
+        return cells
+    groups: dict[str, dict[str, str]] = {}
+    for cell in cells:
+        groups.setdefault(cell.target, {}).update((o.unit, o.group) for o in cell.observed)
+    merged = {target: merged_groups(own, copies.get(target, {})) for target, own in groups.items()}
+    return [
+        cell._replace(observed=[o._replace(group=merged[o.target][o.unit]) for o in cell.observed])
+        for cell in cells
+    ]
 
 
 def _without_retracted(
     subject: Subject, audited: Audited, cells: Sequence["CellSummary"]
 ) -> Figures:
     from .effects import ArmObservation, arm_rows
-    from .results import PairEvents, result_blocks
+    from .results import PairEvents, headline, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
         return Figures({"without_retracted": None}, [])
@@ -149,16 +170,16 @@ def _without_retracted(
     arms, policy = arm_rows(plan, observed), policies.figures(audited.context)
     blocks: list[Block] = [
         Heading("Without what was retracted"),
-        Text(
-            f"The figures above include it. Those that follow rest on {counted(completed, 'cell')}."
-        ),
+        Text(f"These figures rest on {counted(completed, 'cell')}."),
         *result_blocks(arms, PairEvents(observed), ", without what was retracted"),
         *policy.blocks,
     ]
     if not completed:
-        blocks[1:] = [Text("No completed cell is left, so none of the figures above stands.")]
+        blocks[1:] = [Lead("No completed cell is left, so none of the figures below stands.")]
     data = {"completed": completed, "arms": arms, **policy.data}
-    return Figures({"without_retracted": data}, blocks)
+    return Figures(
+        {"without_retracted": data}, blocks, headline=headline(arms) if completed else ""
+    )
 
 
 def _cautions(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Text]:
@@ -182,14 +203,24 @@ def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Bloc
             ("Models", ", ".join(manifest.model_slots)),
             ("Seeds", ", ".join(map(str, manifest.seeds))),
             ("Attempts", f"up to {plan.conditions.max_attempts} for a cell"),
+            *parameter_fields(plan),
         ]
     )
 
 
-def tasks(subject: Subject, audited: Audited) -> set[str]:
-    """Return the ids of a campaign's planned tasks, on all its targets."""
-    inventories = any_plan_of(audited.context, subject.id).cells.inventories
-    return {unit for units in inventories.values() for unit in units}
+def tasks(subject: Subject, audited: Audited) -> KnownTasks:
+    """Return a campaign's planned tasks, on all its targets."""
+    plan = plan_of(audited.context, subject.id)
+    ids = {unit for units in plan.cells.inventories.values() for unit in units}
+    digests = task_digests(audited.context, campaign_of(audited.context, subject.id).registration)
+    if digests is None:
+        unchecked = (
+            "Unchecked: the digests of its tasks' content were not recorded, or are gone. "
+            "The same tasks under other ids, in this campaign or another, may go unnoticed."
+        )
+        return KnownTasks(ids, {}, marks_of(plan), unchecked)
+    contents = {each for own in digests.values() for each in own.values()}
+    return KnownTasks(ids, {"campaign": contents}, marks_of(plan))
 
 
 CAMPAIGN = ReportType("campaign", subjects, figures, tasks)

@@ -80,7 +80,7 @@ class SubjectRow(ReportModel):
 
 
 class RelatedRow(SubjectRow):
-    """A campaign or run that has tasks with the same ids."""
+    """A campaign or run that has the same tasks, study or arena."""
 
     shared_tasks: int | None
-    """How many. Null if its events cannot be relied on."""
+    """How many tasks they share. Null if its events cannot be relied on."""

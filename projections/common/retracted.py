@@ -11,7 +11,7 @@ from ...domain.notices.retractions import RETRACTIONS, ResultRetracted
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.rules.aggregate import Event
 from ...ledger.rules.erasures import NOTICES
-from .document import Text
+from .document import Block, Heading, Lead, Text
 from .links import linked
 
 _SHOWN = 20
@@ -51,9 +51,19 @@ class Retracted:
         campaign = campaign_stream(id_in(stream))
         return stream in self.whole or campaign in self.whole or self.has_task(target, unit)
 
-    def qualified(self, headline: str) -> str:
-        """Add a warning to a headline if anything behind it was retracted."""
-        return f"{headline} (this includes retracted results)" if self.events else headline
+    def qualified(self, headline: str, left: str) -> str:
+        """Return a headline. If anything was retracted, it opens with what is ``left``."""
+        if not self.events:
+            return headline
+        opening = f"Without what was retracted: {left}" if left else "Retracted: no figure stands"
+        return f"{opening}. As recorded: {headline} (this includes retracted results)"
+
+    def arranged(self, recorded: Sequence[Block], left: Sequence[Block]) -> list[Block]:
+        """Return a result's blocks. If anything was retracted, those of what is ``left`` lead."""
+        if not self.events:
+            return list(recorded)
+        plain = (Text(each.text) if isinstance(each, Lead) else each for each in recorded)
+        return [*left, Heading("As recorded, with what was retracted"), *plain]
 
     def as_json(self) -> list[dict[str, object]]:
         """Return the report's ``retractions`` field."""

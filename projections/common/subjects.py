@@ -1,10 +1,11 @@
 """The things that can be reported on, and what each protocol supplies to report on them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...ledger.audit.audited import Audited
 from .document import Block, Text
+from .known_tasks import KnownTasks
 
 Rows = Callable[[], Iterable[Mapping[str, object]]]
 
@@ -48,5 +49,5 @@ class ReportType:
     name: str
     subjects: Callable[[Audited], Iterable[Subject]]
     figures: Callable[[Subject, Audited], Figures]
-    tasks: Callable[[Subject, Audited], Set[str]] | None = None
-    """The ids of its tasks, by which other attempts at them are found."""
+    tasks: Callable[[Subject, Audited], KnownTasks] | None = None
+    """Its tasks, by which other attempts at them are found."""

@@ -15,7 +15,8 @@ from .assurance import holders, holders_statement, kept_statement
 LIMITS = (
     "That nothing was left out: other events, other attempts, or a retraction made later.",
     "A revocation that is not among its events.",
-    "That the protocol's rules were obeyed, or that a signed figure recomputes.",
+    "That the protocol's rules were obeyed, that a signed figure recomputes, or that a campaign's "
+    "result does not rest on retries or repeated tasks.",
 )
 
 

@@ -13,6 +13,7 @@ from ...domain.run.printed import print_like
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, verdict_of
 from ...ledger.format.names import StreamName
+from ..cautions.runs import run_name
 from ..common.document import (
     Block,
     Fields,
@@ -23,6 +24,7 @@ from ..common.document import (
     finding_lines,
     gravest_first,
 )
+from ..common.known_tasks import KnownTasks
 from ..common.links import all_linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Subject
@@ -156,8 +158,6 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     about = {"Format": f"{opened.format}, {opened.mode}", "System": opened.system, **settings}
     about["File"] = f"{file.name}, SHA-256 {file.sha256}" if file else ""
     cautions = list(_result_cautions(assessed.findings))
-    if later:
-        cautions.append(Text(f"The run {later} supersedes this one.", "inconclusive"))
     blocks: list[Block] = []
     if opened.supersedes:
         before = contents_of(opened.supersedes, audited).parts
@@ -183,10 +183,12 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         first += f" (these results: {verdict})"
     return Figures(
         {**data, **shown.data, **left.data},
-        [*blocks, *left.blocks],
+        retracted.arranged(blocks, left.blocks),
         shown.completeness,
         [Heading("Source"), Fields([(label, text) for label, text in about.items() if text])],
-        headline=retracted.qualified(f"{opened.system}: {first}" if opened.system else first),
+        headline=retracted.qualified(
+            f"{opened.system}: {first}" if opened.system else first, left.headline
+        ),
         sheets={
             "metrics": lambda: assessed.metrics,
             "records": lambda: records(contents.parts, events),
@@ -209,9 +211,21 @@ def _result_cautions(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(f"The audit's verdict is of the ledger. {sentence}", tone)
 
 
-def _tasks(subject: Subject, audited: Audited) -> set[str]:
+def _tasks(subject: Subject, audited: Audited) -> KnownTasks:
     parts = contents_of(subject.id, audited).parts
-    return {task for part in parts for task in (*part.listed, *part.tried)}
+    ids = {task for part in parts for task in (*part.listed, *part.tried)}
+    opened = audited.context.state(RUN, PREFIX + subject.id).opened
+    if opened is None:
+        return KnownTasks(ids, {}, set())
+    harness = opened.conditions.get("harness", opened.format)
+    digests = {each for part in parts for each in part.contents.values()}
+    benchmark = opened.settings.get("task") or opened.conditions.get("domain")
+    marks: set[tuple[str, ...]] = set()
+    if benchmark:
+        marks.add(("benchmark", harness, benchmark))
+    elif opened.mode == "live":
+        marks.add(("study", run_name(subject.id)))
+    return KnownTasks(ids, {harness: digests} if digests else {}, marks)
 
 
 def _without(retracted: Retracted, contents: Contents) -> Figures:
@@ -228,8 +242,10 @@ def _without(retracted: Retracted, contents: Contents) -> Figures:
         | measure(figure, parts).plain()
         for figure in figures
     ]
-    blocks = [Heading("Figures without what was retracted"), metric_table(metrics)]
-    return Figures({"without_retracted": {"metrics": metrics}}, blocks)
+    table = metric_table(metrics)
+    blocks = [Heading("Figures without what was retracted"), table]
+    headline = abbreviate_list((f"{row[0]} {row[2]}" for row in table.rows), 2)
+    return Figures({"without_retracted": {"metrics": metrics}}, blocks, headline=headline)
 
 
 RUNS = ReportType("run", _subjects, _figures, _tasks)

@@ -17,6 +17,7 @@ from ...projections.common.resolver import resolve
 from ...projections.report.kinds import all_subjects
 from ...projections.report.references import find_reference
 from .caches import clear_cache
+from .digest_erasure import digests_behind
 from .home import Home
 
 _BATCH = 1000
@@ -59,7 +60,7 @@ def choose(
             "no erasable attachment matches; plans, configs and events are kept for ever. "
             "See an event's attachments with: evalledger show INDEX"
         )
-    return found
+    return {**found, **digests_behind(audited, found)}
 
 
 def remaining(audited: Audited, text: str, chosen: Collection[str]) -> list[Remnant]:

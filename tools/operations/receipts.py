@@ -7,6 +7,8 @@ from typing import Any, cast
 
 from ...domain.catalog import CATALOG
 from ...domain.notices.retractions import ResultRetracted
+from ...domain.run.aggregate import PREFIX
+from ...domain.run.events import RunClosed, RunOpened
 from ...ledger.anchors.consistency import ConsistencyProof
 from ...ledger.anchors.recorded import AnchorRecorded
 from ...ledger.audit.anchors import receipt_anchors
@@ -14,6 +16,7 @@ from ...ledger.audit.run import Trust
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.format.attachments import is_erasable
 from ...ledger.format.merkle import root
+from ...ledger.format.names import StreamName
 from ...ledger.format.note import NoteError
 from ...ledger.format.seal import Seal
 from ...ledger.receipts.make import Index, Scanned, Selection, stored_leaf
@@ -76,6 +79,8 @@ def make_receipt(
         _choose(chosen, _look_up(location, home, typed) if target is None else target, seal, typed)
         for stream in (STREAM, *more_streams):
             chosen.add_stream(stream)
+        _add_later_answers(chosen, index, seal)
+        _add_successors(chosen, index, seal)
         notices = list(_notices(index, seal))
         # An erasure may be one of very many, and only explains why some text is not here.
         _add_notices(
@@ -148,6 +153,27 @@ def _notices(index: Index, seal: Seal) -> Iterator[Event[Fact]]:
         leaf = stored_leaf(raw, position)
         if found := CATALOG.find(leaf.body.type, leaf.body.schema_version):
             yield event_of(leaf, position, found[1])
+
+
+def _add_later_answers(chosen: Selection, index: Index, seal: Seal) -> None:
+    """Add every answer to the selected gates, so that a withdrawn approval shows."""
+    for name in map(StreamName, list(chosen.versions)):
+        if name.kind == "gate" and len(name.segments) == 2:
+            for stream in index.streams_under(f"{name}/", seal.size):
+                chosen.add_stream(stream)
+
+
+def _add_successors(chosen: Selection, index: Index, seal: Seal) -> None:
+    """Add the opening of each closed run that supersedes a selected one."""
+    selected = {name.removeprefix(PREFIX) for name in chosen.versions if name.startswith(PREFIX)}
+    for stream in index.streams_under(PREFIX, seal.size) if selected else ():
+        rows = index.stream_rows(stream, 0, seal.size)
+        first, last = (stored_leaf(raw, position) for position, raw in (rows[0], rows[-1]))
+        found = CATALOG.find(first.body.type, first.body.schema_version)
+        if found and last.body.type == RunClosed.TYPE:
+            opened = event_of(first, rows[0][0], found[1]).fact
+            if isinstance(opened, RunOpened) and opened.supersedes in selected:
+                chosen.add_event(rows[0][0])
 
 
 def _add_notices(chosen: Selection, notices: Sequence[Event[Fact]]) -> None:

@@ -2,18 +2,22 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import dataclass, field
 
 from ....domain.run.aggregate import RUN
+from ....domain.run.cautions import NOT_SEALED_FIRST
 from ....domain.run.events import RunClosed, RunRetried
 from ....domain.run.metrics import measure_all
 from ....domain.run.part import Part
 from ....domain.run.values import Ending, Figure, Remark, SourceFile
-from ....ledger.rules.aggregate import Context
+from ....ledger.errors import EvalledgerError
+from ....ledger.rules.aggregate import Context, Fact
 from ....ledger.write import writer as writing
 from ...operations import ledgers
+from ...operations.anchors.plans import anchor_plan
+from ...operations.anchors.settings import load_settings
 from ...operations.home import Home
 from ..scores import Draft, batches
 from ..scores.foreign import name_of
@@ -37,7 +41,11 @@ class LiveStream:
     """Writes the events of one live run, and holds the ledger open until it is closed."""
 
     def __init__(self, location: str, name: str, draft: Draft) -> None:
-        """Record and seal the plan of ``draft``, which has one part."""
+        """Record and seal the plan of ``draft``, which has one part, and anchor it if so set.
+
+        Raises:
+            RefusedError: An anchor is required, and none was obtained. The run is closed as failed.
+        """
         unique = secrets.token_hex(16)
         opened = opening(draft, "live", draft.identity or unique)
 
@@ -48,11 +56,22 @@ class LiveStream:
 
         with ExitStack() as stack:
             self._writer = stack.enter_context(ledgers.writing(location, Home()))
-            self._stream = self._writer.decide(decision)[0].stream
+            plan = self._writer.decide(decision)
             self._writer.seal_if_possible()
             self._open = stack.pop_all()
+        self._stream, self._plan_end = plan[0].stream, plan[-1].index
+        self._sealed_first: bool | None = None
+        """Whether the plan was sealed when the first result came; None until then."""
         self.id = self._stream.without_kind
         self.closed = False
+        try:
+            settings = load_settings(Home(), self._writer.fingerprint)
+            self._anchors = anchor_plan(self._writer, settings, self._plan_end).ids
+        except BaseException:
+            # The first error is the one to report.
+            with suppress(EvalledgerError):
+                self.close(lambda _: Summary("failed", []))
+            raise
 
     def add(
         self,
@@ -66,12 +85,17 @@ class LiveStream:
         """Record the result of one trial."""
         row = Part()
         row.add(name_of(task), name_of(trial), scores, error=error, content=content)
-        self._writer.append(writing.EventDraft(self._stream, next(batches.results_facts(0, row))))
+        self._record(next(batches.results_facts(0, row)))
 
     def retried(self, task: object, trial: object) -> None:
         """Record that an attempt at a trial failed, and will be made again."""
-        fact = RunRetried(part=0, task=name_of(task), trial=name_of(trial))
-        self._writer.append(writing.EventDraft(self._stream, fact))
+        self._record(RunRetried(part=0, task=name_of(task), trial=name_of(trial)))
+
+    def _record(self, fact: Fact) -> None:
+        if self._sealed_first is None:
+            self._sealed_first = self._writer.sealed_size() > self._plan_end
+        refs = {"anchor": self._anchors} if self._anchors else {}
+        self._writer.append(writing.EventDraft(self._stream, fact, refs))
 
     def close(self, summarise: Callable[[list[Part]], Summary]) -> Summary:
         """Close the run with what ``summarise`` makes of the records that the ledger holds."""
@@ -80,13 +104,14 @@ class LiveStream:
         def decision(context: Context) -> list[writing.EventDraft]:
             parts = context.state(RUN, self._stream).facts.contents.parts
             summaries.append(summary := summarise(parts))
+            late = [NOT_SEALED_FIRST] if self._sealed_first is False else []
             closed = RunClosed(
                 ending=summary.ending,
                 records=sum(map(len, parts)),
                 figures=len(summary.figures),
                 file=summary.file,
                 unrecorded=summary.unrecorded,
-                remarks=list(summary.remarks),
+                remarks=[*summary.remarks, *late],
             )
             tagged = copy(parts[0])
             tagged.tags = {

@@ -1,0 +1,37 @@
+"""All by which a campaign's or a run's tasks can be recognised in other work."""
+
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+# Any benchmark may call its tasks 7, q7 or task-007.
+_MERE_NUMBER = re.compile(r"[a-z]{0,8}[-_ #/.]?\d{1,7}")
+
+
+@dataclass(frozen=True)
+class KnownTasks:
+    """A subject's tasks: their ids, their content, and the names of what they belong to."""
+
+    ids: Set[str]
+    contents: Mapping[str, Set[str]]
+    """By the program that computed them, as digests of two programs cannot be compared."""
+    marks: Set[tuple[str, ...]]
+    """Its study, arena or benchmark. A table of scores has none."""
+    unchecked: str = ""
+    """What cannot be told, for lack of content."""
+
+    def shared_with(self, other: "KnownTasks") -> int | None:
+        """Count the tasks that both have, or return None if the work is unrelated."""
+        comparable = self.contents.keys() & other.contents.keys()
+        if alike := sum(len(self.contents[each] & other.contents[each]) for each in comparable):
+            return alike
+        ids = {each.casefold() for each in self.ids} & {each.casefold() for each in other.ids}
+        if not self.marks.isdisjoint(other.marks):
+            return len(ids)
+        if comparable or not ids:
+            return None
+        # Nothing but ids is left. They count if they are distinctive, or if a side has no name.
+        is_nameless = not (self.marks and other.marks)
+        if is_nameless or not all(map(_MERE_NUMBER.fullmatch, ids)):
+            return len(ids)
+        return None
