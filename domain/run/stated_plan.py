@@ -14,7 +14,7 @@ NO_PLAN = (
 
 # These files hold only records. Their readers count the tasks that they find as the plan.
 _RECORDS_ONLY = frozenset(
-    {"csv", "tsv", "json", "jsonl", "table", "tau-bench", "swe-bench-map", "lm-eval-samples"}
+    {"csv", "tsv", "json", "jsonl", "tau-bench", "swe-bench-map", "lm-eval-samples"}
 )
 
 

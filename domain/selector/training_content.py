@@ -12,17 +12,22 @@ from .discoveries import revision_at
 
 
 def trained_on(context: Context, plan: CampaignPlan, digests: ByTask) -> list[str]:
-    """Describe each task of ``plan`` that has the content of one that made its policies."""
+    """Describe each task of ``plan`` that has the content of one that made its policies.
+
+    One that has kept its id too is left to the rule ``policy.unseen_groups``.
+    """
     known: dict[str, str] = {}
+    unchanged: set[tuple[str, str]] = set()
     for revision in sorted({each.discovery.revision for each in plan.policy_bindings.values()}):
         frozen = revision_at(context, revision).frozen
         for campaign_id in frozen.fact.campaigns if frozen else ():
             used = task_digests(context, campaign_of(context, campaign_id).registration) or {}
             for tasks in used.values():
+                unchanged.update(tasks.items())
                 known |= {each: f"{task} of discovery {revision}" for task, each in tasks.items()}
     return [
         f"task {task} has the content of task {known[each]}; test on other tasks"
         for tasks in digests.values()
         for task, each in tasks.items()
-        if each in known
+        if each in known and (task, each) not in unchanged
     ]

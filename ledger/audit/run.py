@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from ..errors import InputError
+from ..errors import EvalledgerError, InputError
 from ..findings import Finding, Weight
 from ..format.names import StreamName
 from ..format.note import NoteError
@@ -175,6 +175,14 @@ class FinalChecks:
                         self._add_review(aggregate.review(name, state, self.replay), name)
                     except (Undecidable, InputError) as reason:
                         finding = checks.DECIDABLE.broken(f"it could not be reviewed: {reason}")
+                        self._found.add([finding], None, name)
+                    except (EvalledgerError, MemoryError, ImportError, OSError):
+                        raise
+                    except Exception as error:
+                        # Events that broke a rule can leave a state that makes no sense.
+                        if not self._found.failed_streams:
+                            raise
+                        finding = checks.DECIDABLE.broken(f"it could not be reviewed: {error!r}")
                         self._found.add([finding], None, name)
 
     def _add_review(self, findings: Iterable[Finding], stream: str) -> None:

@@ -90,7 +90,8 @@ def _replay_failure(error: Exception) -> Finding:
     """
     if isinstance(error, InputError):
         return checks.REPLAY.broken(str(error))
-    if isinstance(error, EvalledgerError | MemoryError):
+    if isinstance(error, EvalledgerError | MemoryError | ImportError | OSError):
+        # A fault of this machine or installation says nothing about the event.
         raise error
     return checks.REPLAY.broken(f"its rules fail on it with {type(error).__name__}: {error}")
 

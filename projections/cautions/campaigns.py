@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...domain.campaign.aggregates import CAMPAIGNS, cells_of, id_in
 from ...domain.campaign.plan import CampaignPlan, read_plan
 from ...domain.campaign.task_content import ByTask, task_copies, task_digests
+from ...domain.common.canonical import digest
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
@@ -73,7 +74,7 @@ def campaign_views(audited: Audited) -> list[CampaignView]:
 
 
 def marks_of(plan: CampaignPlan) -> set[Mark]:
-    """Return a plan's study, and each arena's name, code and tasks with the split that it uses.
+    """Return a plan's study, and each arena's name and code. The last item says how it is used.
 
     An arena's other splits are other work: a test set is meant to follow a training set.
     """
@@ -81,7 +82,8 @@ def marks_of(plan: CampaignPlan) -> set[Mark]:
     for target in plan.manifest.benchmarks:
         marks.add(("arena", target.benchmark_id, target.split))
         if plan.sources:
-            marks.add(("code", *sorted(plan.sources.values()), target.split))
+            use = digest([plan.manifest.metadata.get("arena_parameters"), target.split])
+            marks.add(("code", *sorted(plan.sources.values()), use))
     return marks
 
 

@@ -78,7 +78,7 @@ def withdrawals_in(events: Iterable[Event[Fact]]) -> Iterator[Finding]:
 
 
 def _splitless(marks: Set[Mark]) -> set[Mark]:
-    """An approver who refuses an arena is not answered by renaming its split."""
+    """An approver who refuses an arena is not answered by another split or parameter."""
     return {mark if mark[0] == "study" else mark[:-1] for mark in marks}
 
 

@@ -44,6 +44,8 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     streams = [stream for own in retried.values() for stream in own]
     failures = failures_in(audited.events(*streams)) if streams else {}
     for campaign in campaigns:
+        if campaign.stream in audited.failed_streams:
+            continue
         found = [*copy_cautions(campaign), *_trained(campaign, audited)]
         if retried[campaign.stream]:
             found += retry_cautions(campaign, failures)

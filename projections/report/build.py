@@ -133,7 +133,7 @@ def assemble(
     kind, name, status = named
     verdict = verdict_of(findings, strict=strict)
     statements = assurance.statements(audited, kept_seal=False, streams=streams)
-    beside = [*caution_lines(findings, f"{kind}/{name}"), *figures.cautions]
+    beside = [*figures.cautions, *caution_lines(findings, f"{kind}/{name}")]
     if earlier := as_of(audited):
         beside.insert(0, Text(earlier, "inconclusive"))
         statements.insert(0, earlier)

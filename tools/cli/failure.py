@@ -46,6 +46,11 @@ def _explain(error: BaseException, first: str) -> tuple[int, str]:
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return 2, f"{place}{error.strerror or error}. Mend that, then run the same command again"
+    if isinstance(error, ImportError):
+        return 2, (
+            f"this installation of evalledger is incomplete ({error}). That says nothing about "
+            "the evidence; install it again, then run the same command"
+        )
     if os.environ.get("EVALLEDGER_DEBUG"):
         raise error
     # An uncaught exception would exit with 1, which says that the evidence is bad.

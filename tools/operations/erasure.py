@@ -60,7 +60,7 @@ def choose(
             "no erasable attachment matches; plans, configs and events are kept for ever. "
             "See an event's attachments with: evalledger show INDEX"
         )
-    return {**found, **digests_behind(audited, found)}
+    return {**found, **digests_behind(audited, found, names)}
 
 
 def remaining(audited: Audited, text: str, chosen: Collection[str]) -> list[Remnant]:

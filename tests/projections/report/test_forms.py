@@ -148,10 +148,22 @@ def test_commands_that_make_no_report_do_not_build_its_models():
 
 def test_a_report_at_an_earlier_size_is_the_one_made_then(reported):
     again = written(reported, reported.first, "--at", reported.then)
-    for form in ("html", "md", "json"):
-        assert again[form] == (reported.folder / f"then.{form}").read_text("utf-8")
+    for form in ("html", "md", "terminal"):
+        assert f"as of event {reported.then} of " in again[form] and "retracted the" in again[form]
+    # Apart from saying so, and what came later, it is the same.
+    now, then = json.loads(again["json"]), json.loads((reported.folder / "then.json").read_bytes())
+    assert "as of event" in now["standing"].pop(0)
+    assert now["findings"].pop()["rule"] == now["cautions"].pop()["rule"] == "report.later"
+    assert now == then
     whole = written(reported, "--at", reported.then)["html"]
-    assert whole == (reported.folder / "all-then.html").read_text("utf-8")
+    for page, name in ((again["html"], "then"), (whole, "all-then")):
+        made_then = (reported.folder / f"{name}.html").read_text("utf-8")
+        result = r'(?s)<section id="result">.*?<section id="findings">'
+        assert _unlinked(re.findall(result, page)[0]) == _unlinked(re.findall(result, made_then)[0])
+
+
+def _unlinked(page):
+    return re.sub(r'href="[^"]*"', "", page)
 
 
 def test_another_process_and_an_archive_give_the_same_bytes(reported, reports):

@@ -43,6 +43,7 @@ async function verifyReceipt(receipt, expected) {
     const what = (data.get("tasks").length ? "some tasks of " : "") + data.get("stream");
     findings.push(finding("retraction.in_receipt", `the operator retracted ${what}: ${data.get("reason")}`, index));
   }
+  findings.push(...(await cautionsOf(events)));
   const [seal] = tree.seals.values();
   return { verdict: verdictOf(findings), findings, seal, events, grants };
 }

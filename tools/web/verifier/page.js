@@ -65,7 +65,7 @@ async function judge(file, typed) {
   if (file.size > 2 ** 30) return unreadable("That file is larger than a receipt can be.");
   try {
     const outcome = await verifyReceipt(readReceipt(new Uint8Array(await file.arrayBuffer())), expected);
-    const warned = outcome.verdict === "passed" && outcome.findings.length > 0;
+    const warned = outcome.verdict === "passed" && outcome.findings.some((each) => each.weight === "warning");
     return { verdict: outcome.verdict, warned, parts: shown(outcome) };
   } catch (error) {
     if (error instanceof Malformed) return unreadable(`That is no receipt, or it was cut: ${error.message}. Ask for it again.`);

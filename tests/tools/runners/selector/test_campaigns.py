@@ -100,6 +100,30 @@ def test_preflight_refuses_each_task_of_a_training_group(tested):
     assert all("used for training or calibration" in each for each in result["blockers"])
 
 
+RENAMED = """
+
+from dataclasses import replace
+
+class Renamed(HelpDesk):
+    def tasks(self):
+        for task in super().tasks():
+            if task.split == "discovery_train":
+                yield replace(task, id=f"new-{task.id}", group=f"new-{task.group}", split="test")
+"""
+
+
+def test_renamed_training_tasks_are_refused_and_else_marked(tested, monkeypatch):
+    source = (tested.folder / "arena.py").read_text()
+    (tested.folder / "arena.py").write_text(source + RENAMED)
+    file = variant(tested, ":HelpDesk", ":Renamed")
+    blockers = tested.ok("preflight", file, code=1)["blockers"]
+    assert len(blockers) == 6 and all("has the content of task" in each for each in blockers)
+    assert "tasks.trained" not in tested.run("audit", "--json").rules
+    monkeypatch.setattr("evalledger.tools.runners.campaign.preflight.trained_on", lambda *_: [])
+    campaign = tested.ok("run", file)["id"]
+    assert "tasks.trained" in tested.run("report", campaign, "--json").rules
+
+
 def test_a_renamed_arena_cannot_hide_its_training_tasks(tested):
     file = tested.folder / variant(tested, 'id = "helpdesk"', 'id = "other"')
     assert "Set arena.id to the same" in tested.run("preflight", file).err

@@ -1,0 +1,137 @@
+"""A run's cautions are the same in the audit, the report, ``verify`` and the verifier page."""
+
+import pytest
+
+from evalledger.domain.run.metrics import means
+from evalledger.domain.run.values import Figure, Formula
+from evalledger.ledger.errors import RefusedError
+from evalledger.ledger.write.writer import Writer
+from evalledger.tools.importers import Options
+from evalledger.tools.importers.live.stream import LiveStream, Summary
+from evalledger.tools.importers.scores import Draft
+from evalledger.tools.operations.anchors.settings import AnchorSettings, save_settings
+from support.anchors import Cosigner
+from support.browser import offline_page
+from support.cautions import cautions, live, receipt_cautions
+from support.workspace import Workspace
+
+
+def table(space, *options, scores=(1, 0, 1, 1), code=0):
+    rows = "".join(f"é{n},{score}\n" for n, score in enumerate(scores))
+    (space.folder / "s.csv").write_text(f"task_id,score\n{rows}", "utf-8")
+    (space.folder / "ids").write_text("é3\né1\né2\né0\n", "utf-8")
+    return space.ok("import", "s.csv", *options, code=code)["id"]
+
+
+def superseded(space):
+    first = table(space, "--tasks", 4)
+    table(space, "--tasks", 4, scores=(1, 0, 0, 0))
+    return first
+
+
+def streamed(space, summarise, **plan):
+    draft = Draft("python", "quiz", Options())
+    draft.part(**plan)
+    with space.entered():
+        stream = LiveStream(str(space.ledger), "quiz", draft)
+    stream.add("a", 0, {"score": 1}, error=False)
+    stream.close(summarise)
+    return stream.id
+
+
+def sealed_late(space):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Writer, "seal_if_possible", lambda _: None)
+        run = live(space, [1, 0])
+    space.ok("seal")
+    return run
+
+
+def mismatch(space):
+    (space.folder / "s.csv").write_text("task_id,score\na,1\nb,0\n")
+    space.run("import", "s.csv", "--tasks", 2, "--claim", "mean=0.9")
+    return space.ok("list")[0]["id"]
+
+
+A_SUM = [Figure(name="mean", formula=Formula(score="score", statistic="sum"))]
+CASES = {
+    "clean": (lambda s: live(s, [1, 0, 0, 0, 0, 0]), {}),
+    "4 of 12": (lambda s: live(s, [1] * 4, planned=12), {"run.missing": 8}),
+    "errors": (lambda s: live(s, [1, 1, None]), {"run.unscored": 1}),
+    "far above": (lambda s: live(s, [0, 1, 0, 1, 0, 50]), {"run.outlier": 1}),
+    "far below": (lambda s: live(s, [3, 4, 5, 4, -900]), {"run.outlier": 1}),
+    "a long tail": (lambda s: live(s, [3, 4, 9, 20, 70]), {}),
+    "redrawn": (lambda s: live(s, [1] * 12, retried=range(6)), {"run.retries": 6}),
+    "one retry": (lambda s: live(s, [1] * 12, retried=[0]), {}),
+    "no plan": (table, {"run.unplanned": 1}),
+    "a stated size": (lambda s: table(s, "--tasks", 4), {}),
+    "stated ids": (lambda s: table(s, "--tasks", "ids"), {}),
+    "superseded": (superseded, {"run.superseded": 1}),
+    "mismatch": (mismatch, {"run.agrees": 1}),
+    "sealed late": (sealed_late, {"run.sealed_late": 1}),
+    "no size": (
+        lambda s: streamed(s, lambda p: Summary("finished", means(p))),
+        {"run.unplanned": 1},
+    ),
+    "cancelled": (
+        lambda s: streamed(s, lambda _: Summary("cancelled", []), tasks=1),
+        {"run.stopped": 1},
+    ),
+    "a sum": (
+        lambda s: streamed(s, lambda _: Summary("finished", A_SUM), tasks=1),
+        {"run.misnamed": 1},
+    ),
+    "left out": (lambda s: table(s, "--tasks", "ids", scores=[1] * 5), {"run.remarked": 1}),
+}
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    owner = Workspace(tmp_path_factory.mktemp("page"))
+    owner.ok("verifier")
+    with offline_page() as (page, _, complaints):
+        yield page, (owner.folder / "verify.html").as_uri()
+    assert complaints == []
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_reader_gives_the_same_cautions(space, page, case):
+    make, expected = CASES[case]
+    run = make(space)
+    for found in (
+        cautions(space, "audit"),
+        cautions(space, "report", run),
+        receipt_cautions(space, run),
+    ):
+        assert {rule: each["count"] for rule, each in found.items()} == expected
+
+    page, address = page
+    page.goto(address)
+    page.fill("#fingerprint", space.fingerprint)
+    page.set_input_files("#receipt", space.folder / "r.json")
+    page.wait_for_selector("[data-verdict=passed]")
+    warnings = page.locator("[data-rule]", has_text="warning [").all()
+    assert {each.get_attribute("data-rule") for each in warnings} == set(expected)
+
+
+def test_the_best_of_several_live_runs_is_a_caution_but_another_benchmark_is_not(space):
+    first = live(space, [0, 0])
+    live(space, [0, 1], name="other")
+    assert cautions(space, "audit") == {} and space.ok("report", first)["related"] == []
+    assert first in cautions(space, "report", live(space, [1, 1]))["tasks.related"]["message"]
+
+
+def test_a_live_run_does_not_start_without_a_required_anchor(space):
+    # The policy names no address, so nobody is asked and no anchor can be had.
+    policy = f"{Cosigner('witness.example').policy_line}\nquorum witness.example\n"
+    settings = AnchorSettings(policy=policy, authorities=[], roots=[], required=True)
+    save_settings(space.home, space.fingerprint, settings)
+    with pytest.raises(RefusedError, match="must be anchored first"):
+        live(space, [1])
+    assert space.ok("list")[0]["status"] == "failed"
+
+
+def test_a_live_run_cites_the_anchor_over_its_plan(space, outside):
+    live(outside.serve(space), [1])
+    [result] = (each for each in space.ok("log") if each["type"] == "results.recorded")
+    assert len(result["refs"]["anchor"]) == 1
