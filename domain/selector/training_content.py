@@ -6,16 +6,18 @@ audit warns of one that was run anyway.
 
 from ...ledger.rules.aggregate import Context
 from ..campaign.aggregates import campaign_of
-from ..campaign.plan import CampaignPlan
+from ..campaign.plan import AnyPlan, CampaignPlan
 from ..campaign.task_content import ByTask, task_digests
 from .discoveries import revision_at
 
 
-def trained_on(context: Context, plan: CampaignPlan, digests: ByTask) -> list[str]:
+def trained_on(context: Context, plan: AnyPlan, digests: ByTask) -> list[str]:
     """Describe each task of ``plan`` that has the content of one that made its policies.
 
     One that has kept its id too is left to the rule ``policy.unseen_groups``.
     """
+    if not isinstance(plan, CampaignPlan):
+        return []
     known: dict[str, str] = {}
     unchanged: set[tuple[str, str]] = set()
     for revision in sorted({each.discovery.revision for each in plan.policy_bindings.values()}):

@@ -134,6 +134,7 @@ def _describe_systems(gate: Gate, plan: SystemsPlan) -> Iterator[Block]:
         ("Campaign", plan.campaign_id),
         ("Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"),
         ("Systems", ", ".join(plan.cells.systems)),
+        *parameter_fields(plan),
         ("Metrics", ", ".join(plan.metrics_by_name)),
         *(("Criterion", f"{each.claim()}, by {each.basis()}") for each in plan.criteria),
         *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),

@@ -3,17 +3,23 @@
 import json
 from typing import Any
 
-from ...domain.campaign.plan import CampaignPlan
+from ...domain.campaign.plan import AnyPlan, CampaignPlan
 
 
-def arm_parameters(plan: CampaignPlan) -> dict[str, dict[str, Any]]:
-    """Return the parameters of every arm, by its id."""
+def arm_parameters(plan: AnyPlan) -> dict[str, dict[str, Any]]:
+    """Return the parameters of every arm or system, by its name."""
+    if not isinstance(plan, CampaignPlan):
+        return {system.name: dict(system.parameters) for system in plan.systems}
     return {arm.arm_id: dict(arm.parameters) for arm in plan.manifest.arms}
 
 
-def parameter_fields(plan: CampaignPlan) -> list[tuple[str, str]]:
+def parameter_fields(plan: AnyPlan) -> list[tuple[str, str]]:
     """Return a label and the parameters in full, for the arena and each arm that has any."""
-    given: dict[str, object] = {"Arena parameters": plan.manifest.metadata.get("arena_parameters")}
+    given: dict[str, object] = {}
+    if isinstance(plan, CampaignPlan):
+        given["Arena parameters"] = plan.manifest.metadata.get("arena_parameters")
+    else:
+        given["Evaluation parameters"] = plan.evaluation.parameters
     given |= {f"Parameters of {arm}": own for arm, own in arm_parameters(plan).items()}
     return [
         (label, json.dumps(own, ensure_ascii=False, sort_keys=True))

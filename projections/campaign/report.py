@@ -210,7 +210,7 @@ def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Bloc
 
 def tasks(subject: Subject, audited: Audited) -> KnownTasks:
     """Return a campaign's planned tasks, on all its targets."""
-    plan = plan_of(audited.context, subject.id)
+    plan = any_plan_of(audited.context, subject.id)
     ids = {unit for units in plan.cells.inventories.values() for unit in units}
     digests = task_digests(audited.context, campaign_of(audited.context, subject.id).registration)
     if digests is None:

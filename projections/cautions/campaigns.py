@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...domain.campaign.aggregates import CAMPAIGNS, cells_of, id_in
-from ...domain.campaign.plan import CampaignPlan, read_plan
+from ...domain.campaign.cell_state import Cell
+from ...domain.campaign.trial_cells import TARGET
+from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...domain.campaign.task_content import ByTask, task_copies, task_digests
 from ...domain.common.canonical import digest
 from ...ledger.audit.audited import Audited
@@ -16,11 +18,19 @@ Mark = tuple[str, ...]
 """Something by which work is known, such as ``("study", its id)``."""
 
 
+class Scale(NamedTuple):
+    """The range of some scores, if they have one, and which way is better."""
+
+    ends: tuple[float, float] | None
+    higher_is_better: bool = True
+
+
 class ScoredCell(NamedTuple):
-    """A cell that has a result."""
+    """A cell's result on one scale."""
 
     stream: str
-    target: str
+    scale: str
+    """The target of a paired campaign, or the metric of one that compares systems."""
     task: str
     group: str
     scores: Mapping[str, float]
@@ -34,20 +44,36 @@ class CampaignView:
 
     stream: str
     registration: Event[Fact]
-    imported: bool
-    started: int
-    """How many of its cells were started."""
+    plan: AnyPlan
+    states: Mapping[str, Cell]
+    """The cells that were started, by stream."""
     marks: Set[Mark]
     """Its study and arenas."""
-    tasks: Mapping[str, Sequence[str]]
-    """The planned task ids, by target."""
     groups: ByTask
     """Each task's group, where the plan gives it."""
     digests: ByTask | None
     copies: ByTask
     baseline: str
-    score_range: tuple[float, float] | None
-    cells: Callable[[], Iterator[ScoredCell]]
+    scales: Mapping[str, Scale]
+
+    def cells(self) -> Iterator[ScoredCell]:
+        """Yield the result of each completed cell, on each of its scales."""
+        for stream, cell in self.states.items():
+            if (start := cell.started) is None or cell.scores is None:
+                continue
+            task = start.unit
+            group = cell.group or self.groups.get(start.target, {}).get(task, task)
+            if isinstance(self.plan, CampaignPlan):
+                yield ScoredCell(stream, start.target, task, group, cell.scores, cell.attempts)
+            else:
+                for metric, value in cell.scores.items():
+                    scores = {start.model_slot: value}
+                    yield ScoredCell(stream, metric, task, group, scores, cell.attempts)
+
+    def retried(self) -> list[str]:
+        """Return the streams of the cells that have a result from a later attempt."""
+        states = self.states.items()
+        return [name for name, cell in states if cell.attempts > 1 and cell.scores is not None]
 
     @property
     def id(self) -> str:
@@ -67,49 +93,47 @@ def campaign_views(audited: Audited) -> list[CampaignView]:
         registration = audited.replay.stream(stream).state(CAMPAIGNS).registration
         if registration is not None:
             try:
-                views.append(_paired_view(audited.context, registration))
+                views.append(_view(audited.context, registration))
             except (InputError, Undecidable):
                 continue
     return views
 
 
-def marks_of(plan: CampaignPlan) -> set[Mark]:
+def marks_of(plan: AnyPlan) -> set[Mark]:
     """Return a plan's study, and each arena's name and code. The last item says how it is used.
 
     An arena's other splits are other work: a test set is meant to follow a training set.
     """
-    marks: set[Mark] = {("study", plan.manifest.study_id)}
-    for target in plan.manifest.benchmarks:
-        marks.add(("arena", target.benchmark_id, target.split))
-        if plan.sources:
-            use = digest([plan.manifest.metadata.get("arena_parameters"), target.split])
-            marks.add(("code", *sorted(plan.sources.values()), use))
+    marks: set[Mark] = {("study", plan.study_id)}
+    if isinstance(plan, CampaignPlan):
+        targets, parameters = plan.manifest.benchmarks, plan.manifest.metadata.get("arena_parameters")
+        marks.update(("arena", target.benchmark_id, target.split) for target in targets)
+        uses = [digest([parameters, target.split]) for target in targets]
+    else:
+        uses = [digest([plan.evaluation.parameters, plan.evaluation.command])]
+    if plan.sources:
+        marks.update(("code", *sorted(plan.sources.values()), use) for use in uses)
     return marks
 
 
-def _paired_view(context: Context, registration: Event[Fact]) -> CampaignView:
-    plan = read_plan(context, registration.attachments.get("plan"))
-    states = cells_of(context, id_in(registration.stream))
-
-    def cells() -> Iterator[ScoredCell]:
-        for stream, cell in states.items():
-            if cell.started and cell.scores is not None:
-                target, task = cell.started.target, cell.started.unit
-                yield ScoredCell(
-                    stream, target, task, cell.group or task, cell.scores, cell.attempts
-                )
-
+def _view(context: Context, registration: Event[Fact]) -> CampaignView:
+    plan = read_any_plan(context, registration.attachments.get("plan"))
+    if isinstance(plan, CampaignPlan):
+        groups, baseline = plan.groups, plan.locks.baseline_arm_id
+        scales = {target: Scale((0, 1)) for target in plan.cells.inventories}
+    else:
+        groups = {TARGET: {task.id: str(task.group) for task in plan.tasks}}
+        baseline = plan.systems[0].name
+        scales = {m.name: Scale(m.value_range, m.better == "higher") for m in plan.metrics}
     return CampaignView(
         stream=registration.stream,
         registration=registration,
-        imported=plan.imported,
-        started=len(states),
+        plan=plan,
+        states=cells_of(context, id_in(registration.stream)),
         marks=marks_of(plan),
-        tasks=plan.cells.inventories,
-        groups=plan.groups,
+        groups=groups,
         digests=task_digests(context, registration),
         copies=task_copies(context, registration),
-        baseline=plan.locks.baseline_arm_id,
-        score_range=(0, 1),
-        cells=cells,
+        baseline=baseline,
+        scales=scales,
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS
-from ...domain.campaign.plan import read_plan
+from ...domain.campaign.plan import read_any_plan
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
@@ -28,7 +28,7 @@ def standing_answers(audited: Audited) -> list[StandingAnswer]:
     for stream in filter(ANSWERS.owns, replay.streams_under("gate/")):
         if event := replay.stream(stream).state(ANSWERS):
             try:
-                plan = read_plan(replay, replay.state(REQUESTS, event.stream.parent).plan)
+                plan = read_any_plan(replay, replay.state(REQUESTS, event.stream.parent).plan)
             except (InputError, Undecidable):
                 continue  # The audit reports that at the request.
             answers.append(StandingAnswer(event, plan.campaign_id, marks_of(plan)))

@@ -12,11 +12,13 @@ from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Undecidable
+from ...domain.run.cautions import SUPERSEDED
+from ..common.document import counted
 from .campaigns import CampaignView, campaign_views
 from .gates import gate_cautions, standing_answers
 from .later import later_cautions
 from .retries import failures_in, retry_cautions
-from .rules import TRAINED
+from .rules import RELATED, TRAINED
 from .runs import run_cautions
 from .tasks import copy_cautions, related_campaigns, related_caution
 
@@ -31,14 +33,28 @@ def with_cautions(audited: Audited) -> Audited:
     replay = audited.replay
     runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
     found = [*_campaign_cautions(audited), *run_cautions(runs), *later_cautions(audited)]
+    found += _from_owners_word(audited)
     sound = [each for each in found if each.stream not in audited.failed_streams]
     return replace(audited, findings=[*audited.findings, *sound])
+
+
+def _from_owners_word(audited: Audited) -> Iterator[Finding]:
+    """Yield the cautions that an excerpt's statement stands in for, as their events are withheld."""
+    issued = audited.excerpt.issued if audited.excerpt else None
+    if issued is None:
+        return
+    stream = f"{issued.kind}/{issued.subject}"
+    if issued.kind == "campaign" and (others := sum(issued.related.values())):
+        message = f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
+        yield RELATED.broken(message, others).at(None, stream)
+    if issued.status == "superseded":
+        yield SUPERSEDED.broken("on the owner's word, a later run supersedes it").at(None, stream)
 
 
 def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     campaigns = campaign_views(audited)
     related, answers = related_campaigns(campaigns), standing_answers(audited)
-    tried = {each.stream for each in campaigns if each.started}
+    tried = {each.stream for each in campaigns if each.states}
     retried = {each.stream: _retried_cells(each, audited) for each in campaigns}
     # Only the cells that were retried are read again, and all in one pass.
     streams = [stream for own in retried.values() for stream in own]
@@ -50,7 +66,7 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
         if retried[campaign.stream]:
             found += retry_cautions(campaign, failures)
         others = related[campaign.stream]
-        if campaign.started:
+        if campaign.states and audited.excerpt is None:
             found += related_caution(other for other in others if other in tried)
         found += gate_cautions(campaign, answers, set(map(id_in, others)), _end(campaign, audited))
         yield from (each.at(None, campaign.stream) for each in found)
@@ -59,13 +75,12 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
 def _retried_cells(campaign: CampaignView, audited: Audited) -> Sequence[str]:
     if any(map(selects([cells_prefix(campaign.id)]), audited.failed_streams)):
         return ()
-    return [cell.stream for cell in campaign.cells() if cell.attempts > 1]
+    return campaign.retried()
 
 
 def _trained(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
     with suppress(InputError, Undecidable):
-        plan = plan_of(audited.context, campaign.id)
-        if seen := trained_on(audited.context, plan, campaign.digests or {}):
+        if seen := trained_on(audited.context, campaign.plan, campaign.digests or {}):
             yield TRAINED.broken(
                 f"{len(seen):,} of its tasks were trained on: {seen[0]}", len(seen)
             )

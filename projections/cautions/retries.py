@@ -6,10 +6,11 @@ computed again, as if every failed attempt had been about to go against that eff
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from ...domain.campaign.cell_events import CellAborted
+from ...domain.campaign.criteria_evidence import criteria_results
 from ...domain.campaign.task_content import merged_groups
 from ...domain.common.arithmetic import mean
 from ...domain.common.interval import Interval, interval_of
@@ -23,18 +24,19 @@ Failures = Mapping[str, Sequence[str | None]]
 """By a cell's stream, the arm that failed in each aborted attempt, or None if that is unknown."""
 
 _LEVEL = 0.05
+_LARGE_SHARE = 0.1
 _SHOWN = 3
 # The runner's own words come first in the message, ahead of anything that the arm raised.
 _FAILED_ARM = re.compile(r"(?:run|treat)\(\) for arm (\S+?):?(?: |$)")
 
 
 class _Effect(NamedTuple):
-    """An arm's effect as it is reported, and with the failed attempts against it and for it."""
+    """An arm's effect as it is reported, and the least and most that failed attempts allow."""
 
     name: str
     recorded: Interval
-    worst: Interval
-    best: Interval
+    least: Interval
+    most: Interval
 
 
 def failures_in(events: Iterable[Event[Fact]]) -> Failures:
@@ -58,17 +60,22 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         f"{arm or 'an unknown arm'} failed {counted(times, 'time')}"
         for arm, times in tally.most_common()
     )
-    opening = f"{len(blamed):,} of {counted(len(cells), 'completed cell')} needed a retry: {who}"
-    if campaign.score_range is None:
-        yield RETRIES.broken(f"{opening}. Its scores have no range, so no worst case", len(blamed))
+    completed = len({cell.stream for cell in cells})
+    opening = f"{len(blamed):,} of {counted(completed, 'completed cell')} needed a retry: {who}"
+    if all(scale.ends is None for scale in campaign.scales.values()):
+        yield RETRIES.broken(f"{opening}. No metric has a range to give a worst case", len(blamed))
         return
-    turned: list[str] = []
+    turned = list(_criteria_lost(campaign, blamed.keys()))
     others: list[str] = []
-    for target in campaign.tasks:
-        own = [cell for cell in cells if cell.target == target]
-        effects = list(_effects(campaign, campaign.score_range, own, blamed))
-        for sentence, turns in _judged(effects):
-            (turned if turns else others).append(f"on {target}, {sentence}")
+    for name, (ends, higher_is_better) in campaign.scales.items():
+        own = [cell for cell in cells if cell.scale == name]
+        if ends is not None:
+            judged = [
+                *_judged(list(_effects(campaign, ends, own, blamed)), higher_is_better),
+                *_own_means(own, ends, higher_is_better),
+            ]
+            for sentence, turns in judged:
+                (turned if turns else others).append(f"on {name}, {sentence}")
     message = (
         f"{opening}. With those cells at their worst: {'; '.join((turned or others)[:_SHOWN])}"
     )
@@ -78,6 +85,37 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         yield RETRIED.broken(f"{message}. No conclusion changes", len(blamed))
     else:
         yield RETRIED.broken(f"{opening}. No effect rests on that", len(blamed))
+
+
+def _criteria_lost(campaign: CampaignView, retried: Set[str]) -> Iterator[str]:
+    """Name each criterion that is met only thanks to retried cells.
+
+    A criterion counts a cell without a result at its worst, so those cells are just left out.
+    """
+    plan, states = campaign.plan, campaign.states
+    firsts = [cell for stream, cell in states.items() if stream not in retried]
+    recorded = criteria_results(plan, states.values(), closed=True)
+    worst = criteria_results(plan, firsts, closed=True)
+    for criterion, before, after in zip(plan.criteria, recorded, worst, strict=True):
+        if before.outcome == "met" and after.outcome != "met":
+            yield f'the criterion "{criterion.claim()}" is not met'
+
+
+def _own_means(
+    cells: Sequence[ScoredCell], ends: tuple[float, float], higher_is_better: bool
+) -> Iterator[tuple[str, bool]]:
+    """Describe the mean of each system that has cells of its own, and say if it moves far."""
+    worst = ends[0] if higher_is_better else ends[1]
+    scores: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    for cell in cells:
+        if len(cell.scores) == 1:
+            [(system, score)] = cell.scores.items()
+            scores[system].append((score, worst if cell.attempts > 1 else score))
+    for system, pairs in scores.items():
+        recorded, at_worst = (mean(each) for each in zip(*pairs, strict=True))
+        if recorded != at_worst:
+            is_far = abs(recorded - at_worst) > _LARGE_SHARE * (ends[1] - ends[0])
+            yield f"the mean of {system} is {at_worst:.3f} in place of {recorded:.3f}", is_far
 
 
 def _blamed(cell: ScoredCell, failures: Failures) -> list[str | None]:
@@ -98,7 +136,7 @@ def _effects(
     if not cells:
         return
     low, high = score_range
-    copies = campaign.copies.get(cells[0].target, {})
+    copies = campaign.copies.get(cells[0].scale, {})
     group_of = merged_groups({cell.task: cell.group for cell in cells}, copies)
     # By arm and task: each score, and the least and the most that a failed attempt could hide.
     scores: dict[str, dict[str, list[tuple[float, float, float]]]] = {}
@@ -124,7 +162,7 @@ def _effects(
             yield _Effect(arm, effect(arm, 0, 0), effect(arm, 1, 2), effect(arm, 2, 1))
 
 
-def _judged(effects: Sequence[_Effect]) -> Iterator[tuple[str, bool]]:
+def _judged(effects: Sequence[_Effect], higher_is_better: bool) -> Iterator[tuple[str, bool]]:
     """Describe each effect that the retries touch, and say whether its conclusion turns."""
     from ..statistics import holm
 
@@ -135,15 +173,18 @@ def _judged(effects: Sequence[_Effect]) -> Iterator[tuple[str, bool]]:
         return holm([1.0 if each.p is None else each.p for each in family])[position] <= _LEVEL
 
     for position, effect in enumerate(effects):
-        recorded, other = effect.recorded, effect.worst
+        recorded, other = effect.recorded, effect.least
         was_shown = is_shown(position, recorded)
-        if was_shown and recorded.mean < 0:
-            other = effect.best
+        is_gain = round(recorded.mean, 9) > 0 if higher_is_better else round(recorded.mean, 9) < 0
+        # The worst for a claim is whatever goes against it, even if the claim is of harm.
+        claims_less = recorded.mean < 0 if was_shown else not higher_is_better
+        if claims_less:
+            other = effect.most
         keeps_sign = round(recorded.mean, 9) * round(other.mean, 9) > 0
         if was_shown:
             turns = not (keeps_sign and is_shown(position, other))
         else:
-            turns = round(recorded.mean, 9) > 0 and not keeps_sign
+            turns = is_gain and not keeps_sign
         if other.mean != recorded.mean:
             figures = f"{other.mean:+.3f} in place of {recorded.mean:+.3f}"
             yield f"the effect of {effect.name} is {figures}", turns

@@ -15,7 +15,7 @@ def copy_cautions(campaign: CampaignView) -> Iterator[Finding]:
     """Warn of tasks that repeat a task of another group."""
     named: list[str] = []
     before = after = 0
-    for target, tasks in campaign.tasks.items():
+    for target, tasks in campaign.plan.cells.inventories.items():
         copies, declared = campaign.copies.get(target, {}), campaign.groups.get(target, {})
         if not copies:
             continue

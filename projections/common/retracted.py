@@ -51,11 +51,11 @@ class Retracted:
         campaign = campaign_stream(id_in(stream))
         return stream in self.whole or campaign in self.whole or self.has_task(target, unit)
 
-    def qualified(self, headline: str, left: str) -> str:
+    def qualified(self, headline: str, left: str = "") -> str:
         """Return a headline. If anything was retracted, it opens with what is ``left``."""
         if not self.events:
             return headline
-        opening = f"Without what was retracted: {left}" if left else "Retracted: no figure stands"
+        opening = f"Without what was retracted: {left}" if left else "Retracted, in whole or part"
         return f"{opening}. As recorded: {headline} (this includes retracted results)"
 
     def arranged(self, recorded: Sequence[Block], left: Sequence[Block]) -> list[Block]:

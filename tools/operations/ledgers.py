@@ -123,7 +123,7 @@ def auditing(
             if until is not None:
                 raise InputError("an excerpt cannot be read as of an earlier event; ask its owner")
             audited = audit_excerpt(source, CATALOG, expected, progress)
-            yield with_anchors(audited, anchors or AnchorTrust())
+            yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
             return
         expected = replace(expected, since=kept or _remembered(source, location, home))
         workers = None
@@ -153,7 +153,8 @@ def auditing_excerpt(
     with closing(Archive(path)) as source:
         if not source.is_excerpt:
             raise InputError(f"{path} is no receipt or excerpt. For an archive: evalledger audit")
-        yield with_anchors(audit_excerpt(source, CATALOG, trust), anchors or AnchorTrust())
+        audited = audit_excerpt(source, CATALOG, trust)
+        yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
 
 
 def whole_ledger_catalog() -> Catalog:

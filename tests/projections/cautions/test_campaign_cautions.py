@@ -41,6 +41,46 @@ def test_a_retry_that_changes_no_conclusion_is_only_a_note(space):
     assert "clarify failed 1 time" in note["message"] and "+0.917" in note["message"]
 
 
+QUIZ = """\
+from evalledger import Evaluation, Task
+
+failed = set()
+
+class Quiz(Evaluation):
+    def tasks(self):
+        return [Task(f"q{{n}}", f"Toss coin {{n}}.") for n in range(12)]
+
+    def solve(self, task, system, trial):
+        n = int(task.id[1:])
+        if system.name == "new" and n in range(0, {failing}, 2) and n not in failed:
+            failed.add(n)
+            raise OSError("try again")
+        return 1 if system.name == "new" else n % 2
+
+    def grade(self, task, output):
+        return output
+"""
+SYSTEMS = """\
+study = "quiz"
+evaluation = { class = "quiz.py:Quiz" }
+systems = [{ name = "old" }, { name = "new" }]
+criteria = [{ metric = "score", system = "new", at_least = 0.7, on = "estimate" }]
+"""
+
+
+@pytest.mark.parametrize("failing", [12, 0])
+def test_retries_are_judged_where_systems_are_compared_too(space, failing):
+    (space.folder / "quiz.py").write_text(QUIZ.format(failing=failing))
+    (space.folder / "campaign.toml").write_text(SYSTEMS)
+    space.run("run")
+    found = cautions(space, "report", "quiz")
+    assert list(found) == (["campaign.retries"] if failing else [])
+    for words in ("new failed 6 times", "is not met", "+0.000 in place of +0.500"):
+        assert all(words in each["message"] for each in found.values())
+    space.ok("export", "one.zip", "--only", "quiz")
+    assert cautions(space, "audit", "one.zip") == found
+
+
 def test_one_task_under_twelve_ids_is_one_group(space):
     write_coins(space, tasks=12, query='"Toss."').ok("run")
     assert cautions(space, "report", "coins")["tasks.copies"]["count"] == 11
@@ -93,10 +133,14 @@ def test_digests_are_erased_with_the_text_and_copies_stay_one_group(space):
     assert "Unchecked: the digests" in space.run("report", "coins").out
 
 
+def grant_approver(space):
+    space.ok("key", "grant", "approver", space.ok("key", "new")["public_key"], "--holder", "far")
+
+
 @pytest.fixture
 def asked(space):
     """A gated campaign whose approver has yet to answer."""
-    space.ok("key", "new", "--role", "approver")
+    grant_approver(space)
     write_coins(space, gated=True).ok("gate", "request")
     return space
 
@@ -143,7 +187,7 @@ def test_an_earlier_size_is_named_with_what_came_later(space):
     campaign = write_coins(space).ok("run")["id"]
     then = space.ok("audit")["size"]
     assert "as of event" not in space.run("report", campaign, "--at", then).out
-    space.ok("key", "new", "--role", "approver")
+    grant_approver(space)
     assert f"as of event {then} of {then + 1}" in space.run("report", campaign, "--at", then).out
     assert cautions(space, "report", campaign, "--at", then) == {}
 
