@@ -1,14 +1,14 @@
 """What the cautions need to know of a campaign, whatever its design."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...domain.campaign.aggregates import CAMPAIGNS, cells_of, id_in
 from ...domain.campaign.cell_state import Cell
-from ...domain.campaign.trial_cells import TARGET
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...domain.campaign.task_content import ByTask, task_copies, task_digests
+from ...domain.campaign.trial_cells import TARGET
 from ...domain.common.canonical import digest
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
@@ -106,7 +106,10 @@ def marks_of(plan: AnyPlan) -> set[Mark]:
     """
     marks: set[Mark] = {("study", plan.study_id)}
     if isinstance(plan, CampaignPlan):
-        targets, parameters = plan.manifest.benchmarks, plan.manifest.metadata.get("arena_parameters")
+        targets, parameters = (
+            plan.manifest.benchmarks,
+            plan.manifest.metadata.get("arena_parameters"),
+        )
         marks.update(("arena", target.benchmark_id, target.split) for target in targets)
         uses = [digest([parameters, target.split]) for target in targets]
     else:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ...domain.campaign.aggregates import CAMPAIGNS, id_in, plan_of
+from ...domain.campaign.aggregates import CAMPAIGNS, id_in
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.run.aggregate import PREFIX, RUN
+from ...domain.run.cautions import SUPERSEDED
 from ...domain.selector.training_content import trained_on
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Undecidable
-from ...domain.run.cautions import SUPERSEDED
 from ..common.document import counted
 from .campaigns import CampaignView, campaign_views
 from .gates import gate_cautions, standing_answers
@@ -39,13 +39,15 @@ def with_cautions(audited: Audited) -> Audited:
 
 
 def _from_owners_word(audited: Audited) -> Iterator[Finding]:
-    """Yield the cautions that an excerpt's statement stands in for, as their events are withheld."""
+    """Yield the cautions that an excerpt's statement gives in place of withheld events."""
     issued = audited.excerpt.issued if audited.excerpt else None
     if issued is None:
         return
     stream = f"{issued.kind}/{issued.subject}"
     if issued.kind == "campaign" and (others := sum(issued.related.values())):
-        message = f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
+        message = (
+            f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
+        )
         yield RELATED.broken(message, others).at(None, stream)
     if issued.status == "superseded":
         yield SUPERSEDED.broken("on the owner's word, a later run supersedes it").at(None, stream)

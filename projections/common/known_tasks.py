@@ -30,8 +30,9 @@ class KnownTasks:
             return len(ids)
         if comparable or not ids:
             return None
-        # Nothing but ids is left. They count if they are distinctive, or if a side has no name.
-        is_nameless = not (self.marks and other.marks)
-        if is_nameless or not all(map(_MERE_NUMBER.fullmatch, ids)):
+        # Nothing but ids is left. They count unless they are mere numbers under different names.
+        names, other_names = ({mark[1] for mark in each.marks} for each in (self, other))
+        are_named_apart = names and other_names and names.isdisjoint(other_names)
+        if not are_named_apart or not all(map(_MERE_NUMBER.fullmatch, ids)):
             return len(ids)
         return None

@@ -224,7 +224,7 @@ def _tasks(subject: Subject, audited: Audited) -> KnownTasks:
     if benchmark:
         marks.add(("benchmark", harness, benchmark))
     elif opened.mode == "live":
-        marks.add(("study", run_name(subject.id)))
+        marks.add(("run", run_name(subject.id)))
     return KnownTasks(ids, {harness: digests} if digests else {}, marks)
 
 
