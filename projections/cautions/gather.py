@@ -60,7 +60,7 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     retried = {each.stream: _retried_cells(each, audited) for each in campaigns}
     # Only the cells that were retried are read again, and all in one pass.
     streams = [stream for own in retried.values() for stream in own]
-    failures = failures_in(audited.events(*streams)) if streams else {}
+    failures = failures_in(audited.events(*streams) if streams else ())
     for campaign in campaigns:
         if campaign.stream in audited.failed_streams:
             continue
