@@ -1,6 +1,7 @@
 """Whether anyone said which tasks a run should have, or they were only counted in its records."""
 
 import json
+import re
 from collections.abc import Sequence
 from hashlib import sha256
 
@@ -8,14 +9,12 @@ from .events import RunOpened
 from .part import Part
 
 NO_PLAN = (
-    "nothing states how many tasks there should be, so missing tasks cannot be detected; "
+    "no number of tasks was stated as its plan, so missing tasks cannot be detected; "
     "an import can state them with --tasks"
 )
 
-# These files hold only records. Their readers count the tasks that they find as the plan.
-_RECORDS_ONLY = frozenset(
-    {"csv", "tsv", "json", "jsonl", "tau-bench", "swe-bench-map", "lm-eval-samples"}
-)
+# The headers of these formats state a plan. Other readers may just count the tasks that they find.
+_STATES_A_PLAN = re.compile("inspect.*|lm-eval|tau2-.*|swe-bench-(report|results)")
 
 
 def has_stated_plan(opened: RunOpened, parts: Sequence[Part]) -> bool:
@@ -23,7 +22,7 @@ def has_stated_plan(opened: RunOpened, parts: Sequence[Part]) -> bool:
     filled = [part for part in parts if len(part)]
     if any(part.plan.tasks is None for part in filled):
         return False
-    if opened.format not in _RECORDS_ONLY:
+    if opened.mode == "live" or _STATES_A_PLAN.fullmatch(opened.format):
         return True
     # An opening has the digest of whatever the importer gave as --tasks: a number, or the ids.
     return all(

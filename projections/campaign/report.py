@@ -17,8 +17,8 @@ from ...domain.campaign.gate_events import scope_of
 from ...domain.campaign.import_events import import_stream
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight_events import stream_of
-from ...domain.campaign.undeclared_files import files_stream
 from ...domain.campaign.task_content import merged_groups, task_copies, task_digests
+from ...domain.campaign.undeclared_files import files_stream
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable

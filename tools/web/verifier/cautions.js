@@ -4,7 +4,7 @@ const field = (value, name) => (isObject(value) ? value.get(name) : undefined);
 const items = (value) => (Array.isArray(value) ? value : []);
 const numeric = (value) => (isInteger(value) ? Number(value) : ["Infinity", "-Infinity"].includes(value) ? Number(value) : value);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
-const RECORDS_ONLY = "csv tsv json jsonl tau-bench swe-bench-map lm-eval-samples".split(" ");
+const STATES_A_PLAN = /^(inspect.*|lm-eval|tau2-.*|swe-bench-(report|results))$/;
 const NOT_SEALED_FIRST = "its plan had not been sealed when its first result was recorded";
 
 async function cautionsOf(events) {
@@ -69,7 +69,7 @@ async function runCautions(events, warn) {
   const unscored = sum(parts.map(({ records, names }) => records.filter((r) => r.failed || r.scores.size < Math.max(1, names.size)).length));
   if (unscored) warn("run.unscored", `${unscored} records ended in an error or lack a score`);
   if (last.data.get("ending") !== "finished") warn("run.stopped", `it ended as ${last.data.get("ending")}`);
-  if (!(await hasStatedPlan(opened, parts))) warn("run.unplanned", "nothing states how many tasks there should be, so missing tasks cannot be detected");
+  if (!(await hasStatedPlan(opened, parts))) warn("run.unplanned", "no number of tasks was stated as its plan, so missing tasks cannot be detected");
   if (measures.some((each) => isMisnamed(field(each, "figure")))) warn("run.misnamed", "a figure that is named a mean is not one");
   const remarks = items(last.data.get("remarks"));
   const doubt = remarks.find((each) => field(each, "topic") !== "note");
@@ -90,7 +90,7 @@ async function runCautions(events, warn) {
 async function hasStatedPlan(opened, parts) {
   const filled = parts.filter((part) => part.records.length);
   if (filled.some(({ plan }) => (field(plan, "tasks") ?? null) === null)) return false;
-  if (!filled.length || !RECORDS_ONLY.includes(opened.get("format"))) return true;
+  if (!filled.length || opened.get("mode") === "live" || STATES_A_PLAN.test(opened.get("format"))) return true;
   // The importer's --tasks is digested as ASCII JSON, with a space after each comma.
   const ascii = (text) => JSON.stringify(text).replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
   for (const text of [String(field(filled[0].plan, "tasks")), `[${filled[0].listed.map(ascii).join(", ")}]`]) {
