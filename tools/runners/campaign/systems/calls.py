@@ -78,14 +78,22 @@ class UserCalls:
         # An error that the interruption itself caused is no fault of the user's code.
         if self._interrupted.done() and not succeeded:
             raise ArenaFailure("the run was interrupted", "interrupted")
+        if running.cancelled():
+            raise ArenaFailure(f"{what} was cancelled")
         if running.done():
             return running.result()
         raise ArenaFailure(f"{what} took longer than the timeout of {self._timeout:g} s", "timeout")
 
     def _submit(self, what: str, awaitable: Awaitable[Any]) -> Future[Any]:
         async def reported() -> Any:
-            with users_code(what):
-                return await awaitable
+            try:
+                with users_code(what):
+                    return await awaitable
+            except ArenaFailure:
+                # Once we have cancelled it nobody reads its error, and asyncio would log that.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError from None
+                raise
 
         with self._lock:
             if self._loop is None:

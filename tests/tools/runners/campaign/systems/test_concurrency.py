@@ -1,5 +1,6 @@
 """Many cells at once, time limits, and runs that are stopped."""
 
+import gc
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +72,14 @@ def test_a_call_that_hangs_is_timed_out(space, is_async, hang):
     write_comparison(space, solve=hook, is_async=is_async, evaluation_keys="timeout = 0.3")
     assert space.ok("run")["cells"]["completed"] == 8
     assert Forger(space).find("cell.aborted").data["category"] == "timeout"
+
+
+def test_a_cancelled_call_logs_no_traceback(space, caplog):
+    hook = "if first_time('hang'): await asyncio.sleep(600)"
+    write_comparison(space, tasks=1, solve=hook, is_async=True, evaluation_keys="timeout = 0.3")
+    space.ok("run")
+    gc.collect()
+    assert caplog.text == ""
 
 
 def test_ctrl_c_records_every_attempt_in_flight(space):
