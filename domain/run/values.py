@@ -92,7 +92,7 @@ class Formula(Frozen):
         """Return this formula with a method, or as it is if there is none."""
         if method is None:
             return self
-        return FormulaWithMethod(**{**dict(self), "using": method})
+        return FormulaWithMethod.model_validate(dict(self) | {"using": method})
 
 
 class FormulaWithMethod(Formula):

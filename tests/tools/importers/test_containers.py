@@ -30,6 +30,7 @@ ROWS = [{"id": f"t{at}", "passed": each} for at, each in enumerate(PASSES)]
         [{"idx": at, "correct": each} for at, each in enumerate(PASSES)],
         [{"question": f"Why {at}?", "correct": each} for at, each in enumerate(PASSES)],
         [{"reply": "no", "correct": each} for each in PASSES],
+        "error,correct\n,1\n,1\n,1\n,0\n",
         "reply,correct\na,1\nb,1\nc,1\nd,0\nTotal,3\n",
     ],
 )
@@ -45,6 +46,7 @@ def test_the_rows_are_found(check_files, content):
         ({"summary": {"passed": 4, "total": 4}}, "passed", "mismatch"),
         ({"summary": {"passed": 9, "total": 10}}, "passed", "incomplete"),
         ({"pass_rate": 75.0}, "pass_rate", "match"),
+        ({"pass_rate": "80%"}, "pass_rate", "mismatch"),
         ({"pass_rate": 0.8}, "pass_rate", "mismatch"),
     ],
 )

@@ -1,11 +1,9 @@
 """The figures that a JSON object states beside its records, such as ``n_passed``."""
 
-import math
 import re
 from collections.abc import Mapping
 
 from ....domain.run.metrics import compute
-from ....domain.run.printed import is_number
 from ....domain.run.values import MAX_TASKS, Formula, Stated
 from ..scores import Draft
 from ..scores.claims import as_rate
@@ -20,16 +18,20 @@ _RATE = re.compile(rf"(overall)?({_OUTCOME}rate|acc|accuracy)")
 _MEAN = re.compile(r"(avg|average|mean)(?P<after>.*)|(?P<before>.+)(avg|average|mean)")
 
 
-def add_stated(draft: Draft, beside: Mapping[str, float], column: str) -> None:
+def add_stated(draft: Draft, beside: Mapping[str, str], column: str) -> None:
     """Set what is stated against the scores of a table's only part.
 
     A figure whose name does not tie it to this column may be about another. If it differs, that
     is a warning and no mismatch.
     """
     part, own = draft.parts[0], folded(column)
-    totals = {value for key, value in beside.items() if _TOTAL.fullmatch(folded(key))}
+    totals = {
+        int(text)
+        for key, text in beside.items()
+        if text.isdecimal() and _TOTAL.fullmatch(folded(key))
+    }
     records = None
-    if len(totals) == 1 and type(total := totals.pop()) is int and 0 < total <= MAX_TASKS:
+    if len(totals) == 1 and 0 < (total := totals.pop()) <= MAX_TASKS:
         if part.plan.trials == 1 and total > (part.plan.tasks or 0):
             records, part.listed = total, {}
             draft.replan(0, tasks=total)
@@ -40,9 +42,7 @@ def add_stated(draft: Draft, beside: Mapping[str, float], column: str) -> None:
     is_binary = all(score in (None, 0, 1) for score in part.column("score"))
     for key, value in beside.items():
         name, formula = folded(key), Formula(score="score")
-        if not is_number(str(value)) or not math.isfinite(value):
-            continue
-        if (found := _COUNT.fullmatch(name)) and is_binary and type(value) is int:
+        if (found := _COUNT.fullmatch(name)) and is_binary and value.isdecimal():
             formula = Formula(score="score", reducer="each", statistic="sum")
             is_tied = found["of"] in own
         elif (found := _RATE.fullmatch(name)) and is_binary:
@@ -54,7 +54,7 @@ def add_stated(draft: Draft, beside: Mapping[str, float], column: str) -> None:
             is_tied = name not in ("avg", "average", "mean")
         else:
             continue
-        text = _with_decimals(value) if formula.statistic == "mean" else str(value)
+        text = _with_decimals(value) if formula.statistic == "mean" else value
         stated = Stated(text=as_rate(text, formula, draft.parts), by="file", records=records)
         formula = as_stated(draft, formula, stated)
         recomputed, _ = compute(formula, draft.parts)
@@ -68,9 +68,8 @@ def add_stated(draft: Draft, beside: Mapping[str, float], column: str) -> None:
             )
 
 
-def _with_decimals(value: float) -> str:
+def _with_decimals(text: str) -> str:
     """Print a rate as it was rounded. JSON drops the zero of 0.50, and of 1.00."""
-    text = str(value)
-    if 0 <= value <= 1 and len(text) < len("0.50"):
-        return f"{value:.2f}"
+    if re.fullmatch(r"[01](\.[0-9])?", text):
+        return f"{float(text):.2f}"
     return text

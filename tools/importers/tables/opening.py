@@ -1,8 +1,9 @@
 """Any saved table as a header and rows, and the rows as the user's options change them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import TypeVar
 
 from ....ledger.errors import InputError
@@ -12,6 +13,7 @@ from . import names
 from .binary import is_parquet, is_workbook, parquet_records, workbook_table
 from .columns import names_a_task, position
 from .delimited import delimited_table, is_delimited
+from .footer import is_label
 from .json_rows import NESTED, holds_objects, json_table, records_table
 from .rows import Row, TextTable, folded
 from .wrapped import holds_records, record_lists, wrapped_table
@@ -61,6 +63,27 @@ def with_column(table: TextTable, name: str, cell: Callable[[Row], str]) -> Text
     """Return the table with one more column, which is computed from each row."""
     rows = ((row[0], [*row[1], cell(row)]) for row in table.rows)
     return replace(table, header=[*table.header, name], rows=rows)
+
+
+def with_row_numbers(table: TextTable, scores: Sequence[int], sample: Sequence[Row]) -> TextTable:
+    """Add ids to a table that has none: each row's number, or its label if it is a total."""
+    numbers = count(1)
+
+    def descriptions(row: Row) -> list[str]:
+        return [cell.strip() for at, cell in enumerate(row[1]) if at not in scores]
+
+    is_described = all(any(descriptions(row)) for row in sample[:-1] or sample)
+
+    def row_id(row: Row) -> str:
+        cells = descriptions(row)
+        filled = [cell for cell in cells if cell]
+        if is_described and not filled:
+            return ""
+        if filled and is_label(filled[0]) and (cells[0] or len(filled) == 1):
+            return filled[0]
+        return str(next(numbers))
+
+    return with_column(table, "(row)", row_id)
 
 
 def with_matches(table: TextTable, pair: tuple[str, str], place: str) -> TextTable:

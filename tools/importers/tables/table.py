@@ -1,6 +1,5 @@
 """A table as a run: each system, and each column of scores, is a part."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -25,7 +24,7 @@ from .columns import ColumnRoles, choose, error_columns, has_error, position
 from .footer import Footer, is_label, statistic_of
 from .groups import TaskGroups
 from .names import OTHER_IDS
-from .opening import is_table, open_table, with_column, with_matches, without_repeats
+from .opening import is_table, open_table, with_matches, with_row_numbers, without_repeats
 from .rows import SAMPLE, Row, TextTable, folded, spells
 
 _MOST_COUNTED = 2_000_000
@@ -52,8 +51,8 @@ def _read(source: Source, options: Options) -> Draft:
     groups = TaskGroups(draft, table.header, columns, sample)
     task = columns.task
     if task is None:
-        task, numbers = len(table.header), itertools.count(1)
-        table = with_column(table, "(row)", lambda row: _row_id(row, columns, next(numbers)))
+        task = len(table.header)
+        table = with_row_numbers(table, columns.scores, sample)
         table.notes.append("no column names a task, so each row counts as one")
     reading = _Reading(draft, table, columns, task, cells, groups)
     footer = Footer(task, columns.system)
@@ -72,17 +71,6 @@ def _read(source: Source, options: Options) -> Draft:
 
 def _may_be_a_total(row: Row) -> bool:
     return not row[1][0].strip() or any(is_label(cell.strip()) for cell in row[1])
-
-
-def _row_id(row: Row, columns: ColumnRoles, number: int) -> str:
-    """Return the id of a row that has none: its number, unless it is a total."""
-    others = [cell.strip() for at, cell in enumerate(row[1]) if at not in columns.scores]
-    if others and not any(others):
-        return ""
-    labels = [cell for cell in others if is_label(cell)]
-    if labels and (labels == others[:1] or labels == [cell for cell in others if cell]):
-        return labels[0]
-    return str(number)
 
 
 class _Reading:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....domain.run.assessment import abbreviate_list
+from ....domain.run.printed import is_number
 from ..scores.foreign import items, members
 from ..source import Source
 from . import names
@@ -162,14 +163,20 @@ def _by_task(inner: dict[str, Any]) -> list[dict[str, Any]]:
     return [{**each, "task_id": key} for key, each in inner.items()]
 
 
-def _beside(root: dict[str, Any], path: tuple[str, ...]) -> dict[str, float]:
+def _beside(root: dict[str, Any], path: tuple[str, ...]) -> dict[str, str]:
     """Return the numbers that stand beside the records, or in a summary beside them."""
     holder = root
     for key in path[:-1]:
         holder = members(holder[key])
     scopes = [holder] if path else []
     scopes += [members(v) for k, v in holder.items() if path and _SUMMARIES.fullmatch(folded(k))]
-    return {k: v for scope in scopes for k, v in scope.items() if type(v) in (int, float)}
+    texts = {
+        key: str(value).strip()
+        for scope in scopes
+        for key, value in scope.items()
+        if type(value) in (int, float, str)
+    }
+    return {key: text for key, text in texts.items() if is_number(text)}
 
 
 def summary_figures(source: Source) -> list[str]:
