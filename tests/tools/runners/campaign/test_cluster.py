@@ -239,3 +239,15 @@ def test_losing_the_cluster_ends_the_run_and_spares_its_attempts(space, tmp_path
     (space.folder / "hold").unlink()
     space.ok("run")
     assert_every_execution_is_an_attempt(space)
+
+
+def test_a_worker_reports_undeclared_files_and_the_wait_that_a_provider_asks(space, cluster):
+    hook = """\
+import pathlib
+error = RuntimeError(pathlib.Path(__file__).with_name("key.txt").read_text())
+error.retry_after = 3600
+raise error"""
+    (write_campaign(space, 2, hook).folder / "key.txt").write_text("one")
+    ran = space.run("run", "--scheduler", cluster.address, "--jobs", 1)
+    assert ran.code == 3 and "a wait of 3,600 seconds" in ran.out
+    assert "files.undeclared" in space.run("audit", "--json").rules
