@@ -1,0 +1,104 @@
+"""Excerpts of every kind of subject, of what release 0.1.0 recorded, and with anchors."""
+
+import json
+
+import pytest
+
+from support.campaigns import small_campaign
+from support.excerpts import decoded_text, write_secret_campaign
+from support.manual import follow
+from support.shared import ROOT, data
+from support.systems import small_comparison, write_comparison
+from support.workspace import Workspace
+
+RELEASED = ROOT / "tests/released/0.1.0"
+OF_THE_WHOLE_LEDGER = {"size", "root", "events", "standing", "related", "findings", "cautions"}
+
+
+def figures(report):
+    return {k: v for k, v in report.items() if k not in {*OF_THE_WHOLE_LEDGER, "excerpt"}}
+
+
+@pytest.mark.parametrize(
+    "subject",
+    ["sums-f30e", "sums-2553", "refunds", "search", "imported", "trials", "play", "elsewhere"],
+)
+def test_what_the_first_release_recorded_can_be_cut(tmp_path, subject):
+    space = Workspace(tmp_path)
+    fingerprint = json.loads((RELEASED / "expected/audit.json").read_text())["fingerprint"]
+    whole = ("--ledger", RELEASED / "archive.zip", "--trust", fingerprint)
+    assert space.ok("export", "cut.zip", "--only", subject, *whole)["discloses"]["work"] == []
+    part = space.ok("report", subject, "--ledger", "cut.zip", "--trust", fingerprint)
+    assert figures(part) == figures(space.ok("report", subject, *whole))
+
+
+def test_each_subject_of_the_demo_passes_without_its_text(tmp_path):
+    space = Workspace(tmp_path)
+    space.ok("demo", ".", "--units", 4)
+    subjects = space.ok("list")
+    assert {"campaign", "selector", "exploration", "workload"} <= {s["kind"] for s in subjects}
+    brought = {}
+    last_of_each_kind = {each["kind"]: each["id"] for each in subjects}
+    tested = next(each["id"] for each in subjects if "selector-" in each["id"])
+    for number, subject in enumerate({*last_of_each_kind.values(), tested}):
+        said = space.ok("export", f"{number}.zip", "--only", subject, "--withhold-erasable")
+        brought[subject] = said["discloses"]["work"]
+        part = space.ok("report", subject, "--ledger", f"{number}.zip")
+        assert part["excerpt"]["related"] is not None and "withheld" not in part
+    lineage = [each["id"] for each in subjects if each["kind"] in ("discovery", "selector")]
+    assert set(lineage) < set(brought[tested])
+    assert brought[last_of_each_kind["exploration"]] == []
+    assert space.ok("audit")["verdict"] == "passed"
+
+
+def test_a_comparison_of_systems_is_cut_from_beside_another(tmp_path):
+    space = small_comparison(tmp_path, tasks=2, criteria="", evaluation_keys="gated = true")
+    space.ok("key", "grant", "approver", "--holder", "compliance")
+    space.ok("gate", "request")
+    space.ok("gate", "approve")
+    secret = space.ok("run")["id"]
+    write_comparison(space, tasks=3, criteria="")
+    public = space.ok("run")["id"]
+    for subject, other in ((public, secret), (secret, public)):
+        said = space.ok("export", f"{subject}.zip", "--only", subject, "--withhold-erasable")
+        assert said["discloses"]["plans"] == said["discloses"]["work"] == []
+        assert other[-12:] not in decoded_text(space.folder / f"{subject}.zip")
+        part = space.ok("report", subject, "--ledger", f"{subject}.zip")
+        assert part["systems"] == space.ok("report", subject)["systems"]
+        assert part["excerpt"]["related"] == {"closed": 1}
+    assert space.ok("audit")["verdict"] == "passed"
+
+
+def test_a_superseded_run_says_so_without_naming_its_successor(space):
+    original = data("evals", "inspect-mockllm/errors_dropped.json")
+    first = space.ok("import", original)["id"]
+    log = json.loads(original.read_text("utf-8"))
+    log["samples"][0]["scores"]["includes"]["value"] = "I"
+    (space.folder / "edited.json").write_text(json.dumps(log))
+    second = space.ok("import", "edited.json")["id"]
+    space.ok("export", "first.zip", "--only", first)
+    assert second not in decoded_text(space.folder / "first.zip")
+    assert space.ok("report", first, "--ledger", "first.zip")["status"] == "superseded"
+    assert space.ok("export", "second.zip", "--only", second)["discloses"]["work"] == [first]
+    assert space.ok("audit", "second.zip")["verdict"] == "passed"
+
+
+def test_anchors_count_in_an_excerpt(tmp_path, outside):
+    space = outside.serve(small_campaign(tmp_path, tasks=2))
+    public = space.ok("run")["id"]
+    write_secret_campaign(space)
+    space.ok("run")
+    space.ok("seal", "--anchor")
+    space.ok("export", "cut.zip", "--only", public)
+    part, whole = (space.ok("audit", each, *outside.options) for each in ("cut.zip", space.ledger))
+    assert part["anchors"] == whole["anchors"] != []
+    assert part["anchored_plans"] == whole["anchored_plans"][:1]
+    assert not [each for each in part["findings"] if each["rule"].startswith("anchor.")]
+    assert "skunkworks" not in decoded_text(space.folder / "cut.zip")
+
+
+def test_the_page_works_as_written(tmp_path):
+    space = small_campaign(tmp_path, tasks=2)
+    space.env |= {"CAMPAIGN": space.ok("run")["id"], "FINGERPRINT": space.fingerprint}
+    printed = follow("docs/excerpts.md", space)
+    assert "It discloses:" in printed and "On the owner's signed word" in printed
