@@ -85,7 +85,8 @@ class Archive:
             for number, line in enumerate(iter(lambda: file.readline(4 * MAX_LEAF), b""), 1):
                 if number == 1:
                     self._require_unconverted(line)
-                if len(line) == 4 * MAX_LEAF:
+                # A zip's `readline` may return somewhat more than its limit.
+                if len(line) >= 4 * MAX_LEAF:
                     raise InputError(f"{self._path}: line {number} is far too long for an event")
                 if self._limits:
                     self._limits.count_line(self._base + name, number)

@@ -1,7 +1,8 @@
 """What an ``excerpt.issued`` must say, and the rule that holds it to that.
 
 An audit of the whole ledger recomputes the statement as of just before the event. It names only
-what is understated, because to list or count more hides nothing.
+what is understated, because to list or count more hides nothing. Once released, a demand to list
+or count more than this needs a new schema, or honest old events would fail.
 """
 
 from collections import Counter

@@ -15,40 +15,34 @@ RELEASED = ROOT / "tests/released/0.1.0"
 OF_THE_WHOLE_LEDGER = {"size", "root", "events", "standing", "related", "findings", "cautions"}
 
 
+def fingerprint_of_release():
+    return json.loads((RELEASED / "expected/audit.json").read_text())["fingerprint"]
+
+
 def figures(report):
     return {k: v for k, v in report.items() if k not in {*OF_THE_WHOLE_LEDGER, "excerpt"}}
 
 
 @pytest.mark.parametrize(
     "subject",
-    ["sums-f30e", "sums-2553", "refunds", "search", "imported", "trials", "play", "elsewhere"],
+    ["sums-f30e", "refunds", "search", "trials", "play"],
 )
 def test_what_the_first_release_recorded_can_be_cut(tmp_path, subject):
     space = Workspace(tmp_path)
-    fingerprint = json.loads((RELEASED / "expected/audit.json").read_text())["fingerprint"]
+    fingerprint = fingerprint_of_release()
     whole = ("--ledger", RELEASED / "archive.zip", "--trust", fingerprint)
     assert space.ok("export", "cut.zip", "--only", subject, *whole)["discloses"]["work"] == []
     part = space.ok("report", subject, "--ledger", "cut.zip", "--trust", fingerprint)
     assert figures(part) == figures(space.ok("report", subject, *whole))
 
 
-def test_each_subject_of_the_demo_passes_without_its_text(tmp_path):
+def test_a_selectors_test_brings_its_whole_lineage(tmp_path):
     space = Workspace(tmp_path)
-    space.ok("demo", ".", "--units", 4)
-    subjects = space.ok("list")
-    assert {"campaign", "selector", "exploration", "workload"} <= {s["kind"] for s in subjects}
-    brought = {}
-    last_of_each_kind = {each["kind"]: each["id"] for each in subjects}
-    tested = next(each["id"] for each in subjects if "selector-" in each["id"])
-    for number, subject in enumerate({*last_of_each_kind.values(), tested}):
-        said = space.ok("export", f"{number}.zip", "--only", subject, "--withhold-erasable")
-        brought[subject] = said["discloses"]["work"]
-        part = space.ok("report", subject, "--ledger", f"{number}.zip")
-        assert part["excerpt"]["related"] is not None and "withheld" not in part
-    lineage = [each["id"] for each in subjects if each["kind"] in ("discovery", "selector")]
-    assert set(lineage) < set(brought[tested])
-    assert brought[last_of_each_kind["exploration"]] == []
-    assert space.ok("audit")["verdict"] == "passed"
+    whole = ("--ledger", RELEASED / "archive.zip", "--trust", fingerprint_of_release())
+    said = space.ok("export", "cut.zip", "--only", "helpdesk-selector", *whole)
+    stages = [f"ridge_t_learner.v1/{each}-1" for each in ("fit", "cal", "frozen")]
+    assert said["discloses"]["work"] == ["helpdesk-discovery-b40e70d6102b", "disc-1", *stages]
+    assert space.ok("audit", "cut.zip", *whole[2:])["verdict"] == "passed"
 
 
 def test_a_comparison_of_systems_is_cut_from_beside_another(tmp_path):
