@@ -95,7 +95,8 @@ def _bounded(
 
     # Equal groups are pooled. As complex numbers, the pairs are sorted quickly.
     pairs, repeats = np.unique([complex(*group) for group in groups], return_counts=True)
-    totals, counts, repeats = pairs.real, pairs.imag, repeats.astype(np.float64)
+    totals, counts = pairs.astype(np.complex128).view(np.float64).reshape(-1, 2).T
+    repeats = repeats.astype(np.float64)
     low, below = _lower_side(totals, counts, repeats, mean, lo)
     high, above = _lower_side(-totals, counts, repeats, -mean, -hi)
     return low, 0.0 - high, 2 * min(below, above)
