@@ -8,6 +8,7 @@ from ..ledger.rules.aggregate import Catalog
 from ..ledger.rules.erasures import ERASURES
 from ..ledger.rules.excerpts import EXCERPTS
 from ..ledger.rules.keys import KEYS
+from ..ledger.rules.losses import LOSSES
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gate_rules import ANSWERS, REQUESTS
 from .campaign.import_rules import IMPORTS
@@ -26,6 +27,7 @@ CATALOG = Catalog(
     [
         KEYS,
         ERASURES,
+        LOSSES,
         REQUESTS,
         ANSWERS,
         PREFLIGHTS,

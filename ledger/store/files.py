@@ -5,25 +5,42 @@ import re
 import secrets
 import shutil
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError, StorageError
+from .leftovers import clear_leftovers, in_progress, lock_of
+
+_NAME_LENGTH = 100
 
 
 @contextmanager
 def staged(destination: Path, *, replace: bool = True) -> Generator[Path]:
     """Yield an unused path beside ``destination``, and move it there if all goes well.
 
+    Whatever killed processes left half-written in that folder is removed first.
+
     Raises:
         InputError: The destination exists, and ``replace`` is false.
         StorageError: It could not be written; nothing is left behind.
     """
+    with ExitStack() as lock, _staged(destination, replace=replace) as staging:
+        clear_leftovers(staging.parent, destination.name[:_NAME_LENGTH])
+        lock.enter_context(in_progress(staging))
+        yield staging
+        # Where machines do not share locks, another could have taken this for a leftover.
+        if not lock_of(staging).exists():
+            raise StorageError(f"another program removed part of {destination}; try again")
+
+
+@contextmanager
+def _staged(destination: Path, *, replace: bool) -> Generator[Path]:
     if re.match(r"postgres[a-z0-9+]*:/", destination.as_posix(), re.IGNORECASE):
         # Otherwise folders would be made, and named after the password.
         raise InputError("a file is needed here, not a database's URL; see: evalledger copy --help")
     destination = Path(os.path.abspath(destination))  # noqa: PTH100
-    staging = destination.parent / f".{destination.name[:100]}.{secrets.token_hex(4)}.partial"
+    name = destination.name[:_NAME_LENGTH]
+    staging = destination.parent / f".{name}.{secrets.token_hex(4)}.partial"
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         yield staging
@@ -49,7 +66,7 @@ def staged(destination: Path, *, replace: bool = True) -> Generator[Path]:
 def write_file(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
     """Write ``data`` durably; errors are those of :func:`staged`."""
     with (
-        staged(path, replace=replace) as staging,
+        _staged(path, replace=replace) as staging,
         open(staging, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
     ):
         file.write(data)

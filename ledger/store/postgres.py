@@ -160,6 +160,10 @@ class PostgresStore(PostgresReader):
             )
 
     @property
+    def file(self) -> None:
+        return None
+
+    @property
     def address(self) -> Address:
         """Where its server is."""
         return self._session.address

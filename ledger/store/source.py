@@ -5,6 +5,7 @@ Nothing that comes from storage is trusted.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..errors import EvidenceError
@@ -143,6 +144,11 @@ class Served(Protocol):
 
 class Store(Database, Protocol):
     """A database that can be appended to."""
+
+    @property
+    def file(self) -> Path | None:
+        """The file that holds it, or will once it is made; None on a server."""
+        ...
 
     def append(
         self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet

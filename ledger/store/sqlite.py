@@ -7,7 +7,7 @@ are an unsigned index, which the audit compares with it.
 import sqlite3
 import sys
 from collections.abc import Generator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from .appending import EventRow, LeafStore, TreeRecorder
@@ -20,9 +20,11 @@ from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.seal import Seal
 from .files import staged
+from .hosts import WriterMark
+from .leftovers import clear_leftovers
 from .rows import CLOSED
 from .source import Conflict, ReadSet
-from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure
+from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure, sqlite_uri
 
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
 # The triggers stop accidents, not the owner. INSERT OR REPLACE fires no delete trigger.
@@ -82,7 +84,7 @@ def created(path: Path) -> Generator["SqliteStore"]:
         log = Path(f"{staging}-wal")
         try:
             create(staging)
-            with closing(SqliteStore(staging)) as store:
+            with closing(SqliteStore(staging, destination=path)) as store:
                 yield store
             # Closing is silent if the disk fills while the log is folded into the file.
             if log.exists() and log.stat().st_size:
@@ -100,14 +102,25 @@ def lock_path(path: Path) -> Path:
 class SqliteStore(SqliteReader):
     """A ``Store`` in a SQLite file. One thread at a time may use it."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.events = LeafStore(_SqliteRecorder(self))
-        try:
-            self._lock_file = lock_path(path).open("ab")
-        except OSError as error:
-            super().close()
-            raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
+    def __init__(self, path: Path, *, destination: Path | None = None) -> None:
+        """Open the file. ``destination`` is where it will go, if it is still being made."""
+        self._file = destination or path
+        with ExitStack() as stack:
+            if destination is None:
+                stack.enter_context(closing(WriterMark(path)))
+                clear_leftovers(path.parent)
+            try:
+                self._lock_file = stack.enter_context(lock_path(path).open("ab"))
+            except OSError as error:
+                raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
+            super().__init__(path, check_hosts=False)
+            stack.callback(super().close)
+            self.events = LeafStore(_SqliteRecorder(self))
+            self._resources = stack.pop_all()
+
+    @property
+    def file(self) -> Path:
+        return self._file
 
     def _connect(self) -> sqlite3.Connection:
         connection = connect(self.path, "mode=rw")
@@ -183,8 +196,7 @@ class SqliteStore(SqliteReader):
         with suppress(sqlite3.Error), self._write_lock():
             self._connection.execute("PRAGMA busy_timeout = 200")
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        super().close()
-        self._lock_file.close()
+        self._resources.close()
 
     @contextmanager
     def _write_lock(self) -> Generator[None]:
@@ -205,6 +217,6 @@ class _SqliteRecorder(TreeRecorder, SQLiteApplicationRecorder):
     def __init__(self, store: SqliteStore) -> None:
         TreeRecorder.__init__(self, store)
         # The pool connects only if one of the library's readers is called.
-        uri = f"{store.path.absolute().as_uri()}?mode=rw"
+        uri = sqlite_uri(store.path.absolute(), "mode=rw")
         datastore = SQLiteDatastore(uri, originator_id_type="text")
         SQLiteApplicationRecorder.__init__(self, datastore, "events")

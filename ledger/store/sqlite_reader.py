@@ -1,15 +1,18 @@
 """Reading a ledger from its SQLite file. This never changes the file, and runs nothing in it."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, NoReturn
+from urllib.parse import quote
 from weakref import WeakSet
 
 from ..errors import InputError, StorageError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
+from .hosts import refuse_a_second_host
 from .rows import CLOSED, PAGE, node_in, paged
 from .source import SMALL_ATTACHMENT, StoredLeaf, closed_copy
 
@@ -42,10 +45,19 @@ def failure(path: Path, error: Exception) -> NoReturn:
     ) from None
 
 
+def sqlite_uri(absolute: PurePath, query: str) -> str:
+    """Return the URI by which SQLite opens a file, with the parameters in ``query``."""
+    # SQLite refuses a host in a URI, so the server of a Windows UNC path goes in the path.
+    name = absolute.as_posix()
+    if not name.startswith("/"):  # A Windows drive.
+        name = f"/{name}"
+    return f"file://{quote(os.fsencode(name), safe='/:')}?{query}"
+
+
 def connect(path: Path, query: str) -> sqlite3.Connection:
     """Open a database with the URI parameters in ``query``, without trusting its schema."""
     connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?{query}",
+        sqlite_uri(path.absolute(), query),
         uri=True,
         timeout=LOCK_SECONDS,
         isolation_level=None,
@@ -85,7 +97,9 @@ class SqliteReader:
         """Say whether this process has a connection to that file."""
         return path.resolve() in {each._resolved for each in list(cls._open)}
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, check_hosts: bool = True) -> None:
+        if check_hosts:
+            refuse_a_second_host(path)
         self.path = path
         self._resolved = path.resolve()
         try:

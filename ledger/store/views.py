@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from . import load_eventsourcing
 from .cache import CacheUnusable
+from .sqlite_reader import sqlite_uri
 
 load_eventsourcing()
 
@@ -32,7 +33,7 @@ class ViewFile(SQLiteTrackingRecorder):
     """The file that caches a ledger's views. Every method may raise ``CacheUnusable``."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(SQLiteDatastore(f"{path.absolute().as_uri()}?mode=rwc"))
+        super().__init__(SQLiteDatastore(sqlite_uri(path.absolute(), "mode=rwc")))
         self._path = path
 
     def construct_create_table_statements(self) -> list[str]:

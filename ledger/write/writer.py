@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NoReturn, Protocol
 
 from ..errors import EvidenceError, InputError, RefusedError, StorageError
@@ -42,6 +43,10 @@ class KeyAndSealStore(Protocol):
 
     def remember(self, fingerprint: str, seal: Seal) -> None:
         """Keep a seal, so that a later rollback of that ledger is noticed."""
+        ...
+
+    def claim_place(self, fingerprint: str, path: Path) -> None:
+        """Note that a ledger is in this file, or raise EvidenceError if that is a stray copy."""
         ...
 
 
@@ -100,6 +105,7 @@ class Writer:
         self._unsealed_hashes: set[bytes] = set()
         self._sealed_at = time.monotonic()
         self._fork_checked = False
+        self._place_claimed = False
         self._viewing = False
 
     def open_ledger(self, origin: str, admin: Signer, log: Signer) -> str:
@@ -183,13 +189,16 @@ class Writer:
             if newest is None or newest.size < history.size:
                 if log_key is None:
                     return None
+                self._claim_place()
                 sealed = _size_of(newest)
                 verify_tail(self.store, history, self._catalog, sealed, self._unsealed_hashes)
                 root = history.edge.root()
                 newest = Seal.sign(history.origin or "", history.size, root, log_key)
                 self.store.add_seal(newest)
             self._unsealed_hashes.clear()
-            self._keys_and_seals.remember(self.fingerprint, newest)
+            if self._keys_and_seals.remembered(self.fingerprint) != newest:
+                self._claim_place()
+                self._keys_and_seals.remember(self.fingerprint, newest)
             return newest
 
     def sealed_size(self) -> int:
@@ -251,6 +260,7 @@ class Writer:
             events.append(judgement.event)
         if not leaves:
             return []
+        self._claim_place()
         shift = self.store.append(leaves, files, history.read_set) - history.size
         history.stored_at(history.size + shift, leaves)
         self._unsealed_hashes.update(leaf.hash for leaf in leaves)
@@ -265,6 +275,14 @@ class Writer:
         signer = draft.signer or self._signer(draft.fact.ROLE, history)
         leaf = sign_leaf(body_for(draft, history, history.size), signer)
         return SignedEvent(leaf, list(draft.attachments.values()))
+
+    def _claim_place(self) -> None:
+        """Refuse to be the first to change a stray copy. A ledger with no event has no copy."""
+        if self._place_claimed or self.store.file is None or not self._history.size:
+            return
+        if self.store.takes_events():  # Otherwise the store refuses, and gives its own reason.
+            self._keys_and_seals.claim_place(self.fingerprint, self.store.file)
+            self._place_claimed = True
 
     def _require_no_fork(self) -> Seal | None:
         """Refuse to fork: the events must extend the remembered seal and the stored one."""
@@ -282,7 +300,7 @@ class Writer:
                 raise closed_copy("this database")
             raise EvidenceError(
                 f"{finding.message}. Appending would fork the ledger; "
-                "go back to its newest copy, or start a new one with: evalledger init",
+                "go back to its newest copy. If that is lost, see: evalledger recover --help",
                 [finding],
             )
         newest = None

@@ -54,6 +54,7 @@ COMMANDS = {
     ],
     "Administer": [
         Command("copy", "copy:copy", "Back up a ledger, or move it to or from PostgreSQL"),
+        Command("recover", "recover:recover", "Go on from an older backup, on the record"),
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),
         Command("key", "key:app", "Make, grant, list, rotate and revoke keys"),
         Command("retract", "retract:retract", "Mark results as not to be relied on, with a reason"),

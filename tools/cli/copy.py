@@ -37,7 +37,8 @@ def copy(
     """Audit a ledger, then copy it with every byte and its fingerprint unchanged.
 
     It is safe while others write. A copy takes no new events, since two ledgers that grew apart
-    would be a fork; --move and --restore make DEST the live one.
+    would be a fork; --move and --restore make DEST the live one. If the newest backup lacks
+    sealed events, see: evalledger recover --help
 
     Example: evalledger copy evalledger.db postgresql://db.example.org/evals --move
     """

@@ -25,8 +25,10 @@ from ...ledger.store.source import Conflict, Database, ReadSet, Store
 from .export import export_archive
 from .home import Home
 from .locations import creating, file_at, open_store, shown
+from .places import Places
 
-Mode = Literal["copy", "move", "restore"]
+Mode = Literal["copy", "move", "restore", "recover"]
+"""``recover`` is a restore whose caller records what the backup lacks."""
 
 _EVENTS_AT_ONCE = 1000
 _BYTES_AT_ONCE = 32 << 20
@@ -62,11 +64,11 @@ def copy_ledger(
         if mode != "copy":
             raise InputError(
                 f"{destination} would be an archive, which takes no events; "
-                f"--{mode} needs a file such as evalledger.db, or a postgresql:// URL"
+                "a live ledger needs a file such as evalledger.db, or a postgresql:// URL"
             )
         export_archive(audited, file_at(destination))
         return Copied(audited.size, archive=True)
-    if mode != "copy":
+    if mode in ("move", "restore"):
         _refuse_a_fork(audited, source, mode, home)
     with ExitStack() as stack:
         live = None
@@ -94,6 +96,8 @@ def copy_ledger(
                 f"{error}. The source is whole, but takes no more events: unless the "
                 "destination has appeared after all, use --restore in place of --move"
             ) from None
+    if mode != "copy" and not is_url(destination):
+        Places(home.folder).record(audited.fingerprint or "", file_at(destination))
     return Copied(audited.count, archive=False, anchors_left=len(loose_anchors(audited)))
 
 
@@ -120,9 +124,11 @@ def _refuse_a_fork(audited: Audited, source: str, mode: Mode, home: Home) -> Non
     if kept and (finding := check_extends(kept, audited.replay.origin, audited.replay.root)):
         raise EvidenceError(
             f"{finding.message}. Going on from it would fork the ledger; "
-            "restore a newer copy, or start a new ledger with: evalledger init",
+            "restore a newer copy. If there is none, see: evalledger recover --help",
             [finding],
         )
+    if mode == "move" and not is_url(source):
+        Places(home.folder).refuse_a_stray_copy(audited.fingerprint or "", file_at(source), kept)
 
 
 def _fill(store: Store, audited: Audited, progress: Callable[[int, int], None]) -> None:

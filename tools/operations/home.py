@@ -3,12 +3,14 @@
 keys/<key id>.pem        private keys, PKCS#8, mode 0600
 trusted/<fingerprint>    the ledgers that this user opened or chose to trust
 seals/<fingerprint>      the newest seal of each ledger that this user wrote to
+places/<fingerprint>     the file in which this user last wrote to it
 cache/                   whatever can be rebuilt
 cache.secret             random bytes that tell this user's cache from any other
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...ledger.errors import InputError, StorageError
@@ -73,22 +75,45 @@ class Home:
         """Mark a ledger as trusted. ``label`` helps a person to recognise it."""
         write_file(self.trust_path(fingerprint), f"{label}\n".encode(errors="replace"))
 
+    def seal_path(self, fingerprint: str) -> Path:
+        """Return the file in which a ledger's remembered seal is kept."""
+        return self.folder / "seals" / fingerprint
+
     def remembered(self, fingerprint: str) -> Seal | None:
         """Return the newest seal that this user kept of a ledger, or None."""
-        path = self.folder / "seals" / fingerprint
+        path = self.seal_path(fingerprint)
         return read_seal(path) if path.exists() else None
 
     def remember(self, fingerprint: str, seal: Seal) -> None:
         """Keep ``seal``, unless another process has kept a newer one."""
+        with self._changing_seal(fingerprint) as path:
+            kept = self.remembered(fingerprint)
+            if kept is None or kept.size < seal.size:
+                write_file(path, bytes(seal))
+
+    def forget(self, fingerprint: str, lost: Seal) -> None:
+        """Stop remembering a seal whose loss the ledger records."""
+        with self._changing_seal(fingerprint) as path:
+            if self.remembered(fingerprint) == lost:
+                path.unlink()
+
+    def claim_place(self, fingerprint: str, path: Path) -> None:
+        """Note that a ledger is in this file, or raise EvidenceError if that is a stray copy."""
+        from .places import Places
+
+        places = Places(self.folder)
+        places.refuse_a_stray_copy(fingerprint, path, self.remembered(fingerprint))
+        places.record(fingerprint, path)
+
+    @contextmanager
+    def _changing_seal(self, fingerprint: str) -> Generator[Path]:
         from filelock import FileLock
 
-        path = self.folder / "seals" / fingerprint
+        path = self.seal_path(fingerprint)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.parent / ".lock"):
-                kept = self.remembered(fingerprint)
-                if kept is None or kept.size < seal.size:
-                    write_file(path, bytes(seal))
+                yield path
         except OSError as error:
             raise StorageError(
                 f"cannot remember the seal in {path.parent}: {error.strerror}. "

@@ -19,6 +19,7 @@ from ....ledger.format.merkle import EMPTY_ROOT, ProofError
 from ....ledger.format.note import NoteError, SignedNote, Verifier
 from ....ledger.format.seal import Seal
 from ....ledger.format.signing import Signer
+from ....ledger.store.sqlite_reader import sqlite_uri
 from .transport import HttpAnswer
 
 _SCHEMA = (
@@ -137,7 +138,7 @@ def _head(db: sqlite3.Connection, origin: str) -> tuple[int, bytes]:
 
 @contextmanager
 def _transaction(path: Path, mode: str = "rw") -> Generator[sqlite3.Connection]:
-    address = f"{path.resolve().as_uri()}?mode={mode}"
+    address = sqlite_uri(path.resolve(), f"mode={mode}")
     try:
         with closing(sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)) as db:
             # EXTRA also syncs the removal of the journal, which is the moment of commit.

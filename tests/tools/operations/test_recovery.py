@@ -1,0 +1,115 @@
+import shutil
+
+import pytest
+
+from evalledger.ledger.format.attachments import Attachment
+from evalledger.ledger.format.seal import Seal
+from support.forger import Forger
+from support.stores import roll_back
+from support.workspace import Workspace
+
+GRANT = ("key", "grant", "approver", "--holder", "someone")
+RECOVER = ("recover", "--reason", "the disk failed")
+
+
+def go_past_a_backup(space):
+    space.ok("copy", "old.zip")
+    space.ok(*GRANT)
+    space.ok(*GRANT)
+    space.ok("seal", "-o", "lost.seal")
+
+
+@pytest.fixture
+def recovered(space):
+    go_past_a_backup(space)
+    space.ledger.unlink()
+    space.ok(*RECOVER, "old.zip")
+    return space
+
+
+def test_a_ledger_goes_on_from_an_older_state_and_every_audit_says_so(store, tmp_path):
+    space = store.space
+    go_past_a_backup(space)
+    roll_back(store, 3)
+    assert "evalledger recover" in space.ok(*GRANT, code=1)["error"]
+    done = space.ok(*RECOVER)
+    assert ([each["size"] for each in done["lost"]], done["events"]) == ([5], [3])
+    assert "nothing to record" in space.ok(*RECOVER, code=2)["error"]
+    reviewer = Workspace(tmp_path / "reviewer")
+    for number in range(2):  # First shorter than the lost seal, and then longer.
+        space.ok("export", archive := space.folder / f"{number}.zip")
+        audit = ("audit", archive, "--trust", space.fingerprint)
+        [warning] = reviewer.ok(*audit)["findings"]
+        assert warning["rule"] == "loss.declared" and "the disk failed" in warning["message"]
+        since = reviewer.run(*audit, "--since", space.folder / "lost.seal", "--json")
+        assert (since.code, since.rules) == (1, {"seal.since", "loss.declared"})
+        space.ok(*GRANT)
+        space.ok(*GRANT)
+    assert space.ok("audit")["verdict"] == "passed"
+
+
+def test_one_command_goes_on_from_an_archive(recovered):
+    recovered.ok(*GRANT)
+    assert recovered.run("audit", "--json").rules == {"loss.declared"}
+    assert "exists already" in recovered.ok(*RECOVER, "old.zip", code=2)["error"]
+
+
+def test_nothing_is_called_lost_while_the_newest_copy_is_in_its_place(space):
+    shutil.copy(space.ledger, space.folder / "old.db")
+    go_past_a_backup(space)
+    space.ok(*RECOVER, "--ledger", "old.db", code=1)
+    space.ok(*RECOVER, "old.zip", "--ledger", "new.db", code=1)
+    assert not (space.folder / "new.db").exists()
+    space.ok(*RECOVER, "--lost", "lost.seal", code=2)
+    space.ok("audit", "--strict")
+
+
+def test_a_colleague_goes_on_once_the_admin_has_recorded_their_seal(tmp_path):
+    owner = Workspace(tmp_path / "owner").init()
+    owner.ok("copy", "old.zip")
+    owner.ok(*GRANT)
+    colleague = Workspace(tmp_path / "colleague", str(owner.ledger))
+    colleague.ok("trust", "add", owner.fingerprint)
+    colleague.home.remember(owner.fingerprint, owner.home.remembered(owner.fingerprint))
+    owner.ok(*GRANT)
+    owner.ledger.unlink()
+    owner.ok(*RECOVER, "old.zip")
+    colleague.ok("audit", code=1)
+    assert "admin key" in colleague.ok(*RECOVER, code=2)["error"]
+    owner.ok(*RECOVER, "--lost", colleague.home.seal_path(owner.fingerprint))
+    assert colleague.ok(*RECOVER)["events"] == []
+    assert len(colleague.ok("audit")["findings"]) == 2
+
+
+def test_the_seal_of_another_ledger_is_refused(space, tmp_path):
+    Workspace(tmp_path / "other").init().ok("seal", "-o", space.folder / "other.seal")
+    assert "is of the ledger" in space.ok(*RECOVER, "--lost", "other.seal", code=2)["error"]
+
+
+def test_a_forged_record_of_a_loss_is_found(recovered):
+    def errors(change):
+        forger = Forger(recovered)
+        change(forger, forger.find("history.lost"))
+        return forger.errors()
+
+    def name_a_seal_that_is_not_lost(forger, event):
+        root = forger.audit().replay.root(3)
+        event.data.update(size=3, root=root.hex())
+        seal = Seal.sign(forger.origin, 3, root, forger.signers[forger.log_key])
+        forger.attach(event, "seal", bytes(seal))
+
+    def make_it_erasable(forger, event):
+        erasable = Attachment.erasable((recovered.folder / "lost.seal").read_bytes())
+        forger.files[erasable.name] = erasable.stored
+        event.attachments["seal"] = erasable.name
+
+    assert errors(lambda *_: None) == set()
+    assert errors(name_a_seal_that_is_not_lost) == {"loss.real"}
+    assert errors(make_it_erasable) == {"loss.seal"}
+    assert errors(lambda _, event: event.data.update(size=4)) == {"loss.seal"}
+    assert errors(lambda _, event: event.attachments.clear()) == {"loss.seal"}
+    assert errors(lambda forger, event: forger.attach(event, "seal", b"?")) == {"loss.seal"}
+
+
+def test_the_first_release_finds_a_recovered_ledger_inconclusive(recovered, first_release):
+    assert first_release.ok(recovered, "audit", code=3)["verdict"] == "inconclusive"
