@@ -11,6 +11,9 @@ from ....ledger.write.writer import EventDraft, Writer
 
 Decision = Callable[[Context], Sequence[EventDraft]]
 
+# Each cell waits for its whole commit, so large ones would make all cells idle at the same time.
+_MOST_IN_A_COMMIT = 8
+
 
 @dataclass
 class _QueuedDecision:
@@ -20,7 +23,7 @@ class _QueuedDecision:
 
 
 class SharedCommits:
-    """While one thread commits, the others queue. The next then commits the whole queue."""
+    """While one thread commits, the others queue. The next then commits several together."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -30,15 +33,24 @@ class SharedCommits:
     def decide(self, writer: Writer, decision: Decision) -> int:
         """Record a decision as ``Writer.decide`` does, and return its number of events."""
         own = _QueuedDecision(decision)
+        with self._changed:
+            self._queue.append(own)
+        while not own.recorded.done():
+            self._wait_or_commit(writer, own)
+        return own.recorded.result()
+
+    def _wait_or_commit(self, writer: Writer, own: _QueuedDecision) -> None:
+        """Wait until ``own`` is recorded, or else commit the front of the queue."""
         batch: list[_QueuedDecision] = []
         try:
             with self._changed:
-                self._queue.append(own)
                 self._changed.wait_for(lambda: own.recorded.done() or not self._committing)
-                if not own.recorded.done():
-                    batch, self._queue, self._committing = self._queue, [], True
-            if batch:
-                _commit(writer, batch)
+                if own.recorded.done():
+                    return
+                batch = self._queue[:_MOST_IN_A_COMMIT]
+                del self._queue[:_MOST_IN_A_COMMIT]
+                self._committing = True
+            _commit(writer, batch)
         except BaseException as error:
             for each in batch:
                 if not each.recorded.done():
@@ -49,7 +61,6 @@ class SharedCommits:
                 with self._changed:
                     self._committing = False
                     self._changed.notify_all()
-        return own.recorded.result()
 
 
 def _commit(writer: Writer, batch: Sequence[_QueuedDecision]) -> None:

@@ -139,11 +139,16 @@ class SlowWriter:
 
 
 @pytest.mark.parametrize(
-    ("queued", "commits"), [(["b", "c"], [["b", "c"]]), (["b", "bad", "c"], [["b"], ["c"]])]
+    ("queued", "commits"),
+    [
+        (["b", "c"], [["b", "c"]]),
+        (["b", "bad", "c"], [["b"], ["c"]]),
+        (["b"] * 9, [["b"], ["b"] * 8]),
+    ],
 )
 def test_waiting_cells_share_a_commit_and_one_refusal_fails_no_other(queued, commits):
     shared, writer = SharedCommits(), SlowWriter()
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(10) as pool:
         pool.submit(shared.decide, writer, lambda _: ["a"])
         writer.entered.wait()
         jobs = [pool.submit(shared.decide, writer, lambda _, x=each: [x]) for each in queued]
