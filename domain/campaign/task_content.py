@@ -34,7 +34,7 @@ def content_digest(fields: Mapping[str, object]) -> str:
 
     Unset fields are left out, so that a field which ``Task`` gains later changes no digest.
     """
-    unset = (None, "", [], ())
+    unset: tuple[object, ...] = (None, "", [], ())
     content = {k: v for k, v in fields.items() if k not in _LABELS and v not in unset}
     return digest(content)
 
