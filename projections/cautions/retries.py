@@ -71,7 +71,7 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         own = [cell for cell in cells if cell.scale == name]
         if ends is not None:
             judged = [
-                *_judged(list(_effects(campaign, ends, own, blamed)), higher_is_better),
+                *_judged(list(_effects(campaign, ends, own, blamed)), higher_is_better, any(tally)),
                 *_own_means(own, ends, higher_is_better),
             ]
             for sentence, turns in judged:
@@ -162,8 +162,14 @@ def _effects(
             yield _Effect(arm, effect(arm, 0, 0), effect(arm, 1, 2), effect(arm, 2, 1))
 
 
-def _judged(effects: Sequence[_Effect], higher_is_better: bool) -> Iterator[tuple[str, bool]]:
-    """Describe each effect that the retries touch, and say whether its conclusion turns."""
+def _judged(
+    effects: Sequence[_Effect], higher_is_better: bool, arms_failed: bool
+) -> Iterator[tuple[str, bool]]:
+    """Describe each effect that the retries touch, and say whether its conclusion turns.
+
+    A gain that is too small to be shown counts as a conclusion only if ``arms_failed``: the worst
+    case of an interruption is so wide that it would undo nearly any such gain.
+    """
     from ..statistics import holm
 
     def is_shown(position: int, interval: Interval) -> bool:
@@ -184,7 +190,7 @@ def _judged(effects: Sequence[_Effect], higher_is_better: bool) -> Iterator[tupl
         if was_shown:
             turns = not (keeps_sign and is_shown(position, other))
         else:
-            turns = is_gain and not keeps_sign
+            turns = arms_failed and is_gain and not keeps_sign
         if other.mean != recorded.mean:
             figures = f"{other.mean:+.3f} in place of {recorded.mean:+.3f}"
             yield f"the effect of {effect.name} is {figures}", turns

@@ -8,6 +8,7 @@ from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.run import Trust
 from ...ledger.findings import verdict_of
 from ...ledger.receipts.verify import Histories, VerifiedReceipt
+from ...projections.common.cautions import cautions_json
 from ...projections.common.document import Block, Text, finding_lines
 from ...projections.report import assurance
 from ..operations.ledgers import auditing_excerpt
@@ -56,6 +57,7 @@ def verify_excerpt(
             "file": str(path),
             "verdict": verdict,
             "findings": [each.as_json() | {"file": str(path)} for each in findings],
+            "cautions": cautions_json(findings),
             **assurance.identity(audited),
             "standing": statements,
         }

@@ -208,6 +208,7 @@ def test_changed_code_is_named_and_needs_the_open_campaign_abandoned(space):
     assert space.run("audit", "--strict", "--json").rules == {
         "campaign.abandoned",
         "campaign.lost_cells",
+        "tasks.related",
     }
     (space.folder / "sums_helper.py").write_text("A = 1\n")
     assert "was abandoned" in space.run("run").err
@@ -318,7 +319,9 @@ if "CALLS" in os.environ and not sys.getprofile():
         assert rough.start("run").wait() == -9
     del rough.env["CALLS"]
     rough.ok("run")
-    report = rough.ok("report", "sums", "--strict")
+    report = rough.ok("report", "sums")
+    # A kill looks just like an arm that exits whenever it is about to lose.
+    assert {each["rule"] for each in report["cautions"]} <= {"campaign.retries"}
     assert means(report) == means(calm.ok("report", "sums"))
     assert len(report["attempts"]) == len(types(rough, "--type", "cell.started")) - 14 >= 4
     assert len((rough.folder / "runs").read_text().splitlines()) <= 28 + len(report["attempts"])

@@ -298,4 +298,4 @@ def test_policy_arms_run_in_worker_processes(tested):
         tested.ok("report", each)["policy"] for each in ("helpdesk-selector", ran["id"])
     )
     assert again == first
-    assert tested.ok("audit")["findings"] == []
+    assert tested.run("audit", "--json").rules == {"tasks.related"}
