@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from ...domain.campaign.campaign_rules import ONE_OPEN
 from ...domain.exploration.rules import ASKED_AGAIN
 from ...domain.run.aggregate import AGREES, FINISHED, GAP
+from ...domain.run.cautions import SUPERSEDED as RUN_SUPERSEDED
 from ...domain.selector.rules import FRESH_TASKS
 from ...domain.workload.rules import SEARCHED_BEFORE
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Rule
 from ...ledger.rules.excerpts import CANDID
+from ..cautions.rules import BYPASSED, RELATED
 from ..common.document import Heading, Text, counted
 from ..common.subjects import Figures, ReportType, Subject
 
 SUPERSEDED = "superseded"
 
 _READ_OTHER_WORK: dict[str, tuple[Rule, ...]] = {
-    "campaign/": (ONE_OPEN,),
+    "campaign/": (ONE_OPEN, RELATED, BYPASSED),
+    "run/": (RELATED, RUN_SUPERSEDED),
     "discovery/": (FRESH_TASKS,),
     "exploration/": (ASKED_AGAIN,),
     "workload/": (SEARCHED_BEFORE,),
@@ -36,7 +39,7 @@ def unchecked_rules(audited: Audited) -> list[str]:
     if any(audited.replay.streams_under("run/")) and (not issued or issued.status == SUPERSEDED):
         # The audit of the whole ledger drops these warnings once a later run supersedes this one.
         rules += (FINISHED, GAP, AGREES)
-    return sorted(rule.id for rule in rules)
+    return sorted({rule.id for rule in rules})
 
 
 def excerpt_json(audited: Audited) -> dict[str, object]:

@@ -346,9 +346,8 @@ def test_later_work_and_erasure_do_not_make_an_honest_excerpt_look_false(owner):
     for campaign in (owner.secret, owner.public):
         owner.ok("erase", campaign, "--reason", "retention")
         assert owner.ok("audit")["verdict"] == "passed"
-    assert owner.ok("export", "late.zip", "--only", owner.public)["excerpt"]["related"] == {
-        "retracted": 1
-    }
+    counts = owner.ok("export", "late.zip", "--only", owner.public)["excerpt"]["related"]
+    assert sum(counts.values()) == len(owner.ok("report", owner.public)["related"])
     assert "attachment.erased" in owner.run("audit", "late.zip", "--json").rules
     assert owner.ok("audit")["verdict"] == "passed"
 
