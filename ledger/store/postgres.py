@@ -5,12 +5,12 @@ lock needs no right beyond SELECT and INSERT.
 """
 
 import time
-from collections.abc import Generator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 from .appending import EventRow, LeafStore, TreeRecorder
-from .postgres_session import PostgresSession
+from .postgres_session import ConnectionLostError, PostgresSession
 
 # isort: split
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
@@ -76,13 +76,14 @@ SELECT count(*) FROM (
 ) AS horizons (oldest) WHERE age(oldest) >= age(%s::text::xid)
 """
 ERASURE_WAIT_SECONDS = 10.0
+_MOST_LOST_CONNECTIONS = 3
 
 
 @contextmanager
 def created(address: Address) -> Generator["PostgresStore"]:
     """Yield an empty ledger, which others see only once the block has ended well."""
     with closing(PostgresSession(address, read_only=False)) as session:
-        session.script(f"BEGIN; {_LOCK}; SET LOCAL idle_in_transaction_session_timeout = 0")
+        session.begin(f"{_LOCK}; SET LOCAL idle_in_transaction_session_timeout = 0")
         if is_in_use(session):
             raise InputError(f"{address} exists already; use it, or name another schema")
         if (encoding := session.value("SHOW server_encoding")) != "UTF8":
@@ -119,12 +120,41 @@ class PostgresStore(PostgresReader):
         """Use ``session``. With ``nested``, the caller holds the lock and commits."""
         super().__init__(session)
         self._nested = nested
+        if nested:  # All that was written would be gone with the connection.
+            session.after_reconnect = None
+        self.before_append: list[Callable[[], None]] = []
+        """Each is called before every append, and may raise StorageError to prevent it."""
         self.events = LeafStore(_PostgresRecorder(self, session))
 
     def append(
         self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
-        return self.events.append(leaves, attachments, read_set)
+        for _ in range(_MOST_LOST_CONNECTIONS):
+            try:
+                return self._append_once(leaves, attachments, read_set)
+            except ConnectionLostError:
+                if self._nested:
+                    raise
+            # Once we have the lock, the lost transaction has ended one way or the other.
+            with self.transaction():
+                first = self.index_of(leaves[0].id)
+                self.size()  # This notes the newest event as seen.
+            if first is not None:
+                return first
+        return self._append_once(leaves, attachments, read_set)
+
+    def _append_once(
+        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
+    ) -> int:
+        for check in tuple(self.before_append):
+            check()
+        first = self.events.append(leaves, attachments, read_set)
+        self._newest_seen = (first + len(leaves), leaves[-1].hash)
+        return first
+
+    def require_a_free_connection(self) -> None:
+        """Raise StorageError if a pool has no connection left with which to write."""
+        self._session.require_a_free_connection()
 
     def add_seal(self, seal: Seal) -> None:
         self._session.query(
@@ -176,13 +206,11 @@ class PostgresStore(PostgresReader):
             yield
             return
         try:
-            session.script(f"BEGIN; {_LOCK}")
+            session.begin(_LOCK)
             yield
             session.script("COMMIT")
         finally:
-            if session.in_transaction:
-                with suppress(StorageError):
-                    session.script("ROLLBACK")
+            session.roll_back()
 
     def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
         if len(rows) == 1:

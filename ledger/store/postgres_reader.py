@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..errors import InputError
+from ..errors import InputError, StorageError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
 from .postgres_session import PostgresSession
@@ -53,6 +53,20 @@ class PostgresReader:
         except BaseException:
             session.close()
             raise
+        self._newest_seen = (0, b"")
+        session.after_reconnect = self._require_what_was_seen
+
+    def _require_what_was_seen(self) -> None:
+        """Refuse a server that lacks the newest event that we have read or written."""
+        self._check_format()
+        size, event_id = self._newest_seen
+        if size and self.index_of(event_id.hex()) != size - 1:
+            raise StorageError(
+                f"{self._session.address}: the connection was lost, and the server that answers "
+                f"now lacks event {size - 1}, so going on would fork the ledger. It may be a "
+                "standby that lagged. Bring back the server that has every event; if that is "
+                "lost, see: evalledger recover --help"
+            )
 
     def _check_format(self) -> None:
         session, place = self._session, self._session.address
@@ -73,7 +87,13 @@ class PostgresReader:
                 raise InputError(f"{place}: its {table} table is gone or altered; restore a backup")
 
     def size(self) -> int:
-        return self._session.value("SELECT max(notification_id) FROM {schema}.events") or 0
+        rows = self._session.query(
+            "SELECT notification_id, coalesce(event_id, '') FROM {schema}.events "
+            "WHERE notification_id IS NOT NULL ORDER BY notification_id DESC LIMIT 1"
+        )
+        newest: tuple[int, bytes] = rows[0] if rows else (0, b"")
+        self._newest_seen = max(self._newest_seen, newest)
+        return newest[0]
 
     def rows(self, start: int = 0) -> Iterator[StoredLeaf]:
         # Rows are committed in order and never change, so pages need no common snapshot.

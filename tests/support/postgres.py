@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
@@ -129,3 +131,45 @@ class Server:
 
 def schema_of(url):
     return url.rpartition("schema=")[2]
+
+
+@contextmanager
+def pgbouncer(server, mode="transaction"):
+    """Run PgBouncer on loopback before ``server``, and yield ``url(schema, database)``.
+
+    The database ``one`` is a pool of one connection, and ``many`` of twenty.
+    """
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        unavailable("pgbouncer is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    target = f"host={server.folder} port=5432 dbname=postgres"
+    users, settings = (server.folder / f"pgbouncer-{port}.{end}" for end in ("txt", "ini"))
+    users.write_text(f'"owner" "{PASSWORD}"\n')
+    settings.write_text(
+        f"[databases]\none = {target} pool_size=1\nmany = {target} pool_size=20\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = scram-sha-256\nauth_file = {users}\npool_mode = {mode}\n"
+        "server_round_robin = 1\n"
+    )
+    for path in (users, settings):
+        path.chmod(0o644)
+
+    def url(schema=None, database="many"):
+        address = f"postgresql://owner:{PASSWORD}@127.0.0.1:{port}/{database}"
+        return f"{address}?schema={schema}" if schema else address
+
+    with subprocess.Popen([program, "--quiet", settings], **server._as) as process:
+        try:
+            while not _listens(port):
+                assert process.poll() is None
+                time.sleep(0.02)
+            yield url
+        finally:
+            process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

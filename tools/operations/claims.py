@@ -11,21 +11,17 @@ another takes that attempt over only once the claim is free.
 import os
 import re
 import secrets
-import threading
 from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 from ...ledger.errors import RefusedError, StorageError
 from ...ledger.store.source import Served, Store
-
-if TYPE_CHECKING:
-    from ...ledger.store.postgres_session import PostgresSession
 
 # A name is 64 bits, which is the size of an advisory lock's key.
 _NAME = re.compile("[0-9a-f]{16}")
@@ -82,10 +78,12 @@ def _claim(store: Store, name: str, work: str) -> Generator[Claim]:
 @contextmanager
 def _locks_of(store: Store) -> Generator[_Locks]:
     if isinstance(store, Served):
-        from ...ledger.store.postgres_session import PostgresSession
+        from ...ledger.store.postgres import PostgresStore
+        from ...ledger.store.postgres_locks import AdvisoryLocks
 
-        with closing(PostgresSession(store.address, read_only=True)) as session:
-            yield _AdvisoryLocks(session)
+        assert isinstance(store, PostgresStore)
+        with closing(AdvisoryLocks(store)) as locks:
+            yield locks
     else:
         from ...ledger.store.sqlite_reader import SqliteReader
 
@@ -134,27 +132,3 @@ class _FileLocks:
 
     def _path(self, name: str) -> Path:
         return Path(f"{self._ledger}-runner-{name}")
-
-
-class _AdvisoryLocks:
-    def __init__(self, session: "PostgresSession") -> None:
-        self._session = session
-        self._session_lock = threading.Lock()
-
-    @contextmanager
-    def holding(self, name: str) -> Generator[bool]:
-        try:
-            yield self._call("pg_try_advisory_lock", name)
-        finally:
-            # The server would free it only some time after the connection has closed.
-            with self._session_lock, suppress(StorageError):
-                self._session.query("SELECT pg_advisory_unlock_all()")
-
-    def is_held(self, name: str) -> bool:
-        # A shared lock, so that two who ask at the same time get the same answer.
-        return not self._call("pg_try_advisory_xact_lock_shared", name)
-
-    def _call(self, function: str, name: str) -> bool:
-        key = int.from_bytes(bytes.fromhex(name), signed=True)
-        with self._session_lock:
-            return self._session.value(f"SELECT {function}(%s::int8)", (key,))

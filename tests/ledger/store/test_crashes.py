@@ -69,7 +69,8 @@ def doomed():
 
 
 @pytest.fixture
-def crashing(tmp_path, doomed):
+def crashing(tmp_path, doomed, monkeypatch):
+    monkeypatch.setattr("evalledger.ledger.store.postgres_session.RECONNECT_SECONDS", 0)
     yield Workspace(tmp_path / "space", doomed.new_url()).init()
     doomed.crash()
     doomed.start()
@@ -251,3 +252,27 @@ def test_a_server_stopped_mid_commit_keeps_all_of_it_or_none(crashing, doomed, w
     assert "the last step may be too" in str(commit.exception())
     doomed.start()
     assert recovered(crashing, acknowledged) == 5 + kept
+
+
+@pytest.mark.parametrize("waits_for", ["PgSleep", "SyncRep"], ids=["not kept", "kept"])
+def test_a_writer_outlives_a_restart_mid_commit_and_records_once(
+    crashing, doomed, waits_for, monkeypatch
+):
+    monkeypatch.setattr("evalledger.ledger.store.postgres_session.RECONNECT_SECONDS", 120)
+    url = crashing.ledger
+    if waits_for == "PgSleep":
+        # It pauses only until the restart.
+        once = "IF current_setting('ledger.pause', true) = 'on' THEN PERFORM pg_sleep(600); END IF;"
+        doomed.execute(url, PAUSE_IN_COMMIT.replace("PERFORM pg_sleep(600);", once))
+    doomed.crash()
+    doomed.start("ledger.pause=on", "synchronous_standby_names=absent")
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE query = 'COMMIT' AND wait_event = %s"
+    with crashing.writing() as writer, ThreadPoolExecutor(1) as pool:
+        commit = pool.submit(record, writer, grants())
+        try:
+            eventually(lambda: doomed.execute(url, waiting, (waits_for,)))
+        finally:
+            doomed.crash()
+            doomed.start()
+        acknowledged = commit.result() + record(writer, grants())
+    assert recovered(crashing, acknowledged) == 7
