@@ -16,6 +16,7 @@ from ...ledger.format.leaf import Body, Leaf
 from ...ledger.format.names import StreamName
 from ...ledger.rules.erasures import ERASURES, NOTICES
 from ...ledger.rules.keys import STREAM as KEYS_STREAM
+from ...ledger.rules.losses import LOSSES
 from ..common.retracted import retractions
 from ..common.subjects import Subject
 from ..report.kinds import all_subjects
@@ -142,6 +143,7 @@ class ExcerptSelection:
         erased = notices.state(ERASURES)
         named = (name for event in self.events.values() for name in event.attachments)
         found += [erased[name] for name in named if name in erased]
+        found += [loss.index for loss in notices.state(LOSSES)]  # Any work may have lost events.
         found = [index for index in found if index < self._size]
 
         work = [index for index, event in self.events.items() if event.stream != KEYS_STREAM]

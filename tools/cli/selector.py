@@ -28,6 +28,7 @@ from ..runners.selector.store import read_bundle, write_store
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution
+from .wildcards import expand_wildcards
 
 app = typer.Typer(
     help="Train a model that picks a treatment per task: discover, fit, calibrate, freeze, policy.",
@@ -220,7 +221,7 @@ def import_files(
 
     Example: evalledger selector import store policy_manifest.json
     """
-    checked = importing.check([Source(path) for path in paths], after)
+    checked = importing.check([Source(path) for path in expand_wildcards(paths)], after)
     if refusals := checked.refusals():
         raise RefusedError(f"nothing was imported: {refusals[0].message}", refusals)
     with writing(locate(ledger), Home()) as writer:

@@ -23,6 +23,7 @@ from ..operations.ledgers import parse_fingerprint
 from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
 from .verify_excerpt import is_zip_or_folder, verify_excerpt
+from .wildcards import expand_wildcards
 
 # Worst first. None is a file that could not be read.
 _EXIT = {"failed": 1, None: 2, "inconclusive": 3, "passed": 0}
@@ -41,6 +42,7 @@ def verify(
 
     Example: evalledger verify helpdesk.receipt.json --trust FINGERPRINT
     """
+    files = expand_wildcards(files)
     named = [parse_fingerprint(each) for each in trust or ()]
     kept = read_seal(since) if since else None
     expected = Trust(named or Home().trusted(), insisted=bool(named), since=kept)

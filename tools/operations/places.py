@@ -44,7 +44,7 @@ class Places:
                 f"{path} is a copy of {original}, so writing to it would fork the ledger. "
                 "Nothing was written. Name the original with --ledger or, to try things out, "
                 "start another ledger with: evalledger init. To go on in this file instead, "
-                f"first remove {original}"
+                f"first rename {original}"
             )
 
     def record(self, fingerprint: str, path: Path) -> None:

@@ -54,6 +54,13 @@ def test_one_command_goes_on_from_an_archive(recovered):
     assert "exists already" in recovered.ok(*RECOVER, "old.zip", code=2)["error"]
 
 
+def test_an_excerpt_shows_the_loss_too(recovered):
+    (recovered.folder / "s.csv").write_text("task,score\na,1\n")
+    recovered.ok("export", "excerpt.zip", "--only", recovered.ok("import", "s.csv")["id"])
+    audit = recovered.run("audit", "excerpt.zip", "--json")
+    assert audit.code == 0 and "loss.declared" in audit.rules
+
+
 def test_nothing_is_called_lost_while_the_newest_copy_is_in_its_place(space):
     shutil.copy(space.ledger, space.folder / "old.db")
     go_past_a_backup(space)
