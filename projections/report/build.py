@@ -84,7 +84,7 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
         for each in audited.findings
         if each.rule.weight in (Weight.FAILS, Weight.INCONCLUSIVE)
         or each.stream in (None, "keys")
-        or each.rule.id.startswith("keys.")
+        or each.rule.id.startswith(("keys.", "loss."))
         or own(each.stream or "")
     ]
     found = figures_of(kind, subject, audited)

@@ -54,9 +54,11 @@ def test_one_command_goes_on_from_an_archive(recovered):
     assert "exists already" in recovered.ok(*RECOVER, "old.zip", code=2)["error"]
 
 
-def test_an_excerpt_shows_the_loss_too(recovered):
+def test_a_report_and_an_excerpt_show_the_loss_too(recovered):
     (recovered.folder / "s.csv").write_text("task,score\na,1\n")
-    recovered.ok("export", "excerpt.zip", "--only", recovered.ok("import", "s.csv")["id"])
+    run = recovered.ok("import", "s.csv")["id"]
+    assert "loss.declared" in {each["rule"] for each in recovered.ok("report", run)["cautions"]}
+    recovered.ok("export", "excerpt.zip", "--only", run)
     audit = recovered.run("audit", "excerpt.zip", "--json")
     assert audit.code == 0 and "loss.declared" in audit.rules
 
