@@ -12,6 +12,7 @@ from ..ledger.rules.losses import LOSSES
 from .campaign.aggregates import CAMPAIGNS, CELLS
 from .campaign.gate_rules import ANSWERS, REQUESTS
 from .campaign.import_rules import IMPORTS
+from .campaign.launch_rules import LAUNCHES
 from .campaign.preflight_rules import PREFLIGHTS
 from .campaign.schemas import SCHEMAS
 from .campaign.undeclared_files import UNDECLARED_FILES
@@ -33,6 +34,7 @@ CATALOG = Catalog(
         PREFLIGHTS,
         CAMPAIGNS,
         CELLS,
+        LAUNCHES,
         IMPORTS,
         SCHEMAS,
         UNDECLARED_FILES,

@@ -59,14 +59,15 @@ class CellCounts(Frozen):
     aborted: Count
     """Without a result, and the latest attempt was aborted."""
     missing: Count
-    """Never started, or still running."""
+    """Never started, still running, or absent from the output of a command."""
 
     @classmethod
     def of(cls, plan: AnyPlan, cells: Collection[Cell]) -> "CellCounts":
         """Count the cells of a plan, given those that were started."""
         planned = len(plan.cells)
         completed = sum(cell.scores is not None for cell in cells)
-        aborted = sum(bool(c.started) and c.scores is None and not c.running for c in cells)
+        ended = (c for c in cells if c.started and c.scores is None and not c.running)
+        aborted = sum(not cell.absent for cell in ended)
         missing = max(0, planned - completed - aborted)
         return cls(planned=planned, completed=completed, aborted=aborted, missing=missing)
 

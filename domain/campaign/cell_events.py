@@ -16,6 +16,9 @@ from .trial_cells import PlannedTrial
 AnyCell = PlannedCell | PlannedTrial
 """A planned cell of either design."""
 
+ABSENT = "missing"
+"""The category of an abort whose cell was absent from the output of a command."""
+
 
 def cells_prefix(campaign_id: str) -> str:
     """Return the prefix of the streams of a campaign's cells."""

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from ...ledger.anchors.recorded import anchors_over
 from ...ledger.findings import Finding, Rulebook, Weight
-from ...ledger.rules.aggregate import Context, Event
+from ...ledger.rules.aggregate import Context, Event, Fact
 from ..common.arithmetic import mean
 from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.compact import PairRecord
@@ -108,16 +108,11 @@ def admit_step(
     if campaign.status != "open" and not ending:
         yield OPEN.broken(f"its campaign is {campaign.status}")
     plan = read_any_plan(context, campaign.plan)
-    if not plan.counts_runner(event.key):
-        yield RUNNER.broken(f"the plan names its runners, and key {event.key[:8]} is not one")
+    yield from admit_runner(event, plan)
     if not _fits_design(fact, plan):
         yield DESIGN.broken(f"{fact.TYPE} is a step of the other design of campaign")
     elif isinstance(fact, CellStarted | TrialStarted):
-        if not event.cites("registration", campaign.registration.id):
-            yield OPEN.broken("it does not cite its campaign's registration")
-        cited, index = set(event.refs.get("anchor", ())), campaign.registration.index
-        if cited and cited - {each.id for each in anchors_over(context, index)}:
-            yield ANCHOR.broken("it cites as an anchor an event that is not one over its plan")
+        yield from admit_plan_citations(event, campaign, context)
         yield from _admit_start(event, Start.of(fact), cell, plan, context)
     elif cell.started is None:
         yield ORDER.broken("the cell was never started")
@@ -129,6 +124,25 @@ def admit_step(
         yield from trial_rules.admit_work(event, cell, plan)
     elif terms := _terms(plan, cell.started):
         yield from _admit_paired_step(cast("Event[CellFact]", event), cell, plan, terms, context)
+
+
+def admit_runner(event: Event[Fact], plan: AnyPlan) -> Iterator[Finding]:
+    """Name the rule that is broken if the plan does not count the key that signed."""
+    if not plan.counts_runner(event.key):
+        yield RUNNER.broken(f"the plan names its runners, and key {event.key[:8]} is not one")
+
+
+def admit_plan_citations(
+    event: Event[Fact], campaign: Campaign, context: Context
+) -> Iterator[Finding]:
+    """Name the rules that a start breaks in citing its registration and its anchors."""
+    if campaign.registration is None:
+        return
+    if not event.cites("registration", campaign.registration.id):
+        yield OPEN.broken("it does not cite its campaign's registration")
+    cited, index = set(event.refs.get("anchor", ())), campaign.registration.index
+    if cited and cited - {each.id for each in anchors_over(context, index)}:
+        yield ANCHOR.broken("it cites as an anchor an event that is not one over its plan")
 
 
 def _fits_design(fact: AttemptStep, plan: AnyPlan) -> bool:
@@ -178,14 +192,19 @@ def _admit_start(
         return
     if fact.attempt > plan.conditions.max_attempts:
         yield LIMIT.broken(f"the plan allows {plan.conditions.max_attempts} attempts")
+    yield from admit_permission(event, plan, fact.target, context)
+
+
+def admit_permission(
+    event: Event[Fact], plan: AnyPlan, target: str, context: Context
+) -> Iterator[Finding]:
+    """Name the rules that a live start breaks if it lacks its preflight or its approval."""
     if not cites_pass(event, context, plan):
         yield PREFLIGHT.broken(
             "it cites no pass of its plan that is still in force; run preflight again"
         )
-    if fact.target in plan.gated and not cites_approval(event, context, plan, fact.target):
-        yield APPROVED.broken(
-            f"no approval of {fact.target} is in force; see: evalledger gate list"
-        )
+    if target in plan.gated and not cites_approval(event, context, plan, target):
+        yield APPROVED.broken(f"no approval of {target} is in force; see: evalledger gate list")
 
 
 def _step_out_of_attempt(fact: AttemptStep, cell: Cell) -> Finding:

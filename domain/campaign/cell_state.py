@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...ledger.rules.aggregate import Event
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord
 from .cell_events import (
+    ABSENT,
     ArmValues,
     AttemptStep,
     CellAborted,
@@ -75,6 +76,8 @@ class Cell(NamedTuple):
     values: Mapping[str, ArmValues] = {}
     """What a paired cell's completion states for the plan's criteria."""
     output: PendingOutput | None = None
+    absent: bool = False
+    """Whether the last attempt that ended was a launch whose output did not have this cell."""
 
     @property
     def attempts(self) -> int:
@@ -137,6 +140,7 @@ def evolve(cell: Cell, event: Event[AttemptStep]) -> Cell:
             measured: Mapping[str, float] = cell.output.metrics if cell.output else {}
             return Cell(cell.started, cell.key, scores=_shared({**fact.scores, **measured}))
         case CellAborted():
-            return cell._replace(due=None)
+            absent = cell.due is OutputRecorded and fact.category == ABSENT
+            return cell._replace(due=None, absent=absent)
         case _:
             return cell

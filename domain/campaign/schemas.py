@@ -12,6 +12,7 @@ from .aggregates import CAMPAIGNS, CELLS, campaign_of
 from .base_plan import CARRY_A_PLAN
 from .gate_rules import ANSWERS, REQUESTS
 from .import_rules import IMPORTS
+from .launch_rules import LAUNCHES
 from .plan import parse_plan
 
 RULES = Rulebook("Schemas of a campaign")
@@ -48,6 +49,8 @@ def _plan_name(event: Event[Fact], context: Context) -> str | None:
 
 
 _TYPES = CARRY_A_PLAN | {
-    fact.TYPE for aggregate in (ANSWERS, CAMPAIGNS, CELLS, IMPORTS) for fact in aggregate.facts
+    fact.TYPE
+    for aggregate in (ANSWERS, CAMPAIGNS, CELLS, IMPORTS, LAUNCHES)
+    for fact in aggregate.facts
 }
 SCHEMAS = Aggregate.of_guards("campaign schemas", RULES, dict.fromkeys(_TYPES, _check_schema))

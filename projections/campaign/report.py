@@ -15,6 +15,7 @@ from ...domain.campaign.campaign_events import CellCounts
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.gate_events import scope_of
 from ...domain.campaign.import_events import import_stream
+from ...domain.campaign.launch_events import launches_prefix
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.preflight_events import stream_of
 from ...domain.campaign.task_content import merged_groups, task_copies, task_digests
@@ -59,6 +60,8 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
     except (Undecidable, InputError):
         return
     yield from policies
+    if not isinstance(plan, CampaignPlan) and plan.evaluation.command:
+        yield launches_prefix(id_in(stream))
     if plan.imported:
         yield import_stream(id_in(stream))
     else:

@@ -27,7 +27,7 @@ def _subject_of(stream: str | None) -> str | None:
     if stream is None:
         return None
     name = StreamName(stream)
-    if name.kind == "cell":
+    if name.kind in ("cell", "launch"):
         return f"campaign/{name.subject}"
     return "/".join(name.segments[:2])
 

@@ -20,6 +20,7 @@ from ..operations.home import Home
 from ..operations.keys import unsealed_advice
 from ..operations.ledgers import writing
 from ..operations.locations import locate
+from ..runners.campaign.command.harness import HarnessCommand
 from ..runners.campaign.criteria_warnings import criteria_warnings
 from ..runners.campaign.parallel.workers import MOST_JOBS, workers
 from ..runners.campaign.preflight import prepare, record_preflight
@@ -157,6 +158,13 @@ def run(
 def _runtimes(
     study: AnyStudy, jobs: int | None, scheduler: str | None, concurrency: int | None
 ) -> AbstractContextManager[Sequence[CellRuntime]]:
+    if isinstance(study.runtime, HarnessCommand):
+        if concurrency is not None or scheduler is not None:
+            raise InputError(
+                "--concurrency and --scheduler are not for a command; use the harness's own "
+                "options, or --jobs N for N launches at once"
+            )
+        return nullcontext([study.runtime] * (jobs or 1))
     if concurrency is not None:
         if isinstance(study, Study):
             raise InputError("--concurrency is for an [evaluation]; with an arena, use --jobs")
@@ -240,6 +248,8 @@ def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
     )
     if result.status == "closed" and counts.aborted:
         yield "Aborted cells have used their attempts. A changed plan starts a new campaign."
+    elif result.status == "closed" and counts.missing:
+        yield "No launch is left for the missing cells. A changed plan starts a new campaign."
     if result.elsewhere:
         yield f"Other runners are still working on {counted(result.elsewhere, 'cell')}."
     if result.status == "open" and tally.gave_up:

@@ -75,9 +75,10 @@ class StudyOptions:
             raise InputError("--config and --arenas go with a manifest; add --manifest FILE")
         if given := list(self._conditions()):
             raise InputError(f"that option goes with --manifest; set {given[0]} in {path} instead")
+        from ..importers.launch_output import LaunchOutputReader
         from ..runners.campaign.files.from_toml import load_toml
 
-        return load_toml(path, writer)
+        return load_toml(path, writer, LaunchOutputReader())
 
     def _conditions(self) -> dict[str, object]:
         # Sorted, so that the order of the options does not make another plan.

@@ -58,7 +58,7 @@ def prepare(study: AnyStudy) -> PreparedStudy:
         InputError: A criterion names what the plan does not have.
     """
     if isinstance(study, SystemsStudy):
-        blockers = [*_systems_size_blockers(study.plan), *_secrets(study.plan)]
+        blockers = [*study.blockers, *_systems_size_blockers(study.plan), *_secrets(study.plan)]
         digests = {TARGET: study.digests}
         prepared = PreparedStudy(study, study.plan, [redact(each) for each in blockers], digests)
     else:

@@ -1,6 +1,6 @@
 """A campaign from end to end: preflight, registration and a seal, cells, and the close."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ....domain.campaign.aggregates import CAMPAIGNS, any_plan_of, campaign_of, cells_of, id_in
@@ -12,10 +12,10 @@ from ....domain.campaign.campaign_events import (
     campaign_stream,
 )
 from ....domain.campaign.campaign_rules import ONE_OPEN, ORDER, unsettled
-from ....domain.campaign.cell_events import cell_stream, cells_prefix
+from ....domain.campaign.cell_events import AnyCell, cell_stream, cells_prefix
 from ....domain.campaign.criteria import CriterionResult
 from ....domain.campaign.criteria_evidence import criteria_results
-from ....domain.campaign.plan import AnyCells, AnyPlan
+from ....domain.campaign.plan import AnyPlan
 from ....domain.campaign.task_content import ByTask, content_attachments
 from ....domain.common.redaction import screen
 from ....domain.formats.agentinputlab.compare import differences
@@ -29,6 +29,8 @@ from ...operations.anchors.plans import PlanAnchors, anchor_plan
 from ...operations.anchors.settings import AnchorSettings
 from ...operations.claims import Claim
 from .attempt import RunContext
+from .command.harness import HarnessCommand
+from .command.launcher import Launcher, batches_in
 from .criteria_warnings import criteria_warnings
 from .preflight import prepare, record_preflight, runner_key
 from .runtime import CellRuntime
@@ -75,7 +77,8 @@ def run_campaign(
 ) -> RunResult:
     """Run a study, or resume it. Cells run on ``runtimes``; by default, on the study's own.
 
-    ``spend`` is kept up to date, and ``warn`` is told preflight's warnings before any cell runs.
+    ``spend`` is kept up to date, and ``warn`` is told preflight's warnings before any cell runs,
+    and what went wrong with each launch of a command.
 
     Raises:
         RefusedError: It may not run, or may not go on. What was recorded stays.
@@ -106,10 +109,15 @@ def run_campaign(
         if anchored.ids:
             refs["anchor"] = list(anchored.ids)
         run_context = RunContext(writer, plan, signer, claim, study.watch, refs, spend or Spend())
-        cells = part or plan.cells
-        if runtimes and study.runtime not in runtimes:
-            study.runtime.close()  # It has served preflight, and may hold what the others need.
-        tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
+        if isinstance(harness := study.runtime, HarnessCommand):
+            batches = batches_in(harness.plan, shard)
+            launcher = Launcher(run_context, harness, batches, progress, warn)
+            cells, tally = launcher.cells, launcher.work(jobs=len(runtimes) or 1)
+        else:
+            cells = part or plan.cells
+            if runtimes and study.runtime not in runtimes:
+                study.runtime.close()  # It has served preflight, and may hold what others need.
+            tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
         return replace(_result_of(context, plan, cells, tally, claim), anchors=anchored)
@@ -193,7 +201,7 @@ def abandon_campaign(writer: Writer, typed_id: str, reason: str) -> str:
 
 
 def _result_of(
-    context: Context, plan: AnyPlan, own: AnyCells, tally: RunTally, claim: Claim
+    context: Context, plan: AnyPlan, own: Iterable[AnyCell], tally: RunTally, claim: Claim
 ) -> RunResult:
     campaign_id = plan.campaign_id
     states = cells_of(context, campaign_id)

@@ -58,6 +58,8 @@ class SystemsStudy:
     watch: FileChangeGuard
     digests: Mapping[str, str] = field(default_factory=dict[str, str])
     """The digest of each task's content, by its id. Empty if only the ids are known."""
+    blockers: Sequence[str] = ()
+    """Why its command could not be started on this machine."""
 
     @property
     def study_id(self) -> str:

@@ -14,6 +14,8 @@ from ....usercode.file_guard import FileChangeGuard
 from ....usercode.loading import UserClass
 from ....usercode.sources import bind_sources, loaded_files
 from ..arenas.arena_runtime import Tasks
+from ..command.harness import HarnessCommand, scripts_of
+from ..command.results import HarnessReader
 from ..study import SystemsStudy
 from ..systems.calls import UserCalls
 from ..systems.evaluation_runtime import EvaluationRuntime, EvaluationTerms
@@ -21,11 +23,16 @@ from .data_files import data_files
 from .systems_file import SystemsFile
 
 
-def systems_study_of(file: SystemsFile, folder: Path, watched: list[Path]) -> SystemsStudy:
-    """Make the study of a parsed file. A run stops if one of the ``watched`` files changes."""
+def systems_study_of(
+    file: SystemsFile, folder: Path, watched: list[Path], reader: HarnessReader | None = None
+) -> SystemsStudy:
+    """Make the study of a parsed file. A run stops if one of the ``watched`` files changes.
+
+    A command needs a ``reader``, for its list of tasks and its output.
+    """
     section, watch = file.evaluation, FileChangeGuard(watched)
     if section.class_name is None:
-        raise InputError("this version cannot launch evaluation.command; name a class")
+        return _command_study(file, folder, watch, reader)
     make = UserClass(
         Evaluation, "evaluation", section.class_name, folder, section.parameters, ("solve", "grade")
     )
@@ -46,6 +53,25 @@ def systems_study_of(file: SystemsFile, folder: Path, watched: list[Path]) -> Sy
     parameters = {each.name: each.parameters for each in plan.systems}
     terms = EvaluationTerms(parameters, plan.metrics[0].name, content, section.timeout)
     return SystemsStudy(plan, EvaluationRuntime(make, terms, (evaluation, tasks)), watch, digests)
+
+
+def _command_study(
+    file: SystemsFile, folder: Path, watch: FileChangeGuard, reader: HarnessReader | None
+) -> SystemsStudy:
+    section = file.evaluation
+    if reader is None or section.tasks is None:
+        raise InputError("a campaign with evaluation.command is run with: evalledger run")
+    files = scripts_of(section.command, folder)
+    files |= data_files(section.files, folder, watch, "evaluation")
+    sources = bind_sources(files, watch)
+    watch.add(folder / section.tasks)
+    tasks = [
+        PlannedTask.parse({"id": task, "group": group}, f"task {task!r:.80}")
+        for group, task in enumerate(reader.task_ids(folder / section.tasks))
+    ]
+    plan = systems_plan_of(file, tasks, sources, None)
+    harness = HarnessCommand(plan, folder, reader, section.keep_text)
+    return SystemsStudy(plan, harness, watch, blockers=harness.blockers())
 
 
 def systems_plan_of(

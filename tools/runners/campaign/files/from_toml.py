@@ -22,6 +22,7 @@ from ....usercode.own_arenas import released_entries
 from ....usercode.sources import bind_sources, loaded_files
 from ..arenas.arena_command import ArenaCommand
 from ..arenas.arena_runtime import SUCCESS, ArenaRuntime, Tasks, close_arena
+from ..command.results import HarnessReader
 from ..runtime import ArenaFailure
 from ..study import AnyStudy, Bindings, Study
 from .campaign_file import ArenaSection, CampaignFile
@@ -35,10 +36,12 @@ _ENTRYPOINT = "evalledger.tools.arena:Arena"
 _FILLED_SLOTS = ("agent_model", "corpus")
 
 
-def load_toml(path: Path, writer: Writer | None = None) -> AnyStudy:
+def load_toml(
+    path: Path, writer: Writer | None = None, reader: HarnessReader | None = None
+) -> AnyStudy:
     """Read a campaign file. This imports its code and lists its tasks, but runs none.
 
-    Policy arms are looked up in the ledger of ``writer``.
+    Policy arms are looked up in the ledger of ``writer``. A command's files are read by ``reader``.
 
     Raises:
         InputError: The file or the arena cannot be loaded.
@@ -50,7 +53,7 @@ def load_toml(path: Path, writer: Writer | None = None) -> AnyStudy:
     file = _parse(read_toml(path), str(path))
     try:
         if isinstance(file, SystemsFile):
-            return systems_study_of(file, path.absolute().parent, [path.absolute()])
+            return systems_study_of(file, path.absolute().parent, [path.absolute()], reader)
         return study_of(file, path.absolute().parent, [path.absolute()], writer)
     except (ArenaFailure, InputError) as error:
         cause = error.message if isinstance(error, ArenaFailure) else error

@@ -24,6 +24,8 @@ class EvaluationSection(Frozen):
     command: list[Word] = []
     tasks: Word | None = None
     """For a command, the file that lists its tasks' ids."""
+    keep_text: bool = False
+    """For a command, whether its transcripts are kept, as erasable text."""
     timeout: Seconds | None = None
     gated: bool = False
     files: list[Word] = []
@@ -37,6 +39,10 @@ class EvaluationSection(Frozen):
             raise ValueError("a class lists its own tasks in tasks(); drop the key tasks")
         if self.command and self.tasks is None:
             raise ValueError('a command needs its tasks listed first; add tasks = "ids.txt"')
+        if self.class_name and "keep_text" in self.model_fields_set:
+            raise ValueError("a class always keeps its text; drop the key keep_text")
+        if self.command and not any("{out}" in word for word in self.command):
+            raise ValueError('the command must say where to write, as in "--out", "{out}"')
         refuse_credential_flags(self.command)
         return self
 
