@@ -50,8 +50,8 @@ class Launches(NamedTuple):
     endings: tuple[LaunchEnded, ...] = ()
 
     @property
-    def count(self) -> int:
-        """How many launches have been started."""
+    def number(self) -> int:
+        """The number of the latest launch, or 0 if there is none."""
         return self.started.launch if self.started else 0
 
     @property
@@ -86,14 +86,14 @@ def _admit(event: Event[LaunchStep], launches: Launches, context: Context) -> It
         ):
             yield PLANNED.broken(f"the plan has no launch for {fact.batch.in_words()} by this id")
         if launches.running:
-            yield ORDER.broken(f"launch {launches.count} has not ended")
-        elif fact.launch != launches.count + 1:
-            yield ORDER.broken(f"it is launch {fact.launch} where {launches.count + 1} is due")
+            yield ORDER.broken(f"launch {launches.number} has not ended")
+        elif fact.launch != launches.number + 1:
+            yield ORDER.broken(f"it is launch {fact.launch} where {launches.number + 1} is due")
         if fact.launch > plan.conditions.max_attempts:
             yield LIMIT.broken(f"the plan allows {plan.conditions.max_attempts} launches")
         yield from cell_rules.admit_plan_citations(event, campaign, context)
         yield from cell_rules.admit_permission(event, plan, TARGET, context)
-    elif launches.started is None or not launches.running or fact.launch != launches.count:
+    elif launches.started is None or not launches.running or fact.launch != launches.number:
         yield ORDER.broken(f"launch {fact.launch} is not running")
     elif isinstance(fact, LaunchEnded):
         results = context.read(event.attachments.get(RESULTS), parse_results)
@@ -147,8 +147,8 @@ def _guard_cell(event: Event[AttemptStep], context: Context) -> Iterator[Finding
     else:
         return  # The cell's own rules report a step that has no start.
     launches = context.state(LAUNCHES, batch.stream(campaign_id))
-    if fact.attempt != launches.count:
-        yield CELL.broken(f"it is attempt {fact.attempt}, and the launch is {launches.count}")
+    if fact.attempt != launches.number:
+        yield CELL.broken(f"it is attempt {fact.attempt}, and the launch is {launches.number}")
     elif isinstance(fact, TrialStarted):
         if not launches.running or not event.cites("launch", launches.start_id):
             yield CELL.broken("it cites no launch that is running")

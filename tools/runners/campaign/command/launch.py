@@ -123,11 +123,11 @@ class BatchLaunch:
 
     def _due(self, context: Context) -> LaunchStarted | None:
         launches = context.state(LAUNCHES, self._stream)
-        used_up = launches.count >= self._plan.conditions.max_attempts
+        used_up = launches.number >= self._plan.conditions.max_attempts
         if launches.running or used_up or not self._waiting(context):
             return None
         return self._plan.fact_class(LaunchStarted)(
-            launch=launches.count + 1,
+            launch=launches.number + 1,
             system=self._batch.system,
             trial=self._batch.trial,
             worker=self._run_context.claim.name,
@@ -207,7 +207,7 @@ class BatchLaunch:
     ) -> Iterator[EventDraft]:
         plan, signer = self._plan, self._run_context.signer
         launches = context.state(LAUNCHES, self._stream)
-        if not launches.running or launches.count != ended.launch:
+        if not launches.running or launches.number != ended.launch:
             return  # Another resumed run has ended it.
         waiting = self._waiting(context)
         scores = {
