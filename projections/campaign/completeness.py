@@ -13,6 +13,7 @@ from .effects import ArmObservation
 from .models import ArmRow, BoundedArmRow, ExtremeCase
 from .results import PairEvents, by_target
 from .summaries import CellSummary
+from .trials import TrialSummary
 
 _ATTEMPTS_SHOWN = 50
 
@@ -29,7 +30,7 @@ class CellOutcomes:
         """Take in a cell that was started."""
         place = self._plan.cells.position(cell.target, cell.unit, cell.model_slot, cell.seed)
         label = _label(cell.unit, cell.model_slot, cell.seed)
-        self._squares[place] = Square(label, _state_of(cell, retracted=retracted), cell.events)
+        self._squares[place] = Square(label, state_of(cell, retracted=retracted), cell.events)
         self._attempts += cell.lost
 
     @property
@@ -56,7 +57,7 @@ class CellOutcomes:
             Fields([("Cells", linked(tally, SourceEvents("The last event of each cell", ends)))]),
             *(Grid(f"Planned cells of {target}", "cell", own) for target, own in squares.items()),
             *_bounds_blocks(arms, pairs),
-            *_attempt_blocks(self.attempts),
+            *attempt_blocks(self.attempts, {"unit": "Task", "model": "Model", "seed": "Seed"}),
         ]
 
     def rows(self, observed: Sequence[ArmObservation]) -> Iterator[dict[str, object]]:
@@ -78,7 +79,8 @@ class CellOutcomes:
                 }
 
 
-def _state_of(cell: CellSummary, *, retracted: bool) -> State:
+def state_of(cell: CellSummary | TrialSummary, *, retracted: bool) -> State:
+    """Say what became of a cell that was started."""
     if not cell.completed:
         return "running" if cell.running else "aborted"
     if retracted:
@@ -149,15 +151,16 @@ def _label(unit: str, model_slot: str, seed: int) -> str:
     return f"{unit} ({model_slot}, seed {seed})"
 
 
-def _attempt_blocks(attempts: Sequence[dict[str, Any]]) -> Iterator[Block]:
+def attempt_blocks(attempts: Sequence[dict[str, Any]], place: Mapping[str, str]) -> Iterator[Block]:
+    """List the attempts without a result. ``place`` has headings for the fields of a cell."""
     if not attempts:
         return
     yield Heading(f"Attempts without a result ({len(attempts):,})")
-    names = ("unit", "model", "seed", "attempt", "category", "message")
+    names = (*place, "attempt", "category", "message")
     rows = [
         [event_number(each["index"]), *(str(each[name])[:200] for name in names)]
         for each in attempts[:_ATTEMPTS_SHOWN]
     ]
-    yield Table(("Event", "Task", "Model", "Seed", "Attempt", "Cause", "Message"), rows)
+    yield Table(("Event", *place.values(), "Attempt", "Cause", "Message"), rows)
     if len(attempts) > _ATTEMPTS_SHOWN:
         yield Text(f"The first {_ATTEMPTS_SHOWN} are shown; the report's JSON lists them all.")

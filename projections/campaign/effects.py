@@ -1,13 +1,19 @@
 """Means and paired effects by target and arm. Targets are never pooled."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from ...domain.campaign.cell_events import PairRecorded
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.common.arithmetic import mean
+from ...domain.formats.agentinputlab.cell import CellTerms
+from ...domain.formats.agentinputlab.locks import (
+    CONTRACT_PRESERVED,
+    PRIVILEGED_LEAKAGE,
+    VALID_SUCCESS,
+)
 from ..common.cells import CellRecord
 from ..statistics import estimate_mean, holm
 from .models import ArmMeans, ArmRow, GroupEffects, ModelEffects
@@ -31,6 +37,8 @@ class ArmObservation(NamedTuple):
     seed: int
     event: int
     """The index of the pair."""
+    extras: Sequence[tuple[str, float, float | None]] = ()
+    """Each of the arena's own metrics: its name, its value, and the baseline's in the same pair."""
 
 
 def observations(record: CellRecord) -> Iterator[ArmObservation]:
@@ -45,14 +53,26 @@ def observations(record: CellRecord) -> Iterator[ArmObservation]:
         if arm_id == terms.baseline_arm_id:
             pair = result.pairs[terms.treatments[0]]
             effect, usage = None, pair.baseline.usage
+            extras = _extras(terms, pair.baseline.metrics, {})
         else:
             pair = result.pairs[arm_id]
             effect, usage = score - terms.valid_success(pair.baseline.metrics), pair.treatment.usage
+            extras = _extras(terms, pair.treatment.metrics, pair.baseline.metrics)
         tokens = usage.input_tokens + usage.output_tokens
         spent = (usage.total_cost_usd, tokens, usage.unpriced_model_calls)
+        event = recorded[id(pair)]
         yield ArmObservation(
-            cell.target_key, arm_id, *where, score, effect, *spent, cell.seed, recorded[id(pair)]
+            cell.target_key, arm_id, *where, score, effect, *spent, cell.seed, event, extras
         )
+
+
+def _extras(
+    terms: CellTerms, own: Mapping[str, float], baseline: Mapping[str, float]
+) -> list[tuple[str, float, float | None]]:
+    """Return the metrics other than valid success and the three that it is made of."""
+    official = terms.lock.outcome_contract.official_success_metric
+    parts = (VALID_SUCCESS, official, CONTRACT_PRESERVED, PRIVILEGED_LEAKAGE)
+    return [(name, value, baseline.get(name)) for name, value in own.items() if name not in parts]
 
 
 def arm_rows(plan: CampaignPlan, observed: Iterable[ArmObservation]) -> list[ArmRow]:
@@ -92,7 +112,7 @@ def _arm_row(
         p=estimate.p if estimate else None,
         p_holm=None,
         method=estimate.method if estimate else None,
-        groups=len(set(_group_of_units(own).values())),
+        groups=len(set(group_of_units(own).values())),
         **_rates([effect for group in groups for effect in group]),
         cost_usd=_mean([each.cost for each in own]),
         tokens=_mean([each.tokens for each in own]),
@@ -122,7 +142,7 @@ def _over_groups(groups: Iterable[Sequence[float]]) -> GroupEffects:
     return GroupEffects(mean=_mean(effects), median=middle, **_rates(effects))
 
 
-def _group_of_units(own: Iterable[ArmObservation]) -> dict[str, str]:
+def group_of_units(own: Iterable[ArmObservation]) -> dict[str, str]:
     """Keep a task's cells together, even where no plan fixed its group and they name several."""
     groups: dict[str, str] = {}
     for each in own:
@@ -132,7 +152,7 @@ def _group_of_units(own: Iterable[ArmObservation]) -> dict[str, str]:
 
 def _effects_by_group(own: Sequence[ArmObservation]) -> list[list[float]]:
     groups: defaultdict[str, list[float]] = defaultdict(list)
-    group_of = _group_of_units(own)
+    group_of = group_of_units(own)
     for each in own:
         if each.effect is not None:
             groups[group_of[each.unit]].append(each.effect)

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt
 
 from ..common.models import AnchorRow, Interval, RelatedRow, ReportModel
 from ..selector.models import PolicyRow
+from .metric_models import ArmMetricRow, CriteriaSummary
 
 
 class ArmMeans(ReportModel):
@@ -186,6 +187,9 @@ class CampaignWithoutRetracted(ReportModel):
     completed: NonNegativeInt
     """How many completed cells are left."""
     arms: list[ArmRow]
+    systems: list[ArmMetricRow]
+    criteria: CriteriaSummary
+    """With each retracted cell counted as one without a result."""
     policy: list[PolicyRow] = Field(default_factory=list[PolicyRow])
     """Absent unless the plan has selector arms."""
 
@@ -207,6 +211,9 @@ class CampaignReport(ReportModel):
     """What the scores measure."""
     cells: CellTally
     arms: list[BoundedArmRow]
+    systems: list[ArmMetricRow]
+    """Valid success, and each metric of the arena's own."""
+    criteria: CriteriaSummary
     parity: ParitySummary
     attempts: list[LostAttemptRow]
     policy: list[PolicyRow] = Field(default_factory=list[PolicyRow])

@@ -7,11 +7,9 @@ from ...domain.campaign.aggregates import (
     CAMPAIGNS,
     any_plan_of,
     campaign_of,
-    cells_of,
     id_in,
     plan_of,
 )
-from ...domain.campaign.campaign_events import CellCounts
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.gate_events import scope_of
 from ...domain.campaign.import_events import import_stream
@@ -33,6 +31,7 @@ from ..selector.confirmation import PolicyTally, policy_streams
 from .anchored import anchored_plan
 from .parameters import arm_parameters, parameter_fields
 from .parity import ParityTally
+from .standing import CampaignStanding
 
 if TYPE_CHECKING:
     from .summaries import CellSummary
@@ -72,6 +71,7 @@ def _rests_on(audited: Audited, stream: str) -> Iterator[str]:
 def figures(subject: Subject, audited: Audited) -> Figures:
     """Compute a campaign's figures from the events of its cells."""
     # These bring in numpy and the report models, and `list` has no use for either.
+    from .arm_metrics import arm_metric_rows, extra_metric_blocks
     from .completeness import CellOutcomes, with_bounds
     from .effects import ArmObservation, arm_rows
     from .results import PairEvents, headline, result_blocks
@@ -81,9 +81,8 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     plan = any_plan_of(audited.context, subject.id)
     if not isinstance(plan, CampaignPlan):
         return systems_figures(plan, subject, audited)
-    states = cells_of(audited.context, subject.id).values()
-    counts = CellCounts.of(plan, states).plain()
-    counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in states)
+    standing = CampaignStanding.of(plan, subject, audited)
+    counts = standing.counts
     retracted = Retracted.of(audited, *subject.streams)
     observed: list[ArmObservation] = []
     outcomes, policies = CellOutcomes(plan), PolicyTally(plan)
@@ -98,7 +97,8 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     arms, pairs = with_bounds(plan, arm_rows(plan, observed)), PairEvents(observed)
     anchored = anchored_plan(audited, subject.id)
     policy = policies.figures(audited.context)
-    left = _without_retracted(subject, audited, cells)
+    left = _without_retracted(subject, audited, cells, standing)
+    metrics = arm_metric_rows(plan, observed)
     data = {
         "study": plan.manifest.study_id,
         "imported": plan.imported,
@@ -108,6 +108,8 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "metric": "valid_success",
         "cells": counts,
         "arms": arms,
+        "systems": metrics,
+        "criteria": standing.criteria,
         "parity": parity.as_json(),
         "attempts": outcomes.attempts,
         **policy.data,
@@ -115,11 +117,15 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     }
     campaign = campaign_of(audited.context, subject.id)
     about = plan.manifest.metadata.get("description")
+    recorded = [
+        *result_blocks(arms, pairs),
+        *extra_metric_blocks(plan, metrics, arms, pairs),
+        Note(parity.sentence()),
+        *policy.blocks,
+    ]
     blocks = [
         *([Text(about)] if isinstance(about, str) and about else []),
-        *retracted.arranged(
-            [*result_blocks(arms, pairs), Note(parity.sentence()), *policy.blocks], left.blocks
-        ),
+        *retracted.arranged(recorded, left.blocks),
     ]
     provenance = [
         *_plan_blocks(plan, campaign.registration and campaign.registration.index),
@@ -130,11 +136,13 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         "arms": lambda: (row.model_dump(exclude={"by_model"}) for row in arms),
         "cells": lambda: outcomes.rows(observed),
         "attempts": lambda: outcomes.attempts,
+        "systems": lambda: (row.as_json() for row in metrics),
+        **standing.sheets,
     }
     completeness = outcomes.blocks(arms, pairs, counts)
-    summary = retracted.qualified(headline(arms), left.headline)
-    cautions = list(_cautions(plan, campaign.reason, counts))
-    return Figures(data, blocks, completeness, provenance, summary, sheets, cautions)
+    summary = retracted.qualified(standing.headed(headline(arms)), left.headline)
+    cautions, decisions = standing.cautions, standing.decisions
+    return Figures(data, blocks, completeness, provenance, summary, sheets, cautions, decisions)
 
 
 def _with_copies_grouped(
@@ -155,8 +163,9 @@ def _with_copies_grouped(
 
 
 def _without_retracted(
-    subject: Subject, audited: Audited, cells: Sequence["CellSummary"]
+    subject: Subject, audited: Audited, cells: Sequence["CellSummary"], standing: CampaignStanding
 ) -> Figures:
+    from .arm_metrics import arm_metric_rows
     from .effects import ArmObservation, arm_rows
     from .results import PairEvents, headline, result_blocks
 
@@ -179,21 +188,16 @@ def _without_retracted(
     ]
     if not completed:
         blocks[1:] = [Lead("No completed cell is left, so none of the figures below stands.")]
-    data = {"completed": completed, "arms": arms, **policy.data}
+    data = {
+        "completed": completed,
+        "arms": arms,
+        "systems": arm_metric_rows(plan, observed),
+        "criteria": standing.criteria_without_retracted,
+        **policy.data,
+    }
     return Figures(
         {"without_retracted": data}, blocks, headline=headline(arms) if completed else ""
     )
-
-
-def _cautions(plan: CampaignPlan, reason: str, counts: dict[str, int]) -> Iterator[Text]:
-    """Yield what a reader must know before the first figure."""
-    if reason:
-        yield Text(f"Abandoned: {reason}", "inconclusive")
-    if plan.imported:
-        yield Text("Imported: nothing shows that its plan came before its results.", "inconclusive")
-    if lost := counts["planned"] - counts["completed"]:
-        share = f"{lost:,} of {counted(counts['planned'], 'planned cell')}"
-        yield Text(f"The figures leave out the {share} without a result.", "inconclusive")
 
 
 def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Block]:

@@ -62,7 +62,7 @@ def _written(record: CellRecord, plan: CampaignPlan) -> object:
         repeats_of(record, plan.conditions.parity),
         record.result and record.result.checkpoint.group_sha256,
         [
-            (o.arm, o.event, (o.score, o.effect, o.cost, o.tokens, o.unpriced_calls))
+            (o.arm, o.event, (o.score, o.effect, o.cost, o.tokens, o.unpriced_calls), o.extras)
             for o in observations(record)
         ],
         [(arm, astuple(trial)) for arm, trial in trials_of(record, plan)],
@@ -73,7 +73,8 @@ def _read(stream: str, value: Any) -> CellSummary:
     (target, unit, slot, seed, attempts), running, events, lost, repeats, group, arms, tried = value
     where = (unit, group, slot, attempts > 1)
     observed = [
-        ArmObservation._make((target, arm, *where, *got, seed, at)) for arm, at, got in arms
+        ArmObservation._make((target, arm, *where, *got, seed, at, extras))
+        for arm, at, got, extras in arms
     ]
     trials = [(arm, Trial(*trial)) for arm, trial in tried]
     repeats = Repeats(*repeats) if repeats else None

@@ -1,62 +1,114 @@
-"""The figures of a campaign that compares systems."""
+"""The report of a campaign that compares systems."""
 
-from collections import defaultdict
-from collections.abc import Collection
+import json
+from collections.abc import Iterator
 
 from ...domain.campaign.aggregates import campaign_of, cells_of
-from ...domain.campaign.campaign_events import CellCounts
-from ...domain.campaign.cell_state import Cell
-from ...domain.campaign.criteria_evidence import criteria_results
 from ...domain.campaign.systems_plan import SystemsPlan
-from ...domain.common.arithmetic import mean
+from ...domain.campaign.trial_cells import TARGET
 from ...ledger.audit.audited import Audited
-from ..common.document import Table, Text, number
+from ..common.document import Block, Fields, Heading, Lead, Text, counted
+from ..common.links import linked
 from ..common.retracted import Retracted
-from ..common.subjects import Figures, Subject
+from ..common.subjects import Figures, Rows, Subject
 from .anchored import anchored_plan
-from .criteria import criteria_json, criterion_sentences
-from .systems_models import SystemRow
+from .parameters import arm_parameters, parameter_fields
+from .standing import CampaignStanding
+from .systems_completeness import TrialOutcomes, bounds_of
+from .systems_figures import SystemResults
+from .systems_results import metric_blocks, slice_blocks, systems_headline, usage_blocks
+from .trials import trial_summaries
 
 
 def systems_figures(plan: SystemsPlan, subject: Subject, audited: Audited) -> Figures:
-    """Compute each system's means, and the outcome of each criterion."""
-    cells = cells_of(audited.context, subject.id).values()
-    status = campaign_of(audited.context, subject.id).status
-    counts = CellCounts.of(plan, cells).plain()
-    counts["retried"] = sum(cell.scores is not None and cell.attempts > 1 for cell in cells)
-    rows = _system_rows(plan, cells)
-    results = criteria_results(plan, cells, closed=status == "closed")
+    """Compute each system's figures, and the outcome of each criterion."""
+    cells = trial_summaries(audited, subject.id)
+    retracted = Retracted.of(audited, *subject.streams)
+    gone = {cell.stream for cell in cells if retracted.has_cell(cell.stream, TARGET, cell.task)}
+    standing = CampaignStanding.of(plan, subject, audited)
+    results, outcomes = SystemResults(plan, cells), TrialOutcomes(plan, cells, gone)
+    usage, slices = results.usage(), list(results.slices())
+    bounds = bounds_of(plan, cells_of(audited.context, subject.id).values())
+    left = Figures({"without_retracted": None}, [])
+    if retracted.events:
+        kept = SystemResults(plan, (cell for cell in cells if cell.stream not in gone))
+        left = _without_retracted(kept, standing)
     anchored = anchored_plan(audited, subject.id)
     data = {
         "study": plan.study_id,
         "plan_sha256": plan.sha256,
         "anchored_plan": anchored.as_json() if anchored else None,
-        "cells": counts,
-        "systems": rows,
-        "criteria": criteria_json(plan, results),
+        "baseline": results.baseline,
+        "parameters": arm_parameters(plan),
+        "metrics": [metric.plain() for metric in plan.metrics],
+        "cells": standing.counts,
+        "systems": results.rows,
+        "criteria": standing.criteria,
+        "usage": usage,
+        "slices": [row for row, _ in slices],
+        "bounds": bounds,
+        "attempts": outcomes.attempts,
+        **left.data,
     }
-    lines = [[row.system, row.metric, f"{row.n:,}", number(row.mean)] for row in rows]
-    blocks = [
-        *map(Text, criterion_sentences(plan, results, status)),
-        Table(("System", "Metric", "n", "Mean"), lines),
-    ]
-    primary = plan.metrics[0].name
-    means = ", ".join(f"{row.system} {number(row.mean)}" for row in rows if row.metric == primary)
-    headline = Retracted.of(audited, *subject.streams).qualified(f"{primary}: {means}")
-    sheets = {"systems": lambda: (row.as_json() for row in rows)}
-    return Figures(data, blocks, headline=headline, sheets=sheets)
+    recorded = list(metric_blocks(results, bounds))
+    if results.completed:
+        recorded += [*usage_blocks(results, usage), *slice_blocks(results, slices)]
+    blocks = retracted.arranged(recorded, left.blocks)
+    if plan.description:
+        blocks.insert(0, Text(plan.description))
+    registration = campaign_of(audited.context, subject.id).registration
+    provenance = list(_plan_blocks(plan, registration and registration.index))
+    if anchored:
+        provenance.append(Text(anchored.sentence()))
+    sheets: dict[str, Rows] = {
+        "systems": lambda: (row.as_json() for row in results.rows),
+        "cells": outcomes.rows,
+        "slices": lambda: (row.as_json() for row, _ in slices),
+        "usage": lambda: (row.as_json() for row in usage),
+        "attempts": lambda: outcomes.attempts,
+        **standing.sheets,
+    }
+    headline = retracted.qualified(standing.headed(systems_headline(results)), left.headline)
+    completeness = outcomes.blocks(standing.counts, bounds)
+    cautions = standing.cautions
+    return Figures(
+        data, blocks, completeness, provenance, headline, sheets, cautions, standing.decisions
+    )
 
 
-def _system_rows(plan: SystemsPlan, cells: Collection[Cell]) -> list[SystemRow]:
-    values: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-    for cell in cells:
-        if cell.started and cell.scores is not None:
-            for metric, value in cell.scores.items():
-                values[cell.started.model_slot, metric].append(value)
-    rows: list[SystemRow] = []
-    for metric in plan.metrics_by_name:
-        for system in plan.cells.systems:
-            own = values[system, metric]
-            average = mean(own) if own else None
-            rows.append(SystemRow(system=system, metric=metric, n=len(own), mean=average))
-    return rows
+def _without_retracted(kept: SystemResults, standing: CampaignStanding) -> Figures:
+    data = {
+        "completed": kept.completed,
+        "systems": kept.rows,
+        "criteria": standing.criteria_without_retracted,
+    }
+    blocks: list[Block] = [Heading("Without what was retracted")]
+    if not kept.completed:
+        blocks.append(Lead("No completed cell is left, so none of the figures below stands."))
+        return Figures({"without_retracted": data}, blocks)
+    blocks.append(Text(f"These figures rest on {counted(kept.completed, 'cell')}."))
+    blocks += metric_blocks(kept, note=", without what was retracted")
+    return Figures({"without_retracted": data}, blocks, headline=systems_headline(kept))
+
+
+def _plan_blocks(plan: SystemsPlan, registered_at: int | None) -> Iterator[Block]:
+    yield Heading("Plan")
+    yield Fields([("Digest", linked(plan.sha256, registered_at)), *systems_plan_fields(plan)])
+
+
+def systems_plan_fields(plan: SystemsPlan) -> Iterator[tuple[str, str]]:
+    """Yield what a comparison runs, on what and how often."""
+    evaluation = plan.evaluation
+    if evaluation.class_name:
+        yield "Class", evaluation.class_name
+    else:
+        yield "Command", json.dumps(evaluation.command, ensure_ascii=False)
+    yield "Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"
+    yield "Systems", ", ".join(plan.cells.systems)
+    yield from parameter_fields(plan)
+    for metric in plan.metrics:
+        terms = [metric.name, f"{metric.better} is better"]
+        if metric.range is not None:
+            terms.append(f"from {metric.range[0]:g} to {metric.range[1]:g}")
+        yield "Metric", ", ".join(terms)
+    yield "Attempts", f"up to {plan.conditions.max_attempts} for a cell"

@@ -37,6 +37,7 @@ class Forest:
     caption: str
     signed: bool = True
     """The values are differences, so which side of 0 they lie on matters."""
+    higher_is_better: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Point:
     y: float
     label: str
     behind: SourceEvents | None = None
+    name: str = ""
+    """Written beside the point."""
 
 
 @dataclass(frozen=True)

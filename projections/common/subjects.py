@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ...ledger.audit.audited import Audited
 from .document import Block, Text
@@ -22,6 +23,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class CriterionDecision:
+    """What came of one sealed criterion."""
+
+    name: str
+    outcome: Literal["met", "not_met", "unknown"]
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Figures:
     """What a protocol contributes to the report of one subject."""
 
@@ -37,6 +47,8 @@ class Figures:
     """Tables for CSV, by name. The first is the default."""
     cautions: Sequence[Text] = ()
     """What a sound ledger's verdict must not hide. It stands right under that verdict."""
+    decisions: Sequence[CriterionDecision] = ()
+    """A report opens with these, and its exit code follows them."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,10 @@ _OUTLINES = (
 MOST_ROWS = 60
 MOST_POINTS = 400
 _AXIS_HEIGHT = 52
+_PLOT_HEIGHT = 290
+_LINE_HEIGHT = 15
+_LETTER_WIDTH = 7.5
+_LONGEST_NAME = 20
 
 _Scale = Callable[[float], float]
 
@@ -110,7 +114,8 @@ def _forest(forest: Forest, href: Href, size: _ChartSize) -> Element:
                 value += f" ({span(row.interval, signed=forest.signed)})"
             mark = link(group, href(row.behind), f"{row.label}: {value}")
             y = _row(mark, size, place, width, row.label, value)
-            side = "harm" if forest.signed and row.value < 0 else "gain"
+            is_worse = row.value < 0 if forest.higher_is_better else row.value > 0
+            side = "harm" if forest.signed and is_worse else "gain"
             ink = add(mark, "g", f"{side} firm" if row.firm else "unsure")
             if row.interval:
                 low, high = map(x, row.interval)
@@ -174,7 +179,9 @@ def _rows_chart(
 
 
 def _plot(plot: Plot, href: Href, size: _ChartSize) -> Element:
-    def draw(place: int, series: Series, group: Element, x: _Scale, y: _Scale, _: float) -> None:
+    def draw(
+        place: int, series: Series, group: Element, x: _Scale, y: _Scale, width: float
+    ) -> None:
         ink = add(group, "g", f"series-{place}")
         points = series.points[:: -(-len(series.points) // MOST_POINTS)]
         if series.joined:
@@ -182,7 +189,10 @@ def _plot(plot: Plot, href: Href, size: _ChartSize) -> Element:
         for point in points:
             mark = link(ink, href(point.behind), point.label)
             add(mark, "path", "marker", d=f"M{x(point.x)},{y(point.y)}{_OUTLINES[place]}")
+            if point.name:
+                _name_point(mark, point.name, x(point.x), y(point.y), width, named)
 
+    named: list[tuple[float, float, float]] = []
     chart = leather.Chart()
     for place, series in enumerate(plot.series):
         if pairs := [(point.x, point.y) for point in series.points]:
@@ -194,7 +204,31 @@ def _plot(plot: Plot, href: Href, size: _ChartSize) -> Element:
     chart.add_x_axis(tick_formatter=_whole if whole else _tick, name=printable(plot.x_axis))
     chart.add_y_axis(tick_formatter=_tick, name=clipped(printable(plot.y_axis), 32))
     # The last tick's label is centred on the right edge, and must not lose a digit there.
-    return _framed(chart, plot.title, size, size.width - 20, 290)
+    return _framed(chart, plot.title, size, size.width - 20, _PLOT_HEIGHT)
+
+
+def _name_point(
+    mark: Element,
+    name: str,
+    x: float,
+    y: float,
+    width: float,
+    taken: list[tuple[float, float, float]],
+) -> None:
+    """Write a name on the inner side of its point, clear of those in ``taken``, which it joins."""
+    length = _LETTER_WIDTH * min(len(name), _LONGEST_NAME)
+    start, anchor, style = x + 9, x + 9, "label"
+    if x > width / 2:
+        start, anchor, style = x - 9 - length, x - 9, "label end"
+    step = _LINE_HEIGHT if y < _PLOT_HEIGHT / 2 else -_LINE_HEIGHT
+    y += step / 2
+    while any(
+        abs(y - level) < _LINE_HEIGHT and start < right and left < start + length
+        for left, right, level in taken
+    ):
+        y += step
+    taken.append((start, start + length, y))
+    write(mark, name, anchor, y + 4, style, _LONGEST_NAME)
 
 
 def _scale(set_scale: Callable[[float, float], None], values: Iterable[float]) -> None:

@@ -45,4 +45,5 @@ def render(report: Report, form: Form, audited: Audited, table: str | None = Non
                 json.dumps(report.data, indent=2, allow_nan=False).replace("\x7f", "\\u007f") + "\n"
             )
         case "junit":
-            return render_junit(report.name, report.findings, strict=report.strict)
+            decisions = report.figures.decisions
+            return render_junit(report.name, report.findings, decisions, strict=report.strict)

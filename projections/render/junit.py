@@ -4,22 +4,39 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...ledger.findings import Finding, Rule, Verdict, verdict_of
+from ...ledger.findings import Finding, Rule, verdict_of
 from ..common.cautions import caution_lines
 from ..common.document import Text, finding_lines, printable
+from ..common.subjects import CriterionDecision
 from ..report.assurance import verdict_line
 
-_TAGS: dict[Verdict, str] = {"passed": "system-out", "failed": "failure", "inconclusive": "error"}
+_TAGS: dict[str, str] = {
+    "passed": "system-out",
+    "failed": "failure",
+    "inconclusive": "error",
+    "met": "system-out",
+    "not_met": "failure",
+    "unknown": "error",
+}
 
 
-def render_junit(name: str, findings: Sequence[Finding], *, strict: bool) -> str:
-    """Write one case for the verdict, and one for each rule that has a finding."""
+def render_junit(
+    name: str,
+    findings: Sequence[Finding],
+    decisions: Sequence[CriterionDecision] = (),
+    *,
+    strict: bool,
+) -> str:
+    """Write a case for the verdict, for each criterion, and for each rule that has a finding."""
     root = Element("testsuites", name="evalledger")
     suite = SubElement(root, "testsuite", name=printable(name))
     verdict = verdict_of(findings, strict=strict)
     sentence = verdict_line(verdict, findings)
     beside = (printable(line.text) for line in (sentence, *caution_lines(findings)))
     _case(suite, "verdict", verdict, sentence.text, "\n".join(beside))
+    for number, each in enumerate(decisions, 1):
+        title, said = printable(f"criterion {number}: {each.name}"), printable(each.sentence)
+        _case(suite, title, each.outcome, said, said, "evalledger.criteria")
     by_rule: defaultdict[Rule, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)
@@ -34,7 +51,10 @@ def render_junit(name: str, findings: Sequence[Finding], *, strict: bool) -> str
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _case(suite: Element, name: str, verdict: Verdict, message: str, text: str) -> None:
-    case = SubElement(suite, "testcase", classname="evalledger.audit", name=name)
-    attributes = {} if verdict == "passed" else {"type": verdict, "message": message}
-    SubElement(case, _TAGS[verdict], attributes).text = text
+def _case(
+    suite: Element, name: str, result: str, message: str, text: str, kind: str = "evalledger.audit"
+) -> None:
+    """Add a case. ``result`` is a verdict, or the outcome of a criterion."""
+    case, tag = SubElement(suite, "testcase", classname=kind, name=name), _TAGS[result]
+    attributes = {} if tag == "system-out" else {"type": result, "message": message}
+    SubElement(case, tag, attributes).text = text

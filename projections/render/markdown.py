@@ -28,7 +28,10 @@ def render_markdown(report: Report) -> str:
         "Provenance": [*timeline, *figures.provenance, *provenance.roles()],
         "Findings": findings or [Text("The audit found nothing to report.")],
     }
-    parts = [f"# {escaped(report.title)}", f"**{escaped(report.verdict_line.text)}**"]
+    parts = [
+        f"# {escaped(report.title)}",
+        *(f"**{escaped(line.text)}**" for line in report.opening),
+    ]
     parts += _blocks([*figures.cautions, report.identity, *map(Text, report.statements)])
     for name, blocks in sections.items():
         if written := list(_blocks(blocks)):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import cast
 
+from ...domain.campaign.criteria import overall_outcome
 from ..common.cautions import cautions_of
 from ..common.document import printable
 from ..common.resolver import resolve
@@ -14,6 +15,8 @@ from ..report.build import Report
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@－＝＋＠])')
+# Under these prefixes users choose the names, so "interval" may be any value.
+_USERS_NAMES = ("metrics.", "tags.", "usage.", "totals.")
 
 
 def render_csv(report: Report, table: str | None = None) -> str:
@@ -32,6 +35,8 @@ def render_csv(report: Report, table: str | None = None) -> str:
     # The verdict and its cautions stand in every row, since rows get copied away from their file.
     cautions = " ".join(dict.fromkeys(each.rule.id for each in cautions_of(report.findings)))
     beside: dict[str, str] = {"verdict": report.verdict}
+    if report.figures.decisions:
+        beside["criteria"] = overall_outcome(each.outcome for each in report.figures.decisions)
     if cautions:
         beside["cautions"] = cautions
     writer.writerow(map(_inert, [*columns, *beside]))
@@ -47,9 +52,10 @@ def _cells(row: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, o
     for name, value in row.items():
         if isinstance(value, Mapping):
             yield from _cells(cast("Mapping[str, object]", value), f"{prefix}{name}.")
-        elif name == "interval":
+        elif name in ("interval", "effect_interval") and prefix not in _USERS_NAMES:
             low, high = cast("list[float | None]", value or [None, None])
-            yield from ((f"{prefix}low", low), (f"{prefix}high", high))
+            start = prefix + name.removesuffix("interval")
+            yield from ((f"{start}low", low), (f"{start}high", high))
         else:
             yield prefix + name, value
 

@@ -18,6 +18,8 @@ from .provenance import Provenance, provenance_of
 from .related import related_to
 from .withholding import figures_of
 
+_TONES: dict[str, Verdict] = {"not_met": "failed", "unknown": "inconclusive", "met": "passed"}
+
 
 @dataclass(frozen=True)
 class Report:
@@ -50,10 +52,34 @@ class Report:
         return assurance.verdict_line(self.verdict, self.findings)
 
     @property
+    def outcomes(self) -> list[str]:
+        """The outcome of each sealed criterion."""
+        return [each.outcome for each in self.figures.decisions]
+
+    @property
+    def decision_lines(self) -> list[Text]:
+        """A sentence on each criterion, with those that are not met first."""
+        order = list(_TONES)
+        decisions = sorted(self.figures.decisions, key=lambda each: order.index(each.outcome))
+        return [Lead(each.sentence, _TONES[each.outcome]) for each in decisions]
+
+    @property
+    def opens_with_decision(self) -> bool:
+        """Whether the criteria stand above the verdict. Doubt about the evidence goes first."""
+        return self.verdict == "passed"
+
+    @property
+    def opening(self) -> list[Text]:
+        """The decision and the verdict, in the order in which they are read."""
+        if self.opens_with_decision:
+            return [*self.decision_lines, self.verdict_line]
+        return [self.verdict_line, *self.decision_lines]
+
+    @property
     def blocks(self) -> list[Block]:
         """The report for a terminal, which leaves the timeline and the keys to other commands."""
         figures = self.figures
-        blocks = [self.verdict_line, *figures.cautions, *figures.blocks]
+        blocks = [*self.opening, *figures.cautions, *figures.blocks]
         if figures.completeness:
             blocks += [Heading("Completeness"), *figures.completeness]
         blocks += figures.provenance
@@ -99,7 +125,8 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
         found.provenance,
         found.headline,
         found.sheets,
-        [*retracted.blocks(), *found.cautions],
+        [*retracted.blocks(), *found.cautions, *related.cautions],
+        found.decisions,
     )
     provenance = provenance_of(audited, subject.streams if sound else ())
     named = (subject.kind, subject.id, subject.status)

@@ -75,6 +75,8 @@ def report(
 ) -> None:
     """Audit the ledger, then compute the figures of one subject, or of all, from its events.
 
+    With an ID, it exits with 4 if a criterion is not met, and with 3 if one is unknown.
+
     Example: evalledger report helpdesk -o report.html -o summary.md
     """
     if schema:
@@ -101,4 +103,4 @@ def report(
         write_output(path, text.encode())
     wrote = ["", f"Wrote {', '.join(map(str, texts))}."] if texts else []
     blocks = [Heading(built.title), *built.blocks, *wrote]
-    finish(built.data, blocks, as_json=as_json, verdict=built.verdict)
+    finish(built.data, blocks, as_json=as_json, verdict=built.verdict, outcomes=built.outcomes)

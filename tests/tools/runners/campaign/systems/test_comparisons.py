@@ -34,13 +34,17 @@ def test_the_manuals_example(tmp_path):
     page = "docs/compare-systems.md"
     assert len(blocks(page, "python")[0].splitlines()) <= 15
     assert len([line for line in blocks(page, "toml")[0].splitlines() if line]) <= 20
-    assert "Met: accuracy of candidate minus prod" in follow(page, Workspace(tmp_path))
+    assert "Met: candidate is at least 10 points better than prod" in follow(
+        page, Workspace(tmp_path)
+    )
 
 
 def test_a_run_ends_with_its_decision_and_its_spend(finished):
     assert finished.printed.code == 0
     assert "It spent $4.00 and 160 tokens" in finished.printed.out
-    assert finished.printed.out.splitlines()[-1].startswith(f"Met: accuracy of {NEW} minus old")
+    assert finished.printed.out.splitlines()[-1].startswith(
+        f"Met: {NEW} is at least 50 points better"
+    )
     rows = finished.ok("report", "quiz")["systems"]
     means = {(row["system"], row["metric"]): (row["n"], row["mean"]) for row in rows}
     assert means["old", "accuracy"] == (8, 0.5)
