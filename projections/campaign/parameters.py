@@ -14,11 +14,12 @@ def arm_parameters(plan: AnyPlan) -> dict[str, dict[str, Any]]:
 
 
 def parameter_fields(plan: AnyPlan) -> list[tuple[str, str]]:
-    """Return a label and the parameters in full, for the arena and each arm that has any."""
+    """Return a label and the parameters in full, for the command, the arena and each arm."""
     given: dict[str, object] = {}
     if isinstance(plan, CampaignPlan):
         given["Arena parameters"] = plan.manifest.metadata.get("arena_parameters")
     else:
+        given["Command"] = plan.evaluation.command
         given["Evaluation parameters"] = plan.evaluation.parameters
     given |= {f"Parameters of {arm}": own for arm, own in arm_parameters(plan).items()}
     return [

@@ -12,6 +12,7 @@ from ..common.links import linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from .anchored import anchored_plan
+from .launches import launch_blocks
 from .parameters import arm_parameters, parameter_fields
 from .standing import CampaignStanding
 from .systems_completeness import TrialOutcomes, bounds_of
@@ -60,6 +61,7 @@ def systems_figures(plan: SystemsPlan, subject: Subject, audited: Audited) -> Fi
     provenance = list(_plan_blocks(plan, registration and registration.index))
     if anchored:
         provenance.append(Text(anchored.sentence()))
+    provenance += launch_blocks(audited, subject.id)
     sheets: dict[str, Rows] = {
         "systems": lambda: (row.as_json() for row in results.rows),
         "cells": outcomes.rows,

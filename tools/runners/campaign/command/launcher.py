@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from .....domain.campaign.aggregates import cells_of
 from .....domain.campaign.cell_events import cell_stream
@@ -53,7 +53,7 @@ class Launcher:
             self._count(launch.end_if_left())
         with ThreadPoolExecutor(jobs) as pool:
             try:
-                while any(list(pool.map(self._launch, self._launches))):
+                while self._one_pass(pool):
                     pass
             except KeyboardInterrupt:
                 # Each job then ends its command, and records what that has written.
@@ -61,6 +61,13 @@ class Launcher:
                 self._interrupted.set()
                 raise
         return self._tally
+
+    def _one_pass(self, pool: ThreadPoolExecutor) -> bool:
+        """Launch each batch that is due, and say whether any was."""
+        jobs = [pool.submit(self._launch, each) for each in self._launches]
+        wait(jobs)  # An error in one launch leaves those that are running to finish.
+        launched = [job.result() for job in jobs]
+        return any(launched)
 
     def _launch(self, launch: BatchLaunch) -> bool:
         """Launch one batch if that is due, and say whether it was."""

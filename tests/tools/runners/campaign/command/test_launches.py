@@ -1,6 +1,7 @@
 """Campaigns whose work is done by a command."""
 
 import json
+import shutil
 import signal
 import sys
 import time
@@ -41,6 +42,15 @@ def test_each_system_is_launched_once_and_recorded_with_its_output(space):
     assert len(launched(space)) == 2
 
 
+def test_a_report_and_an_excerpt_show_every_launch(space):
+    write_harness(space, "if launch == 1 and system == 'old': sys.exit(7)\nwrite(rows)")
+    space.ok("run")
+    assert "exited with code 7" in space.run("report", "quiz").out
+    space.ok("export", "quiz.zip", "--only", "quiz")
+    assert space.ok("audit", "quiz.zip")["verdict"] == "passed"
+    assert "exited with code 7" in space.run("report", "quiz", "--ledger", "quiz.zip").out
+
+
 def test_a_missed_mark_exits_with_4(space):
     write_harness(space, criteria=CRITERION.replace("0.5", "0.6"))
     assert space.ok("run", code=4)["criteria"]["outcome"] == "not_met"
@@ -68,7 +78,7 @@ def test_trials_come_from_the_file_without_the_placeholder(space, labels):
 def test_preflight_and_a_gate_request_launch_nothing(space):
     write_harness(space, evaluation_keys="gated = true")
     assert "gated" in space.ok("run", code=1)["blockers"][0]
-    assert "harness.py" in space.run("gate", "request").out
+    assert '"harness.py", "{system}"' in space.run("gate", "request").out
     write_harness(space)
     space.ok("preflight")
     write_harness(space, program="no-such-harness")
@@ -172,6 +182,17 @@ def test_ending_the_run_buys_no_second_answer(tmp_path, number):
     space.ok("run")
     assert results(Forger(space), "latency") == FROM_BOTH_LAUNCHES
     assert ("interrupted", None) in endings(space)
+
+
+def test_a_launch_whose_folder_was_removed_is_warned_of(space):
+    body = "if not Path('midway').exists(): Path('midway').touch(); time.sleep(60)\nwrite(rows)"
+    with write_harness(space, body).start("run") as process:
+        wait_for(space.folder / "midway", process)
+        process.kill()
+        process.communicate()
+    shutil.rmtree(space.folder / "evalledger-out")
+    space.ok("run")
+    assert "launch.unread" in space.run("report", "quiz").out
 
 
 INSPECT_TASK = """\
