@@ -1,6 +1,5 @@
 """The report of a campaign that compares systems."""
 
-import json
 from collections.abc import Iterator
 
 from ...domain.campaign.aggregates import campaign_of, cells_of
@@ -103,8 +102,6 @@ def systems_plan_fields(plan: SystemsPlan) -> Iterator[tuple[str, str]]:
     evaluation = plan.evaluation
     if evaluation.class_name:
         yield "Class", evaluation.class_name
-    else:
-        yield "Command", json.dumps(evaluation.command, ensure_ascii=False)
     yield "Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"
     yield "Systems", ", ".join(plan.cells.systems)
     yield from parameter_fields(plan)
