@@ -251,3 +251,25 @@ raise error"""
     ran = space.run("run", "--scheduler", cluster.address, "--jobs", 1)
     assert ran.code == 3 and "a wait of 3,600 seconds" in ran.out
     assert "files.undeclared" in space.run("audit", "--json").rules
+
+
+def test_a_cluster_that_scales_from_zero_grows_and_its_new_worker_gets_work(space, tmp_path):
+    write_campaign(space, tasks=6, hook=HOOK.replace('task.id == "t01"', 'task.id < "t02"'))
+    (space.folder / "hold").touch()
+    with Cluster(tmp_path) as empty, empty.client() as client:
+
+        def wanted():
+            """What Dask's own adaptive scaling asks the scheduler."""
+            return client.sync(client.scheduler.adaptive_target)
+
+        assert wanted() == 0
+        process = space.start("run", "--scheduler", empty.address, "--jobs", "2", "--json")
+        eventually(wanted)
+        empty.grow_to(1)
+        eventually(lambda: executed(space))
+        empty.grow_to(2)
+        (space.folder / "hold").unlink()
+        out, err = process.communicate()
+    assert process.returncode == 0, out + err
+    assert len({worker for *_, worker in executed(space)}) == 2
+    assert aborts(space) == []

@@ -90,14 +90,17 @@ class _Cluster:
         self._client, self._address = client, address
         self._terms = (study.watch.digests(), version("evalledger"))
         self._lock, self._open_slots = threading.Lock(), Counter[str]()
+        self._demand: Any = None
 
     def threads(self, stop: threading.Event) -> dict[str, int]:
         """Return how many threads each worker has, by its address."""
         return self._await(lambda: self._client.nthreads(), stop, None)
 
     def wait_for_workers(self, stop: threading.Event) -> dict[str, int]:
+        """Return the workers' threads, as soon as there is a worker."""
         deadline = time.monotonic() + WORKER_WAIT_SECONDS
         while not (threads := self.threads(stop)):
+            self._ask_for_a_worker()
             if time.monotonic() > deadline:
                 raise RuntimeLost(
                     f"the cluster at {self._address} has no worker. Start some with "
@@ -105,6 +108,22 @@ class _Cluster:
                 )
             time.sleep(_TICK)
         return threads
+
+    def _ask_for_a_worker(self) -> None:
+        """Leave a task that any worker may run, since an adaptive cluster grows only for tasks.
+
+        Its result is held until the run ends, which keeps Dask from retiring the last worker.
+        """
+        with self._lock:
+            if self._demand is None:
+                self._demand = self.submit(None, dict)
+
+    def has_room_elsewhere(self, slot: "_Slot", stop: threading.Event) -> bool:
+        """Say whether a slot's worker has too many slots, while another has a thread to spare."""
+        if self._open_slots[slot.worker] <= slot.threads:
+            return False
+        threads = self.threads(stop)
+        return any(self._open_slots[worker] < count for worker, count in threads.items())
 
     def check_workers(self) -> None:
         """Find a worker that is set up wrongly before it costs a cell an attempt."""
@@ -125,7 +144,8 @@ class _Cluster:
                 worker = min(threads, key=lambda each: (self._open_slots[each] + 1) / threads[each])
                 self._open_slots[worker] += 1
             opening = (pickle.dumps(self.factory), *self._terms)
-            slot = _Slot(worker, self.submit(worker, cluster_worker.open_slot, *opening))
+            lease = self.submit(worker, cluster_worker.open_slot, *opening)
+            slot = _Slot(worker, threads[worker], lease)
             try:
                 slot.token = self.result(slot.lease, worker, stop)
             except BaseException as error:
@@ -142,10 +162,11 @@ class _Cluster:
             self._open_slots[slot.worker] -= 1
         slot.lease.release()
 
-    def submit(self, worker: str, function: Callable[..., Json], *arguments: object) -> Any:
+    def submit(self, worker: str | None, function: Callable[..., Json], *arguments: object) -> Any:
+        """Hand Dask a task for one worker or, with None, for any."""
         key = f"evalledger-{secrets.token_hex(16)}"
         try:
-            return self._client.submit(function, *arguments, key=key, workers=[worker], retries=0)
+            return self._client.submit(function, *arguments, key=key, workers=worker, retries=0)
         except Exception:
             self._require_scheduler()
             raise
@@ -214,6 +235,8 @@ def _on_loop(work: Coroutine[Any, Any, Any], client: Any) -> concurrent.futures.
 @dataclass
 class _Slot:
     worker: str
+    threads: int
+    """How many threads that worker has."""
     lease: Any
     """The task that opened it. The worker closes the slot once this is released."""
     token: str = ""
@@ -242,8 +265,7 @@ class _ClusterRuntime(Forwarding):
         with self._lock:
             if stop.is_set():
                 raise ArenaFailure("the run was interrupted", "interrupted")
-            # A worker that went between two attempts should not cost the second.
-            if method in BEGIN_AN_ATTEMPT and self._slot and self._slot.lease.status != "finished":
+            if method in BEGIN_AN_ATTEMPT and self._should_move():
                 self._leave()
             slot = self._slot = self._slot or shared.take_slot(stop)
             slot.calls += 1
@@ -257,6 +279,14 @@ class _ClusterRuntime(Forwarding):
                 raise ArenaFailure(str(gone), "crashed") from None
             finally:
                 task.release()
+
+    def _should_move(self) -> bool:
+        """Say whether the slot's worker has gone, or the cluster has grown a roomier one."""
+        if self._slot is None:
+            return False
+        if self._slot.lease.status != "finished":
+            return True
+        return self._cluster.has_room_elsewhere(self._slot, self._closed)
 
     def _leave(self) -> None:
         slot, self._slot = self._slot, None
