@@ -45,11 +45,14 @@ class Interval:
     p: float | None
 
 
-def interval_of(groups: _Groups, value_range: tuple[float, float] | None) -> Interval:
+def interval_of(
+    groups: _Groups, value_range: tuple[float, float] | None, *, among: int = 1
+) -> Interval:
     """Estimate the mean of all values from the ``(total, count)`` of each independent group.
 
     ``value_range`` is the least and the most that one value can be. Without it the interval is an
     approximate cluster t interval. Empty groups are left out, and order does not matter.
+    ``among`` widens it so that this many intervals hold together with 95% (Bonferroni).
 
     ``low``, ``high`` and ``p`` are None if there is no range and fewer than 10 groups, if a
     group's mean lies outside the range, or if an end is too large for a float.
@@ -71,9 +74,9 @@ def interval_of(groups: _Groups, value_range: tuple[float, float] | None) -> Int
     scaled = [(total / unit, count) for total, count in filled]
     mean = math.fsum(total for total, _ in scaled) / sum(count for _, count in scaled)
     if value_range is None:
-        found = _cluster_t(scaled, mean)
+        found = _cluster_t(scaled, mean, _TAIL / among)
     else:
-        found = _bounded(scaled, mean, value_range[0] / unit, value_range[1] / unit)
+        found = _bounded(scaled, mean, value_range[0] / unit, value_range[1] / unit, _TAIL / among)
     if found is None:
         return Interval(mean * unit, None, None, None)
 
@@ -85,7 +88,7 @@ def interval_of(groups: _Groups, value_range: tuple[float, float] | None) -> Int
 
 
 def _bounded(
-    groups: _Groups, mean: float, lo: float, hi: float
+    groups: _Groups, mean: float, lo: float, hi: float, level: float
 ) -> tuple[float, float, float] | None:
     """Return the lower end, the upper end and p for values from ``lo`` to ``hi``."""
     slack = _ROUNDING * max(abs(lo), abs(hi))
@@ -97,13 +100,13 @@ def _bounded(
     pairs, repeats = np.unique([complex(*group) for group in groups], return_counts=True)
     totals, counts = pairs.astype(np.complex128).view(np.float64).reshape(-1, 2).T
     repeats = repeats.astype(np.float64)
-    low, below = _lower_side(totals, counts, repeats, mean, lo)
-    high, above = _lower_side(-totals, counts, repeats, -mean, -hi)
+    low, below = _lower_side(totals, counts, repeats, mean, lo, level)
+    high, above = _lower_side(-totals, counts, repeats, -mean, -hi, level)
     return low, 0.0 - high, 2 * min(below, above)
 
 
 def _lower_side(
-    totals: "Floats", counts: "Floats", repeats: "Floats", mean: float, lo: float
+    totals: "Floats", counts: "Floats", repeats: "Floats", mean: float, lo: float, level: float
 ) -> tuple[float, float]:
     """Return the lower end, and the tail at 0. ``repeats`` says how often each group occurs."""
     import numpy as np
@@ -121,21 +124,21 @@ def _lower_side(
     # The search runs over the share of the way from lo to the mean, so it suits any range.
     excess = np.maximum(totals - lo * counts, 0.0) / (mean - lo)
     error = math.sqrt((repeats * (excess - counts) ** 2).sum()) / float((repeats * counts).sum())
-    share = _solve(lambda at: chance_above_zero(at * counts - excess, repeats), error)
+    share = _solve(lambda at: chance_above_zero(at * counts - excess, repeats), error, level)
     return lo + float(f"{share:.9g}") * (mean - lo), tail_at_zero
 
 
-def _solve(tail: Callable[[float], float], error: float) -> float:
-    """Find where a tail that rises from 0 to 1 is 0.025, by secants kept inside a bracket.
+def _solve(tail: Callable[[float], float], error: float, level: float) -> float:
+    """Find where a tail that rises from 0 to 1 is ``level``, by secants kept inside a bracket.
 
     On the scale of normal quantiles the tail is nearly a line, whose slope is about 1 / ``error``.
     """
     quantile = NormalDist().inv_cdf
     low, high = 0.0, 1.0
-    last, last_miss = 1.0, -quantile(_TAIL)
-    point = math.exp(quantile(_TAIL) * max(error, 1e-12))
+    last, last_miss = 1.0, -quantile(level)
+    point = math.exp(quantile(level) * max(error, 1e-12))
     for _ in range(100):
-        miss = quantile(min(max(tail(point), SMALLEST_P), 1 - 1e-12)) - quantile(_TAIL)
+        miss = quantile(min(max(tail(point), SMALLEST_P), 1 - 1e-12)) - quantile(level)
         if miss > 0:
             high = point
         else:
@@ -151,7 +154,7 @@ def _solve(tail: Callable[[float], float], error: float) -> float:
     return point
 
 
-def _cluster_t(groups: _Groups, mean: float) -> tuple[float, float, float] | None:
+def _cluster_t(groups: _Groups, mean: float, level: float) -> tuple[float, float, float] | None:
     """Return the ends and p of a t interval whose standard error takes groups as independent."""
     if len(groups) < MIN_GROUPS_WITHOUT_RANGE:
         return None
@@ -163,11 +166,13 @@ def _cluster_t(groups: _Groups, mean: float) -> tuple[float, float, float] | Non
     if error == 0:
         return mean, mean, float(mean == 0)
 
-    # From 9 degrees of freedom on, the quantile lies between these two.
+    # From 9 degrees of freedom on, the quantile for 0.025 lies between these two.
     low, high = 1.9, 2.3
+    while student_p(high, freedom) > 2 * level:
+        high *= 2
     for _ in range(36):
         middle = (low + high) / 2
-        if student_p(middle, freedom) > 2 * _TAIL:
+        if student_p(middle, freedom) > 2 * level:
             low = middle
         else:
             high = middle

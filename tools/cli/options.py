@@ -44,3 +44,13 @@ TsaRootOption = Annotated[
         "--tsa-root", metavar="FILE", help="The root of a timestamp authority that you trust."
     ),
 ]
+SeedOption = Annotated[
+    str,
+    typer.Option(
+        "--seed", metavar="TEXT", help="Any text that you choose once you hold the evidence."
+    ),
+]
+SampleSizeOption = Annotated[
+    int | None,
+    typer.Option("--sample", min=1, metavar="N", help="How many cells to draw. By default 59."),
+]

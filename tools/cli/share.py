@@ -15,7 +15,7 @@ from ..operations.export import export_archive
 from ..operations.home import Home
 from ..operations.ledgers import writing
 from ..operations.locations import locate
-from .options import JsonOption, LedgerOption, SinceOption, TrustOption
+from .options import JsonOption, LedgerOption, SampleSizeOption, SinceOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 
@@ -84,6 +84,11 @@ def export(
     withhold: Annotated[
         bool, typer.Option("--withhold-erasable", help="Leave users' text out.")
     ] = False,
+    seed: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Keep the text of the cells that this seed draws."),
+    ] = None,
+    size: SampleSizeOption = None,
     since: SinceOption = None,
     trust: TrustOption = None,
     ledger: LedgerOption = None,
@@ -93,10 +98,24 @@ def export(
 
     Example: evalledger export results.zip
     """
+    if seed is not None and (only is None or not withhold):
+        raise InputError("--seed keeps the text of a sample; add --only ID and --withhold-erasable")
+    if seed is None and size is not None:
+        raise InputError("--sample goes with the reviewer's seed; add --seed TEXT")
     if only is not None:
         from .share_excerpt import export_only
 
-        export_only(destination, only, ledger, trust, since, withhold=withhold, as_json=as_json)
+        export_only(
+            destination,
+            only,
+            ledger,
+            trust,
+            since,
+            withhold=withhold,
+            seed=seed,
+            size=size,
+            as_json=as_json,
+        )
     with audited_ledger(ledger, trust, since=since) as audited:
         withheld = export_archive(audited, destination, withhold=withhold)
     unsealed = audited.count - audited.size

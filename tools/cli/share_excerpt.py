@@ -9,6 +9,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.audit.run import Trust
 from ...projections.common.document import counted
 from ...projections.excerpt.disclosure import Disclosure, disclosure_of
+from ...projections.recheck.sample import draw_sample
 from ...projections.report.assurance import identity
 from ...projections.report.excerpts import other_attempts
 from ..operations.excerpts import LedgerMoved, WrittenExcerpt, export_excerpt
@@ -30,6 +31,8 @@ def export_only(
     since: Path | None,
     *,
     withhold: bool,
+    seed: str | None,
+    size: int | None,
     as_json: bool,
 ) -> NoReturn:
     """Write an excerpt, audit it as its reader will, and say what it discloses."""
@@ -37,8 +40,15 @@ def export_only(
     while True:
         try:
             with audited_ledger(ledger, trust, since=since) as whole:
+                sampled = [] if seed is None else draw_sample(whole, typed, seed, size).streams
                 written = export_excerpt(
-                    whole, locate(ledger), Home(), typed, destination, withhold=withhold
+                    whole,
+                    locate(ledger),
+                    Home(),
+                    typed,
+                    destination,
+                    withhold=withhold,
+                    keep_text=set(sampled),
                 )
                 disclosure = disclosure_of(written.selection, whole)
             break
@@ -64,6 +74,11 @@ def export_only(
         )
     if unsealed:
         lines.append(f"Left out, as not yet sealed: {unsealed:,}. To take them in: evalledger seal")
+    if sampled:
+        lines.append(
+            f"It keeps the text of the {counted(len(sampled), 'cell')} that the seed draws. The "
+            "reviewer needs the seal that they held before they told you the seed, as --since."
+        )
     lines += ["", "It discloses:"]
     lines += [f"  - {each}" for each in _disclosed(written, disclosure, audited)]
     data = {
