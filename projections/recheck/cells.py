@@ -15,7 +15,7 @@ from ...ledger.format import strictjson
 from ...ledger.rules.aggregate import Event
 from ...ledger.rules.erasures import ERASURES, NOTICES
 from .models import CellPlace
-from .sample import Sample
+from .sample import CellSample
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SampledCell:
         )
 
 
-def read_cells(sample: Sample, audited: Audited) -> list[SampledCell]:
+def read_cells(sample: CellSample, audited: Audited) -> list[SampledCell]:
     """Read the sampled cells, in the sample's order."""
     events: defaultdict[str, list[Event[AttemptStep]]] = defaultdict(list)
     for event in audited.events(*sample.streams):
@@ -50,7 +50,7 @@ def read_cells(sample: Sample, audited: Audited) -> list[SampledCell]:
 
 
 def _read_cell(
-    stream: str, events: list[Event[AttemptStep]], sample: Sample, audited: Audited
+    stream: str, events: list[Event[AttemptStep]], sample: CellSample, audited: Audited
 ) -> SampledCell:
     # The same fold as the audit's decides which output and which pairs count.
     state, attachments = Cell(), dict[str, str]()

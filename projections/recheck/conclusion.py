@@ -22,7 +22,7 @@ from .models import (
     UncheckedCell,
 )
 from .pairs import ScorePair, rerun_differences
-from .sample import Sample, steering_doubt
+from .sample import CellSample, steering_doubt
 
 
 @dataclass
@@ -54,7 +54,7 @@ def why_not_runnable(plan: AnyPlan) -> str | None:
 
 
 def conclude(
-    sample: Sample, cells: Sequence[SampledCell], second: SecondResults, audited: Audited
+    sample: CellSample, cells: Sequence[SampledCell], second: SecondResults, audited: Audited
 ) -> Recheck:
     """Decide a recheck. A disagreement fails it; anything left unchecked makes it inconclusive."""
     unchecked = [
@@ -108,7 +108,7 @@ def conclude(
 
 
 def _doubts(
-    sample: Sample,
+    sample: CellSample,
     second: SecondResults,
     unchecked: Sequence[UncheckedCell],
     differences: Sequence[RerunDifference],
@@ -145,7 +145,10 @@ def _tolerances(plan: AnyPlan) -> dict[str, float]:
 
 
 def _margins(
-    sample: Sample, second: SecondResults, most: int | None, differences: Sequence[RerunDifference]
+    sample: CellSample,
+    second: SecondResults,
+    most: int | None,
+    differences: Sequence[RerunDifference],
 ) -> Iterator[CriterionMargin]:
     plan = sample.plan
     # A rerun's intervals pool all splits and models, so they say too little of any one.

@@ -11,7 +11,7 @@ from ...ledger.findings import Verdict
 from ..common.document import Block, Fields, Text, counted, finding_lines, printable
 from ..report.assurance import identity, identity_block, verdict_line
 from .cells import SampledCell, read_cells
-from .sample import Sample, steering_doubt
+from .sample import CellSample, steering_doubt
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SampleListing:
                 yield from (f"    | {line}" for line in lines)
 
 
-def list_sample(sample: Sample, audited: Audited) -> SampleListing:
+def list_sample(sample: CellSample, audited: Audited) -> SampleListing:
     """Describe a sample. It is inconclusive if text is lacking, or if it could have been chosen."""
     cells = read_cells(sample, audited)
     doubts = list(filter(None, [steering_doubt(sample, audited)]))
@@ -84,7 +84,7 @@ def list_sample(sample: Sample, audited: Audited) -> SampleListing:
     return SampleListing(f"Sample of {sample.plan.campaign_id}", verdict, opening, listed, data)
 
 
-def _listed(rank: int, cell: SampledCell, sample: Sample) -> ListedCell:
+def _listed(rank: int, cell: SampledCell, sample: CellSample) -> ListedCell:
     start = cell.start
     repeat = "trial" if isinstance(sample.plan, SystemsPlan) else "seed"
     parts = [

@@ -16,7 +16,7 @@ from ...domain.campaign.criteria import (
 from ...domain.campaign.systems_plan import SystemsPlan
 from .bound import size_to_rule_out
 from .models import CriterionMargin, RerunDifference
-from .sample import Sample
+from .sample import CellSample
 
 
 class _FalseCell(NamedTuple):
@@ -30,7 +30,7 @@ class _FalseCell(NamedTuple):
 
 
 def counted_margin(
-    criterion: Criterion, evidence: CriterionEvidence, sample: Sample, most_false: int
+    criterion: Criterion, evidence: CriterionEvidence, sample: CellSample, most_false: int
 ) -> CriterionMargin:
     """Hold the bound on false cells against the number that would overturn a criterion."""
     outcome = decide_criterion(criterion, evidence).outcome
@@ -128,7 +128,7 @@ def rerun_margin(
     criterion: Criterion,
     result: CriterionResult,
     differences: Sequence[RerunDifference],
-    sample: Sample,
+    sample: CellSample,
 ) -> CriterionMargin:
     """Hold the inflation that a rerun's intervals leave room for against a criterion's margin."""
     intervals = {

@@ -26,7 +26,7 @@ DEFAULT_SIZE = 59
 
 
 @dataclass(frozen=True)
-class Sample:
+class CellSample:
     """The cells that a seed draws from a closed campaign."""
 
     plan: AnyPlan
@@ -47,7 +47,7 @@ def lowest_ranked(streams: Iterable[str], seed: str, close_id: str, size: int) -
     return nsmallest(size, streams, key=rank)
 
 
-def draw_sample(audited: Audited, typed: str, seed: str, size: int | None = None) -> Sample:
+def draw_sample(audited: Audited, typed: str, seed: str, size: int | None = None) -> CellSample:
     """Draw from the campaign that ``typed`` names. If it has fewer cells, all are taken.
 
     Raises:
@@ -74,10 +74,10 @@ def draw_sample(audited: Audited, typed: str, seed: str, size: int | None = None
     if not completed:
         raise InputError(f"no cell of {subject.id} has a result, so there is nothing to draw")
     streams = lowest_ranked(completed, seed, close.id, size or DEFAULT_SIZE)
-    return Sample(any_plan_of(audited.context, subject.id), seed, close, completed, streams)
+    return CellSample(any_plan_of(audited.context, subject.id), seed, close, completed, streams)
 
 
-def steering_doubt(sample: Sample, audited: Audited) -> str | None:
+def steering_doubt(sample: CellSample, audited: Audited) -> str | None:
     """Say why the owner could have chosen this sample, or None if nothing suggests that.
 
     An excerpt that keeps only some text was made by someone who knew the seed. They could have

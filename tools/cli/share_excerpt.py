@@ -40,7 +40,7 @@ def export_only(
     while True:
         try:
             with audited_ledger(ledger, trust, since=since) as whole:
-                sampled = [] if seed is None else draw_sample(whole, typed, seed, size).streams
+                sampled = () if seed is None else draw_sample(whole, typed, seed, size).streams
                 written = export_excerpt(
                     whole,
                     locate(ledger),

@@ -8,13 +8,13 @@ from ....ledger.errors import InputError
 from ....projections.recheck.cells import read_cells
 from ....projections.recheck.conclusion import SecondResults, conclude, why_not_runnable
 from ....projections.recheck.models import Recheck
-from ....projections.recheck.sample import Sample
+from ....projections.recheck.sample import CellSample
 from .own_copy import own_copy
 from .second_run import run_again
 
 
 def recheck_sample(
-    sample: Sample,
+    sample: CellSample,
     audited: Audited,
     file: Path | None,
     *,
