@@ -133,7 +133,9 @@ def test_a_subject_stands_for_its_cells_and_a_name_narrows_it(studied):
         return len(studied.ok("erase", *arguments, "--reason", "x", "--dry-run")["attachments"])
 
     assert count("helpdesk", "--name", "state") == 6 < count("helpdesk")
-    assert count(6) == count(studied.cells["test-0000a"], "--name", "state") == 1
+    assert count(studied.cells["test-0000a"], "--name", "state") == 1
+    # An event's text takes the digests of the tasks along, which could confirm a guess at it.
+    assert count(6) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,33 @@
+"""The job of docs/ci.md, with nothing but its secrets."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.manual import blocks, follow, write_files
+from support.workspace import Workspace
+
+
+@pytest.mark.parametrize(("mark", "code"), [("0.1", 0), ("0.9", 4)])
+def test_the_job_is_gated_by_its_criteria_and_leaves_an_excerpt(space, tmp_path, mark, code):
+    job = Workspace(tmp_path / "job")
+    job.env |= {"FINGERPRINT": space.fingerprint, "EVALLEDGER_LEDGER": str(space.ledger)}
+    for role in ("operator", "runner", "log"):
+        printed = space.run("key", "grant", role, "--holder", "ci").out
+        key_file = Path(re.search(r"/\S+\.pem", printed)[0])
+        job.env[f"{role.upper()}_KEY"] = key_file.read_text()
+        key_file.unlink()
+    write_files("docs/compare-systems.md", job.folder)
+    campaign = job.folder / "campaign.toml"
+    text = campaign.read_text().replace("trials = 3", "trials = 1")
+    campaign.write_text(text.replace("at_least = 0.1", f"at_least = {mark}"))
+
+    script = blocks("docs/ci.md", "sh")[1]
+    printed = follow("docs/ci.md", job, [f"set +e; (set -e\n{script})", 'echo "exit $?"'])
+
+    assert printed.endswith(f"exit {code}\n")
+    assert ("<failure" in (job.folder / "junit.xml").read_text()) == bool(code)
+    reviewer = Workspace(tmp_path / "reviewer")
+    audit = reviewer.ok("audit", job.folder / "excerpt.zip", "--trust", space.fingerprint)
+    assert audit["verdict"] == "passed"
