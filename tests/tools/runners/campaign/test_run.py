@@ -231,14 +231,18 @@ def test_a_report_is_the_same_later_from_an_archive_and_without_caches(space):
     then, size = page(), space.ok("seal")["size"]
     space.ok("run")
     now = page()
-    assert now != then == page("--at", size)
+    earlier_page, earlier = page("--at", size)
+    assert f"as of event {size} of ".encode() in earlier_page
+    assert "as of event" in earlier["standing"].pop(0)
+    assert now[1] != then[1] == earlier
     low, high = now[1]["arms"][1]["interval"]
     assert 0 < low < 0.5 < high < 1
     space.ok("export", "out.zip")
     for folder in ("cache", "seals"):
         shutil.rmtree(space.folder / "home" / folder, ignore_errors=True)
     assert page() == now == page("--ledger", "out.zip")
-    assert len(Archive(space.folder / "out.zip").members("attachments/hmac-sha256")) == 24 * 4
+    # Four for each cell, and the digests of the tasks.
+    assert len(Archive(space.folder / "out.zip").members("attachments/hmac-sha256")) == 24 * 4 + 1
 
 
 def test_users_text_stays_text(space):
