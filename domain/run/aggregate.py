@@ -14,15 +14,20 @@ from .cautions import closing_cautions
 from .contents import Contents, Facts
 from .events import (
     RUN_ID,
+    ResultsCarried,
     ResultsRecorded,
     RunClosed,
+    RunExcluded,
+    RunExtended,
     RunFact,
     RunListed,
     RunMeasured,
     RunOpened,
     RunPlanned,
     RunRetried,
+    RunSkipped,
     RunTagged,
+    RunTextAdded,
     RunTranscribed,
 )
 from .metrics import measure
@@ -42,6 +47,12 @@ PLANNED = RULES.add("run.within_plan", "Each record is of a trial that the plan 
 ONCE = RULES.add("run.once", "A trial has one record, and is not tried again after it.")
 TRANSCRIPT = RULES.add("run.transcript", "A transcript is erasable, and belongs to a record.")
 TAG = RULES.add("run.tag", "A tag belongs to a recorded task, and is given once.")
+LEFT_OUT = RULES.add(
+    "run.left_out", "A skipped trial never has a record, and an excluded one has no such score."
+)
+ADDED_TEXT = RULES.add(
+    "run.added_text", "Text that is added to a run comes from the file with which it was closed."
+)
 FIGURE = RULES.add("run.figure", "A figure, its counts and its status follow from the records.")
 COUNT = RULES.add("run.count", "A run closes with the number of its records and of its figures.")
 GAP = RULES.add(
@@ -68,11 +79,16 @@ _STAGES: dict[str, int] = {
     RunPlanned.TYPE: _PLANNING,
     RunListed.TYPE: _PLANNING,
     ResultsRecorded.TYPE: _RECORDING,
+    ResultsCarried.TYPE: _RECORDING,
+    RunExtended.TYPE: _RECORDING,
+    RunSkipped.TYPE: _RECORDING,
+    RunExcluded.TYPE: _RECORDING,
     RunRetried.TYPE: _RECORDING,
     RunTranscribed.TYPE: _RECORDING,
     RunTagged.TYPE: _RECORDING,
     RunMeasured.TYPE: _MEASURING,
     RunClosed.TYPE: _CLOSED,
+    RunTextAdded.TYPE: _CLOSED,
 }
 _NO_FACTS = Facts()
 
@@ -92,11 +108,14 @@ class Run:
     """What the records showed at the close, before they were dropped."""
     content: str | None = None
     """A digest of all that its tasks asked, if the records say."""
+    has_added_text: bool = False
 
 
 def evolve(run: Run, event: Event[RunFact]) -> Run:
-    """Return the run's state after an event. A closed run no longer changes."""
+    """Return the run's state after an event. A closed run's records no longer change."""
     fact = event.fact
+    if isinstance(fact, RunTextAdded):
+        return replace(run, has_added_text=True)
     if run.closed is not None:
         return run
     run = replace(run, stage=max(run.stage, _STAGES[fact.TYPE]))
@@ -118,6 +137,11 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
 def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding]:
     """Yield a finding for each rule of a run that the event breaks."""
     fact, stage = event.fact, _STAGES[event.fact.TYPE]
+    if isinstance(fact, RunTextAdded):
+        if not (run.closed and run.closed.file and run.closed.file.content == fact.content):
+            yield ADDED_TEXT.broken("the run was not closed with that file")
+        yield from _admit_attachments(event, fact)
+        return
     if run.closed is not None:
         yield ORDER.broken("the run is closed")
         return
@@ -171,7 +195,9 @@ def _admit_whole_plan(contents: Contents) -> Iterator[Finding]:
 
 def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
     fact = event.fact
-    if isinstance(fact, RunListed):
+    if isinstance(fact, RunExtended) and not part.listed:
+        yield PLAN.broken("only a part that lists its tasks can be extended")
+    elif isinstance(fact, RunListed | RunExtended):
         counts = Counter(fact.tasks)
         if twice := [task for task, count in counts.items() if count > 1 or task in part.listed]:
             yield PLAN.broken(f"listed twice: {abbreviate_list(twice)}")
@@ -179,16 +205,29 @@ def _admit_to_part(event: Event[RunFact], part: Part) -> Iterator[Finding]:
         yield from _admit_trials(fact.tasks, fact.trials, part)
     elif isinstance(fact, RunRetried):
         yield from _admit_trials([fact.task], [fact.trial], part)
+    elif isinstance(fact, RunSkipped):
+        tasks, trials = ([key[at] for key in fact.trials] for at in (0, 1))
+        yield from _admit_trials(tasks, trials, part)
+    elif isinstance(fact, RunExcluded):
+        unscored = part.unscored(fact.score)
+        if wrong := [task for task, trial in fact.trials if (task, trial) not in unscored]:
+            yield LEFT_OUT.broken(f"scored, or without a record: {abbreviate_list(wrong)}")
     elif isinstance(fact, RunTagged):
         given = part.tags.get(fact.name, {})
         if wrong := [task for task in fact.tags if task in given or task not in part.tried]:
             yield TAG.broken(f"tagged already, or without a record: {abbreviate_list(wrong)}")
     elif isinstance(fact, RunTranscribed):
-        names = {str(position) for position in range(len(fact.tasks))}
-        if len(fact.trials) != len(names) or not all(map(part.holds, fact.tasks, fact.trials)):
+        if not all(map(part.holds, fact.tasks, fact.trials)):
             yield TRANSCRIPT.broken("it names a trial that has no record")
-        if set(event.attachments) != names or not all(map(is_erasable, event.attachments.values())):
-            yield TRANSCRIPT.broken("each record that it names needs one erasable attachment")
+        yield from _admit_attachments(event, fact)
+
+
+def _admit_attachments(event: Event[RunFact], fact: RunTranscribed) -> Iterator[Finding]:
+    names = {str(position) for position in range(len(fact.tasks))}
+    if len(fact.trials) != len(names):
+        yield TRANSCRIPT.broken("it names a trial that has no record")
+    if set(event.attachments) != names or not all(map(is_erasable, event.attachments.values())):
+        yield TRANSCRIPT.broken("each record that it names needs one erasable attachment")
 
 
 def _admit_trials(tasks: list[str], trials: list[str], part: Part) -> Iterator[Finding]:
@@ -198,6 +237,8 @@ def _admit_trials(tasks: list[str], trials: list[str], part: Part) -> Iterator[F
             f"that trial has a record already, for the tasks {abbreviate_list(again)}"
         )
         return
+    if skipped := [key[0] for key in keys if key in part.skipped]:
+        yield LEFT_OUT.broken(f"that trial was skipped, for the tasks {abbreviate_list(skipped)}")
     added, plan = Counter(tasks), part.plan
     if part.listed and (unlisted := [task for task in added if task not in part.listed]):
         yield PLANNED.broken(f"the plan does not list the tasks {abbreviate_list(unlisted)}")

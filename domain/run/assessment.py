@@ -24,6 +24,7 @@ NOT_RECOMPUTABLE = RULES.add(
     "claim.not_recomputable", "Each figure has a known formula and scores.", Weight.INCONCLUSIVE
 )
 MISSING = RULES.add("results.missing", "Every planned record is present.", Weight.INCONCLUSIVE)
+SKIPPED = RULES.add("results.skipped", "The harness skipped no planned trial.", Weight.WARNS)
 NO_SCORES = RULES.add("results.no_scores", "A result holds some score.", Weight.INCONCLUSIVE)
 ERRORED = RULES.add("results.errored", "No record ended in an error.", Weight.WARNS)
 UNSCORED = RULES.add("results.unscored", "Each record has a score or an error.", Weight.WARNS)
@@ -52,7 +53,9 @@ SAME_CONTENT = RULES.add(
     "compare.content", "A task asks the same in both runs.", scope=Scope.COMPARE
 )
 SAME_SETTING = RULES.add(
-    "compare.setting", "Both runs have the same grader and user simulator.", scope=Scope.COMPARE
+    "compare.setting",
+    "Both runs have the same grader, other models, task version, shots and limits.",
+    scope=Scope.COMPARE,
 )
 ALLOWED = RULES.add(
     "compare.allowed",
@@ -79,6 +82,7 @@ _ENDINGS = {
     "killed": "the run has no recorded end: it was killed, or is still going",
 }
 _SHOWN = 3
+_OR = "; or "
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ def assess(
     parts: Sequence[Part], measures: Sequence[Measure], ending: Ending, remarks: Iterable[Remark]
 ) -> Assessment:
     """Return the metrics as the commands give them in JSON, and the findings about them."""
+    remarks = list(remarks)
     explained = [(measure, conventions(measure, parts)) for measure in measures]
     findings = [finding for pair in explained for finding in _of_figure(*pair, parts)]
     if not measures:
@@ -101,7 +106,31 @@ def assess(
         findings.append(STOPPED.broken(_ENDINGS[ending]))
     findings += _of_parts(parts, explained)
     findings += [remarked(remark.topic, remark.message) for remark in remarks]
-    return Assessment([_as_json(*pair) for pair in explained], list(dict.fromkeys(findings)))
+    metrics = [
+        _as_json(*pair) | {"explained_by": list(_explanations(*pair, remarks))}
+        for pair in explained
+    ]
+    return Assessment(metrics, list(dict.fromkeys(findings)))
+
+
+def explanation(title: str, stated: Stated, formulas: Iterable[str]) -> str:
+    """Return the note which says that these other formulas give a stated number."""
+    return f"{title}: {stated.text} is {_OR.join(formulas)}"
+
+
+def _explanations(
+    measure: Measure, others: Sequence[Convention], remarks: Iterable[Remark]
+) -> Iterator[str]:
+    """Yield, in words, each other formula that gives a stated number which does not match."""
+    stated = measure.figure.stated
+    if stated is None or measure.outcome.status == "match":
+        return
+    yield from (_share(other) for other in others if stated.printed.agrees(other.value))
+    # Other formulas may need columns that are not recorded, so only their note is kept.
+    start = explanation(measure.figure.title, stated, ())
+    for remark in remarks:
+        if remark.topic == "note" and remark.message.startswith(start):
+            yield from remark.message.removeprefix(start).split(_OR)
 
 
 def remarked(topic: Topic, message: str) -> Finding:
@@ -209,10 +238,16 @@ def _of_parts(
     for index, part in enumerate(parts):
         name = f"{part.plan.name}: " if part.plan.name else ""
         effect = _effect(*first[index]) if index in first else ""
-        if part.planned is not None and len(part) < part.planned:
-            absent = [task for task in part.listed if task not in part.tried]
+        skipped = dict.fromkeys(sorted(task for task, _ in part.skipped))
+        if skipped:
+            yield SKIPPED.broken(
+                f"{name}early stopping skipped {len(part.skipped):,} planned trials "
+                f"(tasks {abbreviate_list(skipped)}){effect}"
+            )
+        if (lacking := (part.planned or 0) - len(part) - len(part.skipped)) > 0:
+            absent = [task for task in part.listed if not (task in part.tried or task in skipped)]
             yield MISSING.broken(
-                f"{name}{part.planned - len(part):,} of {part.planned:,} planned records are absent"
+                f"{name}{lacking:,} of {part.planned:,} planned records are absent"
                 + (f" (tasks {abbreviate_list(absent)})" if absent else "")
                 + effect
             )

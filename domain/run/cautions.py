@@ -34,6 +34,8 @@ RETRIES = RULES.add(
     Weight.WARNS,
 )
 RETRIED = RULES.add("run.retried", "Retries that change little are listed too.", Weight.NOTES)
+CARRIED = RULES.add("run.carried", "No result was carried over from an earlier run.", Weight.WARNS)
+GREW = RULES.add("run.grew", "No task was added after a run's plan was sealed.", Weight.WARNS)
 SUPERSEDED = RULES.add("run.superseded", "No later version supersedes a run.", Weight.WARNS)
 
 NOT_SEALED_FIRST = Remark(
@@ -63,6 +65,11 @@ def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -
         yield REMARKED.broken(message, len(remarks))
     if NOT_SEALED_FIRST in closed.remarks:
         yield SEALED_LATE.broken("its plan was sealed only after its results had begun")
+    if count := contents.carried:
+        message = f"{count:,} result(s) were carried over from an attempt that preceded this plan"
+        yield CARRIED.broken(message, count)
+    if count := contents.added:
+        yield GREW.broken(f"{count:,} task(s) were added after its plan was sealed", count)
     yield from _retries(contents)
 
 

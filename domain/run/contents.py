@@ -6,7 +6,18 @@ from hashlib import sha256
 from typing import Self
 
 from ...ledger.rules.aggregate import Fact
-from .events import ResultsRecorded, RunListed, RunMeasured, RunPlanned, RunRetried, RunTagged
+from .events import (
+    ResultsCarried,
+    ResultsRecorded,
+    RunExcluded,
+    RunExtended,
+    RunListed,
+    RunMeasured,
+    RunPlanned,
+    RunRetried,
+    RunSkipped,
+    RunTagged,
+)
 from .part import Part
 from .values import Measure
 
@@ -18,6 +29,10 @@ class Contents:
     parts: list[Part] = field(default_factory=list[Part])
     measures: list[Measure] = field(default_factory=list[Measure])
     retried: list[RunRetried] = field(default_factory=list[RunRetried])
+    carried: int = 0
+    """How many records were taken over from an earlier attempt."""
+    added: int = 0
+    """How many tasks were added to the plan while it ran."""
 
     @classmethod
     def of(cls, facts: Iterable[Fact]) -> Self:
@@ -42,6 +57,16 @@ class Contents:
             self.parts[fact.part].listed.update(dict.fromkeys(fact.tasks))
         elif isinstance(fact, ResultsRecorded) and fact.part < len(self.parts):
             _add(self.parts[fact.part], fact)
+            if isinstance(fact, ResultsCarried):
+                self.carried += len(fact.tasks)
+        elif isinstance(fact, RunExtended) and fact.part < len(self.parts):
+            self.parts[fact.part].extend(fact.tasks)
+            self.added += len(fact.tasks)
+        elif isinstance(fact, RunSkipped) and fact.part < len(self.parts):
+            self.parts[fact.part].skipped.update((task, trial) for task, trial in fact.trials)
+        elif isinstance(fact, RunExcluded) and fact.part < len(self.parts):
+            excluded = self.parts[fact.part].excluded.setdefault(fact.score, set())
+            excluded.update((task, trial) for task, trial in fact.trials)
         elif isinstance(fact, RunTagged) and fact.part < len(self.parts):
             self.parts[fact.part].tags.setdefault(fact.name, {}).update(fact.tags)
         elif isinstance(fact, RunRetried):

@@ -3,9 +3,11 @@
     run.opened        once
     run.planned       the parts, numbered from 0 in order
     run.listed        the ids of a part's tasks, where they are known
-    results.recorded  scores, with run.retried, run.transcribed and run.tagged among them
+    results.recorded  scores; among them results.carried, run.retried, run.extended, run.skipped,
+                      run.excluded, run.transcribed and run.tagged
     run.measured      figures
     run.closed        once
+    run.text_added    transcripts from the file with which the run was closed
 
 A list that does not fit one body goes on in the next event of its type.
 """
@@ -19,6 +21,9 @@ from ...ledger.rules.aggregate import Fact
 from .values import Ending, Measure, MeasureWithMethod, Name, Number, PartPlan, Remark, SourceFile
 
 RUN_ID = r"[a-z0-9][a-z0-9._-]{0,99}"
+
+TrialKey = Annotated[list[Name], Field(min_length=2, max_length=2)]
+"""A task, and the name of one of its trials."""
 
 
 class RunOpened(Fact):
@@ -104,6 +109,55 @@ class ResultsRecorded(Fact):
         return f"{len(self.tasks):,} results"
 
 
+class ResultsCarried(ResultsRecorded):
+    """Records that the harness took over from an earlier attempt, and did not run again."""
+
+    TYPE = "results.carried"
+
+    def summary(self) -> str:
+        return f"{len(self.tasks):,} results carried over from an earlier attempt"
+
+
+class RunExtended(Fact):
+    """Tasks that the harness added to a part while it ran."""
+
+    TYPE = "run.extended"
+    ROLE = "runner"
+
+    part: Count
+    tasks: list[Name]
+
+    def summary(self) -> str:
+        return f"added {len(self.tasks):,} tasks to the plan"
+
+
+class RunSkipped(Fact):
+    """Planned trials that the harness chose not to run, as it does when it stops early."""
+
+    TYPE = "run.skipped"
+    ROLE = "runner"
+
+    part: Count
+    trials: list[TrialKey]
+
+    def summary(self) -> str:
+        return f"{len(self.trials):,} trials were skipped"
+
+
+class RunExcluded(Fact):
+    """Records that lack a score, and that do not count as abstentions in a vote on it."""
+
+    TYPE = "run.excluded"
+    ROLE = "runner"
+
+    part: Count
+    score: Name
+    trials: list[TrialKey]
+
+    def summary(self) -> str:
+        return f"{len(self.trials):,} trials are excluded from {self.score}"
+
+
 class RunRetried(Fact):
     """An attempt that failed, and that the harness made again. It counts in no figure."""
 
@@ -130,6 +184,15 @@ class RunTranscribed(Fact):
 
     def summary(self) -> str:
         return f"{len(self.tasks):,} transcripts"
+
+
+class RunTextAdded(RunTranscribed):
+    """Transcripts that were added after the close. They change no record and no figure."""
+
+    TYPE = "run.text_added"
+
+    content: Sha256
+    """The digest of the file that they come from, as the close gives it."""
 
 
 class RunTagged(Fact):
@@ -196,8 +259,13 @@ RunFact = (
     | RunPlanned
     | RunListed
     | ResultsRecorded
+    | ResultsCarried
+    | RunExtended
+    | RunSkipped
+    | RunExcluded
     | RunRetried
     | RunTranscribed
+    | RunTextAdded
     | RunTagged
     | RunMeasured
     | RunMeasuredWithMethods

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import chain, groupby, repeat
 
 from .values import PartPlan
@@ -27,6 +27,10 @@ class Part:
         """How a row was graded, where that varies within a run."""
         self.tags: dict[str, dict[str, str]] = {}
         """By name, the tag of each task that has one."""
+        self.skipped: set[tuple[str, str]] = set()
+        """The tasks and trials that the harness chose not to run."""
+        self.excluded: dict[str, set[tuple[str, str]]] = {}
+        """By score, the tasks and trials that lack it without having abstained."""
         self.tried: dict[str, tuple[str, ...] | set[str]] = {}
         """The trials of each task that has a row. Tasks with the same few share one tuple."""
         self._shared: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -85,24 +89,43 @@ class Part:
         if grader is not None:
             self.graders[row] = grader
 
+    def extend(self, tasks: Iterable[str]) -> None:
+        """Add tasks to a plan that lists its tasks."""
+        self.listed.update(dict.fromkeys(tasks))
+        self.plan = self.plan.model_copy(update={"tasks": len(self.listed)})
+
     def without(self, dropped: Callable[[str], bool]) -> "Part":
         """Return the part as it would be if some tasks had been neither planned nor tried."""
         gone = set(filter(dropped, self.listed | self.tried))
         planned = self.plan.tasks and max(0, self.plan.tasks - len(gone))
         rest = Part(self.plan.model_copy(update={"tasks": planned}))
-        rest.tags = self.tags
+        rest.tags, rest.excluded = self.tags, self.excluded
+        rest.skipped = {key for key in self.skipped if key[0] not in gone}
         rest.listed = {task: None for task in self.listed if task not in gone}
-        for row, (task, trial) in enumerate(zip(self.tasks, self.trials, strict=True)):
-            if task not in gone:
-                rest.add(
-                    task,
-                    trial,
+        self._copy_rows(rest, lambda key: key[0] not in gone)
+        return rest
+
+    def only(self, keys: Container[tuple[str, str]]) -> "Part":
+        """Return a part that has just the records of these tasks and trials, and no plan."""
+        chosen = Part()
+        self._copy_rows(chosen, lambda key: key in keys)
+        return chosen
+
+    def unscored(self, name: str) -> set[tuple[str, str]]:
+        """Return the task and trial of each record that lacks this score."""
+        rows = zip(self.tasks, self.trials, self.column(name), strict=True)
+        return {(task, trial) for task, trial, score in rows if score is None}
+
+    def _copy_rows(self, other: "Part", is_wanted: Callable[[tuple[str, str]], bool]) -> None:
+        for row, key in enumerate(zip(self.tasks, self.trials, strict=True)):
+            if is_wanted(key):
+                other.add(
+                    *key,
                     {name: self.score(name, row) for name in self._scores},
                     error=row in self.errors,
                     content=self.contents.get(row),
                     grader=self.graders.get(row),
                 )
-        return rest
 
     @property
     def score_names(self) -> list[str]:
@@ -128,6 +151,7 @@ class Part:
     def by_task(self, name: str) -> Iterator[tuple[str, list[float], int]]:
         """Yield each task, its scores in order of trial, and how often the scorer abstained."""
         column, task_of, trials = self._scores.get(name, ()), self.tasks.__getitem__, self.trials
+        excluded = self.excluded.get(name, ())
         # Sorting takes less room than a list for each task would.
         for task, group in groupby(sorted(range(len(self)), key=task_of), task_of):
             # Shorter names go first, so that trial 2 comes before trial 10.
@@ -137,5 +161,7 @@ class Part:
             abstentions = 0
             if len(scores) < len(rows):
                 gaps = (row for row, value in zip(rows, values, strict=True) if math.isnan(value))
-                abstentions = sum(row not in self.errors for row in gaps)
+                abstentions = sum(
+                    row not in self.errors and (task, trials[row]) not in excluded for row in gaps
+                )
             yield task, scores, abstentions

@@ -11,6 +11,7 @@ from ..errors import InputError
 
 MAX_DEPTH = 128
 MAX_SAFE_INTEGER = 2**53 - 1
+_LARGE = 2**24
 
 
 def loads(data: bytes, place: str, *, safe_integers: bool = False, foreign: bool = False) -> Any:
@@ -42,6 +43,9 @@ def loads(data: bytes, place: str, *, safe_integers: bool = False, foreign: bool
 
 
 def _parse(data: bytes, safe_integers: bool, foreign: bool) -> Any:
+    if foreign and len(data) > _LARGE:
+        # orjson reserves many times the size of its input.
+        return _FOREIGN.decode(data.decode())
     # Text that orjson writes back unchanged has no duplicate key and no rounded integer.
     try:
         value = orjson.loads(data)

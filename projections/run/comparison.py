@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product, starmap
 from typing import Literal, cast
 
 from ...domain.common.arithmetic import mean
@@ -184,7 +185,7 @@ def _other_settings(
             abbreviate_list(sorted(side.marks["grader"][regraded[0]])) for side in (a, b)
         )
         yield assessment.SAME_SETTING.broken(
-            f"the grader differs in the tasks {abbreviate_list(regraded)}: "
+            f"the grader or a setting differs in the tasks {abbreviate_list(regraded)}: "
             f"{first} in A, and {second} in B"
         )
 
@@ -196,8 +197,13 @@ def _differing(
     return {
         task: None
         for task, own in a.marks[kind].items()
-        if task not in dropped and own.isdisjoint(theirs.get(task, own))
+        if task not in dropped and not any(starmap(_is_same, product(own, theirs.get(task, own))))
     }
+
+
+def _is_same(first: str, second: str) -> bool:
+    """Whether two marks agree. One may lack settings, which earlier releases did not record."""
+    return first == second or first.startswith(f"{second}; ") or second.startswith(f"{first}; ")
 
 
 def _with_zeros(

@@ -51,6 +51,8 @@ class MetricRow(RecomputedMetric):
     """Other ways to count, each the name of a field that holds its value."""
     claim_matches: list[str]
     """Those of them that give the stated figure."""
+    explained_by: list[str]
+    """In words, each other formula that gives a stated figure which does not match."""
 
 
 class TaskMeanRow(ReportModel):
@@ -101,6 +103,8 @@ class RunReport(UnopenedRunReport):
     """How it ended. Null while it is open."""
     retried: NonNegativeInt
     """How many failed attempts were made again."""
+    carried_over: NonNegativeInt
+    """How many results were taken over from an earlier attempt."""
     unrecorded: int | None
     """How many results could not be recorded. Null while it is open."""
     superseded_by: str | None

@@ -148,6 +148,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         "file": file and file.plain(),
         "ending": closed and closed.ending,
         "retried": len(contents.retried),
+        "carried_over": contents.carried,
         "unrecorded": closed and closed.unrecorded,
         "superseded_by": later,
         "supersedes": None,

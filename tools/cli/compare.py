@@ -30,6 +30,7 @@ from .options import JsonOption, LedgerOption, StrictOption, TrustOption
 from .output import finish
 from .reading import audited_ledger
 from .results import (
+    GroupColumn,
     MatchOption,
     PassMark,
     RepeatsOption,
@@ -122,6 +123,7 @@ def compare(
     pass_mark: PassMark = None,
     repeats: RepeatsOption = None,
     rows: RowsOption = None,
+    group_column: GroupColumn = None,
     trust: TrustOption = None,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
@@ -145,6 +147,7 @@ def compare(
         pass_mark=pass_mark,
         repeats=repeats,
         rows=rows,
+        group_column=group_column,
     )
     names = list(dict.fromkeys([first, second or first]))
     results, audit_findings = _load(names, options, ledger, trust)

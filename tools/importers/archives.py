@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from ...ledger.errors import InputError
-from .source import Source, require_bounded
+from .limits import open_zip, require_bounded
+from .source import Source
 
 _MOST_MEMBERS = 100_000
 
@@ -25,7 +26,7 @@ def unpacked(source: Source) -> Generator[Path]:
         folder.mkdir()
         with source.open() as stream:
             try:
-                _extract(source, zipfile.ZipFile(stream), folder)
+                _extract(source, open_zip(stream, str(source)), folder)
             except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
                 raise InputError(
                     f"{source}: this zip file is damaged or encrypted; "
@@ -47,3 +48,8 @@ def _extract(source: Source, archive: zipfile.ZipFile, folder: Path) -> None:
         raise InputError(f"{source}: is not packed with deflate; unpack it, and name the folder")
     # The library keeps every member inside the folder, and makes no links.
     archive.extractall(folder, members)
+    # Members that are packed again count with their own content.
+    size = 0
+    for path in filter(Path.is_file, folder.rglob("*")):
+        size += Source(path).size
+        require_bounded(str(source), source.size, size)

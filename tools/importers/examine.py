@@ -1,6 +1,7 @@
 """Check whatever lies at a path: one result, or a folder of them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,7 +78,13 @@ def examine(path: Path, options: Options) -> Checked:
     Raises:
         InputError: It cannot be read, is in no known format, or the options do not fit it.
     """
-    source = Source(path)
+    # The error is raised outside the block, once what was read has been let go.
+    with suppress(MemoryError):
+        return _examine(Source(path), options)
+    raise InputError(f"{path}: needs more memory than is free; split it, or allow more memory")
+
+
+def _examine(source: Source, options: Options) -> Checked:
     if command := _command_for(source):
         raise InputError(f"{source}: is evidence of a ledger; check it with: evalledger {command}")
     if format := recognise(source):

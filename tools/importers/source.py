@@ -11,27 +11,18 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ...ledger.errors import InputError
-from ...ledger.format import strictjson
 from ...ledger.format.text import WINDOWS, encoding_of, sample_of
+from .limits import (
+    MAX_DOCUMENT,
+    MAX_FILE,
+    load_json,
+    require_bounded,
+    require_document,
+    require_table,
+)
 
-MAX_UNPACKED = 4 * 2**30
-# Results pack some 5 to 50 times. Unpacking a bomb as far as MAX_UNPACKED would not be quick.
-# At its fastest setting, gzip packs one repeated byte only some 230 times.
-MAX_RATIO = 150
-_ANY_RATIO_BELOW = 64 * 2**20
 _HEAD = 2**16
 _CHUNK = 2**20
-
-
-def require_bounded(place: str, packed: int, unpacked: int) -> None:
-    """Refuse content past the size limit, and content that swells as only a bomb does."""
-    if unpacked > MAX_UNPACKED:
-        raise InputError(f"{place}: larger than the limit of 4 GiB once unpacked; split it")
-    if unpacked > max(_ANY_RATIO_BELOW, packed * MAX_RATIO):
-        raise InputError(
-            f"{place}: unpacks to over {MAX_RATIO} times its size, as a compression bomb does. "
-            "If you trust it, unpack it yourself and name the result"
-        )
 
 
 class Source:
@@ -72,7 +63,7 @@ class Source:
     @contextmanager
     def open(self) -> Generator[IO[bytes]]:
         """Open the unpacked bytes."""
-        require_bounded(str(self), self.size, self.size)
+        require_bounded(str(self), self.size, self.size, MAX_FILE)
         with self._unpacked() as stream:
             yield stream
 
@@ -91,7 +82,7 @@ class Source:
         """Open the text as :meth:`open_text` does, but only if it is Unicode, as JSON must be."""
         return self.open_text("utf-8" if self.encoding == WINDOWS else None)
 
-    def read(self, limit: int = MAX_UNPACKED) -> bytes:
+    def read(self, limit: int = MAX_FILE) -> bytes:
         """Return the unpacked bytes, exactly, unless there are more than ``limit``."""
         if self.size > limit:
             raise InputError(f"{self}: larger than the limit of {limit / 2**20:g} MiB")
@@ -122,22 +113,38 @@ class Source:
         """The members of the JSON object that fills the first line; none if there is none."""
         if not self.start.startswith("{"):
             return {}
+        if not self._has_second_line:
+            return self.members
         with self.open_json() as text:
-            line = next((line for line in text if line.strip()), "")
+            line = next(line for line in text if not line.isspace())
         try:
-            return strictjson.loads(line.encode(), str(self), foreign=True)
+            return load_json(line.encode(), str(self))
         except InputError:
             return {}
 
     @cached_property
     def is_json_lines(self) -> bool:
         """Whether a JSON object fills the first line, and more lines follow."""
-        if not self.start.startswith("{"):
-            return False
+        return self.start.startswith("{") and self._has_second_line and bool(self.first_row)
+
+    @cached_property
+    def line_count(self) -> int:
+        """The number of lines, blank ones too. Too many, or too long a one, raise InputError."""
+        feeds = returns = length = 0
+        with self.open() as stream:
+            while chunk := stream.read(_CHUNK):
+                feeds, returns = feeds + chunk.count(b"\n"), returns + chunk.count(b"\r")
+                last = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+                length = length + len(chunk) if last < 0 else len(chunk) - last
+                require_document(str(self), length)
+                require_table(str(self), max(feeds, returns), 0)
+        return max(feeds, returns)
+
+    @cached_property
+    def _has_second_line(self) -> bool:
         with self.open_json() as text:
-            lines = (line for line in text if line.strip())
-            several = next(lines, None) is not None and next(lines, None) is not None
-        return several and bool(self.first_row)
+            next((line for line in text if not line.isspace()), None)
+            return any(chunk.strip() for chunk in iter(lambda: text.read(_CHUNK), ""))
 
     @cached_property
     def head(self) -> bytes:
@@ -157,6 +164,9 @@ class Source:
         """The name of the codec that reads the file's text."""
         if self.is_folder:
             return "utf-8"
+        # Text is read by the line, here and later, so a large file's lines are measured first.
+        if self.size > MAX_DOCUMENT and not self.head.startswith((b"PK\x03\x04", b"PAR1")):
+            require_table(str(self), self.line_count, 0)
         with self.open() as stream:
             return encoding_of(sample_of(stream))
 
@@ -195,8 +205,11 @@ class Source:
     @cached_property
     def _parsed(self) -> Any:
         try:
+            require_bounded(str(self), self.size, self.size, MAX_FILE)
+            require_document(str(self), self.size)
             with self.open_json() as text:
-                return strictjson.loads(text.read().encode(), str(self), foreign=True)
+                data = b"".join(chunk.encode() for chunk in iter(lambda: text.read(_CHUNK), ""))
+            return load_json(data, str(self))
         except InputError as error:
             return error
 

@@ -209,7 +209,7 @@ def test_a_pass_rate_that_errors_leave_undefined_is_given_with_them_as_failures(
 
 def test_an_lm_eval_group_is_not_recomputed_without_one_of_its_tasks(check):
     results = {name: {"acc,none": 0.5} for name in "abg"}
-    rows = {"a": [(0, 1)], "b": [(0, "0.0")]}
+    rows = {"a": [(0, 1)], "b": [(0, "unscored")]}
     checked = check(lm_eval(rows, results, group_subtasks={"g": ["a", "b"]}))
     assert figures(checked, "status")["acc (g, none)"] == "not_recomputable"
 

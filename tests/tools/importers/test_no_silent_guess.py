@@ -125,5 +125,7 @@ def test_compare_gives_the_warnings_of_check(space):
     (space.folder / "b.csv").write_text(column("score", 0.3, 0.4))
     imported = space.ok("import", "a.csv")["id"]
     for first in ("a.csv", imported):
-        assert "'rouge' holds scores" in str(space.ok("compare", first, "b.csv")["findings"])
+        assert "a guess that the scores are in 'rouge'" in str(
+            space.ok("compare", first, "b.csv")["findings"]
+        )
         space.ok("compare", first, "b.csv", "--strict", code=1)

@@ -1,166 +1,31 @@
 """Inspect logs, as ``.eval`` or ``.json``. The live hook reads Inspect's records through here."""
 
-import math
 import re
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
 from ....domain.run.part import Part
 from ....domain.run.reducers import REDUCER
 from ....domain.run.values import Ending, Figure, Formula
-from ....ledger.format.model import Count
 from ..interface import Options
 from ..scores import Draft, run_format
 from ..scores.foreign import (
-    Foreign,
-    digest_of,
+    dig,
     items,
     members,
     name_of,
-    number,
     settings_of,
     written,
 )
 from ..source import Source
 from .inspect_groups import STATISTICS, tag_of, tagged_formula
+from .inspect_records import Header, InspectResults, Sample, number_of_word, to_float
+from .inspect_settings import conditions_of
 from .inspect_zip import opened
 
 _HEADERS = ("header.json", "_journal/start.json")
-_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ENDINGS: dict[str, Ending] = {"success": "finished", "cancelled": "cancelled", "error": "failed"}
-
-
-class _Dataset(Foreign):
-    name: str | None = None
-    samples: int | None = None
-    sample_ids: list[int | str] | None = None
-
-
-class _InspectConfig(Foreign):
-    epochs: int | None = None
-    epochs_reducer: list[str] | None = None
-
-
-class _Spec(Foreign):
-    task: str
-    model: str
-    task_version: int | str | None = None
-    eval_id: str | None = None
-    run_id: str | None = None
-    task_id: str | None = None
-    created: str | None = None
-    dataset: _Dataset = _Dataset()
-    config: _InspectConfig = _InspectConfig()
-    packages: dict[str, Any] | None = None
-    revision: dict[str, Any] | None = None
-    model_roles: dict[str, Any] | None = None
-    scorers: list[dict[str, Any]] | None = None
-    metrics: Any = None
-
-
-class _Metric(Foreign):
-    name: str
-    value: Any = None
-    group: str | None = None
-    params: dict[str, Any] | None = None
-    options: dict[str, Any] | None = None
-
-    @property
-    def given(self) -> dict[str, Any]:
-        """The options with which the metric was computed."""
-        options = self.params or self.options or {}
-        return {key: value for key, value in options.items() if value is not None}
-
-
-class _Entry(Foreign):
-    name: str
-    scorer: str | None = None
-    reducer: str | None = None
-    metrics: dict[str, _Metric]
-
-
-class _InspectResults(Foreign):
-    total_samples: Count | None = None
-    completed_samples: Count | None = None
-    early_stopping: Any = None
-    scores: list[_Entry] | None = None
-
-
-class Header(Foreign):
-    """All of an Inspect log but its samples."""
-
-    version: Any = None
-    status: str = "started"
-    eval: _Spec
-    results: _InspectResults | None = None
-
-    @property
-    def records(self) -> int | None:
-        """The fewest records from which the stated results can have been computed."""
-        results = self.results or _InspectResults()
-        whole = self.status == "success" and not results.early_stopping
-        return results.total_samples if whole else results.completed_samples
-
-
-class _Score(Foreign):
-    value: Any
-    history: list[Any] | None = None
-
-
-class Sample(Foreign):
-    """One epoch of one sample."""
-
-    id: int | str
-    epoch: int = 1
-    input: Any = None
-    choices: Any = None
-    target: Any = None
-    messages: Any = None
-    attachments: Any = None
-    scores: dict[str, _Score] | None = None
-    error: Any = None
-    invalidation: Any = None
-    metadata: Any = None
-
-    def values(self) -> Iterator[tuple[str, object]]:
-        """Yield each score under its scorer's name, or as ``scorer/key`` if it has several."""
-        for scorer, score in (self.scores or {}).items():
-            if keyed := members(score.value):
-                yield from ((name_of(f"{scorer}/{key}"), value) for key, value in keyed.items())
-            else:
-                yield name_of(scorer), score.value
-
-    def numbers(self) -> dict[str, float | None]:
-        """Return each score as the number that Inspect takes it for."""
-        return {name: _to_float(value) for name, value in self.values()}
-
-    def content(self) -> str:
-        """Return a digest of what the sample asked."""
-        # Messages get a random id in every run.
-        asked = [
-            {key: members(message).get(key) for key in ("role", "content")}
-            for message in items(self.input)
-        ]
-        return digest_of([asked or self.input, self.choices, self.target])
-
-
-def _to_float(value: object) -> float | None:
-    if not isinstance(value, str):
-        converted = number(value)
-        return None if converted is None or math.isnan(converted) else converted
-    return _number_of_word(value) or 0.0
-
-
-def _number_of_word(value: str) -> float | None:
-    if value in _LETTERS or value.lower() in _WORDS:
-        return _LETTERS.get(value, _WORDS.get(value.lower()))
-    try:
-        return float(value) if math.isfinite(float(value)) else None
-    except ValueError:
-        return None
 
 
 def begin(header: Header, format: str, place: object, options: Options) -> Draft:
@@ -183,11 +48,7 @@ def begin(header: Header, format: str, place: object, options: Options) -> Draft
             "commit": (spec.revision or {}).get("commit"),
         }
     )
-    grader = members((spec.model_roles or {}).get("grader")).get("model")
-    draft.conditions = settings_of({"harness": "Inspect", "grading model": grader})
-    for scorer in spec.scorers or ():
-        digest = digest_of(scorer.get("options") or {})
-        draft.conditions[name_of(f"options of {scorer.get('name')}")] = digest[:16]
+    draft.conditions = conditions_of(spec)
     ids = spec.dataset.sample_ids or ()
     draft.part(ids=ids, trials=spec.config.epochs or 1, dataset=spec.dataset.samples)
     return draft
@@ -200,6 +61,8 @@ def read_log(
     draft = begin(header, format, place, options)
     edited: list[str] = []
     invalid: list[str] = []
+    lists: dict[str, None] = {}
+    voters: dict[tuple[str, str], set[str]] = {}
     spellings: dict[str, dict[str, float | None]] = {}
     entries = (header.results and header.results.scores) or ()
     keys = {tag_of(metric.given) for entry in entries for metric in entry.metrics.values()}
@@ -214,13 +77,20 @@ def read_log(
             sample.epoch,
             sample.numbers(),
             error=sample.error is not None,
-            content=sample.content(),
+            content=sample.content(header.eval),
+            grader=sample.grader(),
             transcript=transcript,
             tags={key: str(metadata[key]) for key in metadata if key in keys},
         )
+        trial = name_of(sample.id), name_of(sample.epoch)
+        voters[trial] = sample.voters()
+        if sample.completed_at:
+            draft.completed_at[trial] = sample.completed_at
         for name, value in sample.values():
+            if isinstance(value, list):
+                lists[name] = None
             if isinstance(value, str):
-                spellings.setdefault(name, {})[value] = _to_float(value)
+                spellings.setdefault(name, {})[value] = to_float(value)
         if any(score.history for score in (sample.scores or {}).values()):
             edited.append(str(sample.id))
         if sample.invalidation:
@@ -234,20 +104,52 @@ def read_log(
             "edited", f"the samples {abbreviate_list(invalid)} are marked invalid, and still count"
         )
     for name, seen in spellings.items():
-        if words := [repr(value) for value in seen if _number_of_word(value) is None]:
+        if words := [repr(value) for value in seen if number_of_word(value) is None]:
             draft.remark("note", f"{name}: as in Inspect, {abbreviate_list(words)} count as 0")
-    _check_total(draft, header)
+    for name in lists:
+        draft.remark("note", f"{name}: as in Inspect, a list counts as 0")
+    if "majority" in {*(header.eval.config.epochs_reducer or ()), *(e.reducer for e in entries)}:
+        _exclude(draft.parts[0], voters)
+    _complete_plan(draft, header, {task: None for task, _ in voters})
     # Inspect votes on the values as they were spelt, which a number does not keep apart.
     ambiguous = {name for name, seen in spellings.items() if len(set(seen.values())) < len(seen)}
     only_words = {
-        name for name, seen in spellings.items() if all(_number_of_word(v) is None for v in seen)
+        name for name, seen in spellings.items() if all(number_of_word(v) is None for v in seen)
     }
     add_figures(draft, header, ambiguous, only_words)
     return draft
 
 
-def _check_total(draft: Draft, header: Header) -> None:
+def _exclude(part: Part, voters: Mapping[tuple[str, str], set[str]]) -> None:
+    """Mark the epochs that Inspect leaves out of a vote: those excluded, or never scored."""
+    for score in part.score_names:
+        for row, value in enumerate(part.column(score)):
+            key = part.tasks[row], part.trials[row]
+            has_voted = any(f"{score}/".startswith(f"{scorer}/") for scorer in voters[key])
+            if value is None and not has_voted and row not in part.errors:
+                part.excluded.setdefault(score, set()).add(key)
+
+
+def early_stops(header: Header) -> set[tuple[str, str]]:
+    """Return the samples and epochs that early stopping skipped."""
+    stops = items(dig(header.results and header.results.early_stopping, "early_stops"))
+    return {(name_of(dig(stop, "id")), name_of(dig(stop, "epoch"))) for stop in stops}
+
+
+def _complete_plan(draft: Draft, header: Header, tasks: dict[str, None]) -> None:
+    """Add the samples that came or were skipped while the task ran, and check their total."""
     part, total = draft.parts[0], header.results and header.results.total_samples
+    stops = early_stops(header)
+    tasks |= dict.fromkeys(sorted(task for task, _ in stops))
+    # The header lists only the first samples of a SampleSource, but its total counts them all.
+    added = [task for task in tasks if task not in part.listed]
+    if part.listed and added and total == (len(part.listed) + len(added)) * part.plan.trials:
+        part.extend(added)
+        draft.remark("note", f"the samples {abbreviate_list(added)} were added while the task ran")
+    for task, epoch in stops if draft.options.tasks is None else ():
+        is_planned = epoch.isdecimal() and 1 <= int(epoch) <= part.plan.trials
+        if is_planned and (task in part.listed or not part.listed) and not part.holds(task, epoch):
+            part.skipped.add((task, epoch))
     if part.plan.tasks is None:
         draft.replan(0, tasks=total // part.plan.trials if total else len(part.tried))
     elif total and total != part.planned:
@@ -258,7 +160,7 @@ def add_figures(
     draft: Draft, header: Header, ambiguous: Collection[str] = (), only_words: Collection[str] = ()
 ) -> None:
     """Add what the header states, and the mean of each score that it leaves out."""
-    part, results = draft.parts[0], header.results or _InspectResults()
+    part, results = draft.parts[0], header.results or InspectResults()
     reducers = header.eval.config.epochs_reducer
     if reducers is None:
         default = "mean"
@@ -300,6 +202,9 @@ def add_figures(
             if tagged and not unknown:
                 formula = formula.with_method(tagged[1])
             given = written(metric.value, header.records)
+            # Inspect rightly gives NaN where there is nothing to compute it from.
+            if not given and not unknown and compute(formula, [part])[0] is not None:
+                draft.written(f"{name} of {score}", metric.value)
             if given and not unknown and (option := _unlogged(part, formula, score in only_words)):
                 value, _ = compute(formula, [part])
                 if value is not None and not given.printed.agrees(value):

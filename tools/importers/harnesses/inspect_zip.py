@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from ....ledger.errors import InputError
-from ....ledger.format import strictjson
-from ..source import Source, require_bounded
+from ..limits import MAX_FILE, MAX_UNPACKED, load_json, open_zip, require_bounded, require_document
+from ..source import Source
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -22,14 +22,19 @@ class ZipMembers:
     def __init__(self, source: Source, stream: IO[bytes]) -> None:
         self._source, self._stream = source, stream
         with self._explained("its list of members"):
-            self._zip = zipfile.ZipFile(stream)
+            self._zip = open_zip(stream, str(source))
         # A sample that was logged again stands twice, and Inspect reads the later one.
         self.entries = {entry.filename: entry for entry in self._zip.infolist()}
 
     def require_bounded(self) -> None:
         """Raise InputError if the members unpack to more than the limits allow."""
+        place, packed = str(self._source), self._source.path.stat().st_size
+        for name, entry in self.entries.items():
+            require_bounded(f"{place}, {name}", min(packed, entry.compress_size), entry.file_size)
+            require_document(f"{place}, {name}", entry.file_size)
+        # Long prompts of filler text pack thousands of times, and samples are read one by one.
         unpacked = sum(entry.file_size for entry in self.entries.values())
-        require_bounded(str(self._source), self._source.path.stat().st_size, unpacked)
+        require_bounded(place, packed, unpacked, MAX_FILE, any_ratio_below=MAX_UNPACKED)
 
     def json(self, name: str) -> Any:
         """Return the JSON value of one member."""
@@ -42,7 +47,7 @@ class ZipMembers:
                     content = member.read(entry.file_size + 1)
             else:
                 raise zipfile.BadZipFile
-        return strictjson.loads(content, f"{self._source}, {name}", foreign=True)
+        return load_json(content, f"{self._source}, {name}")
 
     def _zstandard(self, entry: zipfile.ZipInfo) -> bytes:
         # Python's zipfile reads this method only from 3.14 on.

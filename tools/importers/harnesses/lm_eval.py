@@ -17,13 +17,14 @@ from ..scores import Draft, run_format
 from ..scores.draft import RepeatedError
 from ..scores.foreign import (
     Foreign,
+    dig,
     digest_of,
     items,
     members,
     name_of,
     number,
+    number_or_numeral,
     settings_of,
-    written,
 )
 from ..source import Source
 from ..tables.json_rows import json_lines
@@ -108,7 +109,7 @@ def _read(source: Source, options: Options) -> Draft:
             known[task, key] = formula, unknown
             if (method := _perplexity(config, metric, rows)) and not absent:
                 formula, unknown = formula.with_method(method), None
-            stated = written(entry[key], _count(size.effective))
+            stated = draft.written(f"{metric} of {task}", entry[key], _count(size.effective))
             draft.figure(metric, formula, {"task": task, "filter": name}, stated, unknown)
         _grader_of(draft, [parts[name] for name in parts], source.members, task)
     for group in groups:
@@ -144,13 +145,15 @@ def _describe(draft: Draft, results: dict[str, Any], config: dict[str, Any]) -> 
 
 
 def _grader_of(draft: Draft, parts: Sequence[int], results: dict[str, Any], task: str) -> None:
-    """Mark each row with the task's version, which the harness raises when grading changes."""
-    version = members(results.get("versions")).get(task)
-    if version is None:
-        return
-    for index in parts:
+    """Mark each row with the task's version, which rises when grading changes, and its shots."""
+    shots = dig(results, "n-shot", task)
+    if shots is None:
+        shots = dig(results, "configs", task, "num_fewshot")
+    settings = {"version": dig(results, "versions", task), "shots": shots}
+    marks = [f"{name} {value}" for name, value in settings.items() if value is not None]
+    for index in parts if marks else ():
         part = draft.parts[index]
-        part.graders = dict.fromkeys(range(len(part)), name_of(f"version {version}"))
+        part.graders = dict.fromkeys(range(len(part)), name_of("; ".join(marks)))
 
 
 def _sample_files(draft: Draft, source: Source) -> dict[str, Source]:
@@ -189,7 +192,9 @@ def _add_samples(
             if metrics is not None:
                 draft.remark("header", f"{task}: the results state nothing for the filter {name}")
         names = metrics or row.metrics or [key for key in record if key not in _NOT_SCORES]
-        scores = {name_of(key): number(record.get(key)) for key in names}
+        # The harness writes a float32 as text.
+        read = number_or_numeral if metrics or row.metrics else number
+        scores = {name_of(key): read(record.get(key)) for key in names}
         for key in names:
             # A weighted perplexity has a pair: the log-likelihood, and the words or bytes.
             if key in _PERPLEXITIES and len(pair := items(record.get(key))) == 2:
@@ -264,7 +269,9 @@ def _add_group(
     if not parts:
         pools = [parts := [draft.part(_part_name(group, filter_name))]]
         unknown = "the results do not say which tasks the group has"
-    stated = written(value, sum(draft.parts[part].planned or 0 for part in parts))
+    stated = draft.written(
+        f"{metric} of {group}", value, sum(draft.parts[part].planned or 0 for part in parts)
+    )
     ways = {"by size": [parts], "by subtask": pools, "by task": [[part] for part in parts]}
     formulas = {way: Formula(score=name_of(metric), pools=each) for way, each in ways.items()}
     way = _weighting(draft, formulas, None if unknown else stated)

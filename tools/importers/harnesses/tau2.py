@@ -12,7 +12,7 @@ from ....ledger.errors import InputError
 from ..interface import Options
 from ..scores import Draft, run_format
 from ..scores.claims import too_few_trials
-from ..scores.foreign import Foreign, digest_of, items, members, name_of, settings_of
+from ..scores.foreign import Foreign, dig, digest_of, items, members, name_of, settings_of
 from ..source import Source
 from .tau import MAX_K, Reward
 
@@ -20,6 +20,7 @@ from .tau import MAX_K, Reward
 class _Participant(Foreign):
     implementation: str | None = None
     llm: str | None = None
+    llm_args: Any = None
 
 
 class _Environment(Foreign):
@@ -31,6 +32,8 @@ class _Info(Foreign):
     num_trials: int | None = None
     max_steps: int | None = None
     seed: int | None = None
+    retrieval_config: Any = None
+    audio_native_config: Any = None
     agent_info: _Participant = _Participant()
     user_info: _Participant = _Participant()
     environment_info: _Environment = _Environment()
@@ -85,6 +88,7 @@ def _read(source: Source, options: Options) -> Draft:
             "domain": domain,
             "user simulator": info.user_info.llm,
             "kind of user": info.user_info.implementation,
+            "max_steps": info.max_steps,
         }
     )
     if header.timestamp:
@@ -185,7 +189,28 @@ def _submitted(draft: Draft, source: Source, info: _Info) -> dict[int, Stated]:
             draft.remark(
                 "submission", f"submission.json names {named} as {role}; the header names {used}"
             )
+    for name, named, used in _settings(submission.members, info):
+        if None in (named, used) or named == used:
+            continue
+        if _model_words(str(named)) != _model_words(str(used)):
+            draft.remark(
+                "submission", f"submission.json gives {named} as {name}; the header has {used}"
+            )
     return results.get(domain, {})
+
+
+def _settings(submission: dict[str, Any], info: _Info) -> Iterator[tuple[str, object, object]]:
+    """Yield each setting's name, what the submission states of it, and what the header does."""
+    domain, voice = info.environment_info.domain_name or "", info.audio_native_config
+    arguments = info.agent_info.llm_args
+    effort = dig(arguments, "reasoning_effort") or dig(arguments, "reasoning", "effort")
+    # "enabled" names no level.
+    if (stated := submission.get("reasoning_effort")) != "enabled":
+        yield "reasoning_effort", stated, effort or dig(voice, "reasoning_effort")
+    stated = dig(submission, "results", domain, "retrieval_config")
+    yield "retrieval_config", stated, info.retrieval_config
+    for name in ("provider", "model", "tick_duration_seconds", "max_steps_seconds"):
+        yield name, dig(submission, "voice_config", name), dig(voice, name)
 
 
 def _model_words(name: str) -> list[str]:

@@ -9,7 +9,15 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspect_ai.hooks import Hooks, SampleAttemptEnd, SampleEnd, TaskEnd, TaskStart, hooks
+from inspect_ai.hooks import (
+    Hooks,
+    SampleAttemptEnd,
+    SampleEnd,
+    SampleStart,
+    TaskEnd,
+    TaskStart,
+    hooks,
+)
 
 from ....ledger.errors import StorageError
 
@@ -18,6 +26,8 @@ if TYPE_CHECKING:
 
 _LEDGER = "EVALLEDGER_LEDGER"
 _SAMPLE = {"id", "epoch", "input", "choices", "target", "scores", "error"}
+_EVENT = ("event", "type", "id", "parent_id", "span_id", "model")
+"""The fields of an event that show which model graded."""
 
 
 @hooks(name="ledger", description="Records each task's plan and results in a signed ledger.")
@@ -39,6 +49,11 @@ class LedgerHook(Hooks):
             os.environ[_LEDGER], data.spec.model_dump(mode="json")
         )
 
+    async def on_sample_start(self, data: SampleStart) -> None:
+        """Add the sample to the plan, if it is not there."""
+        if run := self._runs.get(data.eval_id):
+            run.expect(data.summary.id)
+
     async def on_sample_attempt_end(self, data: SampleAttemptEnd) -> None:
         """Record a failed attempt that Inspect will make again."""
         if data.will_retry and (run := self._runs.get(data.eval_id)):
@@ -47,7 +62,10 @@ class LedgerHook(Hooks):
     async def on_sample_end(self, data: SampleEnd) -> None:
         """Record the sample's scores."""
         if run := self._runs.get(data.eval_id):
-            run.add(data.sample.model_dump(include=_SAMPLE))
+            events = [
+                {key: getattr(each, key, None) for key in _EVENT} for each in data.sample.events
+            ]
+            run.add(data.sample.model_dump(include=_SAMPLE) | {"events": events})
 
     async def on_task_end(self, data: TaskEnd) -> None:
         """Close the run, and raise StorageError if the ledger lacks part of the log."""

@@ -1,7 +1,7 @@
 """A live run's stream: the plan is sealed first, and each record is durable when it is written."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -81,21 +81,34 @@ class LiveStream:
         *,
         error: bool,
         content: str | None = None,
+        grader: str | None = None,
     ) -> None:
         """Record the result of one trial."""
         row = Part()
-        row.add(name_of(task), name_of(trial), scores, error=error, content=content)
+        row.add(name_of(task), name_of(trial), scores, error=error, content=content, grader=grader)
         self._record(next(batches.results_facts(0, row)))
 
     def retried(self, task: object, trial: object) -> None:
         """Record that an attempt at a trial failed, and will be made again."""
         self._record(RunRetried(part=0, task=name_of(task), trial=name_of(trial)))
 
+    def amend(self, facts_for: Callable[[Part], Iterable[Fact]]) -> None:
+        """Record the facts that ``facts_for`` gives, on seeing what the ledger holds."""
+
+        def decision(context: Context) -> list[writing.EventDraft]:
+            part = context.state(RUN, self._stream).facts.contents.parts[0]
+            return list(map(self._event, facts_for(part)))
+
+        self._writer.decide(decision)
+
     def _record(self, fact: Fact) -> None:
         if self._sealed_first is None:
             self._sealed_first = self._writer.sealed_size() > self._plan_end
+        self._writer.append(self._event(fact))
+
+    def _event(self, fact: Fact) -> writing.EventDraft:
         refs = {"anchor": self._anchors} if self._anchors else {}
-        self._writer.append(writing.EventDraft(self._stream, fact, refs))
+        return writing.EventDraft(self._stream, fact, refs)
 
     def close(self, summarise: Callable[[list[Part]], Summary]) -> Summary:
         """Close the run with what ``summarise`` makes of the records that the ledger holds."""

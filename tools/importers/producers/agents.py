@@ -17,7 +17,7 @@ from ..scores.foreign import (
     objects,
     written,
 )
-from ..scores.listing import Entries, Listing, Statement, TrialRecord
+from ..scores.listing import NOT_STATED, Entries, Listing, Statement, TrialRecord
 from ..source import Source
 
 _EPISODE = re.compile(r"(?:\d{4}-\d\d-\d\d_[\d-]+_)?(?P<agent>.+?)_on_(?P<task>.+?)(?:_\d+){1,2}")
@@ -184,7 +184,9 @@ def read_terminal_bench(listing: Listing) -> Entries:
         if (stated := report.get("n_resolved")) not in (None, verdicts[True]):
             listing.remark("header", f"n_resolved is {stated}; {verdicts[True]} rows are resolved")
         if len(files) == 1:
-            yield Statement("accuracy", "resolved", report.get("accuracy"), reducer="each")
+            yield Statement(
+                "accuracy", "resolved", report.get("accuracy", NOT_STATED), reducer="each"
+            )
             yield from _pass_at_k(report.get("pass_at_k"), "resolved")
         elif (accuracy := written(report.get("accuracy"))) and not accuracy.printed.agrees(
             verdicts[True] / len(rows)

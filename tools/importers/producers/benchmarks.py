@@ -5,7 +5,7 @@ from typing import Any
 
 from ....ledger.errors import InputError
 from ..scores.foreign import count_of, dig, items, members, name_of, number, objects, settings_of
-from ..scores.listing import UNKNOWN_IDS, Entries, Listing, Statement, TrialRecord
+from ..scores.listing import NOT_STATED, UNKNOWN_IDS, Entries, Listing, Statement, TrialRecord
 from ..source import Source
 from ..tables.json_rows import json_lines
 
@@ -35,7 +35,7 @@ def read_evalplus(listing: Listing) -> Entries:
         yield TrialRecord(task, scores)
     stated = listing.source.members.get("pass_at_k")
     for score in ("base", "plus") if has_plus else ("base",):
-        yield Statement(score, score, dig(stated, score, "pass@1"))
+        yield Statement(score, score, members(dig(stated, score)).get("pass@1", NOT_STATED))
 
 
 def _evalplus_statuses(entry: object, place: str) -> list[tuple[Any, Any]]:
@@ -116,4 +116,4 @@ def read_openai_evals(listing: Listing) -> Entries:
     if report is None:
         listing.draft.ending = "killed"
     for name in dict.fromkeys(name for record in matches or measured for name in record.scores):
-        yield Statement(name, name, dig(report, name), reducer="each")
+        yield Statement(name, name, members(report).get(name, NOT_STATED), reducer="each")

@@ -15,7 +15,7 @@ from ..scores.foreign import (
     settings_of,
     written,
 )
-from ..scores.listing import Entries, Listing, Statement, TrialRecord
+from ..scores.listing import NOT_STATED, Entries, Listing, Statement, TrialRecord
 from ..source import Source
 from ..tables.binary import parquet_records
 
@@ -66,7 +66,7 @@ def read_helm(listing: Listing) -> Entries:
     if stats := folder.child("stats.json"):
         for stat in objects(listing.read_too(stats).json(), str(stats)):
             if (key := _helm_key(stat)) in scored:
-                yield Statement(key[0], key[0], stat.get("mean"), key[1])
+                yield Statement(key[0], key[0], stat.get("mean", NOT_STATED), key[1])
 
 
 def _helm_key(stat: dict[str, Any]) -> tuple[str, str]:

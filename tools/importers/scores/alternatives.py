@@ -1,9 +1,11 @@
 """What is tried before a stated figure is called a mismatch: the other usual formulas."""
 
+import math
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 
-from ....domain.run.assessment import abbreviate_list
+from ....domain.run.assessment import abbreviate_list, explanation
 from ....domain.run.metrics import compute, measure, task_values
 from ....domain.run.printed import Printed, print_like
 from ....domain.run.reducers import statistic
@@ -12,6 +14,7 @@ from .draft import Draft
 
 _CORPUS_METRIC = re.compile(r"bleu|chrf|(?<![a-z])(ter|wer|cer|ppl|perplexity|mcc|auc)(?![a-z])")
 _MOST_MARKS = 12
+_MOST_ROUNDINGS = 200
 _USUAL_MARKS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 1.0, 3.0, 4.0, 5.0, 7.0, 8.0, 50.0, 100.0)
 _OTHER_REDUCERS = {
     "max": "the best of each task's trials",
@@ -27,12 +30,46 @@ def reconsider_mismatches(draft: Draft) -> None:
         stated = figure.stated
         if stated is None or (outcome := measure(figure, draft.parts)).status != "mismatch":
             continue
+        if shorter := _in_single_precision(draft, figure.formula, stated):
+            draft.figures[at] = figure.model_copy(update={"stated": shorter})
+            note = (
+                f"{stated.text} seems to be computed in float32, and is checked as {shorter.text}"
+            )
+            draft.remark("note", f"{figure.title}: {note}")
+            continue
         if cause := _why_unsure(draft, figure):
             found = print_like(float(outcome.recomputed or 0), stated.text)
             unknown = f"{cause}; the rows give {found}"[:400]
             draft.figures[at] = figure.model_copy(update={"unknown": unknown})
         if fitting := _fitting_formulas(draft, figure.formula, stated):
-            draft.remark("note", f"{figure.title}: {stated.text} is {'; or '.join(fitting[:3])}")
+            draft.remark("note", explanation(figure.title, stated, fitting[:3]))
+
+
+def _in_single_precision(draft: Draft, formula: Formula, stated: Stated) -> Stated | None:
+    """Return a program's figure without the digits that float32 loses, if only they differ."""
+    value, count = compute(formula, draft.parts)
+    given = stated.printed.value
+    if stated.rounded or value is None or not math.isfinite(given - value):
+        return None
+    columns = (draft.parts[index].column(formula.score) for index in formula.parts)
+    fractions = [score for column in columns for score in column if score and score % 1]
+    if not _is_float32(given) and not (fractions and all(map(_is_float32, fractions))):
+        return None
+    # Whole numbers add up exactly. Each other addition may lose half of the last bit.
+    steps = 2 + (min(count, _MOST_ROUNDINGS) if fractions else 0)
+    if abs(given - value) > steps * 2**-24 * max([abs(value), *map(abs, fractions)]):
+        return None
+    for digits in range(7, 2, -1):
+        text = f"{given:#.{digits}g}"
+        if Printed.of(text).agrees(value):
+            return stated.model_copy(update={"text": text, "rounded": True})
+    return None
+
+
+def _is_float32(value: float) -> bool:
+    """Whether a number is a float32, or is one as NumPy prints it."""
+    single = array("f", [value])[0]
+    return value in (single, *(float(f"{single:.{digits}g}") for digits in (6, 7, 8, 9)))
 
 
 def _why_unsure(draft: Draft, figure: Figure) -> str | None:
@@ -41,7 +78,9 @@ def _why_unsure(draft: Draft, figure: Figure) -> str | None:
     is_known = draft.format.startswith(("lm-eval", "inspect"))
     if not is_known and _CORPUS_METRIC.search(" ".join([figure.name, *columns]).casefold()):
         return "such a metric is usually computed over the whole corpus, and not as a mean of rows"
-    if guessed := [name for name in columns if name in draft.unconfirmed]:
+    # Where there are several columns, whoever states a figure of one has named it.
+    guessed = [name for name in columns if name in draft.unconfirmed]
+    if guessed and "column" not in figure.labels:
         return (
             f"{abbreviate_list(map(repr, guessed))} was only taken to be the score, "
             "so confirm it with --score-column"

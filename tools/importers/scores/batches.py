@@ -9,10 +9,12 @@ import orjson
 from ....domain.common.redaction import scrub
 from ....domain.run.events import (
     ResultsRecorded,
+    RunExcluded,
     RunListed,
     RunMeasured,
     RunMeasuredWithMethods,
     RunPlanned,
+    RunSkipped,
     RunTagged,
     RunTranscribed,
 )
@@ -37,14 +39,16 @@ def plan_facts(parts: Sequence[Part]) -> Iterator[Fact]:
         yield from _listed(index, list(part.listed))
 
 
-def results_facts(index: int, part: Part) -> Iterator[ResultsRecorded]:
+def results_facts(
+    index: int, part: Part, kind: type[ResultsRecorded] = ResultsRecorded
+) -> Iterator[ResultsRecorded]:
     """Yield the facts that hold the records of the part with this index."""
 
     def batch(start: int, end: int) -> ResultsRecorded:
         rows = range(start, end)
         contents = [part.contents.get(row) for row in rows] if part.contents else []
         graders = [part.graders.get(row) for row in rows] if part.graders else []
-        return ResultsRecorded(
+        return kind(
             part=index,
             tasks=part.tasks[start:end],
             trials=part.trials[start:end],
@@ -87,6 +91,18 @@ def tag_facts(index: int, part: Part) -> Iterator[Fact]:
     """Yield the facts that hold the tags of the part with this index."""
     for name, tags in part.tags.items():
         yield from _tagged(index, name, list(tags.items()))
+
+
+def left_out_facts(index: int, part: Part) -> Iterator[Fact]:
+    """Yield the facts that name the skipped and the excluded trials of a part."""
+    keys = [list(key) for key in sorted(part.skipped)]
+    yield from _batched(len(keys), lambda a, b: RunSkipped(part=index, trials=keys[a:b]))
+    for score, excluded in part.excluded.items():
+        yield from _excluded(index, score, [list(key) for key in sorted(excluded)])
+
+
+def _excluded(index: int, score: str, keys: list[list[str]]) -> Iterator[Fact]:
+    return _batched(len(keys), lambda a, b: RunExcluded(part=index, score=score, trials=keys[a:b]))
 
 
 def _tagged(index: int, name: str, tags: list[tuple[str, str]]) -> Iterator[Fact]:

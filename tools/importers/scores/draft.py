@@ -11,8 +11,9 @@ from ....domain.run.part import Part
 from ....domain.run.values import Ending, Figure, Formula, PartPlan, Remark, Stated, Topic
 from ....ledger.errors import InputError
 from ..interface import Options
+from ..limits import MAX_PARTS
 from ..source import Source
-from .foreign import name_of
+from .foreign import name_of, written
 
 _MAX_REMARKS = 12
 
@@ -47,12 +48,16 @@ class Draft:
         """The columns that were taken for scores, though neither name nor user says so."""
         self.groupings: dict[str, dict[str, str]] = {}
         """By column, each task's group. They may explain a claim, and are not recorded."""
+        self.completed_at: dict[tuple[str, str], str] = {}
+        """By task and trial, when the harness says that it ended. This is not recorded."""
         asked = options.tasks
         self._asked = None if asked is None or isinstance(asked, int) else dict.fromkeys(asked)
         self._outside: dict[str, None] = {}
 
     def part(self, name: str = "", *, ids: Iterable[object] = (), **plan: Any) -> int:
         """Declare tasks that one system was to try, by the fields of a plan; return its number."""
+        if len(self.parts) >= MAX_PARTS:
+            raise InputError(f"{self.place}: over {MAX_PARTS:,} systems and columns; split it")
         part = Part()
         part.listed = dict.fromkeys(map(name_of, ids))
         self.parts.append(part)
@@ -118,6 +123,14 @@ class Draft:
                 unknown=unknown and name_of(unknown[:300]),
             )
         )
+
+    def written(self, name: str, value: object, records: int | None = None) -> Stated | None:
+        """Return a figure that the file states, and warn if what it states is no number."""
+        stated = written(value, records)
+        if stated is None:
+            shown = "null" if value is None else str(value)[:40]
+            self.remark("header", f"the file gives {shown} for {name}, which cannot be checked")
+        return stated
 
     def remark(self, topic: Topic, message: str) -> None:
         """Note something about the source. Only the first few remarks are kept."""

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from pydantic import ConfigDict
 
 from ....domain.common.redaction import screen
+from ....domain.run.printed import is_number
 from ....domain.run.values import MAX_NAME, MAX_TASKS, Stated, stored
 from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
@@ -101,9 +102,16 @@ def number(value: object) -> float | None:
         return None
 
 
+def number_or_numeral(value: object) -> float | None:
+    """Return a number as :func:`number` does, also if it was written as text."""
+    if isinstance(value, str) and is_number(value) and not value.endswith("%"):
+        return float(value)
+    return number(value)
+
+
 def written(value: object, records: int | None = None) -> Stated | None:
     """Return a number that a program wrote into its file, unless it is none or NaN."""
-    exact = stored(number(value))
+    exact = stored(number_or_numeral(value))
     if exact is None:
         return None
     return Stated(text=str(exact), by="file", rounded=False, records=records)

@@ -15,10 +15,12 @@ from ..interface import Options
 from ..source import Source
 from .claims import too_few_trials
 from .draft import Draft
-from .foreign import name_of, written
+from .foreign import name_of
 
 UNKNOWN_IDS = "not in the file"
 """The setting ``task ids`` of a run whose tasks were only counted, and so cannot be paired."""
+NOT_STATED = object()
+"""The value of a figure that the file leaves out, as against one that it gives as null."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Statement:
 
     name: str
     score: str
-    value: object = None
+    value: object = NOT_STATED
     part: str = ""
     reducer: str = "mean"
     is_count: bool = False
@@ -111,7 +113,9 @@ def draft_of(format: str, read: Reader, source: Source, options: Options) -> Dra
             reducer="each" if each.is_count else each.reducer,
             statistic="sum" if each.is_count else "mean",
         )
-        stated, unknown = written(each.value, each.records), each.unknown
+        stated, unknown = None, each.unknown
+        if each.value is not NOT_STATED:
+            stated = draft.written(each.name, each.value, each.records)
         if each.reducer.startswith("pass_at_") and not unknown:
             unknown = too_few_trials(formula, draft.parts, int(each.reducer.rpartition("_")[2]))
         draft.figure(each.name, as_stated(draft, formula, stated), labels, stated, unknown)

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Literal, cast
 
@@ -11,7 +12,7 @@ import orjson
 from ....domain.catalog import CATALOG
 from ....domain.run.aggregate import PREFIX, RUN, Run
 from ....domain.run.assessment import SAME_FILE
-from ....domain.run.events import RunClosed, RunOpened
+from ....domain.run.events import RunClosed, RunOpened, RunTextAdded, RunTranscribed
 from ....domain.run.values import Measure, SourceFile
 from ....ledger.audit.run import Trust, audit
 from ....ledger.errors import EvidenceError
@@ -30,6 +31,7 @@ from .foreign import digest_of
 # An id ends in the starts of its lineage and of its content. So an import can find the runs that
 # concern it without loading the records of all the others.
 _ID_DIGITS = 6
+_TEXT = "text"
 
 
 def opening(
@@ -48,7 +50,7 @@ def opening(
     if options.tasks:
         requests.append(options.tasks)
     if draft.transcripts:
-        requests.append("text")
+        requests.append(_TEXT)
     return RunOpened(
         mode=mode,
         format=draft.format,
@@ -103,6 +105,8 @@ class Import:
             return Recorded(held, False, findings, {}, lines)
         run_id, opened = events[0].stream.without_kind, events[0].fact
         del events
+        if isinstance(opened, RunTextAdded):
+            return Recorded(run_id, True, findings, {}, ["The text was added to the live run."])
         if not isinstance(opened, RunOpened) or opened.supersedes is None:
             return Recorded(run_id, True, findings)
         # The earlier records are about to be quoted, so they are read through an audit.
@@ -123,6 +127,11 @@ class Import:
                 related[name] = ledger.state(RUN, name)
         if any(map(self._is_held_by, related.values())):
             return
+        for name, run in related.items():
+            is_live = run.opened is not None and run.opened.mode == "live"
+            if is_live and self._is_held_by(replace(run, has_added_text=True)):
+                yield from self._added_text(name)
+                return
         refs: dict[str, list[str]] = {}
         for name, run in related.items():
             if run.opened and run.opened_id and run.opened.lineage == lineage:
@@ -134,14 +143,25 @@ class Import:
             fact = kind.parse(orjson.loads(zlib.decompress(packed)), kind.TYPE)
             yield writing.EventDraft(stream, fact, attachments=attachments)
 
+    def _added_text(self, stream: str) -> Iterator[writing.EventDraft]:
+        """Yield the transcripts alone, for a live run that holds everything else."""
+        for kind, packed, attachments in self._packed:
+            if kind is RunTranscribed:
+                data = orjson.loads(zlib.decompress(packed)) | {"content": self._file.content}
+                fact = RunTextAdded.parse(data, RunTextAdded.TYPE)
+                yield writing.EventDraft(stream, fact, attachments=attachments)
+
     def _is_held_by(self, run: Run) -> bool:
         opened, closed = run.opened, run.closed
         if opened is None or closed is None or closed.file is None or closed.unrecorded:
             return False
+        requests = set(opened.requests)
+        if run.has_added_text:
+            requests.add(digest_of(_TEXT))
         return (
             closed.file.content == self._file.content
             and opened.selection == self._opened.selection
-            and set(opened.requests) >= set(self._opened.requests)
+            and requests >= set(self._opened.requests)
         )
 
     def _same_file_findings(self, related: dict[str, Run]) -> Iterator[Finding]:
@@ -164,6 +184,7 @@ def _facts(
     for index, part in enumerate(draft.parts):
         yield from ((fact, {}) for fact in batches.results_facts(index, part))
         yield from ((fact, {}) for fact in batches.tag_facts(index, part))
+        yield from ((fact, {}) for fact in batches.left_out_facts(index, part))
         yield from batches.transcript_facts(index, part, draft.transcripts.get(index, []))
     yield from ((fact, {}) for fact in batches.figure_facts(measures))
     closed = RunClosed(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ....domain.run.metrics import compute
+from ....domain.run.printed import is_number
 from ....domain.run.values import MAX_TASKS, Formula, Stated
 from ..scores import Draft
 from ..scores.claims import as_rate
@@ -53,6 +54,9 @@ def add_stated(draft: Draft, beside: Mapping[str, str], column: str) -> None:
         ):
             is_tied = name not in ("avg", "average", "mean")
         else:
+            continue
+        if not is_number(value):
+            draft.written(key, value)
             continue
         text = _with_decimals(value) if formula.statistic == "mean" else value
         stated = Stated(text=as_rate(text, formula, draft.parts), by="file", records=records)

@@ -1,20 +1,27 @@
 """Tables in Excel workbooks and in Parquet files. Their libraries load only when one is met."""
 
 import io
+import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from ....domain.run.assessment import abbreviate_list
 from ....ledger.errors import InputError
-from ..source import Source, require_bounded
+from ..limits import MAX_CELLS, MAX_DOCUMENT, MAX_UNPACKED, open_zip, require_bounded, require_table
+from ..source import Source
 from .delimited import MOST_TITLE_ROWS, table_of_rows
 from .rows import Row, TextTable
 
-_MOST_CELLS = 20_000_000
+_MOST_CELLS = 4_000_000
+"""Of a workbook, with the empty cells that stand before filled ones."""
+_MOST_TAGS = 8_000_000
+_MOST_OTHER_TAGS = 500_000
+"""Of styles and the like, which take far longer to load than cells do."""
 
 
 def is_workbook(source: Source) -> bool:
@@ -23,7 +30,7 @@ def is_workbook(source: Source) -> bool:
         return False
     with source.open() as stream:
         try:
-            return "xl/workbook.xml" in zipfile.ZipFile(stream).namelist()
+            return "xl/workbook.xml" in open_zip(stream, str(source)).namelist()
         except (zipfile.BadZipFile, ValueError, NotImplementedError):
             return False
 
@@ -50,15 +57,34 @@ def workbook_table(
     return table
 
 
+def _require_small(source: Source, workbook: zipfile.ZipFile) -> None:
+    """Refuse a workbook by the size of its XML, which is far quicker than reading it."""
+    members = workbook.infolist()
+    require_bounded(str(source), source.size, sum(m.file_size for m in members), MAX_DOCUMENT)
+    tags = other_tags = 0
+    for member in members:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile
+        with workbook.open(member) as stream:
+            count = stream.read(member.file_size + 1).count(b"<")
+        tags += count
+        if re.search(r"(styles|workbook|Types\])\.xml$|\.rels$|^docProps/", member.filename):
+            other_tags += count
+        if tags > _MOST_TAGS or other_tags > _MOST_OTHER_TAGS:
+            raise InputError(
+                f"{source}: over the limit of {_MOST_TAGS:,} XML tags, or of "
+                f"{_MOST_OTHER_TAGS:,} for its styles and its list of sheets; save it as CSV"
+            )
+
+
 def _sheets(source: Source) -> dict[str, list[Row]]:
     import openpyxl
 
-    content = io.BytesIO(source.read())
-    unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-    require_bounded(str(source), source.size, unpacked)
+    content = io.BytesIO(source.read(MAX_DOCUMENT))
     sheets: dict[str, list[Row]] = {}
     size = 0
     try:
+        _require_small(source, zipfile.ZipFile(content))
         # The library warns of styles and extensions that it drops, and none of them is a value.
         with warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
@@ -68,6 +94,8 @@ def _sheets(source: Source) -> dict[str, list[Row]]:
                 for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                     if (size := size + len(values) + 1) > _MOST_CELLS:
                         raise InputError(f"{source}: over {_MOST_CELLS:,} cells; save it as CSV")
+                    if not values:
+                        continue
                     cells = ["" if value is None else str(value) for value in values]
                     if "".join(cells).strip():
                         rows.append((line, cells))
@@ -75,7 +103,7 @@ def _sheets(source: Source) -> dict[str, list[Row]]:
                 if width * len(rows) > _MOST_CELLS:
                     raise InputError(f"{source}: over {_MOST_CELLS:,} cells; save it as CSV")
                 sheets[sheet.title] = [(at, row + [""] * (width - len(row))) for at, row in rows]
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         # The library has no error of its own for a damaged file.
@@ -88,8 +116,36 @@ def is_parquet(source: Source) -> bool:
     return source.head.startswith(b"PAR1\x15")
 
 
+def parquet_size(source: Source) -> int:
+    """Return the number of rows of a Parquet file."""
+    with _parquet(source) as file:
+        return file.metadata.num_rows
+
+
 def parquet_records(source: Source) -> Iterator[dict[str, Any]]:
     """Yield each row of a Parquet file."""
+    place = str(source)
+    with _parquet(source) as file:
+        about = file.metadata
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+        require_table(place, sum(group.num_rows for group in groups), about.num_columns)
+        require_bounded(place, source.size, sum(group.total_byte_size for group in groups))
+        values = sum(g.column(at).num_values for g in groups for at in range(g.num_columns))
+        if values > MAX_CELLS:
+            raise InputError(f"{source}: over the limit of {MAX_CELLS:,} values; split it")
+        # A text that many rows share is stored once, so the true size shows only in reading.
+        largest = max((group.total_byte_size for group in groups), default=0)
+        rows = min(1024, max(8, MAX_DOCUMENT // (largest + 1)))
+        size = 0
+        for batch in file.iter_batches(rows, use_threads=False):
+            size += batch.nbytes
+            require_bounded(place, source.size, size, any_ratio_below=MAX_UNPACKED // 2)
+        for batch in file.iter_batches(rows, use_threads=False):
+            yield from batch.to_pylist()
+
+
+@contextmanager
+def _parquet(source: Source) -> Generator[Any]:
     try:
         arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     except ImportError:
@@ -98,12 +154,8 @@ def parquet_records(source: Source) -> Iterator[dict[str, Any]]:
         ) from None
     try:
         with source.open() as stream:
-            file = parquet.ParquetFile(stream)
-            about = file.metadata
-            groups = (about.row_group(at) for at in range(about.num_row_groups))
-            unpacked = sum(group.total_byte_size for group in groups)
-            require_bounded(str(source), source.size, max(unpacked, about.num_rows * 8))
-            for batch in file.iter_batches(1024, use_threads=False):
-                yield from batch.to_pylist()
+            yield parquet.ParquetFile(stream)
+    except MemoryError:
+        raise
     except (arrow.ArrowException, ValueError, OverflowError) as error:
         raise InputError(f"{source}: this Parquet file is damaged; fetch it again") from error

@@ -232,7 +232,9 @@ class _ColumnChooser:
         flags = [at for at in unnamed if set(self.values(at)) <= _TRUTH_VALUES]
         if flags and (len(rates) == 1 or flags != rates):
             raise self.ask(candidates)
-        return rates, bool(flags) or (len(rates) == 1 and bool(unnamed))
+        if len(rates) > 1:
+            unnamed = [at for at in unnamed if not names.is_a_metric(header[at])]
+        return rates, bool(unnamed)
 
     def is_no_score(self, column: int) -> bool:
         """Whether its name rules a column out, or it holds one fraction, as a setting does."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, groupby, islice
 
 from ....ledger.errors import InputError
+from ..limits import MAX_COLUMNS, require_table
 from ..source import Source
 from .rows import Row, TextTable, folded
 
@@ -39,10 +40,10 @@ def follows_text(source: Source) -> bool:
 
 def delimited_table(source: Source, is_header: Callable[[list[str]], bool]) -> TextTable:
     """Return the table under the first row that ``is_header``, or else the first full row."""
-    delimiter = _delimiter(source)
+    size, delimiter = source.line_count, _delimiter(source)
     format = "tsv" if delimiter == "\t" else "csv"
     table = table_of_rows(source, _rows(source, delimiter), is_header, format)
-    return replace(table, delimiter=delimiter)
+    return replace(table, delimiter=delimiter, size=size)
 
 
 def table_of_rows(
@@ -98,6 +99,8 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
         line = 1
         try:
             for cells in reader:
+                if len(cells) > MAX_COLUMNS:
+                    require_table(f"{source}, line {line}", 1, len(cells))
                 if delimiter == "\t" and _swallows_rows(cells, reader.line_num - line):
                     raise csv.Error(f"it takes in the rows down to line {reader.line_num}")
                 if (joined := "".join(cells).strip()) and not _MARKDOWN.fullmatch(joined):

@@ -1,11 +1,12 @@
 """Tables whose rows are JSON objects: one to a line, or all in one list."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from ....ledger.errors import InputError
-from ....ledger.format import strictjson
+from ..limits import load_json, require_table
 from ..scores.foreign import items, members
 from ..source import Source
 from .rows import SAMPLE, TextTable
@@ -16,13 +17,14 @@ NESTED = "(a list or an object)"
 def json_lines(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the object on each line that is not blank, with the line's number."""
     name = str(source)
+    require_table(name, source.line_count, 0)
     with source.open_json() as text:
         for number, line in enumerate(text, 1):
             # Files that were joined keep their byte order marks.
             if line := line.strip().removeprefix("\ufeff"):
                 place = f"{name}, line {number}"
                 try:
-                    value = strictjson.loads(line.encode(), place, foreign=True)
+                    value = load_json(line.encode(), place)
                 except InputError as error:
                     raise InputError(str(error).replace(" at line 1, ", " at ")) from None
                 yield number, _object(value, place)
@@ -38,7 +40,7 @@ def json_table(source: Source) -> TextTable:
         records = ((n, _object(each, f"{source}, record {n}")) for n, each in enumerate(listed, 1))
     else:
         format, unit, records = "jsonl", "line", json_lines(source)
-    return records_table(format, records, unit)
+    return replace(records_table(format, records, unit), size=len(listed) or source.line_count)
 
 
 def records_table(

@@ -10,7 +10,7 @@ from ....ledger.errors import InputError
 from ..interface import Options
 from ..source import Source
 from . import names
-from .binary import is_parquet, is_workbook, parquet_records, workbook_table
+from .binary import is_parquet, is_workbook, parquet_records, parquet_size, workbook_table
 from .columns import names_a_task, position
 from .delimited import delimited_table, is_delimited
 from .footer import is_label
@@ -53,7 +53,8 @@ def open_table(source: Source, options: Options) -> TextTable:
     if options.rows:
         raise InputError(f"{source}: has only one set of rows; leave --rows out")
     if is_parquet(source):
-        return records_table("parquet", enumerate(parquet_records(source), 1), "row")
+        table = records_table("parquet", enumerate(parquet_records(source), 1), "row")
+        return replace(table, size=parquet_size(source))
     if holds_objects(source):
         return json_table(source)
     return delimited_table(source, is_header)

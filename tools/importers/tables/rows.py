@@ -22,6 +22,8 @@ class TextTable:
     delimiter: str = ""
     """Empty unless the table is delimited text."""
     unit: str = "line"
+    size: int = 0
+    """The most rows that there can be, where that is known before they are read."""
     short: list[int] = field(default_factory=list[int])
     """Once the rows are read, the lines that seem to have lost a cell."""
     notes: list[str] = field(default_factory=list[str])

@@ -12,6 +12,7 @@ from ....domain.run.printed import Printed, is_number
 from ....domain.run.values import Formula, Stated
 from ....ledger.errors import InputError
 from ..interface import Options
+from ..limits import require_table
 from ..scores import Draft, run_format
 from ..scores.claims import as_rate
 from ..scores.draft import RepeatedError
@@ -38,6 +39,7 @@ _SHARE = re.compile(r"\s*([0-9]{1,9}) ?(/|of) ?(?P<of>[0-9]{1,9})\s*(\(.*\))?\s*
 
 def _read(source: Source, options: Options) -> Draft:
     table = open_table(source, options)
+    require_table(str(source), table.size, len(table.header))
     draft = Draft(table.format, source, options)
     if options.match:
         table = with_matches(table, options.match, str(source))
@@ -48,6 +50,7 @@ def _read(source: Source, options: Options) -> Draft:
     # The last row may be a total, which is no evidence of what a column holds.
     evidence = sample[:-1] if sample[1:] and _may_be_a_total(sample[-1]) else sample
     columns = choose(table.header, evidence, cells, options, str(source))
+    require_table(str(source), table.size, 0, len(columns.scores))
     groups = TaskGroups(draft, table.header, columns, sample)
     task = columns.task
     if task is None:
@@ -273,7 +276,7 @@ class _Reading:
         if columns.unconfirmed:
             self.draft.unconfirmed = {self.table.header[at] for at in columns.scores}
             taken = abbreviate_list(repr(self.table.header[at]) for at in columns.scores)
-            yield f"it is a guess that {taken} holds scores; confirm it with --score-column"
+            yield f"it is a guess that the scores are in {taken}; confirm it with --score-column"
         if (
             folded(name) == "id" or folded(name) in OTHER_IDS
         ) and not self.draft.options.task_column:

@@ -171,12 +171,12 @@ def _beside(root: dict[str, Any], path: tuple[str, ...]) -> dict[str, str]:
     scopes = [holder] if path else []
     scopes += [members(v) for k, v in holder.items() if path and _SUMMARIES.fullmatch(folded(k))]
     texts = {
-        key: str(value).strip()
+        key: "null" if value is None else str(value).strip()
         for scope in scopes
         for key, value in scope.items()
-        if type(value) in (int, float, str)
+        if value is None or type(value) in (int, float, str)
     }
-    return {key: text for key, text in texts.items() if is_number(text)}
+    return {key: text for key, text in texts.items() if is_number(text) or text in ("null", "nan")}
 
 
 def summary_figures(source: Source) -> list[str]:

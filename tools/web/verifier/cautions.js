@@ -43,7 +43,10 @@ function partsOf(events) {
       part.listed.push(...items(data.get("tasks")));
     } else if (type === "run.retried" && part) {
       part.retried.add(JSON.stringify([data.get("task"), data.get("trial")]));
-    } else if (type === "results.recorded" && part) {
+    } else if (type === "run.extended" && part) {
+      part.listed.push(...items(data.get("tasks")));
+      part.plan = new Map([...part.plan, ["tasks", part.listed.length]]);
+    } else if (["results.recorded", "results.carried"].includes(type) && part) {
       const columns = [...data.get("scores")];
       const errors = new Set(items(data.get("errors")).map(Number));
       for (const [name] of columns) part.names.add(name);
@@ -57,7 +60,7 @@ function partsOf(events) {
 }
 
 async function runCautions(events, warn) {
-  const [opened, last, parts] = [events[0].data, events.at(-1), partsOf(events)];
+  const [opened, last, parts] = [events[0].data, events.findLast((e) => e.type !== "run.text_added"), partsOf(events)];
   const measures = events.filter((e) => e.type === "run.measured").flatMap((e) => items(e.data.get("measures")));
   const wrong = measures.filter((each) => field(field(each, "outcome"), "status") === "mismatch").length;
   if (wrong) warn("run.agrees", `${wrong} of its stated figures differ from those of its records`);
@@ -71,6 +74,8 @@ async function runCautions(events, warn) {
   if (last.data.get("ending") !== "finished") warn("run.stopped", `it ended as ${last.data.get("ending")}`);
   if (!(await hasStatedPlan(opened, parts))) warn("run.unplanned", "no number of tasks was stated as its plan, so missing tasks cannot be detected");
   if (measures.some((each) => isMisnamed(field(each, "figure")))) warn("run.misnamed", "a figure that is named a mean is not one");
+  if (events.some((e) => e.type === "results.carried")) warn("run.carried", "some results were carried over from an attempt that preceded this plan");
+  if (events.some((e) => e.type === "run.extended")) warn("run.grew", "some tasks were added after its plan was sealed");
   const remarks = items(last.data.get("remarks"));
   const doubt = remarks.find((each) => field(each, "topic") !== "note");
   if (doubt) warn("run.remarked", `its reader remarked: ${field(doubt, "message")}`);
