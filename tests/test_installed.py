@@ -54,6 +54,7 @@ def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
     assert space.ok("audit", "--strict", "--trust", again["fingerprint"])["verdict"] == "passed"
     assert space.ok("list")[0]["id"] == again["id"]
     assert space.ok("report", again["id"])["cells"]["completed"] == 3
+    assert again["criteria"]["outcome"] == "met" and "Met: candidate-v2" in out
     assert "toy" in (space.folder / "report.html").read_text()
     assert len(list(space.folder.glob("earlier-*.db"))) == 1
 

@@ -18,11 +18,14 @@ def newcomer(tmp_path):
 
 
 def test_the_readme(newcomer, tmp_path_factory):
-    _, claim, record, review = blocks("README.md", "sh")
+    _, record, claim, review = blocks("README.md", "sh")
     results = {f"repo__repo-{number}": number < 375 for number in range(500)}
     (newcomer.folder / "results.json").write_text(json.dumps(results))
     printed = follow("README.md", newcomer, [claim, record])
     assert re.search(r"resolved_rate +75% +75\S* +match", printed)
+    assert "Met: candidate is at least 10 points better than prod in accuracy." in printed
+    [python], [toml] = blocks("README.md", "python"), blocks("README.md", "toml")
+    assert len(python.splitlines()) <= 15 and len(toml.splitlines()) <= 20
     reviewer = Workspace(tmp_path_factory.mktemp("reviewer"))
     for name in ("receipt.json", "results.zip"):
         shutil.copy(newcomer.folder / name, reviewer.folder)

@@ -42,6 +42,20 @@ def criterion_decisions(
     return decisions
 
 
+def hold_to_mark(
+    interval: Sequence[float] | None, at_least: float
+) -> tuple[dict[str, object], CriterionDecision]:
+    """Hold the interval of B minus A to a mark that no plan sealed. Also return its JSON."""
+    criterion = Criterion(metric="the score", system="B", against="A", at_least=at_least)
+    value = interval[0] if interval else None
+    result = CriterionResult(value=value, outcome=criterion.outcome_of(value))
+    sentence = _worded(criterion.claim(), criterion, result, "There is no interval.")
+    sentence += " This mark was not sealed before the results."
+    item = {"system": "B", "against": "A", "at_least": at_least, **result.plain()}
+    decision = CriterionDecision(criterion_terms(criterion), result.outcome, sentence)
+    return {"outcome": result.outcome, "items": [item]}, decision
+
+
 def criterion_terms(criterion: Criterion) -> str:
     """State a criterion in full, with the number that it is judged by."""
     return f"{criterion.claim()}, by {criterion.basis()}"
@@ -49,13 +63,15 @@ def criterion_terms(criterion: Criterion) -> str:
 
 def _sentence(plan: AnyPlan, criterion: Criterion, result: CriterionResult, status: str) -> str:
     claim = _plain_claim(criterion, _terms_of(plan, criterion))
+    reason = f"The campaign is {status}."
+    if status == "closed":
+        reason = "A metric without a range needs every cell's value, and 10 groups for an interval."
+    return _worded(claim, criterion, result, reason)
+
+
+def _worded(claim: str, criterion: Criterion, result: CriterionResult, why_unknown: str) -> str:
     if result.value is None:
-        reason = f"The campaign is {status}."
-        if status == "closed":
-            reason = (
-                "A metric without a range needs every cell's value, and 10 groups for an interval."
-            )
-        return f"Unknown: whether {claim}. {reason}"
+        return f"Unknown: whether {claim}. {why_unknown}"
     value = _beside_mark(result.value, criterion)
     basis = f"{criterion.basis().capitalize()} is {value}, against a mark of {criterion.mark:g}."
     if result.outcome == "met":

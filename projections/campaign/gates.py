@@ -13,7 +13,8 @@ from ...ledger.rules.aggregate import Event
 from ...ledger.rules.history import History
 from ..common.document import Block, Fields, Heading, counted
 from ..common.resolver import ambiguous, matching, not_found
-from .parameters import arm_parameters, parameter_fields
+from .criteria import criterion_terms
+from .parameters import arm_parameters, parameter_fields, systems_plan_fields
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Gate:
             "status": self.status,
             "request": self.request_id,
             "parameters": arm_parameters(self.plan),
+            "criteria": [criterion.plain() for criterion in self.plan.criteria],
             "probes": [probe.plain() for probe in self.request.probes],
             "shortcomings": self.request.shortcomings(self.plan),
         }
@@ -116,7 +118,7 @@ def describe(gate: Gate) -> Iterator[Block]:
         ("Scorer", f"{lock.bridge_lock.scorer_id} {lock.bridge_lock.scorer_revision[:12]}"),
         ("Terms", f"{conditions.parity} parity; up to {conditions.max_attempts} attempts a cell"),
         *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),
-        *(("Criterion", f"{each.claim()}, by {each.basis()}") for each in plan.criteria),
+        *(("Criterion", criterion_terms(each)) for each in plan.criteria),
         ("Checks", _checks(gate)),
     ]
     if binding := plan.locks.resolved_gate_bindings.get(request.target):
@@ -132,11 +134,8 @@ def _describe_systems(gate: Gate, plan: SystemsPlan) -> Iterator[Block]:
         ("Status", gate.status),
         ("Scope", gate.scope),
         ("Campaign", plan.campaign_id),
-        ("Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"),
-        ("Systems", ", ".join(plan.cells.systems)),
-        *parameter_fields(plan),
-        ("Metrics", ", ".join(plan.metrics_by_name)),
-        *(("Criterion", f"{each.claim()}, by {each.basis()}") for each in plan.criteria),
+        *systems_plan_fields(plan),
+        *(("Criterion", criterion_terms(each)) for each in plan.criteria),
         *(("Code", f"{name} {digest[:12]}") for name, digest in plan.sources.items()),
         *(("Answer", f"key {each.key[:8]} {each.fact.summary()}") for each in gate.answers),
     ]

@@ -1,9 +1,12 @@
 """Each arm's parameters, which may name another model or prompt than the plan's summary does."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from ...domain.campaign.plan import AnyPlan, CampaignPlan
+from ...domain.campaign.systems_plan import SystemsPlan
+from ..common.document import counted
 
 
 def arm_parameters(plan: AnyPlan) -> dict[str, dict[str, Any]]:
@@ -27,3 +30,18 @@ def parameter_fields(plan: AnyPlan) -> list[tuple[str, str]]:
         for label, own in given.items()
         if own
     ]
+
+
+def systems_plan_fields(plan: SystemsPlan) -> Iterator[tuple[str, str]]:
+    """Yield what a comparison runs, on what and how often."""
+    if plan.evaluation.class_name:
+        yield "Class", plan.evaluation.class_name
+    yield "Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"
+    yield "Systems", ", ".join(plan.cells.systems)
+    yield from parameter_fields(plan)
+    for metric in plan.metrics:
+        terms = [metric.name, f"{metric.better} is better"]
+        if metric.range is not None:
+            terms.append(f"from {metric.range[0]:g} to {metric.range[1]:g}")
+        yield "Metric", ", ".join(terms)
+    yield "Attempts", f"up to {plan.conditions.max_attempts} for a cell"

@@ -12,7 +12,7 @@ from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from .anchored import anchored_plan
 from .launches import launch_blocks
-from .parameters import arm_parameters, parameter_fields
+from .parameters import arm_parameters, systems_plan_fields
 from .standing import CampaignStanding
 from .systems_completeness import TrialOutcomes, bounds_of
 from .systems_figures import SystemResults
@@ -95,19 +95,3 @@ def _without_retracted(kept: SystemResults, standing: CampaignStanding) -> Figur
 def _plan_blocks(plan: SystemsPlan, registered_at: int | None) -> Iterator[Block]:
     yield Heading("Plan")
     yield Fields([("Digest", linked(plan.sha256, registered_at)), *systems_plan_fields(plan)])
-
-
-def systems_plan_fields(plan: SystemsPlan) -> Iterator[tuple[str, str]]:
-    """Yield what a comparison runs, on what and how often."""
-    evaluation = plan.evaluation
-    if evaluation.class_name:
-        yield "Class", evaluation.class_name
-    yield "Tasks", f"{len(plan.tasks):,}, with {counted(plan.trials, 'trial')} of each"
-    yield "Systems", ", ".join(plan.cells.systems)
-    yield from parameter_fields(plan)
-    for metric in plan.metrics:
-        terms = [metric.name, f"{metric.better} is better"]
-        if metric.range is not None:
-            terms.append(f"from {metric.range[0]:g} to {metric.range[1]:g}")
-        yield "Metric", ", ".join(terms)
-    yield "Attempts", f"up to {plan.conditions.max_attempts} for a cell"

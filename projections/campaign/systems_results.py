@@ -127,8 +127,7 @@ def usage_blocks(results: SystemResults, usage: Sequence[UsageRow]) -> Iterator[
         return
     lines: list[list[str]] = []
     for row in usage:
-        per_thousand = None if row.cost_usd is None else row.cost_usd * 1000
-        cells = [f"{row.n:,}", _amount(row.tokens), _amount(per_thousand)]
+        cells = [f"{row.n:,}", _amount(row.tokens), _amount(_per_thousand(row))]
         cells += [_amount(row.totals.get(name)) for name in kinds]
         lines.append([row.system, *all_linked(cells, results.behind[row.system])])
     totals = [f"Total {name}" for name in kinds]
@@ -139,6 +138,12 @@ def usage_blocks(results: SystemResults, usage: Sequence[UsageRow]) -> Iterator[
         note += f" The cost leaves out {counted(unpriced, 'output')} with no price."
     yield Note(note)
     yield from _cost_plot(results, usage)
+
+
+def _per_thousand(row: UsageRow) -> float | None:
+    if row.cost_usd is None:
+        return None
+    return row.cost_usd * 1000
 
 
 def _amount(value: float | None) -> str:
@@ -152,7 +157,7 @@ def _amount(value: float | None) -> str:
 def _cost_plot(results: SystemResults, usage: Sequence[UsageRow]) -> Iterator[Plot]:
     """Plot against the cost in usage, else a metric that is called cost, else the tokens."""
     primary, *others = results.plan.metrics
-    axes = {"USD for one output": {row.system: row.cost_usd for row in usage}}
+    axes = {"USD for 1,000 outputs": {row.system: _per_thousand(row) for row in usage}}
     for metric in others:
         if metric.name in ("cost", "cost_usd"):
             axes[_with_unit(metric)] = {row.system: row.mean for row in results.rows_of(metric)}

@@ -84,3 +84,5 @@ class RelatedRow(SubjectRow):
 
     shared_tasks: int | None
     """How many tasks they share. Null if its events cannot be relied on."""
+    changes: list[dict[str, Any]] = Field(default_factory=list[dict[str, Any]])
+    """How this plan differs from that earlier one, as `diff` gives it. Only if criteria differ."""

@@ -13,12 +13,12 @@ from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
 from ..common.document import Block, Table, Text, counted
 from ..common.events import short_stream
-from .build import Report
 from .kinds import find_subject
 from .withholding import FAILED, withheld
 
 # The fields that name a record in a list, so that one added in front does not shift the rest.
 _NAMES = (
+    ("metric", "system", "against", "split", "model"),
     ("target", "arm"),
     ("cell_id", "split"),
     ("benchmark_id", "split"),
@@ -30,6 +30,10 @@ _NAMES = (
     ("model",),
     ("rule", "index", "stream"),
     ("index",),
+    ("target", "system", "metric"),
+    ("tag", "value", "system"),
+    ("system", "metric"),
+    ("system",),
 )
 # These change with every event, or repeat other fields in words.
 _ROUTINE = ("size", "root", "events", "standing", "timeline")
@@ -103,14 +107,14 @@ def between_plans(audited: Audited, first: str, second: str) -> tuple[list[str],
     return ids, Difference(list(changes(before, after)))
 
 
-def between_reports(before: Report | None, after: Report) -> Difference:
-    """Return how a report changed.
+def between_reports(before: Mapping[str, object] | None, after: Mapping[str, object]) -> Difference:
+    """Return how a report's JSON changed.
 
     ``before`` is None if the subject had not yet been recorded.
     """
     for report in (after, before):
-        if report is not None and "withheld" in report.data:
-            return Difference([], str(report.data["withheld"]))
+        if report is not None and "withheld" in report:
+            return Difference([], str(report["withheld"]))
     old, new = _figures_in(before), _figures_in(after)
     for subject in _subjects(new):
         if subject["withheld"]:
@@ -119,10 +123,10 @@ def between_reports(before: Report | None, after: Report) -> Difference:
     return Difference(list(changes(old, new)))
 
 
-def _figures_in(report: Report | None) -> dict[str, object]:
+def _figures_in(report: Mapping[str, object] | None) -> dict[str, object]:
     if report is None:
         return {}
-    return {name: value for name, value in report.data.items() if name not in _ROUTINE}
+    return {name: value for name, value in report.items() if name not in _ROUTINE}
 
 
 def _subjects(data: Mapping[str, object]) -> list[dict[str, object]]:
@@ -146,7 +150,8 @@ def changes(before: Any, after: Any, path: str = "", within: str = "") -> Iterat
 
 
 def _list_changes(before: list[Any], after: list[Any], path: str) -> Iterator[FieldChange]:
-    for fields in (*_NAMES, ()):
+    in_a_plan = [("name",)] if path in ("systems", "metrics") else []
+    for fields in (*_NAMES, *in_a_plan, ()):
         if not fields and len(before) == len(after) and isinstance(before[0], dict):
             # Records without a name are paired by their place.
             for place, (old, new) in enumerate(zip(before, after, strict=True)):

@@ -1,15 +1,19 @@
 """The other attempts at a subject's tasks, so that a best of many shows."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from ...domain.campaign.aggregates import any_plan_of, campaign_of
+from ...domain.campaign.plan import AnyPlan
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
-from ..common.document import Heading, Note, Table, Text, counted
+from ..campaign.criteria import criterion_terms
+from ..common.document import Block, Heading, Note, Table, Text, counted
 from ..common.known_tasks import KnownTasks
 from ..common.links import events_of_streams, linked
 from ..common.subjects import Figures, ReportType, Subject
+from .differences import Difference, changes
 from .kinds import all_subjects
 from .withholding import figures_of, withheld
 
@@ -20,7 +24,8 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
         return Figures({}, [])
     own = kind.tasks(subject, audited)
     found = list(_sharing(own, subject, audited))
-    data = {"related": [row for row, _ in found]}
+    changed = _changed_marks(subject, found, audited)
+    data = {"related": [{**row, **_changes_of(row["id"], changed)} for row, _ in found]}
     limits = [Note(own.unchecked)] if own.unchecked else []
     if not found:
         alone = "No other campaign or run in this ledger has the same tasks, study or arena."
@@ -34,7 +39,7 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
         ]
         for row, other in found
     ]
-    blocks = [
+    blocks: list[Block] = [
         Heading("Other work on the same tasks"),
         Text(
             f"This ledger holds {counted(len(rows), 'other attempt')} at some of these "
@@ -48,7 +53,58 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
         ),
         *limits,
     ]
-    return Figures(data, blocks)
+    for each in changed:
+        blocks += [Heading(f"What changed since {each.id}"), *each.difference.blocks()]
+    return Figures(data, blocks, cautions=[Text(each.sentence, "inconclusive") for each in changed])
+
+
+class _ChangedMarks(NamedTuple):
+    """An earlier campaign that had other criteria."""
+
+    id: str
+    sentence: str
+    difference: Difference
+
+
+def _changed_marks(
+    subject: Subject, related: Sequence[tuple[dict[str, Any], Subject]], audited: Audited
+) -> list[_ChangedMarks]:
+    """Find the related campaigns that were registered earlier, with other criteria."""
+    if subject.kind != "campaign":
+        return []
+    context, found = audited.context, list[_ChangedMarks]()
+    plan = any_plan_of(context, subject.id)
+    for row, other in related:
+        if other.kind != "campaign" or row["shared_tasks"] is None:
+            continue
+        earlier = any_plan_of(context, other.id)
+        is_same = set(earlier.criteria) == set(plan.criteria)
+        if is_same or _place(other, audited) > _place(subject, audited):
+            continue
+        sentence = (
+            f"The criteria were changed. The earlier campaign {other.id} ({other.status}) had "
+            f"{_listed(earlier)}. This one has {_listed(plan)}. The earlier result: {row['result']}"
+        )
+        difference = Difference(list(changes(earlier.plain(), plan.plain())))
+        found.append(_ChangedMarks(other.id, sentence, difference))
+    return found
+
+
+def _listed(plan: AnyPlan) -> str:
+    return " and ".join(f'"{criterion_terms(each)}"' for each in plan.criteria) or "none"
+
+
+def _place(subject: Subject, audited: Audited) -> int:
+    """Return the index of the event that registered a campaign."""
+    registration = campaign_of(audited.context, subject.id).registration
+    return registration.index if registration else 0
+
+
+def _changes_of(other_id: str, changed: Sequence[_ChangedMarks]) -> dict[str, object]:
+    for each in changed:
+        if each.id == other_id:
+            return {"changes": each.difference.as_json()["changes"]}
+    return {}
 
 
 def _sharing(

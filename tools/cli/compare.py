@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isfinite
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -14,7 +15,8 @@ from ...domain.run.values import Figure
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
-from ...projections.common.document import finding_lines
+from ...projections.campaign.criteria import hold_to_mark
+from ...projections.common.document import Text, finding_lines
 from ...projections.common.resolver import resolve
 from ...projections.common.retracted import Retracted
 from ...projections.report.withholding import withheld
@@ -113,6 +115,10 @@ def compare(
         str | None, typer.Option("--a", metavar="LABEL", help="A's system, column or scorer.")
     ] = None,
     b: Annotated[str | None, typer.Option("--b", metavar="LABEL", help="The same for B.")] = None,
+    at_least: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Exit with 4 unless the interval's lower end reaches X."),
+    ] = None,
     tasks: TasksOption = None,
     task_column: TaskColumn = None,
     score_column: ScoreColumn = None,
@@ -135,6 +141,8 @@ def compare(
     """
     if common and missing_as_zero:
         raise InputError("--common and --missing-as-zero exclude each other; choose one")
+    if at_least is not None and not isfinite(at_least):
+        raise InputError("--at-least takes a number, such as -0.02 for a fall of 2 points")
     options = options_of(
         None,
         tasks,
@@ -176,13 +184,19 @@ def compare(
     verdict = verdict_of(
         findings if strict else [*compared.findings, *audit_findings], strict=strict
     )
-    data = {"verdict": verdict, **compared.data, "findings": [each.as_json() for each in findings]}
-    finish(
-        data,
-        [*compared.blocks, *finding_lines([*warnings, *audit_findings])],
-        as_json=as_json,
-        verdict=verdict,
-    )
+    data: dict[str, object] = {
+        "verdict": verdict,
+        **compared.data,
+        "findings": [each.as_json() for each in findings],
+    }
+    blocks = [*compared.blocks, *finding_lines([*warnings, *audit_findings])]
+    outcomes: list[str] = []
+    if at_least is not None:
+        interval = cast("list[float] | None", compared.data["interval"])
+        data["criteria"], decision = hold_to_mark(interval, at_least)
+        blocks.insert(0, Text(decision.sentence))
+        outcomes.append(decision.outcome)
+    finish(data, blocks, as_json=as_json, verdict=verdict, outcomes=outcomes)
 
 
 def _load(

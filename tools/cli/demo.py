@@ -18,6 +18,7 @@ from ...projections.report.assurance import verdict_line
 from ...projections.report.build import build_report
 from ...projections.report.kinds import all_subjects
 from ..example.demo.campaign import STUDY
+from ..example.demo.comparison import COMPARISON
 from ..example.demo.selector import selector_effects
 from ..example.demo.stage import Stage
 from ..example.demo.steps import STEPS
@@ -34,35 +35,42 @@ _ORIGIN = "evalledger-demo/"
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path("evalledger-demo"),
-    units: Annotated[int, typer.Option(min=1, max=10**6, help="Tasks in the main campaign.")] = 120,
+    units: Annotated[int, typer.Option(min=1, max=10**6, help="Tasks of the toy help desk.")] = 120,
     as_json: JsonOption = False,
 ) -> None:
-    """Record a toy campaign, audit it, write its report, and catch an edit to a copy.
+    """Compare toy systems against a pass mark, run every other protocol, and catch an edit to a copy.
 
-    Writes DIR/evalledger.db and DIR/report.html. All tasks and scores are synthetic.
+    DIR gets evalledger.db, report.html and helpdesk.html. Tasks and scores are synthetic.
 
     Example: evalledger demo --units 300
     """
     path, page, home = folder / "evalledger.db", folder / "report.html", Home()
-    blocks: list[Block | str] = [Heading("Recorded on a toy help desk"), *_set_aside(path)]
+    recorded = _set_aside(path)
     fingerprint = create_ledger(str(path), home, _ORIGIN + secrets.token_hex(8), "demo")
     with TemporaryDirectory() as scratch:
         with writing(str(path), home) as writer, progress("Recording") as update:
             for done, step in enumerate(STEPS):
                 update(done, len(STEPS))
-                blocks += step(Stage(str(path), home, writer, Path(scratch), units))
+                recorded += step(Stage(str(path), home, writer, Path(scratch), units))
         with audited_ledger(str(path)) as audited:
             ids = [subject.id for _, subject in all_subjects(audited)]
-            main = next(each for each in ids if each.rpartition("-")[0] == STUDY)
-            report, effects = build_report(audited, main), selector_effects(audited)
-            write_file(page, render_html(report, audited).encode())
+            by_study = {each.rpartition("-")[0]: each for each in ids}
+            lead, paired = (build_report(audited, by_study[each]) for each in (COMPARISON, STUDY))
+            effects = selector_effects(audited)
+            write_file(page, render_html(lead, audited).encode())
+            write_file(folder / f"{STUDY}.html", render_html(paired, audited).encode())
         edited = edit_a_copy(path, Path(scratch) / "edited.db")
         with audited_ledger(str(Path(scratch) / "edited.db")) as copy:
             caught = [each for each in copy.findings if each.fails]
     if not caught:
         raise EvidenceError("the audit missed an edit to a copy; please report this")
-    blocks += [
-        *_result(report.blocks),
+    blocks: list[Block | str] = [
+        Heading("Do we ship? Three toy systems, and a pass mark that was sealed first"),
+        *lead.decision_lines,
+        *_result(lead.blocks)[1:2],
+        Heading("All that was recorded"),
+        *recorded,
+        *_result(paired.blocks),
         Heading("Effect of the selector"),
         effects,
         Heading(f"Audit of all {audited.count:,} events"),
@@ -75,7 +83,9 @@ def demo(
     ]
     data = {
         "verdict": audited.verdict(),
-        "id": main,
+        "id": paired.name,
+        "comparison": lead.name,
+        "criteria": lead.data["criteria"],
         "fingerprint": fingerprint,
         "ledger": str(path),
         "report": str(page),

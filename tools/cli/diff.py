@@ -57,7 +57,8 @@ def diff(
                     before = build_report(earlier, after.name)
                 else:
                     before = None
-            sides, difference = [start, audited.count], between_reports(before, after)
+            sides = [start, audited.count]
+            difference = between_reports(before.data if before else None, after.data)
             title = f"The report of {after.name} at {start:,} events, then at {audited.count:,}"
         verdict = caution(audited)
     data = {"verdict": verdict, "before": sides[0], "after": sides[1], **difference.as_json()}

@@ -8,6 +8,7 @@ import typer
 from ...ledger.errors import InputError
 from ...ledger.store.files import write_file
 from ..example import starter_files
+from ..example.templates import TemplateName, template_files
 from ..operations.home import Home
 from ..operations.ledgers import create_ledger, writing
 from ..operations.locations import exists, locate, shown
@@ -19,6 +20,10 @@ def init(
     example: Annotated[
         bool, typer.Option("--example", help="Also write campaign.toml and arena.py, to edit.")
     ] = False,
+    template: Annotated[
+        TemplateName | None,
+        typer.Option(help="Also write a comparison of systems, to edit."),
+    ] = None,
     origin: Annotated[
         str | None, typer.Option(metavar="NAME", help="The ledger's name; unique by default.")
     ] = None,
@@ -30,13 +35,22 @@ def init(
 ) -> None:
     """Open a new ledger, and make its admin, log, operator and runner keys.
 
-    Example: evalledger init --example
+    The templates compare systems with a class, an OpenAI-compatible endpoint or any command.
+
+    Example: evalledger init --template class
     """
     location, home = locate(ledger), Home()
-    files = starter_files() if example else {}
+    if example and template:
+        raise InputError("--example and --template both write campaign.toml; choose one")
+    files: dict[str, str] = {}
+    if example:
+        files = starter_files()
+    elif template:
+        files = template_files(template)
     if taken := [name for name in files if Path(name).exists()]:
-        raise InputError(f"{taken[0]} exists already; move it away, or leave out --example")
-    if example and origin is None and exists(location):
+        option = "--example" if example else "--template"
+        raise InputError(f"{taken[0]} exists already; move it away, or leave out {option}")
+    if files and origin is None and exists(location):
         with writing(location, home) as writer:
             fingerprint = writer.fingerprint
         lines = [f"The ledger {shown(location)} is open already."]
@@ -50,6 +64,13 @@ def init(
     for name, text in files.items():
         write_file(Path(name), text.encode(), replace=False)
     if files:
-        lines.append(f"Wrote {' and '.join(files)}. Edit them or not, then: evalledger run")
+        *others, last = files
+        step = "Edit them or not, then: evalledger run"
+        if template == "openai":
+            step = (
+                "Name your models in campaign.toml, and set OPENAI_BASE_URL and OPENAI_API_KEY. "
+                "Then: evalledger run --concurrency 8"
+            )
+        lines.append(f"Wrote {', '.join(others)} and {last}. {step}")
     data = {"fingerprint": fingerprint, "ledger": shown(location), "files": list(files)}
     finish(data, lines, as_json=as_json)

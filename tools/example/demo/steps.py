@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from .campaign import campaign
+from .comparison import comparison
 from .exploration import tune_memory
 from .selector import selector
 from .stage import Stage
@@ -10,6 +11,7 @@ from .workload import search_settings
 
 STEPS: list[Callable[[Stage], Sequence[str]]] = [
     campaign,
+    comparison,
     selector,
     search_settings,
     tune_memory,
