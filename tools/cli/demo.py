@@ -38,7 +38,7 @@ def demo(
     units: Annotated[int, typer.Option(min=1, max=10**6, help="Tasks of the toy help desk.")] = 120,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare toy systems against a pass mark, run every other protocol, and catch an edit to a copy.
+    """Compare toy systems against a pass mark, run every other protocol, and catch an edit.
 
     DIR gets evalledger.db, report.html and helpdesk.html. Tasks and scores are synthetic.
 

@@ -13,7 +13,7 @@ class Steps(Arena):
         return [Task(id=f"t{n}", query=f"task {n}") for n in range(3)]
 
     def treat(self, task, arm):
-        return task.query + "!"
+        return task.query + "!" * (arm.id == "reformulate")
 
     def run(self, task, agent_input, model, seed):
         helped = agent_input.endswith("!")
