@@ -13,7 +13,9 @@ from .values import Ending, Formula, Measure, Remark, Stated, Topic
 
 RULES = Rulebook("Checking results", scope=Scope.CHECK | Scope.REPORT)
 MISMATCH = RULES.add(
-    "claim.mismatch", "A stated figure equals the recomputed one, at the precision printed."
+    "claim.mismatch",
+    "A stated figure equals the recomputed one, at the precision printed.",
+    scope=RULES.scope | Scope.VERIFY,
 )
 INCOMPLETE = RULES.add(
     "claim.incomplete",
@@ -21,7 +23,10 @@ INCOMPLETE = RULES.add(
     Weight.INCONCLUSIVE,
 )
 NOT_RECOMPUTABLE = RULES.add(
-    "claim.not_recomputable", "Each figure has a known formula and scores.", Weight.INCONCLUSIVE
+    "claim.not_recomputable",
+    "Each figure has a known formula and scores.",
+    Weight.INCONCLUSIVE,
+    scope=RULES.scope | Scope.VERIFY,
 )
 MISSING = RULES.add("results.missing", "Every planned record is present.", Weight.INCONCLUSIVE)
 SKIPPED = RULES.add("results.skipped", "The harness skipped no planned trial.", Weight.WARNS)

@@ -17,11 +17,11 @@ from ...domain.campaign.plan import AnyPlan
 from ...domain.campaign.systems_plan import SystemsPlan
 from ...domain.campaign.trial_events import OutputGraded, TrialStarted
 from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
-from ...ledger.anchors.check import AnchorReport
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import counted
+from .anchoring import Citation, ShownAnchors, citation_of
 from .approvals import Approvals
-from .models import Judgement, all_of, met, not_met, unknown
+from .models import Judgement, all_of, not_met, unknown
 from .work import AS_SIGNED, NamedFigure, Work, criterion_judgement, within
 
 _NEEDS_PLAN = "ask for an excerpt, or for a receipt made with --attachments"
@@ -34,7 +34,7 @@ class CellTally:
     signers: set[str] = field(default_factory=set[str])
     first_starts: dict[str, int] = field(default_factory=dict[str, int])
     """By target, the index of its first start."""
-    citations: set[tuple[str, ...]] = field(default_factory=set[tuple[str, ...]])
+    citations: set[Citation] = field(default_factory=set[Citation])
     """Each different list of anchors that some start cites."""
     retried: set[str] = field(default_factory=set[str])
     completed: set[str] = field(default_factory=set[str])
@@ -44,7 +44,7 @@ class CellTally:
         self.signers.add(event.key)
         if isinstance(event.fact, CellStarted | TrialStarted):
             self.first_starts.setdefault(Start.of(event.fact).target, event.index)
-            self.citations.add(tuple(event.refs.get("anchor", ())))
+            self.citations.add(citation_of(event))
             if event.fact.attempt > 1:
                 self.retried.add(event.stream)
         elif isinstance(event.fact, CellCompleted | OutputGraded):
@@ -61,8 +61,7 @@ class CampaignSources:
     cell_events: Callable[[], Iterable[Event[Fact]]]
     approvals: Approvals
     plan: AnyPlan | None
-    anchors: AnchorReport
-    anchor_events: Iterable[Event[Fact]]
+    anchors: ShownAnchors
 
 
 class CampaignWork(Work):
@@ -91,27 +90,10 @@ class CampaignWork(Work):
         return self._of_every_cell(judged)
 
     def anchored_first(self) -> Judgement:
-        citations, attestations = self._cells.citations, self._sources.anchors.attestations
         if self._sources.state.imported:
             return not_met("it was imported after it ran")
-        if not citations:
-            return unknown("no start of a cell is shown")
-        if () in citations:
-            return not_met("a start cites no anchor, so its plan is not shown to have come first")
-        if not attestations:
-            return unknown("no anchor is from an outside party named with --policy or --tsa-root")
-        by_file = {e.digest: e.by for e in attestations if e.size > self._registration.index}
-        counting = {
-            event.id: by_file[name]
-            for event in self._sources.anchor_events
-            for name in event.attachments.values()
-            if name in by_file
-        }
-        if any(counting.keys().isdisjoint(cited) for cited in citations):
-            return not_met("a start cites no anchor that counts under --policy or --tsa-root")
-        cited = {each for own in citations for each in own if each in counting}
-        parties = ", ".join(sorted({party for each in cited for party in counting[each]}))
-        return self._of_every_cell(met(f"every start cites an anchor over the plan, by {parties}"))
+        anchors, citations = self._sources.anchors, self._cells.citations
+        return self._of_every_cell(anchors.judge(citations, self._registration.index, "start"))
 
     def criteria_met(self) -> Judgement:
         plan, close = self._sources.plan, self._close

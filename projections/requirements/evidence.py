@@ -14,6 +14,7 @@ from ...domain.campaign.plan import parse_plan
 from ...domain.notices.retractions import ResultRetracted
 from ...domain.run.events import RunOpened
 from ...ledger.anchors.recorded import AnchorRecorded
+from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict, verdict_of
@@ -25,6 +26,7 @@ from ..common.subjects import ReportType, Subject
 from ..report.excerpts import SUPERSEDED
 from ..report.kinds import all_subjects
 from ..report.related import related_to
+from .anchoring import ShownAnchors
 from .approvals import Approvals
 from .campaigns import CampaignSources, CampaignWork
 from .replayed import ReplayedCampaign
@@ -93,7 +95,8 @@ def _audited_work(subject: Subject, audited: Audited) -> Work:
     if subject.kind == "campaign":
         return ReplayedCampaign(subject, audited)
     if subject.kind == "run":
-        return RunWork(subject.id, subject.status, list(audited.events(*subject.streams)), "")
+        anchors = ShownAnchors(audited.anchors, recorded_anchors(audited))
+        return RunWork(subject.id, subject.status, list(audited.events(*subject.streams)), anchors)
     return Work(subject.kind, subject.id, subject.status)
 
 
@@ -155,14 +158,16 @@ def _receipt_work(
     attachments: Mapping[str, bytes],
     superseded: set[str | None],
 ) -> Iterator[Work]:
+    recorded = [each for each in checked.events if isinstance(each.fact, AnchorRecorded)]
+    anchors = ShownAnchors(checked.anchors, recorded)
     for (kind, name), events in streams.items():
         if kind == "run":
             # A receipt holds just the opening of the versions before and after its own.
             if len(events) > 1:
                 status = SUPERSEDED if name in superseded else "as signed"
-                yield RunWork(name, status, events, AS_SIGNED)
-        elif isinstance(events[0].fact, CampaignRegistered):
-            yield _receipt_campaign(name, streams, checked, attachments)
+                yield RunWork(name, status, events, anchors, AS_SIGNED)
+        elif kind == "campaign" and isinstance(events[0].fact, CampaignRegistered):
+            yield _receipt_campaign(name, streams, checked, attachments, anchors)
 
 
 def _receipt_campaign(
@@ -170,6 +175,7 @@ def _receipt_campaign(
     streams: Mapping[tuple[str, str], list[Event[Fact]]],
     checked: VerifiedReceipt,
     attachments: Mapping[str, bytes],
+    anchors: ShownAnchors,
 ) -> CampaignWork:
     events = streams["campaign", name]
     state = reduce(CAMPAIGNS.evolve, events, Campaign())
@@ -177,14 +183,12 @@ def _receipt_campaign(
     if state.plan in attachments:
         with suppress(InputError):  # It may need a newer version.
             plan = parse_plan(attachments[state.plan])
-    notices = streams.get(("notices", ""), [])
     sources = CampaignSources(
         state=state,
         events=events,
         cell_events=lambda: streams.get(("cell", name), []),
         approvals=Approvals(streams.get(("gate", ""), []), state.plan, checked.keys),
         plan=plan,
-        anchors=checked.anchors,
-        anchor_events=[each for each in notices if isinstance(each.fact, AnchorRecorded)],
+        anchors=anchors,
     )
     return CampaignWork(name, state.status, sources)

@@ -18,6 +18,7 @@ from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
 from ..campaign.report import CAMPAIGN
 from ..common.subjects import Subject
+from .anchoring import ShownAnchors
 from .approvals import Approvals
 from .campaigns import CampaignSources, CampaignWork, is_share, primary_metric
 from .models import Judgement
@@ -41,8 +42,7 @@ class ReplayedCampaign(CampaignWork):
             cell_events=lambda: audited.events(cells_prefix(subject.id)),
             approvals=Approvals(events, state.plan, audited.keys),
             plan=self._plan,
-            anchors=audited.anchors,
-            anchor_events=recorded_anchors(audited),
+            anchors=ShownAnchors(audited.anchors, recorded_anchors(audited)),
         )
         super().__init__(subject.id, subject.status, sources)
         self._paired_cells: dict[str, list[Cell]] = {}

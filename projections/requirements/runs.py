@@ -13,11 +13,13 @@ from ...domain.run.aggregate import RUN, Run
 from ...domain.run.assessment import abbreviate_list
 from ...domain.run.cautions import UNPLANNED
 from ...domain.run.contents import Contents
+from ...domain.run.events import ResultsRecorded, RunListed, RunPlanned, RunRetried
 from ...domain.run.metrics import means, measure_all
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import counted
+from .anchoring import ShownAnchors, citation_of
 from .models import Judgement, not_met, unknown
 from .work import Work, criterion_judgement, within
 
@@ -25,7 +27,7 @@ from .work import Work, criterion_judgement, within
 class RunWork(Work):
     """A run, from the events of its stream."""
 
-    def __init__(self, run_id: str, status: str, events: Sequence[Event[Fact]], limit: str) -> None:
+    def __init__(self, run_id: str, status: str, events: Sequence[Event[Fact]], anchors: ShownAnchors, limit: str = "") -> None:
         """``limit`` is said beside whatever is met, such as that nothing was replayed."""
         super().__init__("run", run_id, status)
         self._run = Run()
@@ -36,12 +38,17 @@ class RunWork(Work):
         self.is_closed = self._run.closed is not None
         self._is_live = self._run.opened is not None and self._run.opened.mode == "live"
         self._planned = sum(part.planned or 0 for part in self.contents.parts)
-        self._limit = limit
+        self._events, self._anchors, self._limit = events, anchors, limit
 
     def anchored_first(self) -> Judgement:
         if not self._is_live:
             return not_met("it was imported after it ran")
-        return super().anchored_first()
+        plan = (e.index for e in self._events if isinstance(e.fact, RunPlanned | RunListed))
+        records = (e for e in self._events if isinstance(e.fact, ResultsRecorded | RunRetried))
+        judged = self._anchors.judge(set(map(citation_of, records)), max(plan, default=0), "record")
+        if judged.outcome == "met" and not self.is_closed:
+            return unknown("no close of the run is shown")
+        return judged.noting(self._limit)
 
     def max_missing(self, limit: float) -> Judgement:
         if doubt := self._doubt():

@@ -32,7 +32,8 @@ COMMANDS = {
             "check", "results:check", "Recompute the figures of a result file; needs no ledger"
         ),
         Command("audit", "audit:audit", "Verify a ledger or an archive, and replay every rule"),
-        Command("verify", "verify:verify", "Verify receipts, offline and without their ledger"),
+        Command("verify", "verify:verify", "Verify receipts and excerpts, offline"),
+        Command("requirements", "requirements:app", "Write down what you accept as evidence"),
         Command("recheck", "recheck:recheck", "Grade or run a random sample of cells again"),
     ],
     "Read": [

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ...ledger.findings import Verdict
 
 FAILED = 1
+UNREADABLE = 2
 INCONCLUSIVE = 3
 NOT_MET = 4
 """The evidence is sound, and a criterion or a requirement is not met."""

@@ -1,32 +1,33 @@
 """``evalledger verify``. Nothing here opens a ledger or loads a database's library."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ...domain.catalog import CATALOG
 from ...ledger.audit.run import Trust
 from ...ledger.errors import InputError
-from ...ledger.findings import verdict_of
-from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
-from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
-from ...ledger.store.files import read_file
-from ...projections.cautions.receipts import receipt_cautions
-from ...projections.common.cautions import cautions_json
-from ...projections.common.document import Block, Heading, Text, counted, finding_lines
+from ...ledger.findings import Verdict, verdict_of
+from ...ledger.store.files import write_output
+from ...projections.common.document import Block, Heading, Lead, Text, counted, finding_lines
 from ...projections.report.assurance import verdict_line
-from ...projections.report.receipt import receipt_blocks, receipt_json, retractions
+from ...projections.requirements.apply import requirement_blocks
+from ...projections.requirements.junit import CheckedSuite, render_suites
 from ..operations.anchors.settings import read_trust
 from ..operations.home import Home, read_seal
 from ..operations.ledgers import parse_fingerprint
+from ..operations.requirements import read_requirements
+from .claims import EvidenceClaimOption, claim_blocks, parse_claims
+from .exit_codes import UNREADABLE, exit_code
 from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
-from .verify_excerpt import is_zip_or_folder, verify_excerpt
+from .requirements import RequireOption
+from .verify_file import FileVerifier, VerifiedFile, form_of_file
 from .wildcards import expand_wildcards
 
-# Worst first. None is a file that could not be read.
-_EXIT = {"failed": 1, None: 2, "inconclusive": 3, "passed": 0}
+# None is a file that could not be read.
+_WORST_FIRST: tuple[Verdict | None, ...] = ("failed", None, "inconclusive", "passed")
 
 
 def verify(
@@ -35,74 +36,114 @@ def verify(
     since: SinceOption = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
+    require: RequireOption = None,
+    claim: EvidenceClaimOption = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the outcomes as JUnit XML.")
+    ] = None,
     strict: StrictOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check the signatures, roles, chains, references and proofs of receipts, or audit excerpts.
+    """Verify receipts and audit excerpts, and hold them to your requirements.
 
-    Example: evalledger verify helpdesk.receipt.json --trust FINGERPRINT
+    Example: evalledger verify result.zip --trust FINGERPRINT --require requirements.toml
     """
     files = expand_wildcards(files)
     named = [parse_fingerprint(each) for each in trust or ()]
     kept = read_seal(since) if since else None
-    expected = Trust(named or Home().trusted(), insisted=bool(named), since=kept)
-    anchor_trust, histories, alone = read_trust(policy, tsa_root), Histories(), len(files) == 1
-    results: list[dict[str, Any]] = []
-    blocks: list[Block] = []
+    verifier = FileVerifier(
+        trust=Trust(named or Home().trusted(), insisted=bool(named), since=kept),
+        anchors=read_trust(policy, tsa_root),
+        strict=strict,
+        requirements=read_requirements(require) if require else None,
+        claims=parse_claims(claim),
+    )
+    results: list[VerifiedFile] = []
     for path in files:
-        is_excerpt = is_zip_or_folder(path)
-        blocks.append(Heading(f"Excerpt {path}" if is_excerpt else f"Receipt {path}"))
         try:
-            if is_excerpt:
-                excerpt = verify_excerpt(path, expected, anchor_trust, histories, strict=strict)
-                results.append(excerpt.data)
-                blocks += [*excerpt.about, *excerpt.outcome] if alone else excerpt.outcome
-                continue
-            receipt = _read(path)
+            results.append(verifier.verify(path))
         except InputError as error:
-            if alone:
+            if len(files) == 1 and junit is None:
                 raise
-            results.append(
-                {"file": str(path), "verdict": None, "error": str(error), "findings": []}
-            )
-            blocks.append(Text(f"Unreadable: {error}", "failed"))
-            continue
-        checked = verify_receipt(receipt, CATALOG, expected, anchor_trust)
-        if fork := histories.compare(checked, str(path)):
-            checked = VerifiedReceipt([*checked.findings, fork])
-        findings = [*checked.findings, *retractions(checked), *receipt_cautions(checked.events)]
-        verdict = verdict_of(findings, strict=strict)
-        listed = [each.as_json() | {"file": str(path)} for each in findings]
-        results.append(
-            {
-                "file": str(path),
-                "verdict": verdict,
-                "findings": listed,
-                "cautions": cautions_json(findings),
-                **receipt_json(checked),
-            }
-        )
-        if alone:
-            blocks += receipt_blocks(checked, trusted=checked.fingerprint in expected.fingerprints)
-        blocks += [*finding_lines(findings), verdict_line(verdict, findings, "the receipt holds")]
+            results.append(VerifiedFile(path, form_of_file(path), None, str(error)))
 
-    verdicts = [each["verdict"] for each in results]
-    worst = next(each for each in _EXIT if each in verdicts)
+    if junit is not None:
+        write_output(junit, render_suites(list(map(_suite, results)), strict=strict).encode())
+    verdicts = {each.verdict for each in results}
+    worst = next(each for each in _WORST_FIRST if each in verdicts)
     if as_json:
-        every = [finding for each in results for finding in each["findings"]]
-        cautions = [caution for each in results for caution in each.get("cautions", ())]
-        top = results[0] if alone else {"verdict": worst, "findings": every, "cautions": cautions}
-        print_json({**top, "receipts": results})
-    elif alone:
-        show(blocks)
+        print_json(_json(results, worst))
+    elif len(results) == 1:
+        show(_blocks(results[0], in_full=True))
     else:
-        tally = f"{verdicts.count('passed'):,} of {counted(len(files), 'receipt')} passed"
-        show([*blocks, "", f"{tally}. Verify one alone to read what it shows, and what it cannot."])
-    raise typer.Exit(_EXIT[worst])
+        show(_blocks_of_several(results))
+    if worst is None:
+        raise typer.Exit(UNREADABLE)
+    outcomes = (each.outcome for result in results for each in result.requirements or ())
+    raise typer.Exit(exit_code(worst, outcomes))
 
 
-def _read(path: Path) -> Receipt:
-    data = read_file(path, MAX_RECEIPT)
-    if data.startswith(b"SQLite"):
-        raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")
-    return Receipt.parse(data, str(path))
+def _suite(result: VerifiedFile) -> CheckedSuite:
+    unreadable = result.summary if result.verdict is None else None
+    return CheckedSuite(str(result.path), result.findings, result.requirements or (), unreadable)
+
+
+def _json(results: Sequence[VerifiedFile], worst: Verdict | None) -> dict[str, object]:
+    entries = [each.as_json() for each in results]
+    if len(entries) == 1:
+        return {**entries[0], "receipts": entries}
+    return {
+        "verdict": worst,
+        "findings": [finding for each in entries for finding in each["findings"]],
+        "cautions": [caution for each in entries for caution in each.get("cautions", ())],
+        "receipts": entries,
+    }
+
+
+def _blocks(result: VerifiedFile, *, in_full: bool) -> list[Block]:
+    heading = Heading(f"{result.form.capitalize()} {result.path}")
+    if result.verdict is None:
+        return [heading, Text(f"Unreadable: {result.summary}", "failed")]
+    passed = "the receipt holds" if result.form == "receipt" else "no rule is broken"
+    outcome = [
+        *finding_lines(result.findings),
+        verdict_line(result.verdict, result.findings, passed),
+    ]
+    if not in_full:
+        return [heading, Text(result.summary), *outcome]
+    blocks = [Lead(result.summary), heading, *result.about, *outcome, *claim_blocks(result.claims)]
+    if result.requirements is not None:
+        blocks += requirement_blocks(result.requirements)
+    return blocks
+
+
+def _blocks_of_several(results: Sequence[VerifiedFile]) -> list[Block | str]:
+    """Describe each file briefly, and end with one line for each that falls short."""
+    forms = {each.form for each in results}
+    noun = forms.pop() if len(forms) == 1 else "file"
+    passed = sum(each.verdict == "passed" for each in results)
+    short = [Text(f"{each.path}: {why}", "failed") for each in results if (why := _shortfall(each))]
+    tally = f"{passed:,} of {counted(len(results), noun)} passed"
+    if any(each.requirements is not None for each in results):
+        tally += f", and {len(results) - len(short):,} met every requirement"
+    return [
+        *(block for each in results for block in _blocks(each, in_full=False)),
+        "",
+        f"{tally}. Verify one alone to read what it shows, and what it cannot.",
+        *short,
+    ]
+
+
+def _shortfall(result: VerifiedFile) -> str:
+    """Say why a file falls short, or return an empty text if it does not."""
+    if result.verdict is None:
+        return f"unreadable: {result.summary}"
+    unmet = [each for each in result.requirements or () if each.outcome != "met"]
+    if result.verdict == "passed":
+        return "; ".join(each.sentence() for each in unmet)
+    # Under --strict, the cause may be a mere warning.
+    causes = [each for each in result.findings if verdict_of([each]) == result.verdict]
+    causes = causes or [each for each in result.findings if each.severity == "warning"]
+    more = f" (and {len(causes) - 1:,} more)" if len(causes) > 1 else ""
+    cause = f"{result.verdict} [{causes[0].rule.id}]: {causes[0].message}{more}"
+    return "; ".join([cause, *(each.sentence() for each in unmet if each.outcome == "not_met")])

@@ -79,6 +79,7 @@ def make_receipt(
         _choose(chosen, _look_up(location, home, typed) if target is None else target, seal, typed)
         for stream in (STREAM, *more_streams):
             chosen.add_stream(stream)
+        _add_gates(chosen, index, seal)
         _add_later_answers(chosen, index, seal)
         _add_successors(chosen, index, seal)
         notices = list(_notices(index, seal))
@@ -153,6 +154,17 @@ def _notices(index: Index, seal: Seal) -> Iterator[Event[Fact]]:
         leaf = stored_leaf(raw, position)
         if found := CATALOG.find(leaf.body.type, leaf.body.schema_version):
             yield event_of(leaf, position, found[1])
+
+
+def _add_gates(chosen: Selection, index: Index, seal: Seal) -> None:
+    """Add the gates of each selected campaign's plan, so that it shows who approved."""
+    bodies = (leaf.body for leaf in chosen.leaves.values())
+    plans = {body.attachments.get("plan") for body in bodies if body.stream.startswith("campaign/")}
+    for name in map(StreamName, index.streams_under("gate/", seal.size) if plans else ()):
+        if len(name.segments) == 2:
+            position, raw = index.stream_rows(name, 0, seal.size)[0]
+            if stored_leaf(raw, position).body.attachments.get("plan") in plans:
+                chosen.add_stream(name)
 
 
 def _add_later_answers(chosen: Selection, index: Index, seal: Seal) -> None:

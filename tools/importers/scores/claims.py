@@ -79,12 +79,18 @@ def as_rate(text: str, formula: Formula, parts: Sequence[Part]) -> str:
     return text
 
 
-def _claimed(name: str, text: str, figure: Figure, parts: Sequence[Part]) -> Stated:
+def typed_number(name: str, text: str) -> str:
+    """Return the value of the claim ``name`` as ``Printed`` reads it, or raise InputError."""
     plain = "".join(text.split()).removeprefix("+")
     if not re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", plain):
         plain = plain.replace(",", ".")
     if not is_number(plain):
         raise InputError(f"--claim {name}: {text!r} is not a number such as 0.273 or 42.70%")
+    return plain
+
+
+def _claimed(name: str, text: str, figure: Figure, parts: Sequence[Part]) -> Stated:
+    plain = typed_number(name, text)
     if figure.unknown is None:
         plain = as_rate(plain, figure.formula, parts)
     return Stated(text=plain, by="claim")

@@ -1,0 +1,146 @@
+"""What ``evalledger verify`` does with one file: it verifies a receipt, or audits an excerpt."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ...domain.catalog import CATALOG
+from ...ledger.anchors.check import AnchorTrust
+from ...ledger.audit.audited import Audited
+from ...ledger.audit.run import Trust
+from ...ledger.errors import InputError
+from ...ledger.findings import Finding, Verdict, verdict_of
+from ...ledger.format.signing import PublicKey
+from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
+from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
+from ...ledger.store.files import read_file
+from ...projections.cautions.receipts import receipt_cautions
+from ...projections.common.cautions import cautions_json
+from ...projections.common.document import Block, Text
+from ...projections.report import assurance
+from ...projections.report.receipt import receipt_blocks, receipt_json, retractions
+from ...projections.requirements.apply import apply_requirements
+from ...projections.requirements.evidence import Evidence, audit_evidence, receipt_evidence
+from ...projections.requirements.models import RequirementResult, Requirements
+from ..operations.ledgers import auditing_excerpt
+from .claims import CheckedClaim, TypedClaim, check_claims
+
+
+@dataclass(frozen=True)
+class VerifiedFile:
+    """All that ``verify`` has to say of one file."""
+
+    path: Path
+    form: Literal["receipt", "excerpt"]
+    verdict: Verdict | None
+    """None if it could not be read."""
+    summary: str
+    """One sentence on what it vouches for, or why it could not be read."""
+    findings: Sequence[Finding] = ()
+    requirements: Sequence[RequirementResult] | None = None
+    """None if no requirements were applied."""
+    claims: Sequence[CheckedClaim] = ()
+    fields: Mapping[str, object] = field(default_factory=dict[str, object])
+    """The JSON fields that only its form has."""
+    about: Sequence[Block] = ()
+    """What it is and what it shows, for when it is the only file."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the file's entry in the command's JSON."""
+        name = str(self.path)
+        if self.verdict is None:
+            return {"file": name, "verdict": None, "error": self.summary, "findings": []}
+        data = {
+            "file": name,
+            "verdict": self.verdict,
+            "summary": self.summary,
+            "findings": [each.as_json() | {"file": name} for each in self.findings],
+            "cautions": cautions_json(self.findings),
+            **self.fields,
+        }
+        if self.requirements is not None:
+            data["requirements"] = [each.plain() for each in self.requirements]
+        if self.claims:
+            data["claims"] = [each.as_json() for each in self.claims]
+        return data
+
+
+@dataclass(frozen=True)
+class FileVerifier:
+    """What a reviewer holds every file to. It also compares each file's history with the others."""
+
+    trust: Trust
+    anchors: AnchorTrust
+    strict: bool = False
+    requirements: Requirements | None = None
+    claims: Sequence[TypedClaim] = ()
+    histories: Histories = field(default_factory=Histories)
+
+    def verify(self, path: Path, reviewed_by: Collection[PublicKey] = ()) -> VerifiedFile:
+        """Verify one file. ``reviewed_by`` holds the keys whose reviews of it were verified.
+
+        Raises:
+            InputError: It is no readable receipt or excerpt, or a claim names no figure of it.
+        """
+        if form_of_file(path) == "receipt":
+            return self._verify_receipt(path)
+        with auditing_excerpt(path, self.trust, self.anchors) as audited:
+            if fork := self._fork(audited, path):
+                audited = replace(audited, findings=[*audited.findings, fork])
+            verified = self._judge(path, audit_evidence(audited), audited.findings, reviewed_by)
+            statements = assurance.statements(audited, kept_seal=True)
+            return replace(
+                verified,
+                fields={**assurance.identity(audited), "standing": statements},
+                about=[assurance.identity_block(audited), *map(Text, statements)],
+            )
+
+    def _verify_receipt(self, path: Path) -> VerifiedFile:
+        data = read_file(path, MAX_RECEIPT)
+        if data.startswith(b"SQLite"):
+            raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")
+        receipt = Receipt.parse(data, str(path))
+        checked = verify_receipt(receipt, CATALOG, self.trust, self.anchors)
+        if fork := self.histories.compare(checked, str(path)):
+            checked = VerifiedReceipt([*checked.findings, fork])
+        findings = [*checked.findings, *retractions(checked), *receipt_cautions(checked.events)]
+        verified = self._judge(path, receipt_evidence(checked, receipt.attachments), findings, ())
+        about = receipt_blocks(checked, trusted=checked.fingerprint in self.trust.fingerprints)
+        return replace(verified, fields=receipt_json(checked), about=about)
+
+    def _judge(
+        self,
+        path: Path,
+        evidence: Evidence,
+        findings: Sequence[Finding],
+        reviewed_by: Collection[PublicKey],
+    ) -> VerifiedFile:
+        claims = check_claims(self.claims, evidence)
+        findings = [*findings, *(finding for each in claims for finding in each.findings())]
+        results = None
+        if self.requirements is not None:
+            results = apply_requirements(self.requirements, evidence, reviewed_by)
+        form = "receipt" if evidence.form == "receipt" else "excerpt"
+        verdict = verdict_of(findings, strict=self.strict)
+        return VerifiedFile(path, form, verdict, evidence.sentence(), findings, results, claims)
+
+    def _fork(self, audited: Audited, path: Path) -> Finding | None:
+        """Return a finding if an excerpt's history is not that of the files before it."""
+        if not audited.intact or audited.seal is None:
+            return None
+        shown = (size for i in audited.indexes() for size in (i, i + 1) if size <= audited.size)
+        roots = {size: audited.replay.tree.root(size) for size in (*shown, audited.size)}
+        sealed = VerifiedReceipt([], audited.fingerprint, audited.seal, roots=roots)
+        return self.histories.compare(sealed, str(path))
+
+
+def form_of_file(path: Path) -> Literal["receipt", "excerpt"]:
+    """Take a zip or a folder for an excerpt, and anything else for a receipt."""
+    try:
+        if not path.is_file():
+            return "excerpt" if path.is_dir() else "receipt"
+        with path.open("rb") as file:
+            return "excerpt" if file.read(2) == b"PK" else "receipt"
+    except OSError:
+        return "receipt"
