@@ -62,7 +62,7 @@ def _questions(
     if wanted.replayed:
         yield "replayed", partial(_replayed, evidence)
     if wanted.approved:
-        yield "approved", partial(_of_all_work, evidence, methodcaller("approved"))
+        yield "approved", partial(_approved, evidence)
     if wanted.anchored_first:
         yield "anchored_first", partial(_of_all_work, evidence, methodcaller("anchored_first"))
     if wanted.criteria_met:
@@ -104,6 +104,15 @@ def _replayed(evidence: Evidence) -> Judgement:
     if not evidence.work:
         return _no_subject(evidence)
     return met("the rules were replayed on its events, and none is broken")
+
+
+def _approved(evidence: Evidence) -> Judgement:
+    judged = _of_all_work(evidence, methodcaller("approved"))
+    if judged.outcome != "met" or evidence.hidden is None:
+        return judged
+    if evidence.form == "ledger":
+        return unknown(evidence.hidden)  # A withdrawal may be among its later events.
+    return judged.noting(f"no withdrawal is shown, but {evidence.hidden}")
 
 
 def _unretracted(evidence: Evidence) -> Judgement:

@@ -62,7 +62,10 @@ class Evidence:
         if not results:
             named = " and ".join(f"the {each.kind} {each.id}" for each in self.work[:2])
             about = f"some events of {named}" if named else "some events"
-            return f"This {self.form} holds no result: it shows only {about}, and who signed them."
+            return (
+                f"This {self.form} holds no result that is final for a campaign or a run: it shows "
+                f"only {about}, and who signed them."
+            )
         listed = "; and ".join(results[:_MOST_DESCRIBED])
         if len(results) > _MOST_DESCRIBED:
             listed += f"; and {len(results) - _MOST_DESCRIBED:,} more"

@@ -179,7 +179,7 @@ def _reopen(location: str) -> tuple[LedgerSource, Catalog]:
 
 def parse_fingerprint(text: str) -> str:
     """Return a typed fingerprint in lower case, or raise InputError."""
-    fingerprint = text.strip().lower()
+    fingerprint = "".join(text.split()).lower()
     if not re.fullmatch("[0-9a-f]{64}", fingerprint):
         raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")
     return fingerprint

@@ -6,8 +6,11 @@ import re
 import pytest
 
 from support.browser import offline_page
+from support.cautions import live
 from support.receipts import CASES, receipt_of
+from support.requirements import approved_comparison, excerpt, receipt
 from support.shared import data
+from support.systems import CRITERION
 from support.workspace import Workspace
 
 
@@ -95,3 +98,39 @@ def test_they_agree_on_a_real_campaigns_cells_and_attachments(page, owner, studi
         studied.ok("receipt", reference, "-o", "r.json", "--attachments", "--erasable")
         content = (studied.folder / "r.json").read_bytes()
         assert agree(page, owner, content, studied.fingerprint) == "passed"
+
+
+def choose(page, *paths):
+    page.get_by_label("choose it").set_input_files(paths)
+    return page.wait_for_selector("#result[data-verdict]")
+
+
+def test_the_page_opens_with_the_commands_sentence(page, tmp_path):
+    space = approved_comparison(tmp_path, criteria=CRITERION.replace("0.5", "0.9"))
+    page.get_by_label("fingerprint").fill(" ".join(re.findall(".{8}", space.fingerprint)))
+    said = space.ok("verify", receipt(space, "quiz"))["summary"]
+    shown = choose(page, tmp_path / "r.json")
+    assert shown.query_selector("strong").inner_text() == said
+    assert "criteria met: 0 of 1; approved by compliance" in said
+    assert shown.get_attribute("class") == "warned" and "{" not in shown.inner_text()
+
+    # The same name is chosen again, with other bytes each time.
+    shown = choose(page, tmp_path / receipt(space, "keys"))
+    assert shown.get_attribute("class") == "empty" and "holds no result" in shown.inner_text()
+    assert page.get_by_label("choose it").input_value() == ""
+    shown = choose(page, tmp_path / receipt(space, live(space, [1, 0])))
+    assert "0.5000 over 2 records" in shown.inner_text()
+
+    shown = choose(page, tmp_path / "r.json", tmp_path / excerpt(space, space.id))
+    assert shown.get_attribute("data-verdict") == "unreadable"
+    assert "1 of 2 files passed" in shown.inner_text()
+    assert "For an excerpt, run: evalledger verify" in shown.inner_text()
+
+
+def test_on_plain_http_it_says_to_save_the_page(page, owner):
+    other = page.context.new_page()
+    # The browser is answered from the file, and contacts nobody.
+    other.route("**/*", lambda route: route.fulfill(path=owner.folder / "verify.html"))
+    other.goto("http://verifier.test/")
+    assert "Save this page" in other.inner_text("#result")
+    other.close()

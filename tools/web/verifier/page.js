@@ -7,7 +7,9 @@ const HEADLINES = {
   unreadable: "No verdict",
 };
 const byId = (id) => document.getElementById(id);
-let chosenFile = null;
+const WORST_FIRST = ["failed", "unreadable", "inconclusive", "passed"];
+const NEEDS_SECURE_PAGE = "Browsers check no signatures on a page that came over plain http. Save this page, and open the saved file.";
+let chosenFiles = [];
 let newestRun = 0;
 
 // Spell out control and direction characters, so that a signer's text cannot pose as the page's.
@@ -32,9 +34,7 @@ function eventItem(event, grants) {
   const time = event.time.slice(0, 19).replace("T", " ");
   const stream = event.stream.replace(/([0-9a-f]{12})[0-9a-f]{52}/g, "$1");
   const sentence = `Event ${event.index}, ${time} UTC, in ${stream}: ${event.type.replace(".", " ")}. Signed by ${signer}.`;
-  const item = element("details", element("summary", sentence), dataBlock(event.data));
-  item.open = event.type === "campaign.closed"; // Its data is the published figures.
-  return item;
+  return element("details", element("summary", sentence), dataBlock(event.data));
 }
 
 function findingItem({ rule, message, index, weight }) {
@@ -58,45 +58,92 @@ function shown({ findings, seal, events, grants }) {
   ];
 }
 
+// Return the banner's words, and its colour if a pass must not look like a good result.
+function bannerOf({ verdict, findings }, { isEmpty, fallsShort }) {
+  if (verdict !== "passed") return { headline: HEADLINES[verdict] };
+  const warned = findings.some((each) => each.weight === "warning");
+  const limits = [isEmpty && "it shows no result", fallsShort && "not every criterion is met", warned && "read its warnings"].filter(Boolean);
+  if (!limits.length) return { headline: HEADLINES.passed };
+  return { headline: `${HEADLINES.passed}, but ${limits.join("; ")}`, tone: warned || fallsShort ? "warned" : "empty" };
+}
+
 async function judge(file, typed) {
-  const unreadable = (message) => ({ verdict: "unreadable", parts: [element("p", message)] });
-  const expected = typed.trim().toLowerCase();
+  const unreadable = (message) => ({ verdict: "unreadable", headline: HEADLINES.unreadable, sentence: message, parts: [] });
+  const expected = typed.replace(/\s/g, "").toLowerCase();
+  if (!globalThis.crypto?.subtle) return unreadable(NEEDS_SECURE_PAGE);
   if (expected && !isDigest(expected)) return unreadable("A fingerprint has 64 hex digits. Paste all of them.");
-  if (file.size > 2 ** 30) return unreadable("That file is larger than a receipt can be.");
+  const { bytes, problem } = await file.content;
+  if (problem) return unreadable(problem);
   try {
-    const outcome = await verifyReceipt(readReceipt(new Uint8Array(await file.arrayBuffer())), expected);
-    const warned = outcome.verdict === "passed" && outcome.findings.some((each) => each.weight === "warning");
-    return { verdict: outcome.verdict, warned, parts: shown(outcome) };
+    const outcome = await verifyReceipt(readReceipt(bytes), expected);
+    const summary = summaryOf(outcome);
+    return { verdict: outcome.verdict, ...bannerOf(outcome, summary), sentence: summary.sentence, parts: shown(outcome) };
   } catch (error) {
     if (error instanceof Malformed) return unreadable(`That is no receipt, or it was cut: ${error.message}. Ask for it again.`);
     return unreadable(`This browser could not check it (${error.message}). Use a current one, or run: evalledger verify`);
   }
 }
 
-async function refresh() {
-  if (!chosenFile) return;
-  const [run, result, file] = [++newestRun, byId("result"), chosenFile];
-  delete result.dataset.verdict;
-  result.replaceChildren(element("p", "Checking\u2026"));
-  const { verdict, warned, parts } = await judge(file, byId("fingerprint").value);
-  if (run !== newestRun) return; // The reader has changed the file or the fingerprint meanwhile.
-  const headline = element("h2", HEADLINES[verdict] + (warned ? ", but read its warnings" : ""));
-  result.classList.toggle("warned", Boolean(warned));
-  result.replaceChildren(headline, element("p", `File: ${file.name}`), ...parts);
-  result.dataset.verdict = verdict;
+// Read a file once, when it is chosen, so that a verdict is always of those very bytes.
+async function contentOf(file) {
+  try {
+    if ((await file.slice(0, 2).text()) === "PK") {
+      return { problem: "That is a zip, such as an excerpt, and this page reads only receipts. For an excerpt, run: evalledger verify FILE --trust FINGERPRINT. For a whole archive, run evalledger audit in the same way." };
+    }
+    if (file.size > 2 ** 30) return { problem: "That file is larger than a receipt can be." };
+    return { bytes: new Uint8Array(await file.arrayBuffer()) };
+  } catch {
+    return { problem: "That could not be read. If it is the folder of an excerpt, run: evalledger verify FOLDER --trust FINGERPRINT" };
+  }
 }
 
-function choose(file) {
-  chosenFile = file ?? chosenFile;
+function fill(section, { verdict, headline, tone = "", sentence, parts }) {
+  section.replaceChildren(element("h2", headline), element("p", element("strong", sentence)), ...parts);
+  section.className = tone;
+  section.dataset.verdict = verdict;
+  return section;
+}
+
+// Several files get a section each, under the worst of their verdicts.
+function together(results) {
+  const verdict = WORST_FIRST.find((each) => results.some((result) => result.verdict === each));
+  const short = results.filter((each) => each.verdict !== "passed" || each.tone);
+  return {
+    verdict,
+    headline: `${results.filter((each) => each.verdict === "passed").length} of ${results.length} files passed`,
+    tone: verdict === "passed" && short.length ? "warned" : "",
+    sentence: short.length ? `Look closely at: ${short.map((each) => each.name).join(", ")}.` : "Each was checked by itself.",
+    parts: results.map((each) => fill(element("section"), each)),
+  };
+}
+
+async function refresh() {
+  if (!chosenFiles.length) return;
+  const [run, section, results] = [++newestRun, byId("result"), []];
+  delete section.dataset.verdict;
+  section.replaceChildren(element("p", "Checking\u2026"));
+  for (const file of chosenFiles) {
+    const result = await judge(file, byId("fingerprint").value);
+    if (run !== newestRun) return; // The reader has changed the files or the fingerprint meanwhile.
+    results.push({ ...result, name: file.name, parts: [element("p", `File: ${file.name}`), ...result.parts] });
+  }
+  fill(section, results.length === 1 ? results[0] : together(results));
+}
+
+function choose(files) {
+  if (!files.length) return;
+  chosenFiles = Array.from(files, (file) => ({ name: file.name, content: contentOf(file) }));
+  // A browser reports no change if the name that it holds is chosen again, whatever the file holds now.
+  byId("receipt").value = "";
   refresh();
 }
 
+if (!globalThis.crypto?.subtle) byId("result").append(element("p", element("strong", NEEDS_SECURE_PAGE)));
 byId("fingerprint").addEventListener("input", refresh);
-byId("receipt").addEventListener("change", (event) => choose(event.target.files[0]));
+byId("receipt").addEventListener("change", (event) => choose(event.target.files));
 document.addEventListener("dragover", (event) => event.preventDefault());
 document.addEventListener("drop", (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  byId("receipt").files = event.dataTransfer.files;
-  choose(event.dataTransfer.files[0]);
+  choose(event.dataTransfer.files);
 });
