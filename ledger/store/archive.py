@@ -131,6 +131,11 @@ class Archive:
         found = (self._path / folder).glob("*")
         return sorted(f"{folder}/{each.name}" for each in found if each.is_file())
 
+    def count_revisit(self, events: int) -> None:
+        """Count a rule's pass over the first ``events`` events against the limits for a zip."""
+        if self._limits:
+            self._limits.count_revisit(events)
+
     def close(self) -> None:
         if self._zip is not None:
             self._zip.close()

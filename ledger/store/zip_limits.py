@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..errors import InputError
+from ..errors import EvalledgerError, InputError
 
 _MOST_GROWTH = 200
 """How many times its packed size a file of lines, or a whole zip, may grow."""
@@ -20,12 +20,19 @@ _LEAST_PACKED_LINE = 16
 _SPARE_LINES = 1000
 _MOST_REREADS = 4
 """Rules may read an attachment many times, up to this multiple of what the zip may unpack to."""
+_MOST_REVISITS = 100
+_SPARE_REVISITS = 100_000
+"""Rules that go over all earlier events may visit each so often, and make so many visits more."""
+
+
+class WorkLimitError(EvalledgerError):
+    """A zip asks too much of a rule. It is no InputError, which would count as a broken rule."""
 
 
 class ZipLimits:
     """Refuses a zip that would cost far more to read than its size suggests.
 
-    The constructor and every method raise InputError past a limit.
+    The constructor and every method raise InputError past a limit, unless they name another.
     """
 
     def __init__(self, path: Path, size: int, entries: Sequence[zipfile.ZipInfo]) -> None:
@@ -33,6 +40,7 @@ class ZipLimits:
         self._entries = {entry.filename: entry for entry in entries}
         most_unpacked = _MOST_GROWTH * size + _SPARE_FOR_ATTACHMENTS
         self._left_to_read = _MOST_REREADS * most_unpacked
+        self._revisited = 0
         # Python's reader limits how much it unpacks at once only for these two methods.
         if any(e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e in entries):
             self._refuse("it is packed by another method than Deflate")
@@ -62,8 +70,15 @@ class ZipLimits:
         if self._left_to_read < 0:
             self._refuse("its events make the audit unpack the same attachments over and over")
 
-    def _refuse(self, cause: str) -> NoReturn:
-        raise InputError(
+    def count_revisit(self, events: int) -> None:
+        """Count one pass of a rule over the first ``events`` events, or raise WorkLimitError."""
+        self._revisited += events
+        if self._revisited > _MOST_REVISITS * events + _SPARE_REVISITS:
+            cause = "it records so many excerpts that to recompute them all would take very long"
+            self._refuse(cause, WorkLimitError)
+
+    def _refuse(self, cause: str, error: type[EvalledgerError] = InputError) -> NoReturn:
+        raise error(
             f"{self._path} is past the limits for a zip: {cause}. Ask for the archive again or, "
             "if you trust its sender, unpack it and name the folder"
         )

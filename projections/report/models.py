@@ -76,6 +76,30 @@ class ExcerptRow(ReportModel):
     """The rules that need withheld events."""
 
 
+class RequirementRow(ReportModel):
+    """What came of one of the reader's requirements."""
+
+    name: str
+    """Its key in the requirements file."""
+    outcome: Literal["met", "not_met", "unknown"]
+    """Unknown where this evidence cannot show it."""
+    reason: str
+    """Why."""
+
+
+class ClaimRow(ReportModel):
+    """A published number, held against the evidence."""
+
+    name: str
+    """The figure, as it was typed."""
+    stated_as: str
+    """The number, with the digits that were printed."""
+    recomputed: float | None
+    """What the evidence gives. Null if it gives nothing."""
+    status: Literal["match", "mismatch", "not_recomputable"]
+    """What came of it."""
+
+
 class CommonReport(ReportModel):
     """What `evalledger report --json` prints. Its kind decides which further fields it has.
 
@@ -107,6 +131,10 @@ class CommonReport(ReportModel):
     anchors: list[AnchorRow]
     excerpt: ExcerptRow | None = None
     """Absent unless the report was made from an excerpt."""
+    requirements: list[RequirementRow] = []
+    """Absent without `--require`."""
+    claims: list[ClaimRow] = []
+    """Absent without `--claim`."""
     retractions: list[RetractionRow]
     withheld: str = ""
     """Why no figures are given. Absent when they are."""

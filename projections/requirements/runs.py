@@ -18,6 +18,7 @@ from ...domain.run.metrics import means, measure_all
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...ledger.rules.aggregate import Event, Fact
+from ..cautions.runs import run_name
 from ..common.document import counted
 from .anchoring import ShownAnchors, citation_of
 from .models import Judgement, not_met, unknown
@@ -27,13 +28,26 @@ from .work import Work, criterion_judgement, within
 class RunWork(Work):
     """A run, from the events of its stream."""
 
-    def __init__(self, run_id: str, status: str, events: Sequence[Event[Fact]], anchors: ShownAnchors, limit: str = "") -> None:
+    def __init__(
+        self,
+        run_id: str,
+        status: str,
+        events: Sequence[Event[Fact]],
+        anchors: ShownAnchors,
+        limit: str = "",
+    ) -> None:
         """``limit`` is said beside whatever is met, such as that nothing was replayed."""
         super().__init__("run", run_id, status)
         self._run = Run()
         for event in events:
             self._run = RUN.evolve(self._run, event)
         self.contents = Contents.of(each.fact for each in events)
+        # No rule was applied to a receipt, whose figures could be of parts that it lacks.
+        self.contents.measures = [
+            each
+            for each in self.contents.measures
+            if max(each.figure.formula.parts) < len(self.contents.parts)
+        ]
         self.system = self._run.opened.system if self._run.opened else ""
         self.is_closed = self._run.closed is not None
         self._is_live = self._run.opened is not None and self._run.opened.mode == "live"
@@ -116,11 +130,12 @@ class RunWork(Work):
     def _mean_named(self, criterion: Criterion) -> tuple[str, list[Part]] | Judgement:
         """Return the score and the parts whose plain mean a criterion names."""
         parts = self.contents.parts
-        names = [name for name in (self.system, *(part.plan.name for part in parts)) if name]
+        system = self.system or run_name(self.id)
+        names = [name for name in (system, *(part.plan.name for part in parts)) if name]
         if criterion.system not in names:
-            known = abbreviate_list(names) or "none"
+            known = abbreviate_list(names)
             return unknown(f"the run has no system {criterion.system!r}; it has: {known}")
-        if criterion.system != self.system:
+        if criterion.system != system:
             parts = [part for part in parts if part.plan.name == criterion.system]
         parts = [part for part in parts if criterion.split in (None, part.plan.name)]
         if len(parts) != 1:

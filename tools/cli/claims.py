@@ -136,7 +136,7 @@ def _names_of(figure: NamedFigure) -> list[str]:
     endings = [list(figure.labels[:count]) for count in range(len(figure.labels) + 1)]
     if len(figure.labels) > 1:
         # A target is an arena and a split, and people name the split.
-        endings.append([figure.labels[0], figure.labels[1].rpartition("/")[2]])
+        endings.append([figure.labels[0], figure.labels[1].rpartition(":")[2]])
     return [_spaceless(",".join([metric, *ending])) for metric in metrics for ending in endings]
 
 

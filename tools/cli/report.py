@@ -13,6 +13,8 @@ from ...projections.report.build import build_report
 from ...projections.report.kinds import all_subjects
 from ...projections.report.overview import build_overview
 from ..operations.anchors.settings import read_trust
+from ..operations.requirements import read_requirements
+from .claims import EvidenceClaimOption, parse_claims
 from .options import (
     JsonOption,
     LedgerOption,
@@ -24,6 +26,8 @@ from .options import (
 )
 from .output import finish
 from .reading import audited_ledger, caution
+from .report_requirements import with_requirements
+from .requirements import RequireOption
 
 
 def list_subjects(
@@ -68,6 +72,8 @@ def report(
     trust: TrustOption = None,
     policy: PolicyOption = None,
     tsa_root: TsaRootOption = None,
+    require: RequireOption = None,
+    claim: EvidenceClaimOption = None,
     no_cache: NoCacheOption = False,
     strict: StrictOption = False,
     ledger: LedgerOption = None,
@@ -75,7 +81,7 @@ def report(
 ) -> None:
     """Audit the ledger, then compute the figures of one subject, or of all, from its events.
 
-    With an ID, it exits with 4 if a criterion is not met, and with 3 if one is unknown.
+    With an ID, it exits with 4 if a criterion or requirement is not met, or 3 if one is unknown.
 
     Example: evalledger report helpdesk -o report.html -o summary.md
     """
@@ -92,12 +98,16 @@ def report(
     forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
     if table is not None and "csv" not in forms.values():
         raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")
+    if subject is None and (require or claim):
+        raise InputError("--require and --claim are about one subject; name the work by its id")
+    requirements, claims = read_requirements(require) if require else None, parse_claims(claim)
     anchors = read_trust(policy, tsa_root)
     with audited_ledger(ledger, trust, until=at, anchors=anchors, cached=not no_cache) as audited:
         if subject is None:
             built = build_overview(audited, strict=strict)
         else:
             built = build_report(audited, subject, strict=strict)
+            built = with_requirements(built, audited, requirements, claims)
         texts = {path: render(built, form, audited, table) for path, form in forms.items()}
     for path, text in texts.items():
         write_output(path, text.encode())

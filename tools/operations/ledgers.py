@@ -170,6 +170,8 @@ def _understatements(event: Event[Any], context: Context) -> Iterator[Finding]:
     from ...projections.excerpt.statement import understatements
 
     assert isinstance(context, AuditHistory)
+    if isinstance(context.source, Archive):
+        context.source.count_revisit(event.index)
     return understatements(event, Audited.so_far(context, CATALOG))
 
 

@@ -223,9 +223,9 @@ def test_a_paired_campaign_without_criteria_has_figures(space):
 def test_a_run_is_held_to_its_plan(space):
     rows = "task,score\n" + "".join(f"t{n},{int(n < 3)}\n" for n in range(4))
     (space.folder / "a.csv").write_text(rows)
-    run = space.run("import", "a.csv", "--system", "m", "--json").json["id"]
+    run = space.run("import", "a.csv", "--json").json["id"]
     assert "states no plan" in outcome(space, "max_missing = 1", "report", run)
-    later = space.run("import", "a.csv", "--system", "m", "--tasks", "5", "--json").json["id"]
+    later = space.run("import", "a.csv", "--tasks", "5", "--json").json["id"]
     assert outcome(space, "unretracted = true", "verify", excerpt(space, run)).startswith("not_met")
     for file in (excerpt(space, later), receipt(space, later)):
         for text, due in [
@@ -234,8 +234,8 @@ def test_a_run_is_held_to_its_plan(space):
             ("max_retried = 1", "unknown"),
             ("anchored_first = true", "not_met"),
             ("approved = true", "not_met"),
-            (figure("m", 0.6, "score"), "met"),
-            (figure("m", 0.75, "score"), "not_met"),
+            (figure("a", 0.6, "score"), "met"),
+            (figure("a", 0.75, "score"), "not_met"),
             (figure("other", 0, "score"), "unknown"),
         ]:
             assert outcome(space, text, "verify", file).startswith(due), text

@@ -33,7 +33,9 @@ def test_it_opens_with_what_is_vouched_for(owner, tmp_path):
     assert owner.run("verify", "result.zip").out.startswith(f"This excerpt vouches for {said}")
     assert owner.run("verify", "close.json").out.startswith(f"This receipt vouches for {said}")
     assert owner.run("verify", "keys.json").out.startswith("This receipt holds no result")
-    assert "vouches for the" not in Workspace(tmp_path).run("verify", owner.folder / "bare.json").out
+    assert (
+        "vouches for the" not in Workspace(tmp_path).run("verify", owner.folder / "bare.json").out
+    )
     failed = owner.run("verify", "result.zip", "--trust", "0" * 64).out
     assert failed.startswith("This excerpt vouches for nothing") and "0.500" not in failed
 

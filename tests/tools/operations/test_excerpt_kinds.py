@@ -1,11 +1,15 @@
 """Excerpts of every kind of subject, of what release 0.1.0 recorded, and with anchors."""
 
 import json
+import shutil
 
 import pytest
 
-from support.campaigns import small_campaign
+from evalledger.ledger.store import zip_limits
+from support.campaigns import small_campaign, write_campaign
+from support.cautions import live
 from support.excerpts import decoded_text, write_secret_campaign
+from support.forger import Forger
 from support.manual import follow
 from support.shared import ROOT, data
 from support.systems import small_comparison, write_comparison
@@ -96,3 +100,32 @@ def test_the_page_works_as_written(tmp_path):
     space.env |= {"CAMPAIGN": space.ok("run")["id"], "FINGERPRINT": space.fingerprint}
     printed = follow("docs/excerpts.md", space)
     assert "It discloses:" in printed and "On the owner's signed word" in printed
+
+
+def test_an_operator_vouches_for_a_campaign_that_the_first_release_ran(tmp_path, first_release):
+    space = Workspace(tmp_path / "owner")
+    fingerprint = first_release.ok(space, "init")["fingerprint"]
+    first_release.ok(write_campaign(space, tasks=2), "run")
+    space.ok("export", "e.zip", "--only", "sums", "--withhold-erasable")
+    stranger, wanted = Workspace(tmp_path / "stranger"), tmp_path / "wanted.toml"
+    wanted.write_text("unretracted = true\nmax_related = 0\nmax_missing = 0")
+    options = ("--trust", fingerprint, "--require", wanted, "--claim", "score,clarify=1.0")
+    stranger.ok("verify", space.folder / "e.zip", *options)
+    assert space.ok("audit", "--strict")["findings"] == []
+
+
+def test_a_zip_cannot_make_the_audit_recompute_excerpts_without_end(space, monkeypatch):
+    run = live(space, [1, 0])
+    space.ok("export", "e.zip", "--only", run)
+    forger = Forger(space)
+    issued = forger.find("excerpt.issued")
+    monkeypatch.setattr(zip_limits, "_MOST_REVISITS", 2)
+    monkeypatch.setattr(zip_limits, "_SPARE_REVISITS", 0)
+    space.ok("export", "few.zip")
+    space.ok("audit", "--ledger", "few.zip")
+    for _ in range(5):
+        forger.repeat(issued)
+    forger.write(space.folder / "many")
+    shutil.make_archive(space.folder / "many", "zip", space.folder / "many")
+    assert "so many excerpts" in space.ok("audit", "--ledger", "many.zip", code=2)["error"]
+    space.ok("audit", "--ledger", "many")

@@ -11,7 +11,15 @@ from importlib.resources import files
 from ....ledger.format.encoding import to_base64
 from ....ledger.rules.aggregate import Catalog
 
-_SCRIPTS = ("bytes.js", "ed25519.js", "formats.js", "cautions.js", "checks.js", "summary.js", "page.js")
+_SCRIPTS = (
+    "bytes.js",
+    "ed25519.js",
+    "formats.js",
+    "cautions.js",
+    "checks.js",
+    "summary.js",
+    "page.js",
+)
 
 
 def type_table(catalog: Catalog) -> list[dict[str, object]]:
