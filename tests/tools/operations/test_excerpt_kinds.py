@@ -1,7 +1,6 @@
 """Excerpts of every kind of subject, of what release 0.1.0 recorded, and with anchors."""
 
 import json
-import shutil
 
 import pytest
 
@@ -9,7 +8,6 @@ from evalledger.ledger.store import zip_limits
 from support.campaigns import small_campaign, write_campaign
 from support.cautions import live
 from support.excerpts import decoded_text, write_secret_campaign
-from support.forger import Forger
 from support.manual import follow
 from support.shared import ROOT, data
 from support.systems import small_comparison, write_comparison
@@ -117,15 +115,13 @@ def test_an_operator_vouches_for_a_campaign_that_the_first_release_ran(tmp_path,
 def test_a_zip_cannot_make_the_audit_recompute_excerpts_without_end(space, monkeypatch):
     run = live(space, [1, 0])
     space.ok("export", "e.zip", "--only", run)
-    forger = Forger(space)
-    issued = forger.find("excerpt.issued")
     monkeypatch.setattr(zip_limits, "_MOST_REVISITS", 2)
     monkeypatch.setattr(zip_limits, "_SPARE_REVISITS", 0)
     space.ok("export", "few.zip")
     space.ok("audit", "--ledger", "few.zip")
-    for _ in range(5):
-        forger.repeat(issued)
-    forger.write(space.folder / "many")
-    shutil.make_archive(space.folder / "many", "zip", space.folder / "many")
+    for number in range(3):
+        space.ok("export", f"{number}.zip", "--only", run)
+    space.ok("export", "many")
+    space.ok("export", "many.zip")
     assert "so many excerpts" in space.ok("audit", "--ledger", "many.zip", code=2)["error"]
     space.ok("audit", "--ledger", "many")
