@@ -76,9 +76,7 @@ def receipt_blocks(checked: VerifiedReceipt, *, trusted: bool) -> list[Block]:
         *map(Text, kept + checked.anchors.sentences() or [unanchored]),
         Heading("What a receipt cannot show"),
         *(Text(f"- {limit}") for limit in LIMITS),
-        Text(
-            "For those, ask for an excerpt, which its owner writes with: evalledger export --only"
-        ),
+        Text("For those, ask for an excerpt and run: evalledger audit EXCERPT --trust FINGERPRINT"),
     ]
 
 
