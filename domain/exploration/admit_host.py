@@ -111,7 +111,9 @@ def _reservation_faults(fact: Start, live: LiveExploration) -> Iterator[str]:
         yield f"it reserves {fact.reserved}, where {expected} are due"
     if not isinstance(fact, RoundStarted):
         return
-    branches = len(live.journal.plan.broad_branch_ids) if fact.round.stage == "broad" else 1
+    branches = 1
+    if fact.round.stage == "broad":
+        branches = len(live.journal.plan.broad_branch_ids)
     if fact.sharing > max(1, branches - len(live.open_steps)):
         yield f"it shares the budget among {fact.sharing} rounds, and fewer can start"
     if live.open_steps and live.free_rounds < 1:

@@ -6,8 +6,10 @@ RULES = Rulebook("Explorations")
 STEP_RULES = Rulebook("The roles of an exploration")
 
 
-def _live(name: str, sentence: str, weight: Weight = Weight.FAILS, book: Rulebook = RULES) -> Rule:
-    return book.add(f"exploration.{name}", sentence, weight, live_only=True)
+def _live(
+    name: str, sentence: str, weight: Weight = Weight.FAILS, rulebook: Rulebook = RULES
+) -> Rule:
+    return rulebook.add(f"exploration.{name}", sentence, weight, live_only=True)
 
 
 OPENED = RULES.add(
@@ -45,23 +47,25 @@ IMPORTED = RULES.add(
     "exploration.imported", "An import lists the rules that cannot be checked of it.", Weight.NOTES
 )
 
-TURN = _live("turn", "A role signs once, in its turn, in an open step.", book=STEP_RULES)
-SIGNER = _live("signer", "A role signs with the key that the manifest names.", book=STEP_RULES)
-BINDING = _live("binding", "A receipt answers the request of its step.", book=STEP_RULES)
+TURN = _live("turn", "A role signs once, in its turn, in an open step.", rulebook=STEP_RULES)
+SIGNER = _live("signer", "A role signs with the key that the manifest names.", rulebook=STEP_RULES)
+BINDING = _live("binding", "A receipt answers the request of its step.", rulebook=STEP_RULES)
 ENDING = _live(
-    "ending", "A failed handler leaves the memory as it was, or means unsafe.", book=STEP_RULES
+    "ending", "A failed handler leaves the memory as it was, or means unsafe.", rulebook=STEP_RULES
 )
 METERED = _live(
-    "metered", "A receipt agrees with the usage and tool calls on record.", book=STEP_RULES
+    "metered", "A receipt agrees with the usage and tool calls on record.", rulebook=STEP_RULES
 )
 BUDGET = _live(
-    "budget", "A handler is marked as over budget if it was, and only then.", book=STEP_RULES
+    "budget", "A handler is marked as over budget if it was, and only then.", rulebook=STEP_RULES
 )
 ACCEPTABLE = _live(
-    "acceptable", "Neither a failed execution nor an unchanged memory is accepted.", book=STEP_RULES
+    "acceptable",
+    "Neither a failed execution nor an unchanged memory is accepted.",
+    rulebook=STEP_RULES,
 )
 SETTLEMENT = _live(
     "settlement",
     "A settlement matches the signed trace, its request, its arithmetic and the recorded tokens.",
-    book=STEP_RULES,
+    rulebook=STEP_RULES,
 )

@@ -145,7 +145,9 @@ class ExplorationView:
 
     def _outcome(self, step: ExplorationStep) -> Closing:
         name, used = step.name, self.used(step)
-        last = None if self.turn(step) else self.role_fact(step, step.roles[-1])
+        last = None
+        if not self.turn(step):
+            last = self.role_fact(step, step.roles[-1])
         if last is None:
             return StepAbandoned(step=name, charged=used, stop=None, cause="interrupted")
         digest = self.receipt(last)["receiptDigest"]

@@ -56,13 +56,19 @@ def _out_of_order(fact: Fact, state: WorkloadState) -> str | None:
     if state.closed and not state.is_late(fact):
         return "the workload is closed; search on under a new id"
     if isinstance(fact, e.WorkloadConfigured):
-        return "the workload is configured already" if state.configured else None
+        if state.configured:
+            return "the workload is configured already"
+        return None
     if state.configured is None:
         return "the workload is not configured"
     if isinstance(fact, e.WorkloadPrepared | e.PreparationRefused):
-        return "the workload is prepared already" if state.prepared else None
+        if state.prepared:
+            return "the workload is prepared already"
+        return None
     if isinstance(fact, e.WorkloadClosed):
-        return "an evaluation has not ended" if state.running else None
+        if state.running:
+            return "an evaluation has not ended"
+        return None
     if state.prepared or isinstance(fact, e.EvaluatorChecked | e.LeaseAcquired | e.LeaseReleased):
         return None
     return "the workload is not prepared"

@@ -32,7 +32,9 @@ Remark = Annotated[str, Field(max_length=MAX_REMARK)]
 
 
 def _from_decimal(value: object) -> object:
-    return int(value) if isinstance(value, str) and str(int(value)) == value else value
+    if isinstance(value, str) and str(int(value)) == value:
+        return int(value)
+    return value
 
 
 # An event's body holds no integer beyond 2^53, so this one is stored as text.
@@ -174,14 +176,14 @@ class WorkloadPlan(Frozen):
 
 
 class RuntimeAnswer(Frozen):
-    """What the optimiser's model runtime said when it was asked to take the search on."""
+    """What the optimiser's model runtime answered when it was asked to take the search on."""
 
     runtime: Token
     request: Sha256
     accepted: bool
 
 
-class Listing(Frozen):
+class OptionListing(Frozen):
     """One parent's options, with each child in full, and each child's phenotype."""
 
     parent: TypedObject

@@ -10,7 +10,7 @@ from ...ledger.format import strictjson
 from ...ledger.rules.aggregate import Context, Event, Fact
 from ..formats.agent_evolve.variation import Contract, Eligibility
 from . import events as e
-from .inputs import Definition, Inputs, Listing, WorkloadPlan
+from .inputs import Definition, Inputs, OptionListing, WorkloadPlan
 
 Slot = tuple[int, str | None]
 
@@ -119,12 +119,12 @@ def _inputs(data: bytes) -> Inputs:
     return Inputs.from_json(data, "inputs")
 
 
-def _listing_of(listed: Event[e.CatalogListed], context: Context) -> Listing:
+def _listing_of(listed: Event[e.CatalogListed], context: Context) -> OptionListing:
     return context.read(listed.attachments.get("listing"), _listing)
 
 
-def _listing(data: bytes) -> Listing:
-    return Listing.from_json(data, "listing")
+def _listing(data: bytes) -> OptionListing:
+    return OptionListing.from_json(data, "listing")
 
 
 def _eligibility(data: bytes) -> Eligibility:

@@ -108,7 +108,9 @@ def attempt_of(view: ExplorationView, step: ExplorationStep) -> Attempt:
                 each.decision for each in payloads if isinstance(each, EvaluationPayload)
             )
     start, run = step.start, facts_by_role.get("execution")
-    what = start.round if isinstance(start, RoundStarted) else start.TYPE.partition(".")[0]
+    what: Round | str = start.TYPE.partition(".")[0]
+    if isinstance(start, RoundStarted):
+        what = start.round
     bill = run.settlement if isinstance(run, RoundExecuted) else None
     return _attempt(step.name, what, outcome, payloads, view.used(step), bill, problems)
 

@@ -102,11 +102,12 @@ class _TreeBuilder:
         by_type: defaultdict[str, list[int]] = defaultdict(list)
         for index in sorted({each for each in indexes if each not in self._placed}):
             by_type[self._graph.type[index]].append(index)
-        nodes = [
-            LineageNode(name, part)
-            for name, like in by_type.items()
-            for part in ([like] if len(like) > FOLD_ABOVE else [[each] for each in like])
-        ]
+        nodes: list[LineageNode] = []
+        for name, alike in by_type.items():
+            if len(alike) > FOLD_ABOVE:
+                nodes.append(LineageNode(name, alike))
+            else:
+                nodes.extend(LineageNode(name, [index]) for index in alike)
         self._placed.update((index, node) for node in nodes for index in node.indexes)
         return sorted(nodes, key=lambda node: node.indexes[0], reverse=not self._forward)
 
@@ -142,7 +143,10 @@ class _TreeBuilder:
         found: defaultdict[str, set[int]] = defaultdict(set)
         prefixes: dict[tuple[str, str], int] = {}
         for index in sorted(indexes):
-            for name, other in graph.citers(index) if self._forward else graph.cites.get(index, ()):
+            citations = graph.cites.get(index, ())
+            if self._forward:
+                citations = graph.citers(index)
+            for name, other in citations:
                 if isinstance(other, int):
                     found[name].add(other)
                 else:

@@ -65,12 +65,11 @@ class LineageView:
 
     def _tree(self, node: LineageNode, start: str, indent: str) -> Iterator[str]:
         elsewhere = [f"{e.name} {_numbers(e.node)}" for e in node.links if e.repeated]
-        also = "also cited by" if self._forward else "also cites"
-        yield (
-            start
-            + self._label(node)
-            + (f" [{also}: {abbreviate_list(elsewhere, 6)}]" if elsewhere else "")
-        )
+        line = start + self._label(node)
+        if elsewhere:
+            also = "also cited by" if self._forward else "also cites"
+            line += f" [{also}: {abbreviate_list(elsewhere, 6)}]"
+        yield line
         links = [link for link in node.links if not link.repeated]
         for link in links:
             fork, below = ("└─ ", "   ") if link is links[-1] else ("├─ ", "│  ")
@@ -89,9 +88,14 @@ class LineageView:
             mark = " [RETRACTED]" if retracted else ""
             return f"{_name(node)}{mark} ({short_stream(event.stream)}): {event.fact.summary()}"
         place = short_stream(_common(streams))
-        if len(streams) > 1:
-            place = counted(len(streams), "stream") + (f" under {place}" if place else "")
-        return f"{_name(node)} in {place}" + (f" [{retracted:,} RETRACTED]" if retracted else "")
+        if len(streams) > 1 and place:
+            place = f"{counted(len(streams), 'stream')} under {place}"
+        elif len(streams) > 1:
+            place = counted(len(streams), "stream")
+        label = f"{_name(node)} in {place}"
+        if retracted:
+            label += f" [{retracted:,} RETRACTED]"
+        return label
 
     def _node_json(self, node: LineageNode) -> dict[str, object]:
         event = self._events.get(node.indexes[0])
@@ -127,7 +131,9 @@ def _numbers(node: LineageNode) -> str:
 
 def _name(node: LineageNode) -> str:
     count, numbers = len(node.indexes), _numbers(node)
-    return f"{count:,} × {node.type} ({numbers})" if count > 1 else f"{numbers} {node.type}"
+    if count > 1:
+        return f"{count:,} × {node.type} ({numbers})"
+    return f"{numbers} {node.type}"
 
 
 def _common(streams: Sequence[str]) -> str:

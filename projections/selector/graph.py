@@ -30,11 +30,9 @@ def lineage_graph(
     if tested is not None:
         nodes.append(_campaign(tested, "This campaign", [stages[-1].id], context))
     caption = "Each step cites the one above it."
-    return Graph(
-        "Lineage of the selector",
-        nodes,
-        caption + (" A dashed one was tried, and is not part of this selector." if others else ""),
-    )
+    if others:
+        caption += " A dashed one was tried, and is not part of this selector."
+    return Graph("Lineage of the selector", nodes, caption)
 
 
 def _sources(stages: Sequence[StageEvent], context: Context) -> Iterator[Node]:

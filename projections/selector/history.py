@@ -18,7 +18,7 @@ from ...domain.selector.stages import (
     stage_of,
 )
 from ...ledger.audit.audited import Audited
-from ...ledger.format.names import EventId
+from ...ledger.format.names import EventId, StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.document import Block, Fields, Heading, Table, Text, number
 from ..common.links import all_linked, event_number
@@ -36,8 +36,9 @@ def history(event: StageEvent, context: Context) -> list[StageEvent]:
     while earlier is not None and (not stages or earlier.index < stages[0].index):
         stages.insert(0, earlier)
         base = bundle_of(earlier, context).base
-        before = cited_predecessor(earlier, revisions_at(context, earlier.fact.card))
-        earlier = before or (event_at(context, base) if base else None)
+        earlier = cited_predecessor(earlier, revisions_at(context, earlier.fact.card))
+        if earlier is None and base:
+            earlier = event_at(context, base)
     return stages
 
 
@@ -127,7 +128,7 @@ def _selectors(audited: Audited) -> Iterator[Subject]:
 
 
 def _selector_figures(subject: Subject, audited: Audited) -> Figures:
-    card, revision = subject.id.split("/")
+    card, revision = StreamName(subject.id).segments
     return history_figures(revisions_at(audited.context, card)[revision], audited.context)
 
 

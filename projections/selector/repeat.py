@@ -137,10 +137,14 @@ def _compare(recorded: Bundle, again: Bundle, doing: str) -> Iterator[Finding]:
 def _difference(stated: object, expected: object) -> str | None:
     """Return the path of the first value that is not within the tolerance."""
     if isinstance(expected, float) and isinstance(stated, float):
-        return None if isclose(stated, expected, rel_tol=TOLERANCE, abs_tol=TOLERANCE) else " value"
+        if isclose(stated, expected, rel_tol=TOLERANCE, abs_tol=TOLERANCE):
+            return None
+        return " value"
     ours, theirs = _members(expected), _members(stated)
     if ours is None or theirs is None or ours.keys() != theirs.keys():
-        return None if stated == expected else " value"
+        if stated == expected:
+            return None
+        return " value"
     for step, value in ours.items():
         if path := _difference(theirs[step], value):
             return step + path

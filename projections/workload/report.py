@@ -21,7 +21,8 @@ from .pictures import ScoredCandidate, attempt_grid, family_graph, score_plot
 
 def pareto_front(scores: Sequence[Mapping[str, float]], goals: Sequence[Objective]) -> list[int]:
     """Return the places of the scores that no other beats without losing elsewhere, best first."""
-    costs = [[s[g.name] * (-1 if g.goal == "max" else 1) for g in goals] for s in scores]
+    signs = {"min": 1, "max": -1}
+    costs = [[score[each.name] * signs[each.goal] for each in goals] for score in scores]
     front: list[int] = []
     # In this order, whatever dominates a point comes before it.
     for place in sorted(range(len(costs)), key=costs.__getitem__):
@@ -234,7 +235,9 @@ def _family(members: list[ScoredCandidate], objectives: Sequence[Objective]) -> 
         for member in children[parent]:
             others = ", ".join(each[:8] for each in member.parents[1:])
             origin = member.choice or f"recombined with {others}"
-            name = ("· " * (depth - 1) + "└ " if depth else "") + member.id[:8]
+            name = member.id[:8]
+            if depth:
+                name = "· " * (depth - 1) + "└ " + name
             yield [name, str(member.generation), origin, *_scores(member, objectives)]
             yield from rows(member.id, depth + 1)
 

@@ -28,7 +28,10 @@ class PeerGoneError(PeerError):
 
 
 class Link:
-    """One end of the conversation. ``answer`` is given the other side's calls, in their order."""
+    """Makes calls of another process, and serves its calls.
+
+    ``answer`` is given the other side's calls, in their order.
+    """
 
     def __init__(self, lines: Lines, answer: Ask) -> None:
         self._lines, self._answer = lines, answer
@@ -60,8 +63,8 @@ class Link:
         try:
             while True:
                 self._receive(json.loads(self._lines.receive()))
-        except NoAnswer as silence:
-            if silence.cause == "line_too_long":
+        except NoAnswer as no_answer:
+            if no_answer.cause == "line_too_long":
                 cause = f"its process wrote a line of over {self._lines.longest:,} bytes"
         except (ValueError, KeyError, TypeError, RecursionError):
             cause = "its process wrote something else than a message on standard output"

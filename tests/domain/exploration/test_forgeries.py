@@ -46,7 +46,7 @@ def played(tmp_path_factory):
         del troupe.scripts["evaluator"]
         host.round("task-a")
         host.evaluate()
-        grant_new_key(host.book.writer, space.home, "grader", "a stranger")
+        grant_new_key(host.repository.writer, space.home, "grader", "a stranger")
     return space
 
 

@@ -57,7 +57,7 @@ class Explorer(RuleBasedStateMachine):
     @rule(scripts=SCRIPTS, writes_left=WRITES_LEFT)
     def go_on(self, scripts, writes_left):
         """Take a step that is likely to be allowed, so that runs get as far as a freeze."""
-        host, journal = self.host, self.host.book.live.journal
+        host, journal = self.host, self.host.repository.live.journal
         if idle := [("task-a", branch) for branch in "ab" if not journal.line(branch)]:
             self.attempt(lambda: host.rounds(idle), scripts, writes_left)
         elif journal.stage == "broad":
@@ -81,7 +81,7 @@ class Explorer(RuleBasedStateMachine):
     def attempt(self, command, scripts, writes_left):
         """With ``writes_left``, the disk fails after so many writes, and the host is replaced."""
         self.troupe.scripts = scripts
-        store = self.host.book.writer.store
+        store = self.host.repository.writer.store
         append, budget_of_writes = store.append, iter(range(writes_left or 0))
 
         def failing(*arguments):
@@ -101,7 +101,7 @@ class Explorer(RuleBasedStateMachine):
 
     @invariant()
     def nothing_is_left_open_or_forgotten(self):
-        live = self.host.book.live
+        live = self.host.repository.live
         assert not live.open_steps
         assert all(now >= then for now, then in zip(live.spent.amounts, self.spent, strict=True))
         self.spent = live.spent.amounts

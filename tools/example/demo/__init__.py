@@ -1,1 +1,4 @@
-"""The demo: each protocol on the toy help desk, in one ledger."""
+"""The demo: each protocol on the toy help desk, in one ledger.
+
+Start with ``steps.py``, which lists the steps in order.
+"""

@@ -29,11 +29,11 @@ def tune_memory(stage: Stage) -> list[str]:
     with hosted(HELPDESK, plan, memory, stage.writer, stage.home, isolate=False) as host:
         rounds = [attempt for attempt in follow(host, HELPDESK) if attempt.task]
         notes = len(host.memory().splitlines())
-        with host.book.reading() as standing:
-            status = standing.live.status
-            verdict = standing.role_events("evaluation-1")["evaluator"].fact.payload.plain()
+        with host.repository.reading() as view:
+            status = view.live.status
+            verdict = view.role_events("evaluation-1")["evaluator"].fact.payload.plain()
         result = strictjson.loads(
-            host.book.content(verdict["evaluationDigest"]) or b"", "the result"
+            host.repository.content(verdict["evaluationDigest"]) or b"", "the result"
         )
     accepted = sum(attempt.outcome == "accept" for attempt in rounds)
     return [

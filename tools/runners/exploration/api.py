@@ -40,6 +40,8 @@ _Location = str | os.PathLike[str] | None
 
 @dataclass(frozen=True)
 class Explored:
+    """How far an exploration has come, as recorded and not yet audited."""
+
     id: str
     status: str
     """``frozen``, ``stopped``, or ``open`` if more rounds could follow."""
@@ -56,13 +58,13 @@ def explore(
     clock: Clock | None = None,
     isolate: bool = True,
 ) -> Explored:
-    """Run or resume the usual course: broad rounds, the merge, deep rounds, the evaluation."""
+    """Run or resume an exploration: broad rounds, the merge, deep rounds and the evaluation."""
     plan_for(exploration)
     check_schedule(exploration)
     with hosting(exploration, ledger, clock=clock, isolate=isolate) as host:
         for _ in follow(host, exploration):
             pass
-        with host.book.reading() as view:
+        with host.repository.reading() as view:
             live = view.live
             attempts = [attempt_of(view, step) for step in live.steps.values()]
         return Explored(host.id, live.status, attempts, host.frozen_memory())

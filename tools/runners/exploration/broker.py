@@ -37,6 +37,8 @@ Tool = Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class _Session:
+    """One running handler, and the tool calls that are recorded but have not begun."""
+
     step: str
     phase: Phase
     over: threading.Event = field(default_factory=threading.Event)
@@ -51,8 +53,8 @@ class Broker:
         self._sessions: dict[tuple[Role, str], tuple[ExplorationRepository, _Session]] = {}
         self._lock = threading.RLock()
 
-    def line_for(self, role: Role) -> Ask:
-        """Return what a role calls. It reaches only the steps in which that role is running."""
+    def ask_for(self, role: Role) -> Ask:
+        """Return the function by which a role calls the broker, for its running steps only."""
         return partial(self._ask, role)
 
     @contextmanager
@@ -133,7 +135,9 @@ def _admit(repository: ExplorationRepository, session: _Session, args: Json) -> 
 
 def _load(repository: ExplorationRepository, _: _Session, args: Json) -> Json:
     content = repository.content(args["digest"])
-    return {} if content is None else {"value": strictjson.loads(content, args["digest"])}
+    if content is None:
+        return {}
+    return {"value": strictjson.loads(content, args["digest"])}
 
 
 def _record(repository: ExplorationRepository, fact: Activity, **texts: Json) -> None:

@@ -13,7 +13,7 @@ from .runtime import Handler
 from .spec import Budget, Exploration, RoleProcess, check_schedule, plan_for
 
 
-class _Course(Frozen):
+class _ExplorationTable(Frozen):
     id: str
     tasks: list[str]
     branches: list[str]
@@ -32,28 +32,28 @@ class _Budget(Frozen):
     no_gain: int | None = None
 
 
-class _Player(Frozen):
+class _RoleTable(Frozen):
     handler: str | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _handler_or_command(self) -> Self:
         if (self.handler is None) == (self.command is None):
             raise ValueError("give either a handler or a command")
         return self
 
 
-class _Grader(_Player):
+class _GraderTable(_RoleTable):
     prepare: str | None = None
 
 
 class _ExplorationFile(Frozen):
-    exploration: _Course
+    exploration: _ExplorationTable
     budget: _Budget
-    runner: _Player
-    grader: _Grader
-    merger: _Player
-    evaluator: _Player
+    runner: _RoleTable
+    grader: _GraderTable
+    merger: _RoleTable
+    evaluator: _RoleTable
     tools: dict[str, Any] = Field(default_factory=dict[str, Any])
 
 
@@ -61,7 +61,7 @@ def read_exploration(path: Path) -> Exploration:
     """Read a file and import its handlers, or raise InputError."""
     file = _ExplorationFile.parse(read_toml(path), str(path))
 
-    def player(table: _Player) -> Handler | RoleProcess:
+    def handler_of(table: _RoleTable) -> Handler | RoleProcess:
         if table.command:
             return RoleProcess(table.command, path.absolute().parent)
         return function_named(table.handler)
@@ -70,10 +70,10 @@ def read_exploration(path: Path) -> Exploration:
         spec = Exploration(
             **file.exploration.plain(),
             budget=Budget(**file.budget.plain()),
-            runner=player(file.runner),
-            grader=player(file.grader),
-            merger=player(file.merger),
-            evaluator=player(file.evaluator),
+            runner=handler_of(file.runner),
+            grader=handler_of(file.grader),
+            merger=handler_of(file.merger),
+            evaluator=handler_of(file.evaluator),
             prepare=function_named(file.grader.prepare) if file.grader.prepare else None,
             tools={name: function_named(target) for name, target in _dotted(file.tools).items()},
         )

@@ -19,10 +19,10 @@ _OVER = PeerError("the handler's call is over")
 
 
 class HandlerExecutor(Protocol):
-    """Runs one call at a time."""
+    """Runs a role's handlers, one call at a time."""
 
     def ready(self) -> None:
-        """Do whatever should not count against a budget."""
+        """Prepare for a call, so that starting up does not count against its budget."""
 
     def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
         """Start a handler whose runtime is served by ``ask``."""
@@ -33,7 +33,7 @@ class HandlerExecutor(Protocol):
 
 
 class ProcessExecutor:
-    """A process that lasts from call to call, until a handler has to be stopped."""
+    """Runs handlers in a process, which is reused until a handler has to be stopped."""
 
     def __init__(self, handlers: Mapping[str, Handler], place: str) -> None:
         self._handlers, self._place = dict(handlers), place
@@ -42,6 +42,11 @@ class ProcessExecutor:
         self._ask: Ask = lambda op, args: settled(error=_OVER)
 
     def ready(self) -> None:
+        """Start the process and send it the handlers, unless it is running.
+
+        Raises:
+            InputError: The handlers cannot be pickled, or do not load there.
+        """
         if self._child and self._link and not self._link.gone.is_set():
             return
         self.end()
@@ -67,12 +72,14 @@ class ProcessExecutor:
             ) from error
 
     def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
+        """Start a handler in the process, and pass its runtime's calls to ``ask``."""
         self._ask = ask
         if self._child is None or self._link is None:
             return settled(error=_OVER)
         return self._link.ask("call", {"name": name, "request": request})
 
     def end(self) -> None:
+        """Kill the process, with all that it started."""
         child, self._child = self._child, None
         if child:
             child.kill()
@@ -82,16 +89,17 @@ class ProcessExecutor:
 
 
 class ThreadExecutor:
-    """A thread of this process. An async handler is cancelled; a plain one is only cut off."""
+    """Runs handlers in a thread of this process, where they cannot be killed."""
 
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self._handlers = handlers
         self._signal = threading.Event()
 
     def ready(self) -> None:
-        pass
+        """Do nothing, since a thread needs no preparation."""
 
     def call(self, name: str, request: Json, ask: Ask) -> Future[Json]:
+        """Start a handler in a new thread, and pass its runtime's calls to ``ask``."""
         self._signal = threading.Event()
         handler, runtime = self._handlers[name], Runtime(ask, self._signal)
         return in_background(
@@ -99,4 +107,5 @@ class ThreadExecutor:
         )
 
     def end(self) -> None:
+        """Cancel an async handler. A plain one runs on, but its runtime refuses every call."""
         self._signal.set()

@@ -29,6 +29,7 @@ from ....ledger.format import strictjson
 from ....ledger.format.attachments import Attachment
 from ....ledger.format.encoding import from_base64
 from ....ledger.format.leaf import Leaf
+from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, SignedEvent, Writer, body_for
 from ....projections.exploration.report import Attempt, attempt_of
@@ -36,7 +37,7 @@ from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
 from .broker import Broker
 from .repository import ExplorationRepository
-from .role_clients import RoleClients
+from .role_clients import EXECUTOR, RoleClients
 
 
 class Host:
@@ -51,11 +52,11 @@ class Host:
     ) -> None:
         self._roles, self._broker, self._plan = roles, broker, plan
         with writer.view() as ledger:
-            # Upstream leaves this digest to the caller. Ours ties every receipt to one ledger.
+            # ChainlessChain leaves this digest to the caller. Ours ties receipts to one ledger.
             seal = digest("evalledger.exploration-ledger/1", ledger.origin)
         self._manifest = roles.manifest(plan, sorted(broker.tools), code_digest(broker.tools), seal)
         self.id = exploration_id(plan.plan_id, self._manifest.manifest_digest)
-        self.book = ExplorationRepository(writer, PREFIX + self.id)
+        self.repository = ExplorationRepository(writer, PREFIX + self.id)
         self._signing = threading.Lock()
         self._interrupted: set[str] = set()
 
@@ -64,36 +65,38 @@ class Host:
         files = {
             "plan": Attachment.plain(canonical(self._plan.plain())),
             "manifest": Attachment.plain(canonical(self._manifest.plain())),
-            **({"memory": Attachment.erasable(memory)} if memory else {}),
         }
+        if memory:
+            files["memory"] = Attachment.erasable(memory)
 
         def opening(context: Context) -> Iterator[EventDraft]:
-            if context.head(self.book.stream) is None:
+            if context.head(self.repository.stream) is None:
                 yield EventDraft(
-                    self.book.stream, self._roles.opening(self._plan), attachments=files
+                    self.repository.stream, self._roles.opening(self._plan), attachments=files
                 )
 
-        self.book.writer.decide(opening)
-        self.book.writer.seal_if_possible()
-        self.book.recover()
+        self.repository.writer.decide(opening)
+        self.repository.writer.seal_if_possible()
+        self.repository.recover()
 
     def memory(self, branch: str | None = None) -> Any:
         """Return the newest memory of a branch or, by default, of the deep stage."""
         if branch is not None and branch not in self._plan.broad_branch_ids:
             raise InputError(f"{self.id} has no branch {branch}")
-        head = self.book.live.journal.head(branch)
-        if head is None or (content := self.book.content(head)) is None:
-            cause = (
-                "the branches are not merged yet" if head is None else "it was erased or never kept"
-            )
-            raise InputError(f"{self.id} has no such memory: {cause}")
+        head = self.repository.live.journal.head(branch)
+        if head is None:
+            raise InputError(f"{self.id} has no such memory: the branches are not merged yet")
+        content = self.repository.content(head)
+        if content is None:
+            raise InputError(f"{self.id} has no such memory: it was erased or never kept")
         return strictjson.loads(content, "the memory")
 
     def frozen_memory(self) -> Any:
         """Return the frozen memory; None if there is none, or only its digest is known."""
-        frozen = self.book.live.journal.frozen
-        content = self.book.content(frozen["finalMemoryDigest"]) if frozen else None
-        return strictjson.loads(content, "the memory") if content else None
+        frozen = self.repository.live.journal.frozen
+        if frozen and (content := self.repository.content(frozen["finalMemoryDigest"])):
+            return strictjson.loads(content, "the memory")
+        return None
 
     def round(self, task: str, branch: str | None = None) -> Attempt:
         """Run one round, with all the budget that is left. A deep round has no branch."""
@@ -101,7 +104,7 @@ class Host:
 
     def rounds(self, tasks: Sequence[tuple[str, str | None]]) -> list[Attempt]:
         """Run pairs of a task and a branch at the same time, each with a share of the budget."""
-        live = self.book.live
+        live = self.repository.live
         names = _names("round", len(live.of_kind(RoundStarted)), live.steps)
         rounds = [
             {
@@ -116,21 +119,23 @@ class Host:
         return self.play([Round.parse(each, "the round") for each in rounds])
 
     def play(self, rounds: Sequence[Round]) -> list[Attempt]:
-        """Like :meth:`rounds`, for rounds that are spelled out."""
+        """Run rounds at the same time, like :meth:`rounds`, with ids and memories as given."""
 
         def start(round_: Round, sharing: int, view: ExplorationView) -> Start:
             fields = {"round": round_, "sharing": sharing, "reserved": view.live.share(sharing)}
             return RoundStarted.parse(fields, round_.round_id)
 
         for round_ in rounds:
-            self._roles.ask_each(("execution", "grader"), "ready", {"lane": self._lane(round_)})
+            self._roles.ask_each(
+                ("execution", "grader"), "ready", {EXECUTOR: self._executor_for(round_)}
+            )
         starts = [partial(start, each, len(rounds) - n) for n, each in enumerate(rounds)]
-        return self._run({each.round_id: self._lane(each) for each in rounds}, starts)
+        return self._run({each.round_id: self._executor_for(each) for each in rounds}, starts)
 
     def merge(self, name: str | None = None) -> Attempt:
         """Join the branches. After a failure it may be tried again."""
         step = name or self._next_name("merge", MergeStarted)
-        self._roles.ask("merge", "ready", {"lane": 0})
+        self._roles.ask("merge", "ready", {EXECUTOR: 0})
 
         def start(view: ExplorationView) -> Start:
             return MergeStarted.parse({"step": step, "reserved": view.live.free}, "the merge")
@@ -138,15 +143,16 @@ class Host:
         return self._run({step: 0}, [start])[0]
 
     def enter_deep(self, merge_digest: str | None = None) -> None:
-        merge = merge_digest or self.book.live.journal.merge_digest
+        """End the broad stage, so that deep rounds can start from the merged memory."""
+        merge = merge_digest or self.repository.live.journal.merge_digest
         # Without a merge, any digest leads to the rule that says so.
         fact = DeepEntered.parse({"merge_digest": merge or self._plan.plan_digest}, "the merge")
-        self.book.record(lambda _: fact)
+        self.repository.record(lambda _: fact)
 
     def evaluate(self, memory_digest: str | None = None) -> Attempt:
         """Put the newest deep memory to the evaluator, and freeze it if that accepts."""
         step = self._next_name("evaluation", EvaluationStarted)
-        self._roles.ask("evaluator", "ready", {"lane": 0})
+        self._roles.ask("evaluator", "ready", {EXECUTOR: 0})
 
         def start(view: ExplorationView) -> Start:
             live = view.live
@@ -156,55 +162,61 @@ class Host:
 
         return self._run({step: 0}, [start])[0]
 
-    def _next_name(self, word: str, kind: type[Start]) -> str:
-        live = self.book.live
-        return next(_names(word, len(live.of_kind(kind)), live.steps))
+    def _next_name(self, prefix: str, kind: type[Start]) -> str:
+        live = self.repository.live
+        return next(_names(prefix, len(live.of_kind(kind)), live.steps))
 
-    def _lane(self, round_: Round) -> int:
+    def _executor_for(self, round_: Round) -> int:
+        """Return the number of a round's executor. Each branch has its own."""
         branches = self._plan.broad_branch_ids
-        return branches.index(round_.branch_id) if round_.branch_id in branches else 0
+        if round_.branch_id in branches:
+            return branches.index(round_.branch_id)
+        return 0
 
     def _run(
-        self, lanes: dict[str, int], starts: Sequence[Callable[[ExplorationView], Start]]
+        self, executors: dict[str, int], starts: Sequence[Callable[[ExplorationView], Start]]
     ) -> list[Attempt]:
-        self.book.record(*starts)
-        running = [in_background(partial(self._step, *each)) for each in lanes.items()]
+        """Record the starts, then run each step of ``executors`` in a thread of its own."""
+        self.repository.record(*starts)
+        running = [in_background(partial(self._step, *each)) for each in executors.items()]
         try:
             wait(running)
         except BaseException:
-            self._interrupted.update(lanes)
-            for step in lanes:
+            self._interrupted.update(executors)
+            for step in executors:
                 self._roles.cancel(step)
             wait(running)
             raise
         return [each.result() for each in running]
 
-    def _step(self, name: str, lane: int) -> Attempt:
+    def _step(self, name: str, executor: int) -> Attempt:
+        """Have each role of a step do its part and sign it, then close the step."""
         try:
-            roles = self.book.live.steps[name].roles
+            roles = self.repository.live.steps[name].roles
             for role in roles:
                 prepared = None
                 if role == "execution" and self._roles.prepares:
-                    prepared = self._call("grader", "prepare", name, {"lane": lane})
-                self._call(role, role, name, {"lane": lane, "prepared": prepared})
+                    prepared = self._call("grader", "prepare", name, {EXECUTOR: executor})
+                self._call(role, role, name, {EXECUTOR: executor, "prepared": prepared})
                 # One at a time, so that receipts are dated in the order in which they count.
                 with self._signing:
                     signed = self._signature(role, name)
                     if role == roles[-1]:
-                        self.book.close(name, [signed])
+                        self.repository.close(name, [signed])
                     else:
-                        self.book.writer.append(signed)
+                        self.repository.writer.append(signed)
         except BaseException:
             self._roles.cancel(name)
             # If this fails too, the next host finds the step open and closes it.
             with suppress(EvalledgerError):
-                self.book.close(name)
+                self.repository.close(name)
             raise
-        with self.book.reading() as view:
+        with self.repository.reading() as view:
             return attempt_of(view, view.live.steps[name])
 
     def _call(self, role: Role, phase: Phase, name: str, job: Json) -> Any:
-        with self.book.reading() as view:
+        """Have a role run its handler for one phase of a step, and return its reply."""
+        with self.repository.reading() as view:
             step = view.live.steps[name]
             limits = view.limits(step, payer(phase))
             request = view.request(step, payer(phase))
@@ -214,7 +226,7 @@ class Host:
             "manifest": self._manifest.plain(),
             "limits": limits.plain(),
         }
-        with self._broker.serving(self.book, role, name, phase):
+        with self._broker.serving(self.repository, role, name, phase):
             op = "prepare" if phase == "prepare" else "perform"
             reply = self._roles.ask(role, op, job, limits.wall_clock_ms)
         if name in self._interrupted:
@@ -222,10 +234,13 @@ class Host:
         return reply
 
     def _signature(self, role: Role, name: str) -> SignedEvent:
-        step = self.book.live.steps[name]
+        """Have a role sign its outcome as the next event of the step's stream."""
+        step = self.repository.live.steps[name]
         # Only its place is used: the role supplies the fact.
-        blank = EventDraft(f"{self.book.stream}/{name}", step.start, {"step": [step.newest]})
-        with self.book.writer.view() as ledger:
+        blank = EventDraft(
+            StreamName.of(self.repository.stream, name), step.start, {"step": [step.newest]}
+        )
+        with self.repository.writer.view() as ledger:
             place = body_for(blank, ledger, ledger.size)
         reply = self._roles.ask(role, "sign", {"step": name, "place": place})
         files = [
@@ -234,5 +249,6 @@ class Host:
         return SignedEvent(Leaf.parse(reply["leaf"].encode()), files)
 
 
-def _names(word: str, taken: int, used: Container[str]) -> Iterator[str]:
-    return (name for number in count(taken + 1) if (name := f"{word}-{number}") not in used)
+def _names(prefix: str, taken: int, used: Container[str]) -> Iterator[str]:
+    """Yield unused step names such as ``round-3``, counting on from ``taken``."""
+    return (name for number in count(taken + 1) if (name := f"{prefix}-{number}") not in used)

@@ -22,7 +22,7 @@ _FOR_ITS_KEY = ("EVALLEDGER_HOME", "EVALLEDGER_PASSPHRASE")
 
 
 class RemoteRole:
-    """The host's end."""
+    """Starts a role's command, and passes calls between it and the host."""
 
     def __init__(self, command: Sequence[str], folder: Path | None, broker: Ask) -> None:
         try:
@@ -35,9 +35,11 @@ class RemoteRole:
         self._link.start()
 
     def ask(self, op: str, args: Json) -> Future[Any]:
+        """Send a call to the role's process, and return the future of its reply."""
         return self._link.ask(op, args)
 
     def close(self) -> None:
+        """Ask the process to exit, and end it if it does not."""
         self._child.end(patience=_LEAVE_SECONDS)
 
 

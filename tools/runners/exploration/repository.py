@@ -22,11 +22,13 @@ class ExplorationRepository:
 
     @contextmanager
     def reading(self) -> Generator[ExplorationView]:
+        """Yield a view of the exploration as the ledger holds it now."""
         with self.writer.view() as context:
             yield self._view(context)
 
     @property
     def live(self) -> LiveExploration:
+        """The exploration's state, read anew each time."""
         with self.reading() as view:
             return view.live
 
@@ -42,16 +44,16 @@ class ExplorationRepository:
             lambda context: (EventDraft(self.stream, make(self._view(context))) for make in makers)
         )
 
-    def close(self, step: str, last_word: Iterable[SignedEvent] = ()) -> None:
+    def close(self, step: str, last_receipts: Iterable[SignedEvent] = ()) -> None:
         """Close a step if it is open, in one write with its last receipt and any freeze."""
-        receipts = list(last_word)
+        receipts = list(last_receipts)
 
         def decision(context: Context) -> Iterator[EventDraft | SignedEvent]:
             yield from receipts
             view = self._view(context)
             if open_step := view.live.open_step(step):
-                said = view.role_events(step)
-                cited = [said[role].id for role in open_step.roles if role in said]
+                signed = view.role_events(step)
+                cited = [signed[role].id for role in open_step.roles if role in signed]
                 refs = {"receipts": cited} if cited else {}
                 yield EventDraft(self.stream, view.closing(open_step), refs)
             yield from self._freeze(self._view(context))

@@ -32,6 +32,7 @@ from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
 from ...usercode.link import Ask
 from .executors import HandlerExecutor, ProcessExecutor, ThreadExecutor
+from .role_clients import EXECUTOR
 from .runtime import Handler
 from .supervisor import Clock, Ending, Supervisor
 
@@ -46,7 +47,10 @@ class _Unsigned:
 
 
 class RoleService:
-    """``handlers`` holds ``handler`` and, for a grader, perhaps ``prepare``."""
+    """Answers the host's calls to one role: it runs the role's handlers and signs their outcomes.
+
+    ``handlers`` holds ``handler`` and, for a grader, perhaps ``prepare``.
+    """
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class RoleService:
         self._unsigned: dict[str, _Unsigned] = {}
 
     def ask(self, op: str, args: Json) -> Future[Any]:
+        """Start the call named ``op`` in a thread, and return the future of its reply."""
         calls = {
             "describe": self._describe,
             "ready": self._ready,
@@ -88,6 +93,7 @@ class RoleService:
         return in_background(lambda: calls[op](args))
 
     def close(self) -> None:
+        """Cancel every step, and stop every handler that is running."""
         with self._lock:
             for cancelled in self._cancelled.values():
                 cancelled.set()
@@ -102,7 +108,7 @@ class RoleService:
         }
 
     def _ready(self, job: Json) -> None:
-        self._executor(job["lane"]).ready()
+        self._executor(job[EXECUTOR]).ready()
 
     def _cancel(self, job: Json) -> None:
         self._cancellation(job["step"]).set()
@@ -113,7 +119,9 @@ class RoleService:
 
     def _perform(self, job: Json) -> None:
         prepared: Json | None = job["prepared"]
-        used = Metrics.parse(prepared["used"], "prepare") if prepared else Metrics.of()
+        used = Metrics.of()
+        if prepared:
+            used = Metrics.parse(prepared["used"], "prepare")
         if prepared and prepared["reason"] != "completed":
             ended = Ending(prepared["reason"], used, error=prepared["error"])
         else:
@@ -136,7 +144,7 @@ class RoleService:
             self._clock,
             self._cancellation(step),
         )
-        return supervisor.run(self._executor(job["lane"]), name, job["request"])
+        return supervisor.run(self._executor(job[EXECUTOR]), name, job["request"])
 
     def _require_own(self, manifest: RoleManifest, request: Json) -> None:
         if not (
@@ -161,15 +169,17 @@ class RoleService:
             "issuedAt": time_text(self._clock.now()),
         }
         receipt = unsigned_receipt(self._authority, PAYLOADS[role].parse(payload, "the receipt"))
-        data = {
+        data: Json = {
             "payload": payload,
             "signature": signature_text(self._signer.sign(signed_bytes(receipt))),
             "reason": ended.reason,
             "message": ended.error and redact(ended.error, MAX_MESSAGE).partition("\n")[0],
-            **({"settlement": bill} if role == "execution" else {}),
         }
+        if role == "execution":
+            data["settlement"] = bill
         contents = {name: ended.kept.get(payload[field]) for name, field in CONTENTS[role].items()}
-        contents["error"] = ended.error.encode(errors="replace") if ended.error else None
+        if ended.error:
+            contents["error"] = ended.error.encode(errors="replace")
         files = {name: Attachment.erasable(text) for name, text in contents.items() if text}
         body = {
             **{name: job["place"][name] for name in _PLACE},
@@ -183,16 +193,17 @@ class RoleService:
             "files": {file.name: to_base64(file.stored).decode() for file in files.values()},
         }
 
-    def _executor(self, lane: int) -> HandlerExecutor:
-        """Rounds that overlap run in different lanes, so that one can be ended alone."""
+    def _executor(self, number: int) -> HandlerExecutor:
+        """Return an executor. Rounds that overlap use different ones, so one can be ended alone."""
         with self._lock:
-            if lane not in self._executors:
-                self._executors[lane] = (
-                    ProcessExecutor(self._handlers, f"the {self._role} handler")
-                    if self._isolate
-                    else ThreadExecutor(self._handlers)
-                )
-            return self._executors[lane]
+            if number not in self._executors:
+                self._executors[number] = self._new_executor()
+            return self._executors[number]
+
+    def _new_executor(self) -> HandlerExecutor:
+        if self._isolate:
+            return ProcessExecutor(self._handlers, f"the {self._role} handler")
+        return ThreadExecutor(self._handlers)
 
     def _cancellation(self, step: str) -> threading.Event:
         with self._lock:

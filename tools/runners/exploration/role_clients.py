@@ -14,6 +14,9 @@ from ....ledger.format.model import Frozen
 from ....ledger.rules.keys import WrittenKey
 from ...usercode.link import PeerError
 
+EXECUTOR = "lane"
+"""The argument that numbers a call's executor. Roles of earlier releases expect this spelling."""
+
 _GRACE_SECONDS = 360
 """How long past its budget a role may take: enough to start a handler's process."""
 
@@ -21,9 +24,13 @@ _GRACE_SECONDS = 360
 class RoleEnd(Protocol):
     """A role as the host calls it, in this process or in another."""
 
-    def ask(self, op: str, args: Json) -> Future[Any]: ...
+    def ask(self, op: str, args: Json) -> Future[Any]:
+        """Make the call named ``op``, and return the future of its reply."""
+        ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the role's handlers, and its process if it has one."""
+        ...
 
 
 class _Description(Frozen):
@@ -50,6 +57,7 @@ class RoleClients:
     def manifest(
         self, plan: ExplorationPlan, tool_ids: Sequence[str], policy: str, seal: str
     ) -> RoleManifest:
+        """Return the manifest that binds these roles and the tools to the plan."""
         authorities = [each.authority.plain() for each in self._described.values()]
         fields = {
             "planDigest": plan.plan_digest,
@@ -63,6 +71,7 @@ class RoleClients:
         return RoleManifest.parse(record, "the manifest")
 
     def opening(self, plan: ExplorationPlan) -> ExplorationOpened:
+        """Return the fact that opens the exploration, which names each role's key."""
         keys = {role: each.key for role, each in self._described.items()}
         return ExplorationOpened(terms=plan.terms, keys=RoleKeys.parse(keys, "the roles' keys"))
 
@@ -71,10 +80,12 @@ class RoleClients:
         return _wait(role, self._ends[role].ask(op, args), budget_ms)
 
     def ask_each(self, roles: Sequence[Role], op: str, args: Json) -> list[Any]:
+        """Make the same call of several roles at once, and return their replies in order."""
         replies = [self._ends[role].ask(op, args) for role in roles]
         return [_wait(role, reply, 0) for role, reply in zip(roles, replies, strict=True)]
 
     def cancel(self, step: str) -> None:
+        """Tell every role to stop its work on a step, without waiting for it."""
         for end in self._ends.values():
             end.ask("cancel", {"step": step})
 

@@ -34,6 +34,7 @@ class ToolCall:
         self._reply = reply
 
     def result(self) -> Any:
+        """Wait for the tool and return its output, or raise ToolError."""
         reply = _wait(self._reply)
         if "error" in reply:
             raise ToolError(reply["error"])
@@ -44,9 +45,12 @@ class ToolCall:
 
         loop = asyncio.get_running_loop()
         ready = asyncio.Event()
-        self._reply.add_done_callback(
-            lambda _: None if loop.is_closed() else loop.call_soon_threadsafe(ready.set)
-        )
+
+        def wake(_: Future[Any]) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(ready.set)
+
+        self._reply.add_done_callback(wake)
         yield from ready.wait().__await__()
         return self.result()
 
@@ -144,31 +148,36 @@ def _measure(value: object) -> tuple[int, int]:
 
 
 def finish(returned: Any, signal: threading.Event) -> Any:
-    """Return what a plain or async function came to. ``signal`` cancels an async one."""
+    """Return a function's result, awaiting it if need be. ``signal`` cancels an async one."""
     if not inspect.isawaitable(returned):
         return returned
     import asyncio
 
-    async def watch(work: Awaitable[Any]) -> Any:
+    async def await_until_signalled(work: Awaitable[Any]) -> Any:
         task = asyncio.ensure_future(work)
         while not task.done() and not signal.is_set():
             await asyncio.wait([task], timeout=0.05)
         task.cancel()
         return await task
 
-    return asyncio.run(watch(returned))
+    return asyncio.run(await_until_signalled(returned))
 
 
 def call_handler(
     handler: Handler, request: dict[str, Any], runtime: Runtime, *, answers: bool
 ) -> dict[str, Any]:
-    """Return ``{"value"}``, or ``{"error"}`` with a traceback. A hook's value is dropped."""
+    """Call a handler, and return ``{"value"}``, or ``{"error"}`` with a traceback.
+
+    Without ``answers`` it is a hook, whose value is dropped.
+    """
     try:
         value = finish(handler(json_copy(request), runtime), runtime.signal)
     except BaseException as error:
         lines = [*traceback.format_exception_only(error), "\n", *traceback.format_exception(error)]
         return {"error": "".join(lines)}
+    if not answers:
+        return {"value": None}
     try:
-        return {"value": json_copy(value) if answers else None}
+        return {"value": json_copy(value)}
     except ValueError as error:
         return {"error": f"its answer {error}"}

@@ -1,4 +1,4 @@
-"""The usual course of an exploration. What comes next follows from the ledger, so it resumes."""
+"""The usual schedule of an exploration. What comes next follows from the ledger, so it resumes."""
 
 from collections.abc import Iterator
 
@@ -17,29 +17,29 @@ def follow(host: Host, spec: Exploration) -> Iterator[Attempt]:
     """
     while tasks := _due(host, "broad", spec.broad_rounds):
         yield from host.rounds(tasks if spec.overlap else tasks[:1])
-    live = host.book.live
+    live = host.repository.live
     if live.journal.stage == "broad" and not live.stop:
         yield host.merge()
-    live = host.book.live
+    live = host.repository.live
     if live.journal.stage == "broad-complete" and not live.stop:
         host.enter_deep()
     while tasks := _due(host, "deep", spec.deep_rounds):
         yield from host.rounds(tasks)
-    with host.book.reading() as view:
+    with host.repository.reading() as view:
         ready = _awaits_evaluation(view)
     if ready:
         yield host.evaluate()
 
 
 def _due(host: Host, stage: str, rounds: int) -> list[tuple[str, str | None]]:
-    """Return the rounds that can start now. The plan's tasks are dealt out in turn."""
-    with host.book.reading() as view:
+    """Return the rounds that can start now. The plan's tasks are taken in turn."""
+    with host.repository.reading() as view:
         live, plan = view.live, view.plan
     journal = live.journal
     if journal.stage != stage or live.stop:
         return []
-    lines = plan.broad_branch_ids if stage == "broad" else [None]
-    done = {branch: len(journal.line(branch)) for branch in lines}
+    branches = plan.broad_branch_ids if stage == "broad" else [None]
+    done = {branch: len(journal.line(branch)) for branch in branches}
     behind = sorted((branch for branch in done if done[branch] < rounds), key=done.__getitem__)
     # More rounds than this could only end after a stop, or would have nothing to spend.
     room = min(
@@ -48,8 +48,8 @@ def _due(host: Host, stage: str, rounds: int) -> list[tuple[str, str | None]]:
         live.free.tokens,
         live.free.wall_clock_ms,
     )
-    tasks, dealt = plan.training_task_ids, len(live.of_kind(RoundStarted))
-    return [(tasks[(dealt + n) % len(tasks)], branch) for n, branch in enumerate(behind[:room])]
+    tasks, started = plan.training_task_ids, len(live.of_kind(RoundStarted))
+    return [(tasks[(started + n) % len(tasks)], branch) for n, branch in enumerate(behind[:room])]
 
 
 def _awaits_evaluation(view: ExplorationView) -> bool:
@@ -59,8 +59,8 @@ def _awaits_evaluation(view: ExplorationView) -> bool:
         return False
     for step in live.steps.values():
         if isinstance(step.start, EvaluationStarted) and step.start.memory == memory:
-            said = view.role_fact(step, "evaluator")
+            verdict = view.role_fact(step, "evaluator")
             # With no tokens left, one that failed would only overspend again.
-            if said and (said.reason == "completed" or not live.free.tokens):
+            if verdict and (verdict.reason == "completed" or not live.free.tokens):
                 return False
     return True

@@ -1,4 +1,4 @@
-"""What a user says of an exploration, and the plan that follows from it."""
+"""A user's description of an exploration, and the plan that follows from it."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,10 @@ class RoleProcess:
 
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
-    """An exploration. Change anything above ``broad_rounds`` and it is another one."""
+    """What to explore, with which handlers and within which budget.
+
+    Changing a field above ``broad_rounds`` makes it another exploration, with another id.
+    """
 
     id: str
     tasks: Sequence[str]
@@ -61,7 +64,8 @@ class Exploration:
     """Whether branches run at the same time."""
 
     @property
-    def players(self) -> dict[Role, Handler | RoleProcess]:
+    def roles(self) -> dict[Role, Handler | RoleProcess]:
+        """The handler or the process of each role."""
         return {
             "execution": self.runner,
             "grader": self.grader,
@@ -78,7 +82,9 @@ def plan_for(spec: Exploration) -> tuple[ExplorationPlan, bytes]:
     _check_ids("tools", list(spec.tools), 0, 128)
     _check_code(spec)
     budget, tasks = spec.budget, list(spec.tasks)
-    no_gain = budget.rounds if budget.no_gain is None else budget.no_gain
+    no_gain = budget.no_gain
+    if no_gain is None:
+        no_gain = budget.rounds
     _check_count("budget.rounds", budget.rounds, MAX_ROUNDS)
     _check_count("budget.no_gain", no_gain, budget.rounds)
     for name in ("tokens", "tool_calls", "wall_clock_ms"):
@@ -102,7 +108,7 @@ def plan_for(spec: Exploration) -> tuple[ExplorationPlan, bytes]:
 
 
 def check_schedule(spec: Exploration) -> None:
-    """Refuse a course that could never reach a freeze."""
+    """Refuse a schedule that could never reach a freeze."""
     _check_count("broad_rounds", spec.broad_rounds, MAX_ROUNDS)
     _check_count("deep_rounds", spec.deep_rounds, MAX_ROUNDS)
     broad = spec.broad_rounds * len(spec.branches)
@@ -129,11 +135,11 @@ def _check_ids(name: str, ids: Sequence[str], fewest: int, most: int) -> None:
 
 
 def _check_code(spec: Exploration) -> None:
-    for role, player in spec.players.items():
-        if isinstance(player, RoleProcess):
-            if isinstance(player.command, str) or not player.command:
+    for role, implementation in spec.roles.items():
+        if isinstance(implementation, RoleProcess):
+            if isinstance(implementation.command, str) or not implementation.command:
                 raise InputError(f"the {role} command must be a list of words")
-        elif not callable(player):
+        elif not callable(implementation):
             raise InputError(f"the {role} handler must be a function or a RoleProcess")
     for name, function in [*spec.tools.items(), ("prepare", spec.prepare)]:
         if not (callable(function) or (function is None and name == "prepare")):

@@ -30,6 +30,7 @@ class Clock:
         return time.monotonic()
 
     def now(self) -> datetime:
+        """Return the date and time, in UTC."""
         return datetime.now(UTC)
 
 
@@ -46,7 +47,10 @@ class Ending:
 
 
 class Supervisor:
-    """Watches a single call. ``used`` is what an earlier call spent of the same ``limits``."""
+    """Holds one call of a handler to its limits.
+
+    ``used`` is what an earlier call spent of the same ``limits``.
+    """
 
     def __init__(
         self, limits: Metrics, used: Metrics, broker: Ask, clock: Clock, cancelled: threading.Event
@@ -63,6 +67,7 @@ class Supervisor:
         self._tools_running = 0
 
     def run(self, executor: HandlerExecutor, name: str, request: Json) -> Ending:
+        """Run the handler called ``name`` until it returns or must be stopped."""
         if self._limits.wall_clock_ms == 0:
             return Ending("max-wall-clock-ms", Metrics.of())
         executor.ready()
@@ -71,14 +76,14 @@ class Supervisor:
         try:
             call = executor.call(name, request, self._ask)
             call.add_done_callback(lambda done: self._inbox.put(("returned", {}, done)))
-            ending = self._watch()
+            ending = self._serve_until_ended()
             return ending
         finally:
             if ending is None or ending.reason not in ("completed", "operation-failed"):
                 executor.end()
             self._close()
 
-    def _watch(self) -> Ending:
+    def _serve_until_ended(self) -> Ending:
         while True:
             try:
                 op, args, future = self._inbox.get(timeout=_POLL_SECONDS)
@@ -101,13 +106,14 @@ class Supervisor:
         if elapsed > self._limits.wall_clock_ms:
             return "max-wall-clock-ms"
         if elapsed - self._noted_ms >= HEARTBEAT_MS:
-            self._tell("usage", tokens=0)
+            self._record("usage", tokens=0)
         return None
 
     def _serve(self, op: str, args: Json, future: Future[Any]) -> Reason | None:
+        """Answer one call of the runtime. Return the reason if the handler must now be stopped."""
         match op:
             case "tokens":
-                self._tell("usage", tokens=args["count"])
+                self._record("usage", tokens=args["count"])
                 self._tokens += args["count"]
                 if self._tokens > self._limits.tokens:
                     return "max-tokens"
@@ -130,7 +136,7 @@ class Supervisor:
         return None
 
     def _start_tool(self, args: Json, reply: Future[Any]) -> Reason | None:
-        admitted = self._tell("admit", **args)
+        admitted = self._record("admit", **args)
         self._calls = admitted["calls"]
         if admitted["refused"]:
             return admitted["refused"]
@@ -156,7 +162,7 @@ class Supervisor:
             return Ending("operation-failed", used, error=outcome["error"])
         return Ending("completed", used, outcome["value"], kept=self._kept)
 
-    def _tell(self, op: str, **args: Any) -> Any:
+    def _record(self, op: str, **args: Any) -> Any:
         """Have the host record something, before the handler may go on."""
         self._noted_ms = self._elapsed_ms()
         return self._broker(op, {**args, "elapsed_ms": self._noted_ms}).result()

@@ -38,16 +38,16 @@ def hosted(
     broker = Broker(spec.tools)
     with ExitStack() as stack:
         ends: dict[Role, RoleEnd] = {}
-        for role, player in spec.players.items():
-            line = broker.line_for(role)
-            if isinstance(player, RoleProcess):
-                folder = Path(player.folder) if player.folder else None
-                ends[role] = RemoteRole(player.command, folder, line)
+        for role, implementation in spec.roles.items():
+            ask_broker = broker.ask_for(role)
+            if isinstance(implementation, RoleProcess):
+                folder = Path(implementation.folder) if implementation.folder else None
+                ends[role] = RemoteRole(implementation.command, folder, ask_broker)
             else:
-                handlers = handlers_of(player, spec.prepare if role == "grader" else None)
+                handlers = handlers_of(implementation, spec.prepare if role == "grader" else None)
                 key = _own_key(writer, home, role)
                 ends[role] = RoleService(
-                    role, key, handlers, line, clock or Clock(), isolate=isolate
+                    role, key, handlers, ask_broker, clock or Clock(), isolate=isolate
                 )
             stack.enter_context(closing(ends[role]))
         host = Host(writer, plan, RoleClients(ends), broker)
@@ -58,7 +58,10 @@ def hosted(
 
 
 def handlers_of(handler: Handler, prepare: Handler | None) -> Mapping[str, Handler]:
-    return {"handler": handler, **({"prepare": prepare} if prepare else {})}
+    """Return a role's functions under the names by which ``RoleService`` calls them."""
+    if prepare:
+        return {"handler": handler, "prepare": prepare}
+    return {"handler": handler}
 
 
 def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
@@ -67,8 +70,10 @@ def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
     with writer.view() as ledger:
         held = home.signer(ledger.keys.valid(role, ledger.size))
         holder = ledger.keys.grants[host_key.id].holder or user_name()
-    if held or writer.holds("admin"):
-        return held or grant_new_key(writer, home, role, holder)
+    if held:
+        return held
+    if writer.holds("admin"):
+        return grant_new_key(writer, home, role, holder)
     raise InputError(
         f"you hold no valid {role} key of this ledger. Ask its admin to grant you one, "
         "or run that role as a process of its own"

@@ -1,1 +1,5 @@
-"""Training selectors on a ledger, their files, and the payload builder of policy arms."""
+"""Training selectors on a ledger, and reading and writing their files.
+
+Start with ``discovering.py``, which freezes a training table, and then ``training.py``.
+``store.py`` is the folder of files that agentinputlab keeps.
+"""

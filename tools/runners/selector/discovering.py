@@ -25,6 +25,7 @@ from ....ledger.audit.audited import Audited
 from ....ledger.errors import InputError, RefusedError
 from ....ledger.findings import Finding
 from ....ledger.format.attachments import Attachment
+from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, Writer
 from ....projections.common.resolver import resolve
@@ -34,6 +35,8 @@ from .library import free_revision, require_sound
 
 @dataclass(frozen=True)
 class Discovered:
+    """A training table that is ready to be recorded, and the campaigns that it was made from."""
+
     freeze: Discovery
     campaigns: list[str]
 
@@ -59,11 +62,14 @@ def gather_outcomes(
         utility_metric=metric, algorithm_failure_utility=0.0, aggregate="mean"
     )
     releases = _representatives(context, campaigns, chosen or {})
-    taken = [stream.split("/")[1] for stream in context.under(DISCOVERIES, "discovery/")]
+    taken = [StreamName(stream).subject for stream in context.under(DISCOVERIES, "discovery/")]
     name = revision or free_revision("disc", taken)
     freeze = build_freeze(audited, campaigns, name, releases, utility)
+    if revision:
+        return Discovered(freeze, campaigns)
+    # A table that is frozen already keeps its revision, so that asking again writes nothing.
     content = freeze.plain()
-    for earlier in () if revision else every_freeze(context):
+    for earlier in every_freeze(context):
         if digest(content | {"revision": earlier.fact.revision}) == earlier.fact.discovery_hash:
             freeze = Discovery.parse(content | {"revision": earlier.fact.revision}, "the freeze")
     return Discovered(freeze, campaigns)
@@ -99,10 +105,12 @@ def _find_sources(context: Context, freeze: Discovery) -> list[str]:
         for source in sources_of(context, campaign_id).values()
     }
     named = {(run.identity_hash, run.result_set_hash) for run in freeze.source_runs}
-    return sorted(read[each] for each in named) if named <= read.keys() else []
+    if named <= read.keys():
+        return sorted(read[each] for each in named)
+    return []
 
 
-def _hindrance(context: Context, campaign_id: str) -> Finding | None:
+def _why_unusable(context: Context, campaign_id: str) -> Finding | None:
     if reason := unusable(context, campaign_id):
         return rules.SOURCES.broken(f"{campaign_id} cannot train a selector: {reason}")
     return next(check_not_retracted(context, [campaign_id]), None)
@@ -114,10 +122,10 @@ def _is_discovery(context: Context, campaign_id: str) -> bool:
 
 
 def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
-    hindrances = {each: _hindrance(context, each) for each in registrations(context)}
-    usable = [each for each, hindrance in hindrances.items() if hindrance is None]
+    objections = {each: _why_unusable(context, each) for each in registrations(context)}
+    usable = [each for each, objection in objections.items() if objection is None]
     # With none that is usable, a discovery campaign is taken so as to say what is wrong with it.
-    meant = usable or [c for c in hindrances if _is_discovery(context, c)]
+    meant = usable or [c for c in objections if _is_discovery(context, c)]
     if not names and not meant:
         raise InputError(
             'no campaign can train a selector yet; run one with stage = "discovery" on the '
@@ -127,8 +135,8 @@ def _campaigns(context: Context, names: Sequence[str]) -> list[str]:
         raise InputError(f"name the campaigns to train on, from: {', '.join(usable[:8])}")
     campaigns: set[str] = set()
     for name in names or meant[-1:]:
-        campaign_id = resolve(name, hindrances, "campaign", prefer=usable)
-        if finding := hindrances[campaign_id]:
+        campaign_id = resolve(name, objections, "campaign", prefer=usable)
+        if finding := objections[campaign_id]:
             raise RefusedError(finding.message, [finding])
         campaigns.add(campaign_id)
     return sorted(campaigns)

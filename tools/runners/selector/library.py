@@ -10,6 +10,7 @@ from ....domain.selector.events import DiscoveryFrozen
 from ....domain.selector.stages import StageEvent, every_stage, stage_of
 from ....ledger.audit.audited import Audited, selects
 from ....ledger.errors import EvidenceError, InputError
+from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context, Event
 from ....projections.common.resolver import ambiguous, matching, not_found
 
@@ -31,7 +32,9 @@ def find_stage(context: Context, name: str, stage: Stage | None = None) -> Stage
     the newest, so a command cannot come to mean another bundle.
     """
     events = every_stage(context)
-    kind, _, revision = name.removeprefix("selector/").partition("/")
+    # The name may be typed with or without the prefix of its stream.
+    typed = StreamName(name.removeprefix("selector/"))
+    kind, revision = typed.kind, typed.without_kind
     of_kind = [e for e in events if e.fact.card in (kind, card_of(kind.replace("-", "_")))]
     if revision:
         found = [e for e in of_kind if e.fact.revision == revision]
@@ -73,6 +76,7 @@ def require_sound(audited: Audited, streams: Iterable[str], consequence: str) ->
 
 
 def free_revision(prefix: str, taken: Iterable[str]) -> str:
+    """Return the first of ``prefix-1``, ``prefix-2`` and so on that is not taken."""
     used = set(taken)
     return next(name for number in count(1) if (name := f"{prefix}-{number}") not in used)
 

@@ -13,6 +13,8 @@ from ....ledger.format.model import Frozen
 
 
 class Question(Frozen):
+    """One task's features, and optionally the families that may be chosen for it."""
+
     features: Annotated[list[Share], Field(min_length=FEATURE_COUNT, max_length=FEATURE_COUNT)]
     eligible: list[str] | None = None
 
@@ -33,6 +35,7 @@ class Question(Frozen):
 
 
 def answer(selector: Selector, lines: Iterable[bytes]) -> Iterator[Choice]:
+    """Yield the selector's choice for each line that is not blank, or raise InputError."""
     for number, line in enumerate(lines, 1):
         if text := line.removeprefix(b"\xef\xbb\xbf").strip():
             place = f"standard input, line {number}"

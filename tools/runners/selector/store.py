@@ -40,11 +40,12 @@ class SelectorStore:
     items: dict[Path, Item] = field(default_factory=dict[Path, Item])
 
     def add(self, *items: Item) -> None:
+        """Add items. One that is here already is kept once."""
         self.items |= {place_of(item): item for item in items}
 
     @property
     def bundles(self) -> list[Bundle]:
-        """In an order in which each follows those that it rests on."""
+        """The bundles, each after those that it rests on."""
         return sorted(
             (each for each in self.items.values() if isinstance(each, Bundle)),
             key=lambda b: (b.base is not None, STAGES.index(b.stage), str(b.identity)),
@@ -52,10 +53,12 @@ class SelectorStore:
 
     @property
     def freezes(self) -> list[Discovery]:
+        """The discovery freezes."""
         return [each for each in self.items.values() if isinstance(each, Discovery)]
 
     @property
     def policies(self) -> list[PolicyManifest]:
+        """The policy manifests."""
         return [each for each in self.items.values() if isinstance(each, PolicyManifest)]
 
     def check(self) -> Iterator[Finding]:
@@ -84,6 +87,7 @@ def _is_broken(bundle: Bundle, ancestry: Ancestry, bundles: list[Bundle]) -> boo
 
 
 def read_bundle(path: Path) -> Bundle:
+    """Read one ``bundle.json``, or raise InputError."""
     return Bundle.from_json(read_file(path, MAX_FILE_BYTES), str(path))
 
 
@@ -123,6 +127,7 @@ def write_store(folder: Path, store: SelectorStore) -> list[Path]:
 
 
 def place_of(item: Item) -> Path:
+    """Return the path of an item's file, relative to the store's folder."""
     if isinstance(item, Discovery):
         return Path("selector_discovery", item.revision, item.identity.sha256, "discovery.json")
     if isinstance(item, PolicyManifest):

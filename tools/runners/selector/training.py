@@ -34,6 +34,8 @@ _UNNAMED = "unnamed"
 
 @dataclass(frozen=True)
 class TrainingStep:
+    """The bundle that a step gave, and its event. ``new`` is false if the ledger had it already."""
+
     bundle: Bundle
     event: StageEvent
     new: bool
@@ -51,7 +53,9 @@ def fit(
     """Fit a selector on a freeze's train split. ``settings`` replace the kind's defaults."""
     config = {**fitting.DEFAULTS[kind], **(settings or {})}
     with writer.view() as ledger:
-        wrapped = bundle_of(find_stage(ledger, base, "fitted"), ledger) if base else None
+        wrapped = None
+        if base:
+            wrapped = bundle_of(find_stage(ledger, base, "fitted"), ledger)
         if discovery is None and wrapped and wrapped.discovery:
             discovery = wrapped.discovery.revision
         freeze = freeze_of(find_freeze(ledger, discovery), ledger)
@@ -66,7 +70,9 @@ def calibrate(
     with writer.view() as ledger:
         event = _at_stage(ledger, name, "fitted", "calibrated")
         fitted = bundle_of(event, ledger)
-        frozen = revision_at(ledger, fitted.discovery.revision).frozen if fitted.discovery else None
+        frozen = None
+        if fitted.discovery:
+            frozen = revision_at(ledger, fitted.discovery.revision).frozen
         if frozen is None:
             raise InputError(
                 f"{fitted.identity} came without its discovery freeze, so there is nothing to "
@@ -119,7 +125,9 @@ def stage_draft(
     data = bundle.to_json()
     require_size(len(data), str(bundle.identity))
     ancestry = ancestry_at(context, bundle, after)
-    files = {"bundle": data} | ({} if config is None else {"config": canonical(config)})
+    files = {"bundle": data}
+    if config is not None:
+        files["config"] = canonical(config)
     return EventDraft(
         selector_stream(bundle.identity.selector_id),
         stage_fact(bundle, ancestry, imported=imported),
@@ -145,7 +153,8 @@ def _record(
 
     def decide(context: Context) -> Iterator[EventDraft]:
         nonlocal bundle
-        bundle = made if named else _under_default_name(context, made, after)
+        if not named:
+            bundle = _under_default_name(context, made, after)
         if event_at(context, bundle.identity) is None:
             yield stage_draft(context, bundle, after, config, imported=False)
 

@@ -1,4 +1,8 @@
-"""Put an optimiser on the record. This package is public; ``docs/workloads.md`` is its guide."""
+"""Recording an optimiser's search. This package is public; ``docs/workloads.md`` is its guide.
+
+Start with ``definition.py``, the class that a user writes, and then ``ports.py``. The optimiser
+calls those ports, and they reach the ledger through ``repository.py``.
+"""
 
 from ....domain.workload.inputs import RuntimeAnswer
 from ....domain.workload.inputs import WorkloadPlan as Plan

@@ -19,18 +19,21 @@ from ....ledger.errors import InputError, RefusedError
 from ....ledger.rules.aggregate import Context
 from .definition import Lease, Preflight
 from .issued import Binding, C, Candidate, Seed, Session
-from .journal import Entry, WorkloadRepository, plain, refuse
 from .pinning import build, canonical, phenotype, require_type
+from .repository import Entry, WorkloadRepository, plain, refuse
 
 
 class BenchmarkPort(Generic[C]):
-    """Each ``evaluate`` method returns the recorded candidate, free, if the phenotype has one."""
+    """Opens and closes a search, and evaluates its candidates within the budget.
 
-    def __init__(self, journal: WorkloadRepository[C]) -> None:
-        self._journal = journal
-        self._workload = journal.workload
-        self._busy: dict[str, threading.Lock] = {}
-        self._own: set[int] = set()
+    If a phenotype has a result already, each ``evaluate`` method returns that, and spends nothing.
+    """
+
+    def __init__(self, repository: WorkloadRepository[C]) -> None:
+        self._repository = repository
+        self._workload = repository.workload
+        self._phenotype_locks: dict[str, threading.Lock] = {}
+        self._own_attempts: set[int] = set()
 
     def open(
         self, plan: WorkloadPlan, runtime: Callable[[str], RuntimeAnswer] | None = None
@@ -43,31 +46,31 @@ class BenchmarkPort(Generic[C]):
         Raises:
             RefusedError: A rule refuses the plan, which is recorded; or the search has another.
         """
-        journal = self._journal
+        repository = self._repository
         require_type(plan, WorkloadPlan, "the plan")
         plan = WorkloadPlan.parse(plan.plain(), "plan")
-        journal.require_no_drift()
-        state = journal.state
+        repository.require_no_drift()
+        state = repository.state
         if state.prepared is None:
             self._prepare(plan, runtime and runtime(plan.request(state.definition)))
         else:
-            journal.require_unchanged("the plan", plan.plain(), state.plan.plain())
+            repository.require_unchanged("the plan", plan.plain(), state.plan.plain())
             if not state.closed:
                 self.renew()
-                journal.record(lambda state, _: self._aborts(state, "taken over on resuming"))
+                repository.record(lambda state, _: self._aborts(state, "taken over on resuming"))
         # A seal from before any result can be kept as proof that the plan came first.
-        journal.writer.seal_if_written()
-        return journal.session()
+        repository.writer.seal_if_written()
+        return repository.session()
 
     def renew(self) -> None:
         """Run the preflight again and take a new lease. A failure is recorded, and blocks work."""
-        checked = self._take_receipts()
+        checked = self._check_and_lease()
         if not checked.passed:
             refuse(rules.PREFLIGHT, f"the evaluator's preflight failed: {checked.detail}")
 
     def release(self) -> None:
         """Give the lease up. What is running may end, and nothing starts until it is renewed."""
-        self._journal.record(lambda state, _: [e.LeaseReleased()] if state.lease else [])
+        self._repository.append_unless(lambda state: not state.lease, e.LeaseReleased())
 
     def close(self) -> None:
         """End the search for good. This works even if the workload has drifted."""
@@ -75,10 +78,11 @@ class BenchmarkPort(Generic[C]):
         def ending(state: WorkloadState, _: Context) -> Iterable[Entry]:
             if not state.closed:
                 yield from self._aborts(state, "the search was closed")
-                yield from [e.LeaseReleased()] if state.lease else []
+                if state.lease:
+                    yield e.LeaseReleased()
                 yield e.WorkloadClosed()
 
-        self._journal.record(ending)
+        self._repository.record(ending)
 
     def candidates(self, before: int | None = None) -> list[Candidate[C]]:
         """Return the evaluated candidates in the order of their starts.
@@ -86,14 +90,15 @@ class BenchmarkPort(Generic[C]):
         With ``before``, only those of earlier generations: what that generation may choose its
         parents from, and the same list after a restart.
         """
-        self._journal.require_no_drift()
-        found = sorted(self._journal.state.candidates.values(), key=lambda x: x.started.version)
-        return self._journal.candidates(
+        self._repository.require_no_drift()
+        found = sorted(self._repository.state.candidates.values(), key=lambda x: x.started.version)
+        return self._repository.candidates(
             each for each in found if before is None or each.started.fact.generation < before
         )
 
     def evaluate_seed(self, session: Session, seed: Seed[C]) -> Candidate[C]:
-        self._journal.require_issued(session)
+        """Evaluate a starting configuration, in generation 0."""
+        self._repository.require_issued(session)
         require_type(seed, Seed, "the seed")
         data = canonical(self._workload, seed.configuration, f"seed {seed.id}")
         return self._evaluate(data, phenotype(self._workload, data), 0, [], seed.id)
@@ -102,10 +107,10 @@ class BenchmarkPort(Generic[C]):
         """Evaluate the child that was sealed under an eligible option's id."""
         require_type(binding, Binding, "the binding")
         require_type(option_id, str, "option_id")
-        self._journal.require_issued(binding)
+        self._repository.require_issued(binding)
         if all(option.option_id != option_id for option in binding.options):
             refuse(rules.OPTION, f"{option_id!r:.260} is not an eligible option of this binding")
-        with self._journal.view() as (state, context):
+        with self._repository.view() as (state, context):
             contract, phenotypes = state.contract(state.listings[binding.parent], context)
         place = [option.option_id for option in contract.options].index(option_id)
         child = contract.options[place].child
@@ -121,47 +126,49 @@ class BenchmarkPort(Generic[C]):
         child: C | Mapping[str, Any],
     ) -> Candidate[C]:
         """Evaluate a child that the optimiser has recombined, in an even generation."""
-        self._journal.require_issued(session)
+        self._repository.require_issued(session)
         data = canonical(self._workload, child, "the recombined child")
         for parent in parents:
             require_type(parent, Candidate, "each parent")
         ids = [parent.id for parent in parents]
         return self._evaluate(data, phenotype(self._workload, data), generation, ids, None)
 
-    def _take_receipts(self) -> e.EvaluatorChecked:
+    def _check_and_lease(self) -> e.EvaluatorChecked:
         try:
             preflight = self._workload.preflight()
             require_type(preflight, Preflight, "what preflight() returns")
         except Exception as error:
-            preflight = Preflight(passed=False, detail=_told(error))
+            preflight = Preflight(passed=False, detail=_error_text(error))
         fields = asdict(preflight) | {"detail": redact(preflight.detail, MAX_REMARK)}
         checked = e.EvaluatorChecked.parse(fields, "preflight()")
-        self._journal.append(checked)
+        self._repository.append(checked)
         if checked.passed:
             lease = self._workload.lease()
             require_type(lease, Lease, "what lease() returns")
             fields = asdict(lease) | {"resource": redact(lease.resource, MAX_REMARK)}
-            self._journal.append(e.LeaseAcquired.parse(fields, "lease()"))
+            self._repository.append(e.LeaseAcquired.parse(fields, "lease()"))
         return checked
 
     def _prepare(self, plan: WorkloadPlan, runtime: RuntimeAnswer | None) -> None:
-        self._take_receipts()
+        self._check_and_lease()
         try:
-            schedule = plan.schedule(self._journal.state.definition).digest()
+            schedule = plan.schedule(self._repository.state.definition).digest()
         except CadenceError:
             schedule = "0" * 64  # The rules refuse this plan, and say why.
         try:
-            self._journal.append(e.WorkloadPrepared(plan=plan, runtime=runtime, schedule=schedule))
+            self._repository.append(
+                e.WorkloadPrepared(plan=plan, runtime=runtime, schedule=schedule)
+            )
         except RefusedError as error:
             broken = {finding.rule.id for finding in error.findings}
             if broken <= OBJECTIONS:
                 refusal = e.PreparationRefused(plan=plan, runtime=runtime, rules=sorted(broken))
-                self._journal.append(refusal)
+                self._repository.append(refusal)
                 self.release()
             raise
 
     def _aborts(self, state: WorkloadState, reason: str) -> list[Entry]:
-        foreign = (attempt for attempt in state.running if attempt not in self._own)
+        foreign = (attempt for attempt in state.running if attempt not in self._own_attempts)
         return [e.CandidateAborted(attempt=attempt, reason=reason) for attempt in foreign]
 
     def _evaluate(
@@ -172,7 +179,7 @@ class BenchmarkPort(Generic[C]):
         parents: list[str],
         choice: str | None,
     ) -> Candidate[C]:
-        journal = self._journal
+        repository = self._repository
         configuration = build(self._workload.candidate, data, "candidate")
         fields = {
             "candidate": typed_digest(data),
@@ -190,23 +197,25 @@ class BenchmarkPort(Generic[C]):
                 yield fact, {"configuration": plain(data)}
 
         # Two threads that reach one child by different parents share its evaluation.
-        with self._busy.setdefault(phenotype, threading.Lock()):
-            for started in journal.record(start):
+        with self._phenotype_locks.setdefault(phenotype, threading.Lock()):
+            for started in repository.record(start):
                 self._run(started.fact.attempt, configuration)
-        return journal.candidates([journal.state.known[phenotype]])[0]
+        return repository.candidates([repository.state.known[phenotype]])[0]
 
     def _run(self, attempt: int, configuration: C) -> None:
-        self._own.add(attempt)
+        self._own_attempts.add(attempt)
         try:
             scores = _scores(self._workload.evaluate(configuration))
-            self._journal.append(e.CandidateEvaluated(attempt=attempt, scores=scores))
+            self._repository.append(e.CandidateEvaluated(attempt=attempt, scores=scores))
         except BaseException as error:
-            aborted = e.CandidateAborted(attempt=attempt, reason=redact(_told(error), MAX_REMARK))
-            self._journal.record(lambda state, _: [aborted] if attempt in state.running else [])
+            aborted = e.CandidateAborted(
+                attempt=attempt, reason=redact(_error_text(error), MAX_REMARK)
+            )
+            self._repository.append_unless(lambda state: attempt not in state.running, aborted)
             raise
         finally:
-            self._own.discard(attempt)
-        if attempt in self._journal.state.late:
+            self._own_attempts.discard(attempt)
+        if attempt in self._repository.state.late:
             refuse(
                 rules.LATE,
                 f"another process took attempt {attempt} over, so its result is recorded but not "
@@ -214,7 +223,7 @@ class BenchmarkPort(Generic[C]):
             )
 
 
-def _told(error: BaseException) -> str:
+def _error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 

@@ -24,6 +24,8 @@ class Variation(Generic[C]):
 
 @dataclass(frozen=True)
 class Preflight:
+    """Whether the evaluator can work, and for how long that answer holds."""
+
     passed: bool
     detail: str = ""
     valid_seconds: int = _WEEK
@@ -31,6 +33,8 @@ class Preflight:
 
 @dataclass(frozen=True)
 class Lease:
+    """What evaluations run on, how many may run at once, and for how long it is reserved."""
+
     resource: str
     slots: int
     valid_seconds: int = _WEEK

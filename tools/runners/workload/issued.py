@@ -38,6 +38,8 @@ class Binding(Frozen):
 
 @dataclass(frozen=True)
 class Seed(Generic[C]):
+    """A starting configuration, under the id that the workload gave it."""
+
     id: str
     configuration: C
 

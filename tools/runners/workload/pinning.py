@@ -12,7 +12,7 @@ from ....domain.common.redaction import screen
 from ....domain.formats.agent_evolve.prompt import Extension, PromptProvenance
 from ....domain.formats.agent_evolve.values import NotTypedError, record_json, same, typed_digest
 from ....domain.formats.agent_evolve.variation import MAX_OPTIONS
-from ....domain.workload.inputs import Definition, Inputs, Listing
+from ....domain.workload.inputs import Definition, Inputs, OptionListing
 from ....ledger.errors import InputError
 from ....ledger.format.model import describe
 from .definition import Prompt, Variation, Workload
@@ -75,7 +75,9 @@ def pin(workload: Workload[Any]) -> tuple[Definition, Inputs]:
 
 def canonical(workload: Workload[Any], given: object, place: str) -> dict[str, Any]:
     """Return a configuration as plain data, if the candidate model gives it back unchanged."""
-    data = _dump(given) if isinstance(given, BaseModel) else _mapping(given, place)
+    if isinstance(given, BaseModel):
+        given = _dump(given)
+    data = _mapping(given, place)
     digest_of(data, place)
     returned = _dump(build(workload.candidate, data, place))
     if not same(data, returned):
@@ -102,6 +104,7 @@ def build(model: type[C], data: object, place: str) -> C:
 
 
 def phenotype(workload: Workload[Any], data: dict[str, Any]) -> str:
+    """Return the digest that is equal for configurations that would evaluate alike."""
     if not _own(workload, "phenotype"):
         return typed_digest(data)
     return digest_of(
@@ -109,7 +112,8 @@ def phenotype(workload: Workload[Any], data: dict[str, Any]) -> str:
     )
 
 
-def list_options(workload: Workload[Any], parent: dict[str, Any]) -> Listing:
+def list_options(workload: Workload[Any], parent: dict[str, Any]) -> OptionListing:
+    """Ask the workload for a parent's options, and return them checked, as plain data."""
     options: list[dict[str, Any]] = []
     for each in workload.variations(build(workload.candidate, parent, "parent")):
         if len(options) == MAX_OPTIONS:
@@ -127,10 +131,11 @@ def list_options(workload: Workload[Any], parent: dict[str, Any]) -> Listing:
     _refuse_secrets(options, "variations()")
     phenotypes = [phenotype(workload, option["child"]) for option in options]
     listing = {"parent": parent, "options": options, "phenotypes": phenotypes}
-    return Listing.parse(listing, "variations()")
+    return OptionListing.parse(listing, "variations()")
 
 
 def digest_of(value: object, place: str) -> str:
+    """Return the digest of JSON data, or raise InputError that names ``place``."""
     try:
         return typed_digest(value)
     except NotTypedError as error:
@@ -138,8 +143,11 @@ def digest_of(value: object, place: str) -> str:
 
 
 def require_type(value: object, wanted: type, place: str) -> None:
+    """Raise InputError unless a user's value is an instance of ``wanted``."""
     if not isinstance(value, wanted):
-        found = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+        found = type(value).__name__
+        if isinstance(value, type):
+            found = f"the class {value.__name__}"
         raise InputError(f"{place} must be an instance of {wanted.__name__}, not {found}")
 
 
@@ -166,18 +174,25 @@ def _own(workload: Workload[Any], name: str) -> Any:
     """Return the user's own function for a method, or None if it is inherited from ours."""
     method = getattr(workload, name)
     function = getattr(method, "__func__", method)
-    return None if function is getattr(Workload, name) else function
+    if function is getattr(Workload, name):
+        return None
+    return function
 
 
 def _code(workload: Workload[Any], *names: str) -> str:
     # Our own defaults count as empty, so that upgrading evalledger is no drift.
-    texts = [_source(own) if (own := _own(workload, name)) else "" for name in names]
+    texts: list[str] = []
+    for name in names:
+        if own := _own(workload, name):
+            texts.append(_source(own))
+        else:
+            texts.append("")
     return sha256(record_json(texts)).hexdigest()
 
 
 @cache
 def _source(function: Any) -> str:
-    """Cached, since the file may be edited while the code that was loaded from it runs on."""
+    """Return a function's source, once: its file may be edited while the loaded code runs on."""
     try:
         return inspect.getsource(function)
     except (OSError, TypeError):

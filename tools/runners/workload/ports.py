@@ -24,8 +24,8 @@ from ...operations.locations import locate
 from .benchmark import BenchmarkPort
 from .definition import Workload
 from .issued import Binding, C, Candidate, Seed, Session
-from .journal import Entry, WorkloadRepository, plain, refuse
 from .pinning import build, canonical, digest_of, list_options, require_type
+from .repository import Entry, WorkloadRepository, plain, refuse
 
 
 class ExhaustedError(RefusedError):
@@ -33,23 +33,27 @@ class ExhaustedError(RefusedError):
 
 
 class SeedPort(Generic[C]):
-    def __init__(self, journal: WorkloadRepository[C]) -> None:
-        self._journal = journal
+    """Gives an optimiser the configurations that it starts from."""
+
+    def __init__(self, repository: WorkloadRepository[C]) -> None:
+        self._repository = repository
 
     def load(self, session: Session) -> list[Seed[C]]:
         """Return the seeds as they were configured."""
-        self._journal.require_issued(session)
-        with self._journal.view() as (state, context):
+        self._repository.require_issued(session)
+        with self._repository.view() as (state, context):
             values = state.inputs(context).seeds
         return [
-            Seed(entry.seed_id, build(self._journal.workload.candidate, value, "seed"))
+            Seed(entry.seed_id, build(self._repository.workload.candidate, value, "seed"))
             for entry, value in zip(state.definition.seeds, values, strict=True)
         ]
 
 
 class CatalogPort(Generic[C]):
-    def __init__(self, journal: WorkloadRepository[C]) -> None:
-        self._journal = journal
+    """Gives an optimiser the options among which it may choose a parent's child."""
+
+    def __init__(self, repository: WorkloadRepository[C]) -> None:
+        self._repository = repository
         self._listing = threading.Lock()
 
     def bind(self, session: Session, generation: int, parent: Candidate[C]) -> Binding:
@@ -60,11 +64,11 @@ class CatalogPort(Generic[C]):
         Raises:
             ExhaustedError: No option is left.
         """
-        journal = self._journal
-        journal.require_issued(session)
+        repository = self._repository
+        repository.require_issued(session)
         require_type(parent, Candidate, "the parent")
-        digest = digest_of(canonical(journal.workload, parent.configuration, "parent"), "parent")
-        if digest != parent.id or digest not in journal.state.candidates:
+        digest = digest_of(canonical(repository.workload, parent.configuration, "parent"), "parent")
+        if digest != parent.id or digest not in repository.state.candidates:
             refuse(rules.PARENT, "the parent is no evaluated candidate of this workload")
         with self._listing:
             self._list(digest)
@@ -78,40 +82,43 @@ class CatalogPort(Generic[C]):
                 yield fact, {"eligibility": plain(decided.plain())}
 
         try:
-            journal.record(bind)
+            repository.record(bind)
         except RefusedError as error:
             if any(finding.rule is rules.ELIGIBILITY for finding in error.findings):
                 raise ExhaustedError(str(error), error.findings) from None
             raise
-        binding = journal.binding(generation, digest)
+        binding = repository.binding(generation, digest)
         assert binding is not None
         return binding
 
     def _list(self, parent: str) -> None:
         """Seal the options on their own, so that a refused binding cannot draw them again."""
-        with self._journal.view() as (state, context):
+        with self._repository.view() as (state, context):
             if parent in state.listings:
                 return
             data = configuration_of(state.candidates[parent].started, context)
-        listing = list_options(self._journal.workload, data)
+        listing = list_options(self._repository.workload, data)
         contract = Contract(state.definition.catalog, data, listing.options)
         fact = e.CatalogListed(parent=parent, contract=contract.identity)
         entry = fact, {"listing": plain(listing.plain())}
-        self._journal.record(lambda state, _: [] if parent in state.listings else [entry])
+        self._repository.append_unless(lambda state: parent in state.listings, entry)
 
 
 class EvidencePort(Generic[C]):
-    """What is returned is recorded by digest, and in full as an erasable attachment."""
+    """Gives an optimiser its memory, and what a model is shown when it chooses.
 
-    def __init__(self, journal: WorkloadRepository[C]) -> None:
-        self._journal = journal
-        self._workload = journal.workload
+    What is returned is recorded by digest, and in full as an erasable attachment.
+    """
+
+    def __init__(self, repository: WorkloadRepository[C]) -> None:
+        self._repository = repository
+        self._workload = repository.workload
 
     def initialize_memory(self, session: Session) -> dict[str, Any]:
         """Return the first memory, made from the evaluated seeds or read back from the ledger."""
-        journal = self._journal
-        journal.require_issued(session)
-        with journal.view() as (state, context):
+        repository = self._repository
+        repository.require_issued(session)
+        with repository.view() as (state, context):
             first = next(iter(state.memories.values()), None)
             kept = first and context.read_if_kept(first.attachments["content"], parse_value)
         if kept is not None:
@@ -119,13 +126,15 @@ class EvidencePort(Generic[C]):
         seeds = [state.candidates.get(seed.candidate) for seed in state.definition.seeds]
         if not all(seeds):
             refuse(rules.SEEDS, "a seed has no result yet; evaluate the seeds first")
-        return self._remember(self._workload.memory(journal.candidates(filter(None, seeds))), None)
+        return self._remember(
+            self._workload.memory(repository.candidates(filter(None, seeds))), None
+        )
 
     def revise_memory(
         self, session: Session, memory: dict[str, Any], revised: dict[str, Any]
     ) -> dict[str, Any]:
         """Record what the optimiser has made of a recorded memory, so that it can be used."""
-        self._journal.require_issued(session)
+        self._repository.require_issued(session)
         return self._remember(revised, self._recorded(memory))
 
     def context(self, binding: Binding, memory: dict[str, Any]) -> dict[str, Any]:
@@ -133,37 +142,38 @@ class EvidencePort(Generic[C]):
         context = _object(self._workload.context(*self._arguments(binding, memory)), "context()")
         if RESERVED_KEY in context:
             refuse(rules.RESERVED, f"context() used the reserved key {RESERVED_KEY}; rename it")
-        with self._journal.view() as (state, ledger):
+        with self._repository.view() as (state, ledger):
             context = context | copy.deepcopy(reserved_part(state, ledger))
         self._project("context", context, binding, memory)
         return context
 
     def cards(self, binding: Binding, memory: dict[str, Any]) -> Sequence[dict[str, Any]]:
+        """Return the workload's separate pieces of evidence for a binding."""
         cards = self._workload.cards(*self._arguments(binding, memory))
         self._project("cards", cards, binding, memory)
         return cards
 
     def _recorded(self, memory: dict[str, Any]) -> str:
         digest = digest_of(memory, "memory")
-        if digest not in self._journal.state.memories:
+        if digest not in self._repository.state.memories:
             refuse(rules.MEMORY, "this memory was never recorded; initialise or revise it first")
         return digest
 
     def _remember(self, memory: dict[str, Any], revises: str | None) -> dict[str, Any]:
         digest = digest_of(_object(memory, "memory"), "memory")
         entry = _erasable(e.MemoryRecorded(memory=digest, revises=revises), memory)
-        self._journal.record(lambda state, _: [] if digest in state.memories else [entry])
+        self._repository.append_unless(lambda state: digest in state.memories, entry)
         # As a resumed search will read it back, with its keys sorted.
         return parse_value(record_json(memory))
 
     def _arguments(
         self, binding: Binding, memory: dict[str, Any]
     ) -> tuple[Candidate[C], Binding, dict[str, Any]]:
-        journal = self._journal
+        repository = self._repository
         require_type(binding, Binding, "the binding")
-        journal.require_issued(binding)
+        repository.require_issued(binding)
         self._recorded(memory)
-        (parent,) = journal.candidates([journal.state.candidates[binding.parent]])
+        (parent,) = repository.candidates([repository.state.candidates[binding.parent]])
         return parent, binding.model_copy(deep=True), copy.deepcopy(memory)
 
     def _project(
@@ -181,8 +191,8 @@ class EvidencePort(Generic[C]):
             content=digest_of(content, f"{kind}()"),
         )
         entry = _erasable(fact, content)
-        self._journal.record(
-            lambda state, _: [] if any(each.fact == fact for each in state.projections) else [entry]
+        self._repository.append_unless(
+            lambda state: any(each.fact == fact for each in state.projections), entry
         )
 
 
@@ -200,12 +210,12 @@ class Ports(Generic[C]):
     """The ports of one workload in one ledger. Threads may share them."""
 
     def __init__(self, writer: Writer, workload: Workload[C], workload_id: str) -> None:
-        journal = WorkloadRepository(writer, workload, workload_id)
-        journal.configure()
-        self.benchmark = BenchmarkPort(journal)
-        self.seeds = SeedPort(journal)
-        self.catalog = CatalogPort(journal)
-        self.evidence = EvidencePort(journal)
+        repository = WorkloadRepository(writer, workload, workload_id)
+        repository.configure()
+        self.benchmark = BenchmarkPort(repository)
+        self.seeds = SeedPort(repository)
+        self.catalog = CatalogPort(repository)
+        self.evidence = EvidencePort(repository)
 
 
 @contextmanager

@@ -226,7 +226,7 @@ def test_overlapping_rounds_cannot_pass_the_limit_on_rounds(space):
             host.rounds([("task-a", "a"), ("task-a", "b")])
         with pytest.raises(RefusedError, match="round-2 is still open"):
             host.rounds([("task-a", "a"), ("task-b", "a")])
-        assert len(host.book.live.steps) == 1
+        assert len(host.repository.live.steps) == 1
 
 
 def test_a_round_that_runs_alone_holds_the_whole_budget(space):
@@ -245,13 +245,13 @@ def test_a_round_that_ends_after_the_stop_is_charged_but_not_counted(space):
     troupe.scripts = {
         "runner": {"before": meeting(2)},
         ("grader", "round-1"): {"decision": "reject"},
-        ("grader", "round-2"): {"before": lambda *_: wait_until(lambda: host.book.live.stop)},
+        ("grader", "round-2"): {"before": lambda *_: wait_until(lambda: host.repository.live.stop)},
     }
     with troupe.hosting(space) as host:
         attempts = host.rounds([("task-a", "a"), ("task-a", "b")])
-        assert (host.memory("b"), host.book.live.spent.tokens) == ([], 40)
-        with host.book.reading() as standing:
-            assert verify_case(standing.case().file()).journal.stop == "consecutive-no-gain"
+        assert (host.memory("b"), host.repository.live.spent.tokens) == ([], 40)
+        with host.repository.reading() as view:
+            assert verify_case(view.case().file()).journal.stop == "consecutive-no-gain"
     assert [attempt.outcome for attempt in attempts] == ["reject", "abandoned"]
     assert findings(space) == []
 
@@ -264,13 +264,13 @@ def test_a_clock_that_fails_abandons_the_round_and_no_more(space):
             host.round("task-a", "a")
         del troupe.clock.now
         assert host.round("task-a", "a").outcome == "accept"
-        assert (host.book.live.spent.tokens, host.book.live.free_rounds) == (30, 6)
+        assert (host.repository.live.spent.tokens, host.repository.live.free_rounds) == (30, 6)
     assert findings(space) == ["exploration.abandoned"]
 
 
 def test_a_revoked_key_signs_no_further_step(space):
     with Troupe().hosting(space) as host:
-        writer = host.book.writer
+        writer = host.repository.writer
         revoked = KeyRevoked(key=writer.signer("grader").id, reason="lost", suspect_from=None)
         writer.append(EventDraft("keys", revoked))
         with pytest.raises(RefusedError, match="revoked"):
@@ -282,7 +282,7 @@ def test_a_revoked_key_signs_no_further_step(space):
 def test_the_time_of_a_silent_handler_is_on_record_before_it_ends(space):
     def dawdle(*_):
         troupe.clock.ms += 12_000
-        wait_until(lambda: host.book.live.steps["round-1"].meter("execution").elapsed_ms)
+        wait_until(lambda: host.repository.live.steps["round-1"].meter("execution").elapsed_ms)
 
     troupe = Troupe()
     troupe.scripts["runner"] = {"before": dawdle}

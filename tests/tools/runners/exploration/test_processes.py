@@ -193,7 +193,7 @@ def test_a_handler_that_cannot_be_pickled_starts_no_round(space):
     with space.entered(), hosting(with_runner(lambda request, runtime: lock)) as host:
         with pytest.raises(InputError, match="isolate=False"):
             host.round("t", "a")
-        assert host.book.live.steps == {}
+        assert host.repository.live.steps == {}
 
 
 @pytest.mark.parametrize(
@@ -218,8 +218,8 @@ def test_a_role_signs_nothing_that_it_did_not_run():
 
 
 def test_a_role_runs_nothing_for_a_manifest_that_names_another_key(space):
-    with space.entered(), hosting(with_runner(print)) as host, host.book.reading() as standing:
-        job = {"manifest": standing.manifest.plain(), "request": {}, "prepared": None}
+    with space.entered(), hosting(with_runner(print)) as host, host.repository.reading() as view:
+        job = {"manifest": view.manifest.plain(), "request": {}, "prepared": None}
     role = RoleService("grader", Signer.generate(), {"handler": print}, print, Clock())
     with pytest.raises(InputError, match="not bound to a manifest that names this grader"):
         role.ask("perform", job).result()

@@ -93,13 +93,13 @@ class Replay:
         """Take steps, and insist on upstream's requests, receipts, refusals and states."""
         for step in steps:
             if "refused" in step:
-                before = host.book.writer.store.size()
+                before = host.repository.writer.store.size()
                 with pytest.raises(RefusedError):
                     self.take(host, step)
-                assert (self.troupe.requests, host.book.writer.store.size()) == ({}, before)
+                assert (self.troupe.requests, host.repository.writer.store.size()) == ({}, before)
             elif attempt := self.take(host, step):
                 self.compare(host, step, attempt)
-            live = host.book.live
+            live = host.repository.live
             assert step["after"] == {
                 "stage": live.journal.stage,
                 "stopReason": live.stop,
@@ -112,9 +112,9 @@ class Replay:
         ignored = OURS_ALONE | ({"traceDigest"} if result.get("providerSettlement") else set())
         asked = {role: request for (role, _), request in self.troupe.requests.items()}
         assert without(ignored, asked) == without(ignored, step["requests"])
-        with host.book.reading() as standing:
-            said = standing.role_events(attempt.step)
-        ours = {role: event.fact.payload.plain() for role, event in said.items()}
+        with host.repository.reading() as view:
+            signed = view.role_events(attempt.step)
+        ours = {role: event.fact.payload.plain() for role, event in signed.items()}
         theirs = {role: result[key]["payload"] for key, role in RECEIPTS.items() if key in result}
         assert without(ignored, ours) == without(ignored, theirs)
         if "checkpoint" in result:
@@ -128,8 +128,8 @@ def test_the_same_scripts_give_upstreams_requests_decisions_and_counts(space, na
     replay = Replay(name)
     with replay.hosting(space) as host:
         replay.follow(host, replay.steps)
-        with host.book.reading() as standing:
-            case = verify_case(standing.case().file())
+        with host.repository.reading() as view:
+            case = verify_case(view.case().file())
     journal, theirs = case.journal, replay.projection
     assert without(OURS_ALONE, journal.totals.plain()) == without(
         OURS_ALONE, theirs["aggregateMetrics"]
@@ -185,7 +185,7 @@ def test_a_restart_does_not_forget_what_the_merge_spent(space):
         replay.follow(host, before)
     with replay.hosting(space) as host:
         attempt = replay.take(host, deep_round)
-        assert host.book.live.stop == "budget-exhausted"
+        assert host.repository.live.stop == "budget-exhausted"
     assert deep_round["result"]["checkpoint"]["accepted"]
     assert (attempt.outcome, attempt.problems[0]) == ("unsafe", "execution: max-tokens")
     assert findings(space) == []
@@ -198,7 +198,7 @@ def test_overlapping_rounds_do_not_each_get_the_whole_budget(space):
         replay.script(step, runner=together)
     with replay.hosting(space) as host:
         attempts = host.play([Round.parse(step["input"], "round") for step in replay.steps])
-        shares = [step.start.reserved.tokens for step in host.book.live.steps.values()]
+        shares = [step.start.reserved.tokens for step in host.repository.live.steps.values()]
     assert shares == [500, 500]
     assert [each.problems[0] for each in attempts] == ["execution: max-tokens"] * 2
     assert findings(space) == []

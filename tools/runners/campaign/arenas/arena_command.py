@@ -33,7 +33,7 @@ class _ArenaAnswer(Frozen):
     error: Annotated[str, Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
-    def _says_one_thing(self) -> Self:
+    def _result_or_error(self) -> Self:
         if (self.result is None) == (self.error is None):
             raise ValueError("give either a result that is not null, or an error")
         return self
@@ -94,6 +94,7 @@ class ArenaCommand:
         return {"arena_command": self.command, "arena_limits": self.limits()}
 
     def limits(self) -> Json:
+        """Return the limits on time and on the length of a line, as the plan states them."""
         seconds = {"timeout": self.timeout, "startup_timeout": self.startup_timeout}
         return {**seconds, "max_line_bytes": MAX_LINE_BYTES}
 
@@ -102,7 +103,9 @@ class ArenaCommand:
         files: dict[str, Path] = {}
         for name in self._named():
             path, place = self.folder / name, PurePosixPath(name).parent
-            found = source_files(path, path.parent) if path.suffix == ".py" else {path.name: path}
+            found = {path.name: path}
+            if path.suffix == ".py":
+                found = source_files(path, path.parent)
             files |= {str(place / each): file for each, file in found.items()}
         for flag, module in zip(self.command, self.command[1:], strict=False):
             if flag == "-m" and module.replace(".", "_").isidentifier():
@@ -119,7 +122,10 @@ class ArenaCommand:
 
 
 class _Proxy(Arena):
-    """Starts its process when it is needed, and a new one after any failure."""
+    """An arena that passes each call to the command's process.
+
+    It starts the process when it is needed, and a new one after any failure.
+    """
 
     def __init__(self, spec: ArenaCommand) -> None:
         self._spec = spec
@@ -149,7 +155,7 @@ class _Proxy(Arena):
     def close(self) -> None:
         self._closed.set()
         with self._lock:
-            self._end(politely=True)
+            self._end(let_finish=True)
 
     def _running(self) -> LineChild:
         if self._closed.is_set():
@@ -184,8 +190,8 @@ class _Proxy(Arena):
             line = child.ask(request, limits[limit], self._closed)
             receipt = meter.receipt()
             return shape.parse(self._result(line, op), f"the arena's result for {op}"), receipt
-        except NoAnswer as silence:
-            raise self._unanswered(silence, meter, op, limit) from None
+        except NoAnswer as no_answer:
+            raise self._unanswered(no_answer, meter, op, limit) from None
         except InputError as error:
             self._end()
             raise ArenaFailure(str(error), "protocol") from None
@@ -206,12 +212,12 @@ class _Proxy(Arena):
         return answer.result
 
     def _unanswered(
-        self, silence: NoAnswer, meter: ResourceMeter, op: str, limit: str
+        self, no_answer: NoAnswer, meter: ResourceMeter, op: str, limit: str
     ) -> ArenaFailure:
-        reason: ExitReason = "timed_out" if silence.cause == "timed_out" else "supervisor_error"
+        reason: ExitReason = "timed_out" if no_answer.cause == "timed_out" else "supervisor_error"
         receipt = meter.receipt(reason)
-        receipt["exit_code"] = code = self._end(politely=silence.cause == "exited")
-        match silence.cause:
+        receipt["exit_code"] = code = self._end(let_finish=no_answer.cause == "exited")
+        match no_answer.cause:
             case "interrupted":
                 return ArenaFailure("the run was interrupted", "interrupted")
             case "timed_out":
@@ -228,8 +234,10 @@ class _Proxy(Arena):
         message = f"the arena did not answer {op}, and {what}; {advice}"
         return ArenaFailure(message, category, {"resources": [receipt]})
 
-    def _end(self, *, politely: bool = False) -> int | None:
+    def _end(self, *, let_finish: bool = False) -> int | None:
         child, self._child = self._child, None
         if child is None:
             return None
-        return child.end(patience=SECONDS_TO_CLOSE if politely else 0)
+        if let_finish:
+            return child.end(patience=SECONDS_TO_CLOSE)
+        return child.end()

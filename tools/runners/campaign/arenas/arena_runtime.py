@@ -1,6 +1,7 @@
-"""Plays an ``Arena`` under the arena protocol, filling in every digest and receipt for it."""
+"""Runs an ``Arena`` under the arena protocol, filling in every digest and receipt for it."""
 
 import json
+import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -56,15 +57,19 @@ class Tasks:
         return sorted(task_id for task_id, own in self._splits.items() if own in (None, split))
 
     def splits(self) -> list[str]:
+        """Return the sorted names of the splits that tasks name."""
         return sorted({split for split in self._splits.values() if split is not None})
 
     def digest(self, split: str | None) -> str:
+        """Return the digest of a split's tasks, or of all."""
         return digest([self._texts[task_id].decode() for task_id in self.ids(split)])
 
     def get(self, task_id: str, *, world: bool = True) -> Task:
         """Return a copy of a task. Without its ``world``, it has no target either."""
-        hidden = {} if world else {"world": None, "target": None}
-        return Task(**json.loads(self._texts[task_id]) | hidden)
+        fields = json.loads(self._texts[task_id])
+        if not world:
+            fields |= {"world": None, "target": None}
+        return Task(**fields)
 
 
 class ArenaRuntime:
@@ -85,7 +90,11 @@ class ArenaRuntime:
         self._config, self._models = config, models
         self._closed = False
         self._arms = {arm.arm_id: arm for arm in manifest.arms}
-        self._arena, self._tasks = made or (arena := make(), Tasks(arena))
+        if made is None:
+            self._arena = make()
+            self._tasks = Tasks(self._arena)
+        else:
+            self._arena, self._tasks = made
         for target in config.benchmark_targets.values():
             locked = next(iter(target.bridge_lock.dependency_hashes_by_model_slot.values()))
             if made is None and self._tasks.digest(target.split) != locked["corpus"]:
@@ -93,12 +102,15 @@ class ArenaRuntime:
 
     @property
     def factory(self) -> Callable[[], CampaignRuntime]:
+        """A function that makes another such runtime, as each worker needs its own."""
         return self._factory
 
     def blockers(self) -> Sequence[str]:
+        """Return no blockers, since an arena that could be made is ready to run."""
         return ()
 
     def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
+        """Check the named tasks, and return their groups and the digests of their content."""
         blockers: list[str] = []
         groups: dict[str, str] = {}
         digests: dict[str, str] = {}
@@ -112,6 +124,7 @@ class ArenaRuntime:
         return UnitReport(blockers, groups, digests)
 
     def checkpoint(self, cell: PlannedCell) -> Json:
+        """Return the state from which every arm of a cell starts."""
         task, lock = self._tasks.get(cell.unit_id), self._config.benchmark_targets[cell.target_key]
         origin = digest(task_data(task))
         dependencies = lock.bridge_lock.dependency_hashes_by_model_slot[cell.model_slot]
@@ -128,6 +141,7 @@ class ArenaRuntime:
         }
 
     def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
+        """Return an arm's input, from a ``treat`` that sees neither the world nor the target."""
         arm = self._arms[arm_id]
         task = self._tasks.get(cell.unit_id, world=False)
         with users_code(f"treat() for arm {arm_id}"):
@@ -140,6 +154,7 @@ class ArenaRuntime:
             }
 
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
+        """Run each arm of the request on its own copy of the task, and return the results."""
         lock = self._config.benchmark_targets[cell.target_key]
         head = {name: value for name, value in request.items() if name != "arms"}
         origin = ("origin_state_hash", "replay_identity", "seed", "locked_dependency_hashes")
@@ -161,17 +176,20 @@ class ArenaRuntime:
             instance = {"runtime_instance_id": secrets.token_hex(32), "completed": True}
             receipts.append({**named, **{name: request[name] for name in origin}, **instance})
         receipt = {**head, **lock.bridge_lock.identity(), "arms": receipts}
-        kept = any(trace is not None for trace in traces.values())
         answer = {"receipt": receipt, "arms": results, "resource_receipts": resources}
-        return PairOutput(answer, traces if kept else None)
+        if all(trace is None for trace in traces.values()):
+            return PairOutput(answer)
+        return PairOutput(answer, traces)
 
     def close(self) -> None:
+        """Close the arena, unless that was done already."""
         if not self._closed:
             self._closed = True
             close_arena(self._arena)
 
 
 def close_arena(arena: Arena) -> None:
+    """Call an arena's ``close``, and ignore a failure of it."""
     with suppress(ArenaFailure), users_code("close()"):
         arena.close()
 
@@ -196,7 +214,9 @@ def _visible(task: Task) -> Json:
 
 
 def _outcome(returned: object) -> Outcome:
-    return returned if isinstance(returned, Outcome) else Outcome(number_of(SUCCESS, returned))
+    if isinstance(returned, Outcome):
+        return returned
+    return Outcome(number_of(SUCCESS, returned))
 
 
 def _measured(outcome: Outcome) -> Json:
@@ -217,11 +237,13 @@ def number_of(name: str, value: object) -> float:
     if not isinstance(value, Real) and type(value).__name__ not in ("bool", "bool_"):
         raise InputError(f"{name} is of type {type(value).__name__}; return a number")
     number = float(cast("float", value))
-    if number - number != 0:
+    if not math.isfinite(number):
         raise InputError(f"{name} is {number}; return a finite number")
     return number
 
 
 def _amount(name: str, value: object) -> float:
     number = number_of(name, value)
-    return int(number) if name.endswith(("_calls", "_tokens")) and number.is_integer() else number
+    if name.endswith(("_calls", "_tokens")) and number.is_integer():
+        return int(number)
+    return number

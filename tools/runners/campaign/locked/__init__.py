@@ -1,1 +1,4 @@
-"""Running the builders that an arena config locks. Start with ``builder_runtime.py``."""
+"""Running the builders that an agentinputlab arena config names and locks by fingerprint.
+
+Start with ``builder_runtime.py``. ``builders.py`` loads a builder and checks it against its lock.
+"""

@@ -1,4 +1,4 @@
-"""Plays the three kinds of builder that an arena config locks."""
+"""Runs the three kinds of builder that an arena config locks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -40,14 +40,18 @@ class BuilderRuntime:
 
     @property
     def factory(self) -> Callable[[], CampaignRuntime]:
+        """A function that makes another such runtime, as each worker needs its own."""
         return self._factory
 
     @property
     def _dialect(self) -> Dialect:
-        # Builders that reach upstream only as they build still show it by their checkpoint.
-        return UpstreamDialect() if self._upstream or is_upstream(self._built) else PlainDialect()
+        # A builder that imports agentinputlab only as it builds is known by its checkpoint.
+        if self._upstream or is_upstream(self._built):
+            return UpstreamDialect()
+        return PlainDialect()
 
     def blockers(self) -> Sequence[str]:
+        """Run each builder's preflight, and return the distinct reasons not to start."""
         found: list[str] = []
         for builder in builders_in_use(self._manifest, self._config, self._chosen.values()):
             try:
@@ -63,6 +67,7 @@ class BuilderRuntime:
         return list(dict.fromkeys(found))
 
     def units(self, target_key: str, unit_ids: Sequence[str]) -> UnitReport:
+        """Have a target's checkpoint builder check the units, if it has the hooks for that."""
         lock = self._config.benchmark_targets[target_key]
         builder = Builder("arena_checkpoint", lock.checkpoint_builder)
         fields = {
@@ -89,6 +94,7 @@ class BuilderRuntime:
         return UnitReport(blockers, groups)
 
     def checkpoint(self, cell: PlannedCell) -> Json:
+        """Build the state from which every arm of a cell starts. This begins a new attempt."""
         self._built = self._bridge = None
         lock = self._config.benchmark_targets[cell.target_key]
         builder = Builder("arena_checkpoint", lock.checkpoint_builder)
@@ -103,6 +109,7 @@ class BuilderRuntime:
             return plain(self._built)
 
     def payload(self, cell: PlannedCell, checkpoint: Json, arm_id: str, pre_action: Json) -> Json:
+        """Build an arm's input with that arm's payload builder."""
         # A wrong bridge should end the attempt before any payload is paid for.
         self._checked_bridge(cell, checkpoint)
         arm = self._chosen.get(arm_id) or self._terms(cell).arms[arm_id]
@@ -118,6 +125,7 @@ class BuilderRuntime:
             return plain(made.build(self._dialect.payload_request(fields, self._given(checkpoint))))
 
     def pair(self, cell: PlannedCell, checkpoint: Json, request: Json) -> PairOutput:
+        """Have the bridge evaluate the baseline and one treatment, and return its answer."""
         bridge = self._checked_bridge(cell, checkpoint)
         with users_code(f"evaluate_pair() for arm {request['arms'][1]['arm_id']}"):
             answer = plain(_member(bridge, "evaluate_pair")(self._dialect.pair_request(request)))
@@ -128,6 +136,7 @@ class BuilderRuntime:
         return PairOutput(answer)
 
     def close(self) -> None:
+        """Drop the checkpoint and the bridge of the last attempt."""
         self._built = self._bridge = None
 
     def _terms(self, cell: PlannedCell) -> CellTerms:
@@ -168,17 +177,17 @@ def _member(bridge: object, name: str) -> Any:
 
 
 def _sentences(returned: object, hook: str) -> list[str]:
-    listed = isinstance(returned, Sequence) and not isinstance(returned, str | bytes)
-    items = cast("Sequence[Any]", returned) if listed else [None]
-    if not all(isinstance(each, str) and each.strip() for each in items):
-        raise InputError(f"{hook}() should return a list of sentences, empty if all is well")
-    return list(items)
+    if isinstance(returned, Sequence) and not isinstance(returned, str | bytes):
+        items = cast("Sequence[Any]", returned)
+        if all(isinstance(each, str) and each.strip() for each in items):
+            return list(items)
+    raise InputError(f"{hook}() should return a list of sentences, empty if all is well")
 
 
 def _groups(returned: object, unit_ids: Sequence[str]) -> dict[str, str]:
-    groups: dict[str, Any] = (
-        plain(cast("object", returned)) if isinstance(returned, Mapping) else {}
-    )
+    groups: dict[str, Any] = {}
+    if isinstance(returned, Mapping):
+        groups = plain(cast("object", returned))
     named = all(isinstance(each, str) and each.strip() for each in groups.values())
     if not named or groups.keys() != set(unit_ids):
         raise InputError("preflight_group_ids() should map each unit, and no other, to its group")

@@ -31,6 +31,7 @@ class Builder:
 
     @property
     def label(self) -> str:
+        """The builder's kind and entry point, as messages name it."""
         return f"{self.kind} builder: {self.lock.entrypoint}"
 
     def made(self) -> Any:

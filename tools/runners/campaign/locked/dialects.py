@@ -18,15 +18,38 @@ UPSTREAM = "agentinputlab"
 
 
 class Dialect(Protocol):
-    """Each method returns a new object, which shares nothing that can change with its input."""
+    """Turns plain data into the objects that builders are handed.
 
-    def parameters(self, fields: Json) -> object: ...
-    def checkpoint(self, fields: Json) -> object: ...
-    def checkpoint_request(self, fields: Json) -> object: ...
-    def units_request(self, fields: Json) -> object: ...
-    def bridge_request(self, fields: Json, checkpoint: object) -> object: ...
-    def payload_request(self, fields: Json, checkpoint: object) -> object: ...
-    def pair_request(self, fields: Json) -> object: ...
+    Each method returns a new object, which shares nothing that can change with its input.
+    """
+
+    def parameters(self, fields: Json) -> object:
+        """Return a builder's parameters, for its ``preflight``."""
+        ...
+
+    def checkpoint(self, fields: Json) -> object:
+        """Return a checkpoint, for the bridge and payload builders."""
+        ...
+
+    def checkpoint_request(self, fields: Json) -> object:
+        """Return the argument of a checkpoint builder's ``build``."""
+        ...
+
+    def units_request(self, fields: Json) -> object:
+        """Return the argument of the hooks that check units."""
+        ...
+
+    def bridge_request(self, fields: Json, checkpoint: object) -> object:
+        """Return the argument of a bridge builder's ``build``."""
+        ...
+
+    def payload_request(self, fields: Json, checkpoint: object) -> object:
+        """Return the argument of a payload builder's ``build``."""
+        ...
+
+    def pair_request(self, fields: Json) -> object:
+        """Return the argument of a bridge's ``evaluate_pair``."""
+        ...
 
 
 class AttributeDict(dict[str, Any]):
@@ -40,6 +63,8 @@ class AttributeDict(dict[str, Any]):
 
 
 class PlainDialect:
+    """Implements ``Dialect`` with dictionaries whose keys are also attributes."""
+
     def parameters(self, fields: Json) -> object:
         return _fields(fields)
 
@@ -52,7 +77,7 @@ class PlainDialect:
 
 
 class UpstreamDialect:
-    """Imports agentinputlab, which the builders have done already."""
+    """Implements ``Dialect`` with agentinputlab's own classes, which the builders import too."""
 
     def __init__(self) -> None:
         self._driver: Any = import_module(f"{UPSTREAM}.experiments.drivers.external_arena")
@@ -128,8 +153,10 @@ def plain(value: object) -> Any:
         return value
     if isinstance(value, str | PurePath):
         return str(value)
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
     raise InputError(f"it gave a {type(value).__name__}; use JSON data or dataclasses of it")
 
 

@@ -1,4 +1,4 @@
-"""One workload's stream as the ports use it: reading it, citing it, and knowing what it issued."""
+"""One workload's stream in a ledger. The ports keep no state but what they read here."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
@@ -28,15 +28,20 @@ Entry = Fact | tuple[Fact, Mapping[str, Attachment]]
 
 
 def refuse(rule: Rule, message: str) -> NoReturn:
+    """Raise RefusedError for a broken rule."""
     raise RefusedError(f"{message} [{rule.id}]", [rule.broken(message)])
 
 
 def plain(value: object) -> Attachment:
+    """Return JSON data as an attachment that cannot be erased."""
     return Attachment.plain(record_json(value))
 
 
 class WorkloadRepository(Generic[C]):
-    """Users' code is never called while the ledger is held."""
+    """Reads one workload's state from the ledger, and records its events.
+
+    Users' code is never called while the ledger is held.
+    """
 
     def __init__(self, writer: Writer, workload: Workload[C], workload_id: str) -> None:
         self.workload = workload
@@ -50,11 +55,13 @@ class WorkloadRepository(Generic[C]):
 
     @contextmanager
     def view(self) -> Generator[tuple[WorkloadState, Context]]:
+        """Yield the workload's state, and the ledger from which it was read."""
         with self.writer.view() as context:
             yield context.state(WORKLOAD, self._stream), context
 
     @property
     def state(self) -> WorkloadState:
+        """The workload's state, read anew each time."""
         with self.view() as (state, _):
             return state
 
@@ -65,27 +72,44 @@ class WorkloadRepository(Generic[C]):
 
         def drafts(context: Context) -> Iterable[EventDraft]:
             for entry in decision(context.state(WORKLOAD, self._stream), context):
-                fact, attachments = (entry, None) if isinstance(entry, Fact) else entry
+                attachments: Mapping[str, Attachment] = {}
+                if isinstance(entry, Fact):
+                    fact = entry
+                else:
+                    fact, attachments = entry
                 refs = required_refs(fact, context.state(WORKLOAD, self._stream))
-                yield EventDraft(self._stream, fact, refs, attachments or {})
+                yield EventDraft(self._stream, fact, refs, attachments)
 
         return self.writer.decide(drafts)
 
     def append(self, *entries: Entry) -> None:
+        """Append entries, all or nothing."""
         self.record(lambda state, context: entries)
 
+    def append_unless(self, needless: Callable[[WorkloadState], object], entry: Entry) -> None:
+        """Append an entry, unless ``needless`` holds of the state at the moment of the write."""
+
+        def decision(state: WorkloadState, _: Context) -> Iterable[Entry]:
+            if not needless(state):
+                yield entry
+
+        self.record(decision)
+
     def configure(self) -> None:
+        """Record the workload's definition, unless the stream has one."""
         definition, inputs = pin(self.workload)
         entry = e.WorkloadConfigured(definition=definition), {"inputs": plain(inputs.plain())}
-        self.record(lambda state, context: [] if state.configured else [entry])
+        self.append_unless(lambda state: state.configured, entry)
 
     def require_no_drift(self) -> None:
+        """Raise RefusedError if the workload is no longer the one that was configured."""
         now, recorded = pin(self.workload)[0].plain(), self.state.definition.plain()
         for each in (now, recorded):
             each |= {f"{part} code": digest for part, digest in each.pop("code").items()}
         self.require_unchanged("the workload", now, recorded)
 
     def require_unchanged(self, what: str, now: dict[str, Any], recorded: dict[str, Any]) -> None:
+        """Raise RefusedError, naming the fields, if ``now`` differs from what was recorded."""
         if changed := [name for name in recorded if not same(now[name], recorded[name])]:
             refuse(
                 rules.DRIFT,
@@ -94,6 +118,7 @@ class WorkloadRepository(Generic[C]):
             )
 
     def session(self) -> Session:
+        """Return the session of the prepared search, or raise RefusedError."""
         state = self.state
         if state.prepared is None:
             refuse(rules.ISSUED, f"{self._stream} has issued no session; open its benchmark")
@@ -104,6 +129,7 @@ class WorkloadRepository(Generic[C]):
         )
 
     def binding(self, generation: int, parent: str) -> Binding | None:
+        """Return a parent's recorded binding in a generation, or None if it has none."""
         with self.view() as (state, context):
             bound = state.bindings.get((generation, parent))
             if bound is None:
@@ -125,7 +151,7 @@ class WorkloadRepository(Generic[C]):
         )
 
     def require_issued(self, token: Session | Binding) -> None:
-        """Accept whatever equals the record, wherever it has been, and nothing else."""
+        """Raise RefusedError unless a session or a binding equals the recorded one."""
         self.require_no_drift()
         if isinstance(token, Binding):
             what, recorded = "binding", self.binding(token.generation, token.parent)
@@ -135,6 +161,7 @@ class WorkloadRepository(Generic[C]):
             refuse(rules.ISSUED, f"{self._stream} did not issue this {what}, or it was altered")
 
     def candidates(self, evaluations: Iterable[CandidateEvaluation]) -> list[Candidate[C]]:
+        """Return recorded evaluations as candidates, each with a configuration of its own."""
         with self.view() as (_, context):
             found = [(each, configuration_of(each.started, context)) for each in evaluations]
         return [
