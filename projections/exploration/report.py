@@ -276,7 +276,7 @@ def _events_by_step(subject: Subject, audited: Audited) -> EventsOfStep:
     indexes: defaultdict[str, list[int]] = defaultdict(list)
     for event in audited.events_at(everything.indexes):
         # The host names the step in its fact, and a role in its stream.
-        in_stream = event.stream.removeprefix(f"{PREFIX}{subject.id}/")
+        in_stream = StreamName.of(*event.stream.segments[2:]) or event.stream
         indexes[getattr(event.fact, "step", in_stream)].append(event.index)
     steps = {step: SourceEvents(f"Step {step}", own) for step, own in indexes.items()}
     return lambda step: steps.get(step or "", everything)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...domain.campaign.aggregates import campaign_of
 from ...domain.selector.discoveries import every_freeze
 from ...domain.selector.stages import StageEvent, stage_of
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Context
 from ..common.links import at
 from ..common.pictures import Graph, Node
@@ -23,7 +24,7 @@ def lineage_graph(
         cited = [each for ids in stage.refs.values() for each in ids]
         # Every stage may cite the freeze, but only the first needs an edge from it.
         parents = [each for each in cited if each not in freezes] or cited
-        label = f"{stage_of(stage).capitalize()}: {stage.fact.name.rpartition('/')[2]}"
+        label = f"{stage_of(stage).capitalize()}: {StreamName(stage.fact.name).last}"
         nodes.append(
             Node(stage.id, label, stage.fact.card, parents, at(stage.index), stage.id in own)
         )
