@@ -118,7 +118,7 @@ class CampaignWork(Work):
     def max_missing(self, limit: float) -> Judgement:
         if self._close is not None:
             completed = self._close.cells.completed
-        elif self._shows_every_cell:
+        elif self._shows_every_cell or (self.is_replayed and self._is_abandoned):
             completed = len(self._cells.completed)
         else:
             return self._unclosed()
@@ -202,10 +202,15 @@ class CampaignWork(Work):
         return tally
 
     @property
+    def _is_abandoned(self) -> bool:
+        return self._sources.state.status == "abandoned"
+
+    @property
     def _shows_every_cell(self) -> bool:
         """Whether no attempt can be left out, or still to come."""
         if self.is_replayed:
-            return self._sources.state.status != "open"
+            # Only a close counts the cells, so an excerpt of abandoned work could lack some.
+            return self._close is not None
         return len(self._cells.completed) >= self._planned
 
     def _of_every_cell(self, judged: Judgement) -> Judgement:

@@ -183,7 +183,7 @@ def _receipt_campaign(
     events = streams["campaign", name]
     state = reduce(CAMPAIGNS.evolve, events, Campaign())
     plan = None
-    if state.plan in attachments:
+    if state.plan is not None and state.plan in attachments:
         with suppress(InputError):  # It may need a newer version.
             plan = parse_plan(attachments[state.plan])
     sources = CampaignSources(

@@ -95,7 +95,10 @@ def _disclosed(written: WrittenExcerpt, disclosure: Disclosure, audited: Audited
     subject = written.selection.subject
     yield f"the {subject.kind} {subject.id}, with its plan, settings, task ids and scores"
     text = f"users' text, such as tasks and outputs, in {counted(written.text_shown, 'attachment')}"
-    if written.text_withheld:
+    if written.text_withheld and not written.text_shown:
+        withheld = counted(written.text_withheld, "attachment")
+        yield f"none of users' text, such as tasks and outputs: that of {withheld} is withheld"
+    elif written.text_withheld:
         yield f"{text}; that of {written.text_withheld:,} more is withheld"
     elif written.text_shown:
         yield f"{text}; to keep that back, add --withhold-erasable"

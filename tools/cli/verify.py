@@ -70,7 +70,7 @@ def verify(
     if junit is not None:
         write_output(junit, render_suites(list(map(_suite, results)), strict=strict).encode())
     verdicts = {each.verdict for each in results}
-    worst = next(each for each in _WORST_FIRST if each in verdicts)
+    worst = _WORST_FIRST[min(map(_WORST_FIRST.index, verdicts))]
     if as_json:
         print_json(_json(results, worst))
     elif len(results) == 1:

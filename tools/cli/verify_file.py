@@ -14,6 +14,7 @@ from ...ledger.findings import Finding, Verdict, verdict_of
 from ...ledger.format.signing import PublicKey
 from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
 from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
+from ...ledger.store.archive import EXCERPT
 from ...ledger.store.files import read_file
 from ...projections.cautions.receipts import receipt_cautions
 from ...projections.common.cautions import cautions_json
@@ -97,6 +98,8 @@ class FileVerifier:
             )
 
     def _verify_receipt(self, path: Path) -> VerifiedFile:
+        if path.name == EXCERPT:
+            raise InputError(f"{path} is a part of an excerpt; name its folder, or the zip")
         data = read_file(path, MAX_RECEIPT)
         if data.startswith(b"SQLite"):
             raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")

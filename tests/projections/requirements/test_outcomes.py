@@ -174,6 +174,9 @@ def test_an_open_campaign_meets_nothing_that_its_other_cells_could_undo(space):
     space.run("run", "--shard", "0/2")
     shown = met_by(space, "verify", excerpt(space, "quiz"))
     assert shown == {"replayed", "unretracted", "max_related"}
+    space.ok("abandon", "quiz", "--reason", "it looked bad")
+    assert outcome(space, "max_missing = 0", "verify", excerpt(space, "quiz")).startswith("not_met")
+    assert outcome(space, "max_retried = 0", "verify", "e.zip").startswith("unknown")
 
 
 def test_only_an_anchor_that_the_starts_cite_and_the_reviewer_named_counts(

@@ -150,6 +150,10 @@ def test_a_bad_requirements_file_is_refused_with_its_cause(owner, text, said):
     assert (result.code, result.out) == (2, "") and said in result.err
 
 
+def test_a_part_of_an_unpacked_excerpt_leads_to_its_folder(owner):
+    assert "name its folder" in owner.run("verify", "result/excerpt.jsonl").err
+
+
 def test_the_reviewers_guide(owner, tmp_path):
     reviewer = Workspace(tmp_path)
     (tmp_path / "result.zip").write_bytes((owner.folder / "result.zip").read_bytes())
