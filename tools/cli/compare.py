@@ -217,7 +217,7 @@ def _load(
 
 
 def _from_file(name: str, options: Options) -> _Result:
-    checked = examine(Path(name), options)
+    checked = examine(Path(name), replace(options, pairs_by_group=True))
     if not isinstance(checked, CheckedRun):
         raise InputError(f"{name}: is a {checked.format}; name one file of scores")
     draft = checked.draft

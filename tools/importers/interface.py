@@ -31,6 +31,8 @@ class Options:
     """Whether an import may store prompts and transcripts, as erasable attachments."""
     group_column: str | None = None
     """The column over whose groups the mean is a macro average."""
+    pairs_by_group: bool = False
+    """Whether every id is led by its group, so that two tables pair whatever their order."""
     tag_columns: Sequence[str] = ()
     """Further columns to keep with each task."""
     match: tuple[str, str] | None = None

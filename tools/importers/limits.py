@@ -60,7 +60,7 @@ def load_json(data: bytes, place: str) -> Any:
         if sum(map(data.count, (b",", b":", b"[", b"{"))) > MAX_JSON_MARKS:
             raise InputError(
                 f"{place}: over the limit of {MAX_JSON_MARKS:,} commas, colons and opening "
-                "brackets for a JSON document. Save it with one record on each line"
+                "brackets for a JSON document. Split it, or save one record on each line"
             )
     return strictjson.loads(data, place, foreign=True)
 

@@ -15,6 +15,8 @@ from ...ledger.format.text import WINDOWS, encoding_of, sample_of
 from .limits import (
     MAX_DOCUMENT,
     MAX_FILE,
+    MAX_RATIO,
+    MAX_UNPACKED,
     load_json,
     require_bounded,
     require_document,
@@ -177,7 +179,14 @@ class Source:
             packed = self.path.stat().st_size
         if not self._is_gzip:
             return packed
-        # A gzip file states its size modulo 4 GiB, and may lie.
+        # A gzip file ends with its size modulo 4 GiB. That may lie, so it serves only to refuse.
+        with self._explained(), self.path.open("rb") as stream:
+            stream.seek(max(0, packed - 4))
+            stated = int.from_bytes(stream.read(4), "little")
+        if MAX_UNPACKED < stated <= packed * MAX_RATIO:
+            raise InputError(
+                f"{self}: cut short, or over the limit of 1 GiB once unpacked; unpack it yourself"
+            )
         size = 0
         with self._unpacked() as stream:
             while chunk := stream.read(_CHUNK):

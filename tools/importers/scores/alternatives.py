@@ -53,10 +53,14 @@ def _in_single_precision(draft: Draft, formula: Formula, stated: Stated) -> Stat
         return None
     columns = (draft.parts[index].column(formula.score) for index in formula.parts)
     fractions = [score for column in columns for score in column if score and score % 1]
-    if not _is_float32(given) and not (fractions and all(map(_is_float32, fractions))):
+    if _is_float32(given):
+        # Whole numbers add up exactly. Each other addition may lose half of the last bit.
+        steps = 2 + (min(count, _MOST_ROUNDINGS) if fractions else 0)
+    elif fractions and all(map(_is_float32, fractions)):
+        # The scores were added with all their bits, and printed with fewer.
+        steps = 1
+    else:
         return None
-    # Whole numbers add up exactly. Each other addition may lose half of the last bit.
-    steps = 2 + (min(count, _MOST_ROUNDINGS) if fractions else 0)
     if abs(given - value) > steps * 2**-24 * max([abs(value), *map(abs, fractions)]):
         return None
     for digits in range(7, 2, -1):

@@ -186,6 +186,16 @@ class _ColumnChooser:
 
     def refuse_summary(self, scores: Sequence[int]) -> None:
         """Refuse rows without ids whose scores are rates: each stands for many tasks."""
+        for at, name in self.free.items():
+            kinds = (
+                len(set(self.values(at))) if name in names.FIGURES and at not in self.fixed else 0
+            )
+            if kinds > 1 and (name.startswith("metric") or kinds == len(self.sample)):
+                raise UnclearColumnsError(
+                    f"{self.place}: seems to be only a summary, as its rows differ in "
+                    f"{self.header[at]!r} and no column names a task. Name a file with a row for "
+                    "each task, or give --task-column or --where"
+                )
         for at in scores:
             is_a_rate = re.search(r"acc|rate|mean|avg|average|pass[0-9]", folded(self.header[at]))
             if is_a_rate and any(re.search(r"[.,]0*[1-9]", value) for value in self.values(at)):

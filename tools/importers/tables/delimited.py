@@ -95,10 +95,13 @@ def _reader(lines: Iterator[str], delimiter: str, *, strict: bool):
 
 def _rows(source: Source, delimiter: str) -> Iterator[Row]:
     with source.open_text() as text:
-        reader = _reader(text, delimiter, strict=True)
+        reader = _reader(_narrow_lines(source, text, delimiter), delimiter, strict=True)
         line = 1
         try:
             for cells in reader:
+                if not cells:
+                    line += 1
+                    continue
                 if len(cells) > MAX_COLUMNS:
                     require_table(f"{source}, line {line}", 1, len(cells))
                 if delimiter == "\t" and _swallows_rows(cells, reader.line_num - line):
@@ -111,6 +114,16 @@ def _rows(source: Source, delimiter: str) -> Iterator[Row]:
                 f"{source}, line {line}: a quoted cell is malformed ({error}); "
                 "close its quotation mark, and double those inside it"
             ) from None
+
+
+def _narrow_lines(source: Source, lines: Iterator[str], delimiter: str) -> Iterator[str]:
+    """Refuse a line of far too many cells before it is split, unless they may be quoted text."""
+    has_quotes = False
+    for number, line in enumerate(lines, 1):
+        has_quotes = has_quotes or '"' in line
+        if len(line) > MAX_COLUMNS and not has_quotes:
+            require_table(f"{source}, line {number}", 1, line.count(delimiter))
+        yield line
 
 
 def _swallows_rows(cells: list[str], breaks: int) -> bool:

@@ -49,6 +49,8 @@ class TaskGroups:
             raise InputError(
                 f"{place}: has no {self._header[self.group]!r}; give every row a group"
             )
+        if self._draft.options.pairs_by_group:
+            return f"{group}/{task}"
         return task if self._first_group.setdefault(task, group) == group else f"{group}/{task}"
 
     def tags_of(self, task: str, cells: list[str]) -> dict[str, str]:

@@ -32,6 +32,8 @@ SCORES = YES_OR_NO | {"score", "reward", "acc", "accuracy", "exactmatch", "pass1
 VAGUE_SCORES = {"result", "outcome", "value", "grade", "status"}
 SUCCESSES = {"successes", "passes", "successcount"} | _joined("n num", f"{_OUTCOMES} successes")
 TRIES = {"trials", "attempts", "n"} | _joined("n num", "trials samples attempts runs")
+FIGURES = _joined("metric measure benchmark dataset split subject category", "- s name")
+"""In a table without ids, these say which figure a row gives."""
 ERRORS = _joined("error err exception", "- s msg message type info")
 
 _NOT_SCORES = re.compile(
