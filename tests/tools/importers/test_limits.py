@@ -22,7 +22,7 @@ ROW = b'{"task_id": 1, "score": 1}\n'
         (ROW * 2, b"\r", 4_000_001, "4,000,000 lines"),
         (b"task_id,score\n1,1", b",", 20_000, "16,384 columns"),
         (b'task_id,score\n"1",1', b",", 20_000, "16,384 columns"),
-        (b"task_id,a,b,c\n", b"1,0.5,0.5,0.5\n", 3_400_000, "10,000,000 scores"),
+        (b"task_id,a,b,c\n", b"1,1,0,1\n", 3_400_000, "10,000,000 scores"),
     ],
 )
 def test_a_small_gzip_of_too_much_is_refused(tmp_path, start, filler, count, cause):
