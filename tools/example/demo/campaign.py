@@ -13,7 +13,7 @@ from ...runners.campaign.files.campaign_file import CampaignFile
 from ...runners.campaign.files.from_toml import study_of
 from ...runners.campaign.gate_request import request_gates
 from ...runners.campaign.runner import RunResult, run_campaign
-from ...runners.campaign.study import Study, SystemsStudy
+from ...runners.campaign.study import AnyStudy, Study
 from .. import starter_files
 from .stage import Stage
 
@@ -31,7 +31,7 @@ def toy_study(
     return study_of(CampaignFile.parse(value, "the demo"), stage.scratch, [], stage.writer)
 
 
-def run_study(stage: Stage, study: Study | SystemsStudy) -> RunResult:
+def run_study(stage: Stage, study: AnyStudy) -> RunResult:
     with claim_as_runner(stage.writer.store) as presence:
         ran = run_campaign(stage.writer, study, presence)
     if ran.blockers:
