@@ -8,7 +8,7 @@ from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ..common.document import Block, Heading, Note
 from ..statistics import MIN_GROUPS
 from .effects import ArmObservation, group_of_units
-from .measures import Measurement, MetricLine, metric_rows, metric_table
+from .measures import MetricLine, SystemMeasurement, metric_rows, metric_table
 from .metric_models import ArmMetricRow
 from .models import ArmRow
 from .results import PairEvents
@@ -20,15 +20,15 @@ def arm_metric_rows(plan: CampaignPlan, observed: Sequence[ArmObservation]) -> l
     for target, arms in plan.arms_by_target().items():
         own = [each for each in observed if each.target == target]
         group_of = group_of_units(own)
-        measured: defaultdict[str, dict[str, list[Measurement]]] = defaultdict(
+        measured: defaultdict[str, dict[str, list[SystemMeasurement]]] = defaultdict(
             lambda arms=arms: {arm: [] for arm in arms}
         )
         for each in own:
             group = group_of[each.unit]
             baseline = None if each.effect is None else each.score - each.effect
-            measured[VALID_SUCCESS][each.arm].append(Measurement(group, each.score, baseline))
+            measured[VALID_SUCCESS][each.arm].append(SystemMeasurement(group, each.score, baseline))
             for metric, value, baseline in each.extras:
-                measured[metric][each.arm].append(Measurement(group, value, baseline))
+                measured[metric][each.arm].append(SystemMeasurement(group, value, baseline))
         found = metric_rows(VALID_SUCCESS, measured[VALID_SUCCESS], (0, 1))
         for metric in sorted(measured.keys() - {VALID_SUCCESS}):
             found += metric_rows(metric, measured[metric], None)

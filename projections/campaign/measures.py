@@ -13,7 +13,7 @@ from ..statistics import Estimate, estimate_mean, holm
 from .metric_models import SystemRow
 
 
-class Measurement(NamedTuple):
+class SystemMeasurement(NamedTuple):
     """One cell's value of one metric."""
 
     group: Hashable
@@ -23,7 +23,9 @@ class Measurement(NamedTuple):
 
 
 def metric_rows(
-    metric: str, by_system: Mapping[str, Sequence[Measurement]], value_range: ValueRange | None
+    metric: str,
+    by_system: Mapping[str, Sequence[SystemMeasurement]],
+    value_range: ValueRange | None,
 ) -> list[SystemRow]:
     """Return a row for each system, in the given order, with p corrected for their number."""
     rows = [_row(system, metric, own, value_range) for system, own in by_system.items()]
@@ -33,7 +35,7 @@ def metric_rows(
 
 
 def _row(
-    system: str, metric: str, own: Sequence[Measurement], value_range: ValueRange | None
+    system: str, metric: str, own: Sequence[SystemMeasurement], value_range: ValueRange | None
 ) -> SystemRow:
     pairs = [(group, value, base) for group, value, base in own if base is not None]
     effects = [(group, value - base) for group, value, base in pairs]

@@ -7,6 +7,7 @@ from ...domain.campaign.cell_state import Cell
 from ...domain.campaign.criteria import Criterion, decide_criterion
 from ...domain.campaign.criteria_evidence import evidence_for
 from ...domain.campaign.systems_plan import SystemsPlan
+from ...ledger.format.names import StreamName
 from ..common.document import Block, Fields, Heading, Note, Table, Text
 from ..common.links import SourceEvents, linked
 from ..common.pictures import Grid, Square, State
@@ -88,7 +89,7 @@ def _lost_attempts(cell: TrialSummary) -> Iterator[tuple[int, dict[str, object]]
     for index, attempt, category, message in ended:
         row: dict[str, object] = {
             "index": index,
-            "cell": cell.stream.rpartition("/")[2],
+            "cell": StreamName(cell.stream).last,
             "task": cell.task,
             "system": cell.system,
             "trial": cell.trial,

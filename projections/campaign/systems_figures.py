@@ -6,7 +6,7 @@ from math import isfinite
 
 from ...domain.campaign.systems_plan import PlannedMetric, SystemsPlan
 from ..common.links import SourceEvents
-from .measures import Measurement, mean_or_none, metric_rows
+from .measures import SystemMeasurement, mean_or_none, metric_rows
 from .metric_models import SystemRow
 from .systems_models import SliceRow, UsageRow
 from .trials import TrialSummary
@@ -69,11 +69,15 @@ class SystemResults:
         return [_usage_row(system, own) for system, own in used.items()]
 
     def _rows(self, metric: PlannedMetric, cells: Sequence[TrialSummary]) -> list[SystemRow]:
-        measured: dict[str, list[Measurement]] = {name: [] for name in self.plan.cells.systems}
+        measured: dict[str, list[SystemMeasurement]] = {
+            name: [] for name in self.plan.cells.systems
+        }
         for cell in cells:
             if cell.values and metric.name in cell.values:
                 group, value = self._group_of[cell.task], cell.values[metric.name]
-                measured[cell.system].append(Measurement(group, value, self._paired(cell, metric)))
+                measured[cell.system].append(
+                    SystemMeasurement(group, value, self._paired(cell, metric))
+                )
         return metric_rows(metric.name, measured, metric.value_range)
 
     def _paired(self, cell: TrialSummary, metric: PlannedMetric) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...ledger.anchors.check import AnchorReport
 from ...ledger.rules.aggregate import Event, Fact
-from .models import Judgement, met, not_met, unknown
+from .models import RequirementOutcome, met, not_met, unknown
 
 Citation = tuple[str, ...]
 """The ids of the anchors that one event cites."""
@@ -23,7 +23,9 @@ class ShownAnchors:
     report: AnchorReport
     events: Sequence[Event[Fact]]
 
-    def judge(self, citations: Collection[Citation], plan_index: int, step: str) -> Judgement:
+    def judge(
+        self, citations: Collection[Citation], plan_index: int, step: str
+    ) -> RequirementOutcome:
         """Say whether each citation has an anchor that counts, and that covers ``plan_index``.
 
         ``step`` is the word for the citing events, such as "start".

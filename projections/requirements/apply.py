@@ -8,7 +8,15 @@ from ...ledger.audit.audited import Audited
 from ...ledger.format.signing import PublicKey
 from ..common.document import Block, Heading, Text, counted
 from .evidence import Evidence, audit_evidence
-from .models import Judgement, RequirementResult, Requirements, all_of, met, not_met, unknown
+from .models import (
+    RequirementOutcome,
+    RequirementResult,
+    Requirements,
+    all_of,
+    met,
+    not_met,
+    unknown,
+)
 from .work import Work
 
 _OWNERS_WORD = "that rests on the owner's signed word"
@@ -58,7 +66,7 @@ def requirement_blocks(results: Sequence[RequirementResult]) -> list[Block]:
 
 def _questions(
     wanted: Requirements, evidence: Evidence, reviewed_by: Collection[PublicKey]
-) -> Iterator[tuple[str, Callable[[], Judgement]]]:
+) -> Iterator[tuple[str, Callable[[], RequirementOutcome]]]:
     if wanted.replayed:
         yield "replayed", partial(_replayed, evidence)
     if wanted.approved:
@@ -80,25 +88,29 @@ def _questions(
         yield "figures", partial(_of_results, evidence, methodcaller("figure", criterion))
 
 
-def _no_subject(evidence: Evidence) -> Judgement:
+def _no_subject(evidence: Evidence) -> RequirementOutcome:
     return unknown(f"the {evidence.form} shows no work that this could be asked of")
 
 
-def _of_all_work(evidence: Evidence, ask: Callable[[Work], Judgement]) -> Judgement:
+def _of_all_work(
+    evidence: Evidence, ask: Callable[[Work], RequirementOutcome]
+) -> RequirementOutcome:
     """Ask of every subject that is shown, so that a good one cannot answer for another."""
     if not evidence.work:
         return _no_subject(evidence)
     return all_of([ask(each) for each in evidence.work])
 
 
-def _of_results(evidence: Evidence, ask: Callable[[Work], Judgement]) -> Judgement:
+def _of_results(
+    evidence: Evidence, ask: Callable[[Work], RequirementOutcome]
+) -> RequirementOutcome:
     judged = _of_all_work(evidence, ask)
     if evidence.undone:
         return judged.noting(f"that is as recorded, but {evidence.undone}")
     return judged
 
 
-def _replayed(evidence: Evidence) -> Judgement:
+def _replayed(evidence: Evidence) -> RequirementOutcome:
     if evidence.form == "receipt":
         return unknown("a receipt cannot show that the rules were obeyed; ask for an excerpt")
     if not evidence.work:
@@ -106,7 +118,7 @@ def _replayed(evidence: Evidence) -> Judgement:
     return met("the rules were replayed on its events, and none is broken")
 
 
-def _approved(evidence: Evidence) -> Judgement:
+def _approved(evidence: Evidence) -> RequirementOutcome:
     judged = _of_all_work(evidence, methodcaller("approved"))
     if judged.outcome != "met" or evidence.hidden is None:
         return judged
@@ -115,7 +127,7 @@ def _approved(evidence: Evidence) -> Judgement:
     return judged.noting(f"no withdrawal is shown, but {evidence.hidden}")
 
 
-def _unretracted(evidence: Evidence) -> Judgement:
+def _unretracted(evidence: Evidence) -> RequirementOutcome:
     if evidence.undone:
         return not_met(evidence.undone)
     if evidence.hidden:
@@ -125,7 +137,7 @@ def _unretracted(evidence: Evidence) -> Judgement:
     return _on_whose_word(met("nothing of it is retracted or superseded"), evidence)
 
 
-def _max_related(evidence: Evidence, limit: int) -> Judgement:
+def _max_related(evidence: Evidence, limit: int) -> RequirementOutcome:
     if evidence.hidden:
         return unknown(evidence.hidden)
     if evidence.related is None:
@@ -137,7 +149,7 @@ def _max_related(evidence: Evidence, limit: int) -> Judgement:
     return _on_whose_word(met(reason), evidence)
 
 
-def _on_whose_word(judged: Judgement, evidence: Evidence) -> Judgement:
+def _on_whose_word(judged: RequirementOutcome, evidence: Evidence) -> RequirementOutcome:
     if evidence.form == "excerpt":
         return judged.noting(_OWNERS_WORD)
     return judged
@@ -145,7 +157,7 @@ def _on_whose_word(judged: Judgement, evidence: Evidence) -> Judgement:
 
 def _reviewers(
     evidence: Evidence, accepted: Sequence[str], reviewed_by: Collection[PublicKey]
-) -> Judgement:
+) -> RequirementOutcome:
     if evidence.form != "excerpt":
         return unknown(f"a review is of an excerpt, and this is a {evidence.form}")
     for key in map(PublicKey.parse, accepted):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from ...domain.campaign.gate_events import GateApproved, GateRejected, GateRequested, GateRevoked
 from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.keys import Keys
-from .models import Judgement, all_of, met, not_met, unknown
+from .models import RequirementOutcome, all_of, met, not_met, unknown
 
 
 class Approvals:
@@ -47,7 +47,7 @@ class Approvals:
 
     def judge(
         self, first_starts: Mapping[str, int | None], signers: Collection[str], *, is_whole: bool
-    ) -> Judgement:
+    ) -> RequirementOutcome:
         """Say whether each target was approved, before it ran, by none of those who did the work.
 
         Args:
@@ -64,7 +64,9 @@ class Approvals:
         involved = {_plain(self._holder(key)) for key in (*signers, *self.requesters)}
         return all_of([self._judge_target(*each, involved) for each in first_starts.items()])
 
-    def _judge_target(self, target: str, start: int | None, involved: set[str]) -> Judgement:
+    def _judge_target(
+        self, target: str, start: int | None, involved: set[str]
+    ) -> RequirementOutcome:
         suspects = self._keys.suspects()
         reason = f"nobody approved {target}"
         for event in self._first_approvals.values():

@@ -21,14 +21,14 @@ from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import counted
 from .anchoring import Citation, ShownAnchors, citation_of
 from .approvals import Approvals
-from .models import Judgement, all_of, not_met, unknown
+from .models import RequirementOutcome, all_of, not_met, unknown
 from .work import AS_SIGNED, NamedFigure, Work, criterion_judgement, within
 
 _NEEDS_PLAN = "ask for an excerpt, or for a receipt made with --attachments"
 
 
 @dataclass
-class CellTally:
+class ShownCells:
     """What the events of a campaign's cells add up to."""
 
     signers: set[str] = field(default_factory=set[str])
@@ -78,7 +78,7 @@ class CampaignWork(Work):
         facts = (each.fact for each in sources.events)
         self._close = next((each for each in facts if isinstance(each, CampaignClosed)), None)
 
-    def approved(self) -> Judgement:
+    def approved(self) -> RequirementOutcome:
         sources, cells = self._sources, self._cells
         targets = [each.target for each in self._close.arms] if self._close else []
         targets += sources.plan.arms_by_target() if sources.plan else cells.first_starts
@@ -89,13 +89,13 @@ class CampaignWork(Work):
         )
         return self._of_every_cell(judged)
 
-    def anchored_first(self) -> Judgement:
+    def anchored_first(self) -> RequirementOutcome:
         if self._sources.state.imported:
             return not_met("it was imported after it ran")
         anchors, citations = self._sources.anchors, self._cells.citations
         return self._of_every_cell(anchors.judge(citations, self._registration.index, "start"))
 
-    def criteria_met(self) -> Judgement:
+    def criteria_met(self) -> RequirementOutcome:
         plan, close = self._sources.plan, self._close
         has_none = not plan.criteria if plan else self._registration.fact.SCHEMA == 1
         if has_none:
@@ -106,7 +106,9 @@ class CampaignWork(Work):
             return not_met("its close decides no criteria")
         if plan is None:
             stated = [
-                Judgement(each.outcome, f"criterion {n} is {each.outcome.replace('_', ' ')}")
+                RequirementOutcome(
+                    each.outcome, f"criterion {n} is {each.outcome.replace('_', ' ')}"
+                )
                 for n, each in enumerate(close.criteria, 1)
             ]
         elif len(plan.criteria) == len(close.criteria):
@@ -115,7 +117,7 @@ class CampaignWork(Work):
             return not_met("its close does not decide the plan's criteria")
         return self._as_signed(all_of(stated))
 
-    def max_missing(self, limit: float) -> Judgement:
+    def max_missing(self, limit: float) -> RequirementOutcome:
         if self._close is not None:
             completed = self._close.cells.completed
         elif self._shows_every_cell or (self.is_replayed and self._is_abandoned):
@@ -125,13 +127,13 @@ class CampaignWork(Work):
         missing = max(0, self._planned - completed)
         return self._as_signed(within(missing, self._planned, limit, "cells have no result"))
 
-    def max_retried(self, limit: float) -> Judgement:
+    def max_retried(self, limit: float) -> RequirementOutcome:
         if self._sources.state.imported:
             return unknown("it was imported, and its source does not show every attempt")
         retried = len(self._cells.retried)
         return self._of_every_cell(within(retried, self._planned, limit, "cells were tried again"))
 
-    def figure(self, criterion: Criterion) -> Judgement:
+    def figure(self, criterion: Criterion) -> RequirementOutcome:
         plan = self._sources.plan
         if self._close is None:
             return self._unclosed()
@@ -141,7 +143,7 @@ class CampaignWork(Work):
             return unknown(problem)
         return self._as_signed(self._decide(criterion, plan, self._close))
 
-    def named_figures(self) -> list[NamedFigure] | Judgement:
+    def named_figures(self) -> list[NamedFigure] | RequirementOutcome:
         """Return the figures that a claim can name, or else why none can be given."""
         plan = self._sources.plan
         if self._close is None:
@@ -173,7 +175,9 @@ class CampaignWork(Work):
         done = f"{close.cells.completed:,} of {counted(close.cells.planned, 'cell')}"
         return f"with mean {metric} {means or 'unknown'} over {done}"
 
-    def _decide(self, criterion: Criterion, plan: AnyPlan, close: CampaignClosed) -> Judgement:
+    def _decide(
+        self, criterion: Criterion, plan: AnyPlan, close: CampaignClosed
+    ) -> RequirementOutcome:
         """Decide a sound criterion from the close: one that it states, or a complete mean."""
         if isinstance(close, CampaignClosedV2):
             for sealed, stated in zip(plan.criteria, close.criteria, strict=False):
@@ -195,8 +199,8 @@ class CampaignWork(Work):
             yield NamedFigure(metric, labels, each.mean, is_share(plan, metric))
 
     @cached_property
-    def _cells(self) -> CellTally:
-        tally = CellTally()
+    def _cells(self) -> ShownCells:
+        tally = ShownCells()
         for event in self._sources.cell_events():
             tally.add(event)
         return tally
@@ -213,7 +217,7 @@ class CampaignWork(Work):
             return self._close is not None
         return len(self._cells.completed) >= self._planned
 
-    def _of_every_cell(self, judged: Judgement) -> Judgement:
+    def _of_every_cell(self, judged: RequirementOutcome) -> RequirementOutcome:
         """Let what the shown cells meet count only if there are no others."""
         if judged.outcome != "met" or self._shows_every_cell:
             return self._as_signed(judged)
@@ -222,12 +226,12 @@ class CampaignWork(Work):
         shown = f"{len(self._cells.completed):,} of {counted(self._planned, 'cell')}"
         return unknown(f"the receipt shows the results of {shown}; ask for an excerpt")
 
-    def _unclosed(self) -> Judgement:
+    def _unclosed(self) -> RequirementOutcome:
         if self.is_replayed:
             return unknown(f"the campaign is {self._sources.state.status}")
         return unknown("the receipt does not show the campaign's close")
 
-    def _as_signed(self, judged: Judgement) -> Judgement:
+    def _as_signed(self, judged: RequirementOutcome) -> RequirementOutcome:
         if self.is_replayed:
             return judged
         return judged.noting(AS_SIGNED)
@@ -250,6 +254,6 @@ def _held_value(criterion: Criterion) -> Mapping[str, object]:
     return criterion.plain() | {"at_least": criterion.at_least is None, "at_most": None}
 
 
-def _judged(criterion: Criterion, value: float | None) -> Judgement:
+def _judged(criterion: Criterion, value: float | None) -> RequirementOutcome:
     result = CriterionResult(value=value, outcome=criterion.outcome_of(value))
     return criterion_judgement(criterion, result)

@@ -38,39 +38,39 @@ class Requirements(Frozen):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class RequirementOutcome:
     """Whether the evidence shows something, and why."""
 
     outcome: CriterionOutcome
     reason: str
 
-    def noting(self, limit: str) -> "Judgement":
+    def noting(self, limit: str) -> "RequirementOutcome":
         """Return it with a limit added to the reason, if it is met."""
         if self.outcome != "met" or not limit:
             return self
         return replace(self, reason=f"{self.reason}; {limit}")
 
 
-def met(reason: str) -> Judgement:
+def met(reason: str) -> RequirementOutcome:
     """The evidence shows that it holds."""
-    return Judgement("met", reason)
+    return RequirementOutcome("met", reason)
 
 
-def not_met(reason: str) -> Judgement:
+def not_met(reason: str) -> RequirementOutcome:
     """The evidence shows that it does not hold."""
-    return Judgement("not_met", reason)
+    return RequirementOutcome("not_met", reason)
 
 
-def unknown(reason: str) -> Judgement:
+def unknown(reason: str) -> RequirementOutcome:
     """This evidence cannot show it."""
-    return Judgement("unknown", reason)
+    return RequirementOutcome("unknown", reason)
 
 
-def all_of(judgements: Sequence[Judgement]) -> Judgement:
+def all_of(judgements: Sequence[RequirementOutcome]) -> RequirementOutcome:
     """Combine one or more judgements, keeping the reasons of those that decide."""
     outcome = overall_outcome(each.outcome for each in judgements)
     reasons = dict.fromkeys(each.reason for each in judgements if each.outcome == outcome)
-    return Judgement(outcome, "; ".join(reasons))
+    return RequirementOutcome(outcome, "; ".join(reasons))
 
 
 class RequirementResult(Frozen):

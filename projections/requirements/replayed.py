@@ -21,7 +21,7 @@ from ..common.subjects import Subject
 from .anchoring import ShownAnchors
 from .approvals import Approvals
 from .campaigns import CampaignSources, CampaignWork, is_share, primary_metric
-from .models import Judgement
+from .models import RequirementOutcome
 from .work import NamedFigure, criterion_judgement
 
 
@@ -47,7 +47,9 @@ class ReplayedCampaign(CampaignWork):
         super().__init__(subject.id, subject.status, sources)
         self._paired_cells: dict[str, list[Cell]] = {}
 
-    def _decide(self, criterion: Criterion, plan: AnyPlan, close: CampaignClosed) -> Judgement:
+    def _decide(
+        self, criterion: Criterion, plan: AnyPlan, close: CampaignClosed
+    ) -> RequirementOutcome:
         cells = list(cells_of(self._audited.context, self.id).values())
         if isinstance(plan, CampaignPlan):
             # A paired plan records copies and values only for criteria of its own.

@@ -21,7 +21,7 @@ from ...ledger.rules.aggregate import Event, Fact
 from ..cautions.runs import run_name
 from ..common.document import counted
 from .anchoring import ShownAnchors, citation_of
-from .models import Judgement, not_met, unknown
+from .models import RequirementOutcome, not_met, unknown
 from .work import Work, criterion_judgement, within
 
 
@@ -54,7 +54,7 @@ class RunWork(Work):
         self._planned = sum(part.planned or 0 for part in self.contents.parts)
         self._events, self._anchors, self._limit = events, anchors, limit
 
-    def anchored_first(self) -> Judgement:
+    def anchored_first(self) -> RequirementOutcome:
         if not self._is_live:
             return not_met("it was imported after it ran")
         plan = (e.index for e in self._events if isinstance(e.fact, RunPlanned | RunListed))
@@ -64,7 +64,7 @@ class RunWork(Work):
             return unknown("no close of the run is shown")
         return judged.noting(self._limit)
 
-    def max_missing(self, limit: float) -> Judgement:
+    def max_missing(self, limit: float) -> RequirementOutcome:
         if doubt := self._doubt():
             return doubt
         scored = sum(map(_scored, self.contents.parts))
@@ -72,7 +72,7 @@ class RunWork(Work):
         what = "records are absent, failed or lack a score"
         return within(missing, self._planned, limit, what).noting(self._limit)
 
-    def max_retried(self, limit: float) -> Judgement:
+    def max_retried(self, limit: float) -> RequirementOutcome:
         if doubt := self._doubt():
             return doubt
         retried = len({(each.part, each.task, each.trial) for each in self.contents.retried})
@@ -81,13 +81,13 @@ class RunWork(Work):
             return unknown("it was imported, and its source does not show every attempt")
         return judged.noting(self._limit)
 
-    def figure(self, criterion: Criterion) -> Judgement:
+    def figure(self, criterion: Criterion) -> RequirementOutcome:
         if doubt := self._doubt():
             return doubt
         if criterion.against is not None or criterion.model is not None:
             return unknown("against and model are for campaigns; for runs: evalledger compare")
         found = self._mean_named(criterion)
-        if isinstance(found, Judgement):
+        if isinstance(found, RequirementOutcome):
             return found
         score, parts = found
         if sum((part.planned or 0) - len(part) for part in parts) > MAX_CELLS:
@@ -118,7 +118,7 @@ class RunWork(Work):
             f"{counted(sum(map(len, parts)), 'record')}; a run has no criteria and no approval"
         )
 
-    def _doubt(self) -> Judgement | None:
+    def _doubt(self) -> RequirementOutcome | None:
         """Say why its records cannot be held against its plan, if they cannot."""
         if self._run.closed is None:
             return unknown("no close of the run is shown")
@@ -127,7 +127,7 @@ class RunWork(Work):
             return unknown("it states no plan, so tasks may be left out; import it with --tasks")
         return None
 
-    def _mean_named(self, criterion: Criterion) -> tuple[str, list[Part]] | Judgement:
+    def _mean_named(self, criterion: Criterion) -> tuple[str, list[Part]] | RequirementOutcome:
         """Return the score and the parts whose plain mean a criterion names."""
         parts = self.contents.parts
         system = self.system or run_name(self.id)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...domain.campaign.criteria import Criterion, CriterionResult
-from .models import Judgement, met, not_met, unknown
+from .models import RequirementOutcome, met, not_met, unknown
 
 AS_SIGNED = "that is as signed, since a receipt replays no rule"
 
@@ -28,27 +28,27 @@ class Work:
         self.id = work_id
         self.status = status
 
-    def approved(self) -> Judgement:
+    def approved(self) -> RequirementOutcome:
         """Say whether a holder who signed neither plan nor results approved it."""
         return not_met(f"nobody approved this {self.kind}, as only campaigns have gates")
 
-    def anchored_first(self) -> Judgement:
+    def anchored_first(self) -> RequirementOutcome:
         """Say whether every start cites an anchor that the reader trusts."""
         return not_met(f"this {self.kind} has no start that cites an anchor")
 
-    def criteria_met(self) -> Judgement:
+    def criteria_met(self) -> RequirementOutcome:
         """Say whether it has sealed criteria, and meets them all."""
         return not_met(f"this {self.kind} has no sealed criteria")
 
-    def max_missing(self, limit: float) -> Judgement:
+    def max_missing(self, limit: float) -> RequirementOutcome:
         """Hold the share of its planned cells that have no result against a limit."""
         return unknown(f"this {self.kind} has no planned cells to count")
 
-    def max_retried(self, limit: float) -> Judgement:
+    def max_retried(self, limit: float) -> RequirementOutcome:
         """Hold the share of its planned cells that were tried again against a limit."""
         return unknown(f"this {self.kind} has no planned cells to count")
 
-    def figure(self, criterion: Criterion) -> Judgement:
+    def figure(self, criterion: Criterion) -> RequirementOutcome:
         """Hold one of its figures against the reviewer's own mark."""
         return unknown(f"this {self.kind} has no figure for: {criterion.claim()}")
 
@@ -57,7 +57,7 @@ class Work:
         return f"the {self.kind} {self.id} ({self.status})"
 
 
-def within(count: int, planned: int, limit: float, what: str) -> Judgement:
+def within(count: int, planned: int, limit: float, what: str) -> RequirementOutcome:
     """Hold a share against a limit. ``what`` follows "3 of 50 planned" in the reason."""
     if not planned:
         return unknown("nothing was planned")
@@ -68,7 +68,7 @@ def within(count: int, planned: int, limit: float, what: str) -> Judgement:
     return not_met(reason)
 
 
-def criterion_judgement(criterion: Criterion, result: CriterionResult) -> Judgement:
+def criterion_judgement(criterion: Criterion, result: CriterionResult) -> RequirementOutcome:
     """Put what ``decide_criterion`` gave into words."""
     if result.value is None:
         return unknown(
@@ -78,4 +78,4 @@ def criterion_judgement(criterion: Criterion, result: CriterionResult) -> Judgem
     basis = f"{criterion.basis()} is {result.value:.4g}"
     if result.outcome == "met":
         return met(f"{criterion.claim()}: {basis}")
-    return Judgement(result.outcome, f"it is not shown that {criterion.claim()}: {basis}")
+    return RequirementOutcome(result.outcome, f"it is not shown that {criterion.claim()}: {basis}")

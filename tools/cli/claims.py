@@ -15,7 +15,7 @@ from ...ledger.findings import Finding
 from ...projections.common.document import Block, Heading, Table
 from ...projections.requirements.campaigns import CampaignWork
 from ...projections.requirements.evidence import Evidence
-from ...projections.requirements.models import Judgement
+from ...projections.requirements.models import RequirementOutcome
 from ...projections.requirements.runs import RunWork
 from ...projections.requirements.work import NamedFigure
 from ..importers.scores.claims import as_rate, choose, typed_number
@@ -96,7 +96,7 @@ def check_claims(claims: Sequence[TypedClaim], evidence: Evidence) -> list[Check
         reason = f"the {evidence.form} failed its checks"
     elif claims and isinstance(work, CampaignWork):
         figures = work.named_figures()
-        if not isinstance(figures, Judgement):
+        if not isinstance(figures, RequirementOutcome):
             return [_of_campaign(claim, figures) for claim in claims]
         reason = figures.reason
     elif isinstance(work, RunWork) and work.is_closed:

@@ -177,7 +177,7 @@ def _add_later_answers(chosen: Selection, index: Index, seal: Seal) -> None:
 
 def _add_successors(chosen: Selection, index: Index, seal: Seal) -> None:
     """Add the opening of each closed run that supersedes a selected one."""
-    selected = {name.removeprefix(PREFIX) for name in chosen.versions if name.startswith(PREFIX)}
+    selected = {StreamName(name).subject for name in chosen.versions if name.startswith(PREFIX)}
     for stream in index.streams_under(PREFIX, seal.size) if selected else ():
         rows = index.stream_rows(stream, 0, seal.size)
         first, last = (stored_leaf(raw, position) for position, raw in (rows[0], rows[-1]))

@@ -20,7 +20,7 @@ from .layout import JOURNAL, member
 from .results import Timestamp
 
 
-class _Failure(Frozen):
+class _JournalFailure(Frozen):
     model_config = ConfigDict(extra="ignore")
     category: Prose
     message: Prose
@@ -33,7 +33,7 @@ class _Line(Frozen):
     timestamp_utc: Timestamp
     cell_id: Sha
     status: str | None = None
-    failure: _Failure | None = None
+    failure: _JournalFailure | None = None
 
 
 @dataclass

@@ -38,7 +38,7 @@ class RunTally:
     """The seconds that a provider asked for, if the run stopped because that is too long."""
 
 
-class Clock:
+class WaitClock:
     """The time, and waiting for it. Tests put a clock in its place that never sleeps."""
 
     def now(self) -> float:
@@ -56,7 +56,7 @@ class CellScheduler:
     def __init__(self, run_context: RunContext, cells: AnyCells, progress: Progress) -> None:
         self.tally = RunTally()
         self._run_context, self._cells, self._progress = run_context, cells, progress
-        self._clock = Clock()
+        self._clock = WaitClock()
         # This guards the queue, the policy and the tally.
         self._changed = threading.Condition()
         self._stopped = False

@@ -33,7 +33,7 @@ def waits(monkeypatch):
             else:
                 waited.append(seconds + 1e-9)
 
-    monkeypatch.setattr(scheduler, "Clock", Clock)
+    monkeypatch.setattr(scheduler, "WaitClock", Clock)
     monkeypatch.delenv("EVALLEDGER_RETRY_WAIT")
     return waited
 
