@@ -101,3 +101,9 @@ def test_compare_tells_apart_groups_that_reuse_an_id_in_any_order(space):
     (space.folder / "b.csv").write_text("id,subject,score\n1,art,0\n1,law,1\n")
     compared = space.ok("compare", "a.csv", "b.csv", "--group-column", "subject")
     assert (compared["both"], compared["neither"]) == (1, 1)
+
+
+def test_a_count_that_is_written_with_a_decimal_is_checked(check_files):
+    cases = [{"id": n, "passed": n > 0} for n in range(3)]
+    checked = check_files({"w.json": {"n_passed": 3.0, "n_cases": 3.0, "cases": cases}})
+    assert (checked.metrics[-1]["name"], checked.metrics[-1]["status"]) == ("n_passed", "mismatch")

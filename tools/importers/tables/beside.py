@@ -26,6 +26,7 @@ def add_stated(draft: Draft, beside: Mapping[str, str], column: str) -> None:
     is a warning and no mismatch.
     """
     part, own = draft.parts[0], folded(column)
+    beside = {key: _as_a_count(key, text) for key, text in beside.items()}
     totals = {
         int(text)
         for key, text in beside.items()
@@ -70,6 +71,13 @@ def add_stated(draft: Draft, beside: Mapping[str, str], column: str) -> None:
                 f"the file states {key} = {value}, which {column!r} does not give. "
                 "If another column is the score, name it with --score-column",
             )
+
+
+def _as_a_count(key: str, text: str) -> str:
+    """Drop the decimal of a count, since some programs write 12 as 12.0."""
+    if _TOTAL.fullmatch(folded(key)) or _COUNT.fullmatch(folded(key)):
+        return text.removesuffix(".0")
+    return text
 
 
 def _with_decimals(text: str) -> str:
