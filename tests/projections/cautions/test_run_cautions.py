@@ -2,13 +2,15 @@
 
 import pytest
 
+from evalledger.domain.run.events import ResultsCarried, RunExtended
 from evalledger.domain.run.metrics import means
+from evalledger.domain.run.part import Part
 from evalledger.domain.run.values import Figure, Formula
 from evalledger.ledger.errors import RefusedError
 from evalledger.ledger.write.writer import Writer
 from evalledger.tools.importers import Options
 from evalledger.tools.importers.live.stream import LiveStream, Summary
-from evalledger.tools.importers.scores import Draft
+from evalledger.tools.importers.scores import Draft, batches
 from evalledger.tools.operations.anchors.settings import AnchorSettings, save_settings
 from support.anchors import Cosigner
 from support.browser import offline_page
@@ -36,6 +38,19 @@ def streamed(space, summarise, **plan):
         stream = LiveStream(str(space.ledger), "quiz", draft)
     stream.add("a", 0, {"score": 1}, error=False)
     stream.close(summarise)
+    return stream.id
+
+
+def carried_and_grown(space):
+    draft, earlier = Draft("python", "quiz", Options()), Part()
+    draft.part(ids=["a"])
+    earlier.add("b", "0", {"score": 1})
+    with space.entered():
+        stream = LiveStream(str(space.ledger), "quiz", draft)
+    stream.add("a", 0, {"score": 1}, error=False)
+    stream.amend(lambda _: [RunExtended(part=0, tasks=["b", "c"])])
+    stream.amend(lambda _: batches.results_facts(0, earlier, ResultsCarried))
+    stream.close(lambda parts: Summary("finished", means(parts)))
     return stream.id
 
 
@@ -69,6 +84,7 @@ CASES = {
     "superseded": (superseded, {"run.superseded": 1}),
     "mismatch": (mismatch, {"run.agrees": 1}),
     "sealed late": (sealed_late, {"run.sealed_late": 1}),
+    "carried and grown": (carried_and_grown, {"run.carried": 1, "run.grew": 2, "run.missing": 1}),
     "no size": (
         lambda s: streamed(s, lambda p: Summary("finished", means(p))),
         {"run.unplanned": 1},

@@ -43,7 +43,7 @@ function partsOf(events) {
       part.listed.push(...items(data.get("tasks")));
     } else if (type === "run.retried" && part) {
       part.retried.add(JSON.stringify([data.get("task"), data.get("trial")]));
-    } else if (type === "run.extended" && part) {
+    } else if (type === "run.extended" && isObject(part?.plan)) {
       part.listed.push(...items(data.get("tasks")));
       part.plan = new Map([...part.plan, ["tasks", part.listed.length]]);
     } else if (["results.recorded", "results.carried"].includes(type) && part) {
