@@ -21,6 +21,7 @@ def _away_from_the_real_home(tmp_path_factory):
         patch.setenv("EVALLEDGER_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("EVALLEDGER_RETRY_WAIT", "0")
         patch.delenv("EVALLEDGER_LEDGER", raising=False)
+        patch.delenv("SSH_AUTH_SOCK", raising=False)
         yield
 
 

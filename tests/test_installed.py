@@ -55,6 +55,10 @@ def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
     assert space.ok("list")[0]["id"] == again["id"]
     assert space.ok("report", again["id"])["cells"]["completed"] == 3
     assert again["criteria"]["outcome"] == "met" and "Met: candidate-v2" in out
+    outsider = again["outsider"]
+    review = ("--review", outsider["review"], "--reviewer", outsider["reviewer"])
+    [vouched] = space.ok("verify", outsider["excerpt"], *review)["reviews"]
+    assert vouched["recheck"]["sampled"] == 59 and len(vouched["requirements"]) == 5
     assert "toy" in (space.folder / "report.html").read_text()
     assert len(list(space.folder.glob("earlier-*.db"))) == 1
 

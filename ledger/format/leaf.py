@@ -107,9 +107,9 @@ class Leaf:
         return key.signed(self.signed_bytes, self.signature)
 
 
-def pae(payload: bytes) -> bytes:
+def pae(payload: bytes, payload_type: bytes = PAYLOAD_TYPE) -> bytes:
     """Return the bytes that are signed: DSSE's pre-authentication encoding of ``payload``."""
-    return b"DSSEv1 %d %s %d %s" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE, len(payload), payload)
+    return b"DSSEv1 %d %s %d %s" % (len(payload_type), payload_type, len(payload), payload)
 
 
 def open_envelope(raw: bytes) -> tuple[bytes, KeyId, bytes]:

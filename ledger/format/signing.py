@@ -60,7 +60,7 @@ class PublicKey:
 
 
 class Signer:
-    """A private key in memory."""
+    """A private key in memory. A subclass whose key is elsewhere has no ``private``."""
 
     def __init__(self, private: "Ed25519PrivateKey") -> None:
         self.private = private

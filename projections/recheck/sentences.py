@@ -27,7 +27,8 @@ def recheck_blocks(recheck: Recheck, *, is_paired: bool) -> list[Block]:
         rows = [(*_place(each), each.reason) for each in recheck.unchecked]
         blocks += _listed("Cells that were not checked", (*places, "Why"), rows)
     blocks += _differences(recheck)
-    blocks += [Heading("What follows"), *map(Text, _consequences(recheck))]
+    blocks += [Heading("What follows"), *map(Text, what_is_left_open(recheck))]
+    blocks.append(Text("The sample is random only if you chose the seed after you held the close."))
     return [
         *blocks,
         *(Text(each, "inconclusive") for each in recheck.doubts),
@@ -60,7 +61,8 @@ def bound_sentence(recheck: Recheck) -> str | None:
 
 def margin_sentence(margin: CriterionMargin, recheck: Recheck) -> str:
     """Say whether a criterion's outcome could be overturned, and what would settle that."""
-    opening = f"That {margin.claim} is {margin.outcome.replace('_', ' ')}."
+    outcome = margin.outcome.replace("_", " ")
+    opening = f'The criterion "{margin.claim}" is {outcome}.'
     needed = margin.cells_to_overturn
     if margin.could_overturn is None:
         return f"{opening} This recheck says nothing of that."
@@ -92,8 +94,6 @@ def _method(recheck: Recheck) -> Iterator[str]:
     )
     if recheck.code is not None:
         yield f"Ran the code that {recheck.code} names, and no other. Its digests are the plan's."
-    if recheck.left_out:
-        yield f"Left out, as measured values: {', '.join(recheck.left_out)}."
     if recheck.method != "none":
         for metric, tolerance in recheck.tolerances.items():
             yield f"The plan lets a second grade of {metric} differ by up to {tolerance:g}."
@@ -119,7 +119,8 @@ def _differences(recheck: Recheck) -> list[Block]:
     ]
 
 
-def _consequences(recheck: Recheck) -> Iterator[str]:
+def what_is_left_open(recheck: Recheck) -> Iterator[str]:
+    """Say how much could still be false, and what that means for each criterion."""
     if sentence := bound_sentence(recheck):
         yield sentence
         if recheck.unchecked:
@@ -130,10 +131,11 @@ def _consequences(recheck: Recheck) -> Iterator[str]:
             yield f"The recorded {subject} disagrees with the rerun: its interval leaves out zero."
         elif each.could_hide is not None:
             yield f"The recorded {subject} could still be inflated by up to {each.could_hide:.3f}."
+    if recheck.left_out:
+        yield f"Left out, as measured values: {', '.join(recheck.left_out)}."
     yield from (margin_sentence(each, recheck) for each in recheck.criteria)
     if recheck.method == "regrade":
         yield "Grading again does not show that a system wrote its output; --rerun tests that."
-    yield "The sample is random only if the seed was chosen after the close was in your hands."
 
 
 def _listed(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Block]:

@@ -35,6 +35,7 @@ COMMANDS = {
         Command("verify", "verify:verify", "Verify receipts and excerpts, offline"),
         Command("requirements", "requirements:app", "Write down what you accept as evidence"),
         Command("recheck", "recheck:recheck", "Grade or run a random sample of cells again"),
+        Command("review", "review:review", "Sign what you checked of an excerpt, as an outsider"),
     ],
     "Read": [
         Command("list", "report:list_subjects", "List what can be reported on"),

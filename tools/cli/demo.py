@@ -19,6 +19,7 @@ from ...projections.report.build import build_report
 from ...projections.report.kinds import all_subjects
 from ..example.demo.campaign import STUDY
 from ..example.demo.comparison import COMPARISON
+from ..example.demo.outsider import check_as_an_outsider
 from ..example.demo.selector import selector_effects
 from ..example.demo.stage import Stage
 from ..example.demo.steps import STEPS
@@ -40,7 +41,7 @@ def demo(
 ) -> None:
     """Compare toy systems against a pass mark, run every other protocol, and catch an edit.
 
-    DIR gets evalledger.db, report.html and helpdesk.html. Tasks and scores are synthetic.
+    DIR gets evalledger.db, two reports, an excerpt and its review. Tasks and scores are synthetic.
 
     Example: evalledger demo --units 300
     """
@@ -52,6 +53,7 @@ def demo(
             for done, step in enumerate(STEPS):
                 update(done, len(STEPS))
                 recorded += step(Stage(str(path), home, writer, Path(scratch), units))
+        outsider = check_as_an_outsider(str(path), home, Path(scratch), folder)
         with audited_ledger(str(path)) as audited:
             ids = [subject.id for _, subject in all_subjects(audited)]
             by_study = {each.rpartition("-")[0]: each for each in ids}
@@ -78,6 +80,7 @@ def demo(
         Heading(f"Audit of a copy, with one score edited in event {edited}"),
         *finding_lines(caught[:1]),
         verdict_line(copy.verdict(), copy.findings),
+        *outsider.blocks,
         "",
         f"Wrote {path} and {page}. Try: evalledger list --ledger {path}",
     ]
@@ -91,6 +94,7 @@ def demo(
         "report": str(page),
         "events": audited.count,
         "edited_copy": {"verdict": copy.verdict(), "findings": [caught[0].as_json()]},
+        "outsider": outsider.data,
     }
     finish(data, blocks, as_json=as_json, verdict=audited.verdict())
 

@@ -17,7 +17,7 @@ from ...projections.exploration.report import KIND, case_for
 from ...projections.report.kinds import find_subject
 from ...projections.report.withholding import figures_of, withheld
 from ..importers.chainlesschain_case import case_text
-from ..operations.keyfiles import load_key
+from ..operations.home import Home
 from ..runners.exploration.api import hosting
 from ..runners.exploration.config import read_exploration
 from ..runners.exploration.remote import serve as serve_role
@@ -78,7 +78,12 @@ _OPEN = "Run it again to retry a merge or evaluation that failed, or raise deep_
 @app.command()
 def serve(
     role: Annotated[Role, typer.Argument(help="The role to serve.")],
-    key: Annotated[Path, typer.Option(metavar="FILE", help="The role's private key.")],
+    key: Annotated[
+        str,
+        typer.Option(
+            metavar="FILE", help="Its private key, or the public key of one in ssh-agent."
+        ),
+    ],
     handler: Annotated[str, typer.Option(metavar="MODULE:FUNCTION", help="Its handler.")],
     prepare: Annotated[
         str | None, typer.Option(metavar="MODULE:FUNCTION", help="A grader's hook.")
@@ -95,7 +100,7 @@ def serve(
         raise InputError("only the grader has a --prepare hook")
     if sys.stdin.isatty():
         raise InputError("a host starts this command; give it as a role's `command` in the file")
-    signer = load_key(key)
+    signer = Home().named_signer(key)
     with importing_from(Path()):
         serve_role(
             role,

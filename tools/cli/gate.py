@@ -1,5 +1,6 @@
 """``evalledger gate``."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -128,7 +129,10 @@ def _answering(kind: type[GateAnswer], verb: str, summary: str) -> Callable[...,
         output: Annotated[
             Path | None, typer.Option("--output", "-o", help="For a request file: your answer.")
         ] = None,
-        key: Annotated[str, typer.Option(help="Which of your approver keys; its id's start.")] = "",
+        key: Annotated[
+            str,
+            typer.Option(help="Your approver key: its id's start, its file, or its public key."),
+        ] = "",
         yes: Annotated[
             bool, typer.Option("--yes", "-y", help="Do not ask, on a terminal.")
         ] = False,
@@ -137,6 +141,8 @@ def _answering(kind: type[GateAnswer], verb: str, summary: str) -> Callable[...,
         as_json: JsonOption = False,
     ) -> None:
         fact, home = kind(reason=reason), Home()
+        if not re.fullmatch("[0-9a-fA-F]*", key):
+            key = home.named_signer(key).id
         if which is not None and Path(which).is_file():
             if output is None:
                 raise InputError("say where your answer goes: -o answer.json")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import InputError
+from ...ledger.format.attestation import public_pem
 from ...ledger.format.signing import PublicKey, Signer
 from ...ledger.rules.aggregate import ROLES
 from ...ledger.rules.keys import Grant
@@ -14,7 +15,13 @@ from ...ledger.store.files import read_file
 from ...projections.common.document import Table
 from ...projections.common.resolver import resolve
 from ..operations.home import Home
-from ..operations.keyfiles import MAX_KEY_FILE, ask_passphrase, load_key, read_public_key, unlock
+from ..operations.keyfiles import (
+    MAX_KEY_FILE,
+    ask_passphrase,
+    read_named_key,
+    read_public_key,
+    unlock,
+)
 from ..operations.keys import (
     Revocation,
     admin_key,
@@ -80,14 +87,18 @@ def add(
 
 @app.command()
 def public(
-    file: Annotated[Path, typer.Argument(help="A private key.")], as_json: JsonOption = False
+    file: Annotated[str, typer.Argument(help="A private key, or a public one in any form.")],
+    pem: Annotated[bool, typer.Option("--pem", help="In the PEM form that cosign reads.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print the public key of a private key file.
 
     Example: evalledger key public ~/.ssh/id_ed25519
     """
-    key = load_key(file).public
-    finish({"key": key.id, "public_key": str(key)}, [str(key)], as_json=as_json)
+    named = read_named_key(file)
+    key = named.public if isinstance(named, Signer) else named
+    data = {"key": key.id, "public_key": str(key), "pem": public_pem(key)}
+    finish(data, public_pem(key).splitlines() if pem else [str(key)], as_json=as_json)
 
 
 @app.command()
@@ -149,7 +160,7 @@ def list_keys(
             each.role,
             each.holder or "(opened the ledger)",
             _status(each, suspects.get(each.key.id)),
-            "yes" if home.key_path(each.key.id).exists() else "no",
+            _held(each.key, home),
         )
         for each in grants
     ]
@@ -238,6 +249,12 @@ def _given(typed: str | None, passphrase: bool) -> PublicKey | None:
 def _generate(home: Home, locked: bool) -> PublicKey:
     passphrase = ask_passphrase("the new key", twice=True) if locked else None
     return home.keep(Signer.generate(), passphrase).public
+
+
+def _held(key: PublicKey, home: Home) -> str:
+    if home.key_path(key.id).exists():
+        return "yes"
+    return "in ssh-agent" if key.id in home.in_agent else "no"
 
 
 def _key_json(key: PublicKey, home: Home) -> dict[str, object]:

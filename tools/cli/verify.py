@@ -24,6 +24,7 @@ from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustO
 from .output import print_json, show
 from .requirements import RequireOption
 from .verify_file import FileVerifier, VerifiedFile, form_of_file
+from .verify_reviews import ReviewerOption, ReviewOption, reviews_by_file
 from .wildcards import expand_wildcards
 
 # None is a file that could not be read.
@@ -38,6 +39,8 @@ def verify(
     tsa_root: TsaRootOption = None,
     require: RequireOption = None,
     claim: EvidenceClaimOption = None,
+    review: ReviewOption = None,
+    reviewer: ReviewerOption = None,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the outcomes as JUnit XML.")
     ] = None,
@@ -58,10 +61,11 @@ def verify(
         requirements=read_requirements(require) if require else None,
         claims=parse_claims(claim),
     )
+    reviews = reviews_by_file(files, review, reviewer, verifier.requirements)
     results: list[VerifiedFile] = []
     for path in files:
         try:
-            results.append(verifier.verify(path))
+            results.append(verifier.verify(path, reviews.get(path, ())))
         except InputError as error:
             if len(files) == 1 and junit is None:
                 raise
@@ -109,9 +113,11 @@ def _blocks(result: VerifiedFile, *, in_full: bool) -> list[Block]:
         *finding_lines(result.findings),
         verdict_line(result.verdict, result.findings, passed),
     ]
+    vouched = [block for each in result.reviews for block in each.blocks()]
     if not in_full:
-        return [heading, Text(result.summary), *outcome]
+        return [heading, Text(result.summary), *outcome, *vouched]
     blocks = [Lead(result.summary), heading, *result.about, *outcome, *claim_blocks(result.claims)]
+    blocks += vouched
     if result.requirements is not None:
         blocks += requirement_blocks(result.requirements)
     return blocks

@@ -24,6 +24,7 @@ from ...projections.report.receipt import receipt_blocks, receipt_json, retracti
 from ...projections.requirements.apply import apply_requirements
 from ...projections.requirements.evidence import Evidence, audit_evidence, receipt_evidence
 from ...projections.requirements.models import RequirementResult, Requirements
+from ...projections.review.vouching import SignedReview
 from ..operations.ledgers import auditing_excerpt
 from .claims import CheckedClaim, TypedClaim, check_claims
 
@@ -46,6 +47,7 @@ class VerifiedFile:
     """The JSON fields that only its form has."""
     about: Sequence[Block] = ()
     """What it is and what it shows, for when it is the only file."""
+    reviews: Sequence[SignedReview] = ()
 
     def as_json(self) -> dict[str, Any]:
         """Return the file's entry in the command's JSON."""
@@ -78,8 +80,8 @@ class FileVerifier:
     claims: Sequence[TypedClaim] = ()
     histories: Histories = field(default_factory=Histories)
 
-    def verify(self, path: Path, reviewed_by: Collection[PublicKey] = ()) -> VerifiedFile:
-        """Verify one file. ``reviewed_by`` holds the keys whose reviews of it were verified.
+    def verify(self, path: Path, reviews: Sequence[SignedReview] = ()) -> VerifiedFile:
+        """Verify one file. ``reviews`` are those that were verified to be about its bytes.
 
         Raises:
             InputError: It is no readable receipt or excerpt, or a claim names no figure of it.
@@ -89,11 +91,15 @@ class FileVerifier:
         with auditing_excerpt(path, self.trust, self.anchors) as audited:
             if fork := self._fork(audited, path):
                 audited = replace(audited, findings=[*audited.findings, fork])
-            verified = self._judge(path, audit_evidence(audited), audited.findings, reviewed_by)
+            findings = [*audited.findings, *(f for r in reviews for f in r.findings(audited.keys))]
+            reviewed_by = [each.reviewer for each in reviews]
+            verified = self._judge(path, audit_evidence(audited), findings, reviewed_by)
+            vouched = [each.as_json(audited.keys) for each in reviews]
             statements = assurance.statements(audited, kept_seal=True)
             return replace(
                 verified,
-                fields={**assurance.identity(audited), "standing": statements},
+                fields={**assurance.identity(audited), "standing": statements, "reviews": vouched},
+                reviews=reviews,
                 about=[assurance.identity_block(audited), *map(Text, statements)],
             )
 

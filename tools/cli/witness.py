@@ -15,7 +15,8 @@ from ...ledger.store.files import staged
 from ...projections.common.document import Fields, Table
 from ..operations.anchors.transport import is_loopback
 from ..operations.anchors.witness import WitnessService
-from ..operations.keyfiles import load_key, save_key
+from ..operations.home import Home
+from ..operations.keyfiles import save_key
 from . import output
 from .anchor import parse_log_key
 from .options import JsonOption
@@ -127,4 +128,4 @@ def serve(
 def _open(folder: Path) -> WitnessService:
     if not (folder / _KEY).exists():
         raise InputError(f"there is no witness in {folder}; make one with: evalledger witness init")
-    return WitnessService(folder / _MEMORY, load_key(folder / _KEY))
+    return WitnessService(folder / _MEMORY, Home().named_signer(str(folder.absolute() / _KEY)))

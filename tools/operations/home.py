@@ -11,6 +11,7 @@ cache.secret             random bytes that tell this user's cache from any other
 import os
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ...ledger.errors import InputError, StorageError
@@ -19,7 +20,8 @@ from ...ledger.format.seal import Seal
 from ...ledger.format.signing import Signer
 from ...ledger.rules.keys import Grant
 from ...ledger.store.files import read_file, write_file
-from .keyfiles import load_key, save_key
+from .keyfiles import load_key, read_named_key, save_key
+from .ssh_agent import AgentSigner, agent_signer, agent_signers
 
 
 class Home:
@@ -52,16 +54,36 @@ class Home:
         return signer
 
     def signer(self, grants: Sequence[Grant]) -> Signer | None:
-        """Return the newest of these keys that this user holds."""
-        for key_id in (grant.key.id for grant in reversed(grants)):
-            if key_id not in self._signers and (path := self.key_path(key_id)).exists():
-                signer = load_key(path)
-                if signer.id != key_id:
-                    raise InputError(f"{path} holds another key than its name says; restore it")
-                self._signers[key_id] = signer
-            if key_id in self._signers:
-                return self._signers[key_id]
-        return None
+        """Return the newest of these keys that this user keeps here, or else has in ssh-agent."""
+        key_ids = [grant.key.id for grant in reversed(grants)]
+        for key_id in key_ids:
+            if signer := self._kept(key_id):
+                return signer
+        return next((self.in_agent[each] for each in key_ids if each in self.in_agent), None)
+
+    def named_signer(self, typed: str) -> Signer:
+        """Return the key that ``--key`` names, or raise InputError.
+
+        A public key is looked for here, and then in ssh-agent. Nothing is saved.
+        """
+        key = read_named_key(typed)
+        if not isinstance(key, Signer):
+            key = self._kept(key.id) or agent_signer(key)
+        self._signers[key.id] = key
+        return key
+
+    @cached_property
+    def in_agent(self) -> dict[str, AgentSigner]:
+        """The Ed25519 keys in the user's ssh-agent, by id."""
+        return agent_signers()
+
+    def _kept(self, key_id: str) -> Signer | None:
+        if key_id not in self._signers and (path := self.key_path(key_id)).exists():
+            signer = load_key(path)
+            if signer.id != key_id:
+                raise InputError(f"{path} holds another key than its name says; restore it")
+            self._signers[key_id] = signer
+        return self._signers.get(key_id)
 
     def trusted(self) -> set[str]:
         """Return the fingerprints of the ledgers that this user trusts."""

@@ -15,6 +15,7 @@ from ...ledger.store.files import read_file, write_file
 MAX_KEY_FILE = 1 << 16
 PASSPHRASE = "EVALLEDGER_PASSPHRASE"
 _PRIVATE = b"PRIVATE KEY-----"
+_TYPED_PUBLIC = re.compile(r"\s*(ed25519:|ssh-\S+ |ecdsa-\S+ |sk-\S+ |-----)")
 _PUBLIC_FORMS = "ed25519:<base64>, an ssh-ed25519 line, or a PEM public key"
 
 
@@ -36,6 +37,19 @@ def save_key(path: Path, signer: Signer, passphrase: bytes | None = None) -> Non
 def load_key(path: Path) -> Signer:
     """Read an Ed25519 private key, or raise InputError."""
     return unlock(read_file(path, MAX_KEY_FILE), str(path))[0]
+
+
+def read_named_key(typed: str) -> Signer | PublicKey:
+    """Read what ``--key`` names: a private key's file, or a public key, typed or in a file."""
+    if _PRIVATE.decode() in typed:
+        raise InputError("a private key was typed out; name its file instead")
+    if _TYPED_PUBLIC.match(typed):
+        return read_public_key(typed)
+    path = Path(typed).expanduser()
+    data = read_file(path, MAX_KEY_FILE)
+    if _PRIVATE in _plain_text(data):
+        return unlock(data, str(path))[0]
+    return _parse_public_key(data, str(path))
 
 
 def unlock(data: bytes, place: str) -> tuple[Signer, bytes | None]:
@@ -80,7 +94,7 @@ def ask_passphrase(place: str, *, twice: bool = False) -> bytes:
 
 def read_public_key(typed: str) -> PublicKey:
     """Read a public key that was typed out, or the file that holds one, or raise InputError."""
-    if re.match(r"\s*(ed25519:|ssh-\S+ |ecdsa-\S+ |sk-\S+ |-----)", typed):
+    if _TYPED_PUBLIC.match(typed):
         return _parse_public_key(os.fsencode(typed), "what was given as the public key")
     path = Path(typed).expanduser()
     if not os.path.isfile(path):  # noqa: PTH113

@@ -12,6 +12,7 @@ from evalledger.tools.runners.recheck.second_run import run_again
 from support.campaigns import small_campaign
 from support.excerpts import restored
 from support.forger import Forger
+from support.harnesses import launched, small_harness
 from support.rechecks import recheck, recorded, reviewer_of
 from support.systems import NEW, small_comparison, solved
 
@@ -178,6 +179,18 @@ def test_erased_text_and_a_failing_grader_leave_it_inconclusive(tmp_path):
     [unchecked] = result["unchecked"]
     assert (unchecked["cell"], unchecked["reason"]) == (gone, "its text was erased")
     assert result["bound"] == 1 / 8
+
+
+def test_a_campaign_that_a_command_ran_is_only_listed(tmp_path):
+    space = small_harness(tmp_path)
+    space.run("run")
+    before = launched(space)
+    result = recheck(space, code=3)
+    assert (result["sampled"], len(result["cells"]), result["bound"]) == (8, 8, None)
+    text = space.run("recheck", "quiz", "--seed", "mine").out
+    assert "cannot grade it again" in text
+    assert "t3" in text
+    assert launched(space) == before
 
 
 LUCKY = "import os\nif step == 'run' and arm == 'curate' and os.environ.get('LIE'): return 1"
