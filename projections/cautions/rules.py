@@ -1,4 +1,4 @@
-"""The cautions about campaigns, and about a report of an earlier state."""
+"""The cautions about campaigns, a report of an earlier state, and a review."""
 
 from ...ledger.findings import Rulebook, Scope, Weight
 
@@ -34,4 +34,10 @@ LATER = RULES.add(
     "Nothing after the size given by --at retracts, supersedes or casts doubt on what is shown.",
     Weight.WARNS,
     scope=Scope.REPORT,
+)
+INDEPENDENT = RULES.add(
+    "review.independent",
+    "A review is signed by a key that the ledger never granted.",
+    Weight.WARNS,
+    scope=Scope.VERIFY,
 )

@@ -13,14 +13,12 @@ from ...ledger.findings import Rulebook
 from ...ledger.receipts import verify
 from ...ledger.rules import checks
 from ..cautions import rules as cautions
-from ..review import vouching
 
 
 def _registered() -> list[Rulebook]:
     listed = [
         checks.RULES,
         verify.RULES,
-        vouching.RULES,
         *(aggregate.rules for aggregate in CATALOG.aggregates),
         trial_rules.RULES,
         cautions.RULES,

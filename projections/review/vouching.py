@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...ledger.findings import Finding, Rulebook, Scope, Weight
+from ...ledger.findings import Finding
 from ...ledger.format.signing import PublicKey
 from ...ledger.rules.keys import Keys
+from ..cautions.rules import INDEPENDENT
 from ..common.document import Block, Heading, Text, counted
 from .models import (
     AUDIT_PASSED,
@@ -14,14 +15,6 @@ from .models import (
     REQUIREMENTS_MET,
     ReviewDetails,
     ReviewStatement,
-)
-
-RULES = Rulebook("Reviews")
-INDEPENDENT = RULES.add(
-    "review.independent",
-    "A review is signed by a key that the ledger never granted.",
-    Weight.WARNS,
-    scope=Scope.VERIFY,
 )
 
 _PROPERTIES = {

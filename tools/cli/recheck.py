@@ -11,6 +11,7 @@ from ...ledger.store.files import write_output
 from ...projections.common.document import Block, finding_lines
 from ...projections.recheck.sample import draw_sample
 from ...projections.recheck.sentences import recheck_blocks
+from ..operations.locations import locate
 from ..runners.recheck.sampled_run import recheck_sample
 from .options import (
     JsonOption,
@@ -22,7 +23,7 @@ from .options import (
 )
 from .output import finish, progress
 from .reading import audited_ledger
-from .sample import require_outside_evidence
+from .sample import require_not_an_input
 from .studies import prints_to_stderr
 
 
@@ -56,7 +57,7 @@ def recheck(
 
     Example: evalledger recheck launch campaign.toml --seed "a phrase of mine" --ledger result.zip
     """
-    require_outside_evidence(output, ledger)
+    require_not_an_input(output, locate(ledger), file, config, since)
     with audited_ledger(ledger, trust, since=since) as audited:
         sample = draw_sample(audited, subject, seed, size)
         with prints_to_stderr(), progress("Rechecking") as update:

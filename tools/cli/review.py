@@ -21,7 +21,7 @@ from .options import JsonOption, PolicyOption, SinceOption, TrustOption, TsaRoot
 from .output import finish
 from .reading import audited_ledger
 from .requirements import RequireOption
-from .sample import require_outside_evidence
+from .sample import require_not_an_input
 
 
 def review(
@@ -53,8 +53,7 @@ def review(
 
     Example: evalledger review result.zip --key me.pem --recheck recheck.json -o review.json
     """
-    for evidence in filter(None, (str(excerpt), whole, require, recheck, since)):
-        require_outside_evidence(output, str(evidence))
+    require_not_an_input(output, excerpt, whole, require, recheck, since, policy, key)
     home, file = Home(), reviews.describe_file(excerpt)
     signer = home.named_signer(key)
     requirements = read_requirements(require) if require else None

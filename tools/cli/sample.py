@@ -47,7 +47,7 @@ def sample(
     """
     if output is not None and output.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{output} names no form of a sample; end it with .html, .txt or .json")
-    require_outside_evidence(output, ledger)
+    require_not_an_input(output, locate(ledger), since)
     with audited_ledger(ledger, trust, since=since) as audited:
         listing = list_sample(draw_sample(audited, subject, seed, size), audited)
     blocks: list[Block | str] = [Heading(listing.title), *listing.opening]
@@ -59,10 +59,11 @@ def sample(
     finish(listing.data, blocks, as_json=as_json, verdict=listing.verdict)
 
 
-def require_outside_evidence(output: Path | None, ledger: str | None) -> None:
-    """Raise InputError if a file would be written over the evidence, or into its folder."""
-    if output is not None and output.resolve().is_relative_to(Path(locate(ledger)).resolve()):
-        raise InputError(f"{output} would change the evidence; write it somewhere else")
+def require_not_an_input(output: Path | None, *inputs: Path | str | None) -> None:
+    """Raise InputError if a file would be written over one of the inputs, or into its folder."""
+    for each in filter(None, inputs):
+        if output is not None and output.resolve().is_relative_to(Path(each).resolve()):
+            raise InputError(f"{output} would change the evidence or an input; choose another name")
 
 
 def _written(listing: SampleListing, suffix: str) -> str:

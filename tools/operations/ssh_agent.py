@@ -31,7 +31,7 @@ class AgentSigner(Signer):
             if self.public not in identities:
                 raise _not_held(self.public)
             # The signature ends the answer, after the algorithm's name (RFC 8709, section 6).
-            signature = identities[self.public].sign_ssh_data(message)[-SIGNATURE_SIZE:]
+            signature = bytes(identities[self.public].sign_ssh_data(message))[-SIGNATURE_SIZE:]
         if not self.public.signed(message, signature):
             raise InputError(f"ssh-agent gave a wrong signature for key {self.id[:8]}; restart it")
         return signature

@@ -9,6 +9,7 @@ from evalledger.projections.recheck.pairs import ScorePair, rerun_differences
 from evalledger.projections.recheck.sample import draw_sample, lowest_ranked
 from evalledger.tools.runners.recheck.own_copy import own_copy
 from evalledger.tools.runners.recheck.second_run import run_again
+from support.builders import MANIFEST, lay_out
 from support.campaigns import small_campaign
 from support.excerpts import restored
 from support.forger import Forger
@@ -211,6 +212,17 @@ def test_a_paired_arena_is_run_again(tmp_path, parity, lies):
         assert [each["system"] for each in result["disagreed"]] == ["curate"]
     listed = space.ok("sample", "sums", "--seed", "mine")["cells"][0]
     assert {"state", "payloads", "scores", "traces beside clarify"} <= listed.keys()
+
+
+def test_a_manifests_builders_are_run_again(space):
+    lay_out(space, "smoke")
+    ran = space.ok("run", *MANIFEST)
+    result = space.ok("recheck", ran["id"], "manifest.json", "--seed", "mine", "--sample", 2)
+    assert (result["method"], result["disagreed"]) == ("repeat", [])
+    with (space.folder / "demo_arena.py").open("a") as builders:
+        builders.write("# changed\n")
+    refused = space.ok("recheck", ran["id"], "manifest.json", "--seed", "mine", code=2)
+    assert "demo_arena.py has the digest" in refused["error"]
 
 
 def sampled_excerpt(owner, reviewer, name, *options):
