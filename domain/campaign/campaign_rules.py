@@ -32,7 +32,12 @@ FIGURES = RULES.add(
 CRITERIA = RULES.add(
     "campaign.criteria", "The value and outcome that a close states for each criterion recompute."
 )
-UNFINISHED = RULES.add("campaign.unfinished", "A campaign is not left open.", Weight.WARNS)
+UNFINISHED = RULES.add(
+    "campaign.unfinished",
+    "A campaign is not left open.",
+    Weight.WARNS,
+    scope=Scope.AUDIT | Scope.VERIFY,
+)
 ABANDONED = RULES.add("campaign.abandoned", "A campaign was not given up.", Weight.NOTES)
 LOST_CELLS = RULES.add(
     "campaign.lost_cells",

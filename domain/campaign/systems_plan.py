@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...ledger.format.model import Count, Frozen
+from ...ledger.format.model import Count, Frozen, added
 from ..common.validators import distinct
 from ..formats.agentinputlab.plan import MAX_CELLS
 from ..formats.agentinputlab.types import Ident, JsonObject, Num, Printable, Prose, Sha, Text
@@ -64,6 +64,8 @@ class PlannedTask(Frozen):
     group: Count
     """Tasks that are not independent have the same number."""
     tags: dict[Label, Prose] = {}
+    copy_of: Text | None = added(None, schema=2)
+    """A task with the same content that was not declared to be of the same group."""
 
 
 class PlannedEvaluation(Frozen):

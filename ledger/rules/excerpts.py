@@ -74,6 +74,8 @@ class ExcerptIssued(Fact):
     """The subject's status in the whole ledger, where withheld work may have superseded it."""
     related: Annotated[dict[str, Count], Verbatim]
     """How many other attempts at the subject's tasks the ledger holds, by their status."""
+    attempts: Count = 0
+    """How many are at the same study, or of the same system: those that draw a caution."""
     text_withheld: bool
 
     def summary(self) -> str:

@@ -14,12 +14,14 @@ from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Undecidable
 from ..common.document import counted
+from .attempts import erased_attempts, other_attempts
 from .campaigns import CampaignView, campaign_views
 from .gates import gate_cautions, standing_answers
 from .later import later_cautions
+from .retractions import campaign_retraction_cautions, run_retraction_cautions
 from .retries import failures_in, retry_cautions
 from .rules import RELATED, TRAINED
-from .runs import run_cautions
+from .runs import other_runs, run_cautions
 from .tasks import copy_cautions, related_campaigns, related_caution
 
 
@@ -33,9 +35,23 @@ def with_cautions(audited: Audited) -> Audited:
     replay = audited.replay
     runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
     found = [*_campaign_cautions(audited), *run_cautions(runs), *later_cautions(audited)]
+    found += run_retraction_cautions(runs.keys(), audited)
     found += _from_owners_word(audited)
     sound = [each for each in found if each.stream not in audited.failed_streams]
     return replace(audited, findings=[*audited.findings, *sound])
+
+
+def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
+    """Count the other attempts that ``tasks.related`` names for a campaign or a run."""
+    replay = audited.replay
+    if stream.startswith(PREFIX):
+        runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
+        return len(other_runs(runs).get(stream, ()))
+    campaigns = campaign_views(audited)
+    found = set(other_attempts(campaigns).get(stream, ()))
+    if with_erased:
+        found.update(erased_attempts(campaigns).get(stream, ()))
+    return len(found)
 
 
 def _from_owners_word(audited: Audited) -> Iterator[Finding]:
@@ -44,7 +60,7 @@ def _from_owners_word(audited: Audited) -> Iterator[Finding]:
     if issued is None:
         return
     stream = f"{issued.kind}/{issued.subject}"
-    if issued.kind == "campaign" and (others := sum(issued.related.values())):
+    if others := issued.attempts:
         message = (
             f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
         )
@@ -56,7 +72,7 @@ def _from_owners_word(audited: Audited) -> Iterator[Finding]:
 def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     campaigns = campaign_views(audited)
     related, answers = related_campaigns(campaigns), standing_answers(audited)
-    tried = {each.stream for each in campaigns if each.states}
+    attempts, erased = other_attempts(campaigns), erased_attempts(campaigns)
     retried = {each.stream: _retried_cells(each, audited) for each in campaigns}
     # Only the cells that were retried are read again, and all in one pass.
     streams = [stream for own in retried.values() for stream in own]
@@ -67,9 +83,10 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
         found = [*copy_cautions(campaign), *_trained(campaign, audited)]
         if retried[campaign.stream]:
             found += retry_cautions(campaign, failures)
+        found += campaign_retraction_cautions(campaign, audited)
         others = related[campaign.stream]
         if campaign.states and audited.excerpt is None:
-            found += related_caution(other for other in others if other in tried)
+            found += related_caution(attempts[campaign.stream], erased.get(campaign.stream, ()))
         found += gate_cautions(campaign, answers, set(map(id_in, others)), _end(campaign, audited))
         yield from (each.at(None, campaign.stream) for each in found)
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...domain.campaign.aggregates import CAMPAIGNS
+from ...domain.campaign.campaign_events import CampaignRegistered
 from ...domain.campaign.gate_events import GateRejected, GateRevoked
 from ...domain.notices.retractions import ResultRetracted
 from ...domain.run.aggregate import PREFIX
@@ -14,7 +16,10 @@ from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.judge import authenticate
 from .rules import LATER
 
-_TYPES = {ResultRetracted.TYPE, GateRejected.TYPE, GateRevoked.TYPE, RunOpened.TYPE}
+_TYPES = {
+    each.TYPE
+    for each in (ResultRetracted, GateRejected, GateRevoked, RunOpened, CampaignRegistered)
+}
 _SHOWN = 20
 
 
@@ -33,6 +38,10 @@ def later_cautions(audited: Audited) -> Iterator[Finding]:
     for event in _later_events(audited):
         fact, stream = event.fact, event.stream
         sentence = f"event {event.index} {fact.summary()}"
+        if isinstance(fact, CampaignRegistered):
+            for earlier in _campaigns_of(fact.study_id, audited):
+                said[earlier].append(f"event {event.index} began another attempt, {stream}")
+            continue
         if isinstance(fact, ResultRetracted):
             stream = fact.stream
         elif isinstance(fact, RunOpened):
@@ -51,6 +60,12 @@ def later_cautions(audited: Audited) -> Iterator[Finding]:
     for stream, sentences in said.items():
         message = f"later, {'; '.join(sentences[:_SHOWN])}"
         yield LATER.broken(message, len(sentences)).at(None, stream)
+
+
+def _campaigns_of(study_id: str, audited: Audited) -> list[str]:
+    replay = audited.replay
+    streams = replay.streams_under("campaign/")
+    return [each for each in streams if replay.stream(each).state(CAMPAIGNS).study_id == study_id]
 
 
 def _later_events(audited: Audited) -> Iterator[Event[Fact]]:

@@ -65,7 +65,7 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
     if all(scale.ends is None for scale in campaign.scales.values()):
         yield RETRIES.broken(f"{opening}. No metric has a range to give a worst case", len(blamed))
         return
-    turned = list(_criteria_lost(campaign, blamed.keys()))
+    turned = list(criteria_lost(campaign, blamed.keys()))
     others: list[str] = []
     for name, (ends, higher_is_better) in campaign.scales.items():
         own = [cell for cell in cells if cell.scale == name]
@@ -87,15 +87,15 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         yield RETRIED.broken(f"{opening}. No effect rests on that", len(blamed))
 
 
-def _criteria_lost(campaign: CampaignView, retried: Set[str]) -> Iterator[str]:
-    """Name each criterion that is met only thanks to retried cells.
+def criteria_lost(campaign: CampaignView, doubtful: Set[str]) -> Iterator[str]:
+    """Name each criterion that is met only thanks to the cells with these streams.
 
     A criterion counts a cell without a result at its worst, so those cells are just left out.
     """
     plan, states = campaign.plan, campaign.states
-    firsts = [cell for stream, cell in states.items() if stream not in retried]
+    others = [cell for stream, cell in states.items() if stream not in doubtful]
     recorded = criteria_results(plan, states.values(), closed=True)
-    worst = criteria_results(plan, firsts, closed=True)
+    worst = criteria_results(plan, others, closed=True)
     for criterion, before, after in zip(plan.criteria, recorded, worst, strict=True):
         if before.outcome == "met" and after.outcome != "met":
             yield f'the criterion "{criterion.claim()}" is not met'

@@ -13,7 +13,9 @@ COPIES = RULES.add(
     "tasks.copies", "Tasks with the same content are declared as one group.", Weight.WARNS
 )
 RELATED = RULES.add(
-    "tasks.related", "No other attempt in the ledger has the tasks, study or arena.", Weight.WARNS
+    "tasks.related",
+    "No other attempt in the ledger is at the same study, or of the same system at the same tasks.",
+    Weight.WARNS,
 )
 TRAINED = RULES.add(
     "tasks.trained", "No policy is tested on the content of its training tasks.", Weight.WARNS
@@ -29,9 +31,14 @@ WITHDRAWN = RULES.add(
     Weight.WARNS,
     scope=Scope.AUDIT | Scope.VERIFY,
 )
+FAVOURABLE = RULES.add(
+    "retraction.favourable",
+    "No retraction makes a figure better, or takes away what a met criterion rests on.",
+    Weight.WARNS,
+)
 LATER = RULES.add(
     "report.later",
-    "Nothing after the size given by --at retracts, supersedes or casts doubt on what is shown.",
+    "Nothing after the size given by --at retracts, repeats or casts doubt on what is shown.",
     Weight.WARNS,
     scope=Scope.REPORT,
 )

@@ -14,16 +14,22 @@ from .tasks import related_caution, sharing
 def run_cautions(runs: Mapping[str, Run]) -> Iterator[Finding]:
     """Yield the cautions about every run of a ledger, given their states by stream."""
     successors = _successors({name: run for name, run in runs.items() if run.closed})
-    related = sharing({name: _marks(name, run) for name, run in runs.items()})
+    attempts = other_runs(runs)
     for stream, run in runs.items():
         found = list(run.cautions)
         if stream in successors:
             found.append(cautions.superseded(successors[stream]))
-        # The versions of one run are not attempts of their own.
-        found += related_caution(
-            other for other in related[stream] if _lineage(runs[other]) != _lineage(run)
-        )
+        found += related_caution(attempts[stream])
         yield from (each.at(None, stream) for each in found)
+
+
+def other_runs(runs: Mapping[str, Run]) -> dict[str, list[str]]:
+    """Return, by stream, the other attempts at a run. Its own versions are not among them."""
+    related = sharing({name: _marks(name, run) for name, run in runs.items()})
+    return {
+        stream: [other for other in others if _lineage(runs[other]) != _lineage(runs[stream])]
+        for stream, others in related.items()
+    }
 
 
 def run_cautions_in(events: Iterable[Event[Any]]) -> Iterator[Finding]:
@@ -72,4 +78,7 @@ def _marks(stream: str, run: Run) -> list[Hashable]:
         marks.append(("name", opened.system, run_name(stream)))
     if run.content is not None and opened.system:
         marks.append(("content", opened.system, run.content))
+    # The digest of content is of all tasks together, so leaving one out would change it.
+    if opened.system and (benchmark := opened.settings.get("task")):
+        marks.append(("benchmark", opened.system, benchmark))
     return marks

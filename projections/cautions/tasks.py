@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
+from ...domain.campaign.systems_plan import SystemsPlan
 from ...domain.campaign.task_content import merged_groups
 from ...domain.run.assessment import abbreviate_list
 from ...ledger.findings import Finding
@@ -15,6 +16,9 @@ def copy_cautions(campaign: CampaignView) -> Iterator[Finding]:
     """Warn of tasks that repeat a task of another group."""
     named: list[str] = []
     before = after = 0
+    if isinstance(campaign.plan, SystemsPlan):
+        yield from _copies_in(campaign.plan)
+        return
     for target, tasks in campaign.plan.cells.inventories.items():
         copies, declared = campaign.copies.get(target, {}), campaign.groups.get(target, {})
         if not copies:
@@ -32,6 +36,18 @@ def copy_cautions(campaign: CampaignView) -> Iterator[Finding]:
             f"the content of {counted(len(named), 'task')} repeats that of another "
             f"({abbreviate_list(named)}), so intervals count {counted(after, 'group')} in place "
             f"of {before:,}, and means count every copy",
+            len(named),
+        )
+
+
+def _copies_in(plan: SystemsPlan) -> Iterator[Finding]:
+    """A comparison of systems joins the groups of copies as it is planned, and names them."""
+    if named := [f"{task.id} = {task.copy_of}" for task in plan.tasks if task.copy_of]:
+        groups = len({task.group for task in plan.tasks})
+        yield COPIES.broken(
+            f"the content of {counted(len(named), 'task')} repeats that of another "
+            f"({abbreviate_list(named)}), so intervals count {counted(groups, 'group')}, and "
+            "means count every copy",
             len(named),
         )
 
@@ -57,11 +73,25 @@ def sharing(marks: Mapping[str, Sequence[Hashable]]) -> dict[str, list[str]]:
     return found
 
 
-def related_caution(others: Iterable[str]) -> Iterator[Finding]:
-    """Warn that a result may be the best of several, given the streams of the other attempts."""
-    if ids := [stream.partition("/")[2] for stream in others]:
+def related_caution(others: Sequence[str], erased: Sequence[str] = ()) -> Iterator[Finding]:
+    """Warn that a result may be the best of several, given the streams of the other attempts.
+
+    ``erased`` names work of the same system whose tasks can no longer be compared.
+    """
+    unknown = [stream for stream in erased if stream not in others]
+    clauses: list[str] = []
+    if others:
+        attempts = counted(len(others), "other attempt")
+        clauses.append(f"{attempts} at this study, or of this system at its tasks ({_ids(others)})")
+    if unknown:
+        campaigns = counted(len(unknown), "campaign")
+        clauses.append(f"{campaigns} of this system whose tasks were erased ({_ids(unknown)})")
+    if clauses:
         yield RELATED.broken(
-            f"the ledger holds {counted(len(ids), 'other attempt')} at the same tasks, study or "
-            f"arena ({abbreviate_list(ids)}), so this may be the best of several",
-            len(ids),
+            f"the ledger holds {', and '.join(clauses)}, so this may be the best of several",
+            len(others) + len(unknown),
         )
+
+
+def _ids(streams: Iterable[str]) -> str:
+    return abbreviate_list(stream.partition("/")[2] for stream in streams)

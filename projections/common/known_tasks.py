@@ -1,11 +1,11 @@
 """All by which a campaign's or a run's tasks can be recognised in other work."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 # Any benchmark may call its tasks 7, q7 or task-007.
-_MERE_NUMBER = re.compile(r"[a-z]{0,8}[-_ #/.]?\d{1,7}")
+_MERE_NUMBER = re.compile(r"[a-z]{0,8}[-_ #/.]?(\d{1,7})")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,24 @@ class KnownTasks:
             return None
         # Nothing but ids is left. They count unless they are mere numbers under different names.
         names, other_names = ({mark[1] for mark in each.marks} for each in (self, other))
-        are_named_apart = names and other_names and names.isdisjoint(other_names)
-        if not are_named_apart or not all(map(_MERE_NUMBER.fullmatch, ids)):
+        if not are_mere_numbers(ids):
             return len(ids)
-        return None
+        if names and other_names:
+            return None if names.isdisjoint(other_names) else len(ids)
+        # A table has no name to go by. Two counts that end at different numbers are two benchmarks,
+        # while gaps suggest that rows were taken out of one.
+        if len(self.ids) != len(other.ids) and _is_a_count(self.ids) and _is_a_count(other.ids):
+            return None
+        return len(ids)
+
+
+def are_mere_numbers(ids: Iterable[str]) -> bool:
+    """Say whether these ids, in lower case, are such as any benchmark might give its tasks."""
+    return all(map(_MERE_NUMBER.fullmatch, ids))
+
+
+def _is_a_count(ids: Set[str]) -> bool:
+    """Say whether these ids count up from 0 or 1 without a gap."""
+    matches = [_MERE_NUMBER.fullmatch(each.casefold()) for each in ids]
+    numbers = {int(each[1]) for each in matches if each}
+    return len(numbers) == len(ids) and min(numbers) <= 1 and max(numbers) - min(numbers) < len(ids)

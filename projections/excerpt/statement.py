@@ -18,6 +18,7 @@ from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.aggregate import Event, Undecidable
 from ...ledger.rules.erasures import ERASURES, NOTICES
 from ...ledger.rules.excerpts import CANDID, ExcerptContents, ExcerptIssued, read_contents
+from ..cautions.gather import count_attempts
 from ..common.subjects import ReportType, Subject
 from ..report.kinds import all_subjects
 from ..report.related import related_to
@@ -49,6 +50,7 @@ def issued_for(
         kind=subject.kind,
         status=subject.status,
         related=dict(sorted(related.items())),
+        attempts=count_attempts(f"{subject.kind}/{subject.id}", audited, with_erased=True),
         text_withheld=text_withheld,
     )
 
@@ -85,6 +87,9 @@ def _uncounted(
     # export matched it is left out, so that an erasure never makes an honest count look false.
     if _lost_text(f"{subject.kind}/{subject.id}", before):
         return
+    attempts = count_attempts(f"{subject.kind}/{subject.id}", before, with_erased=False)
+    if fact.attempts < attempts:
+        yield f"counts {fact.attempts:,} attempts at its question, and there were {attempts:,}"
     certain: Counter[str] = Counter()
     with suppress(Undecidable):
         for row in _related_rows(kind, subject, before):

@@ -45,7 +45,9 @@ class RunEvents:
         return SourceEvents(f"The records behind {measure.figure.title}", indexes)
 
 
-def task_figures(contents: Contents, events: RunEvents, retracted: Retracted) -> Figures:
+def task_figures(
+    contents: Contents, events: RunEvents, retracted: Retracted, *, has_plan: bool
+) -> Figures:
     """Return a run's means over tasks with their intervals, and the grids of its tasks."""
     found = ((m, row) for m in contents.measures if (row := _task_mean(m, contents.parts)))
     means = [(row, events.behind(measure)) for measure, row in islice(found, _MOST_MEANS)]
@@ -59,7 +61,7 @@ def task_figures(contents: Contents, events: RunEvents, retracted: Retracted) ->
     return Figures(
         {"task_means": [row for row, _ in means]},
         list(_intervals(means)),
-        [Text(_tally(contents.parts)), *grids, *_worst_cases(means)],
+        [Text(_tally(contents.parts, has_plan)), *grids, *_worst_cases(means)],
     )
 
 
@@ -129,10 +131,12 @@ def _intervals(means: Sequence[tuple[dict[str, Any], SourceEvents]]) -> Iterator
     yield Note(f"Intervals take each task as a group of its own: {'; '.join(methods)}.")
 
 
-def _tally(parts: Sequence[Part]) -> str:
+def _tally(parts: Sequence[Part], has_plan: bool) -> str:
     plans = [part.planned for part in parts]
     present, errors = sum(map(len, parts)), sum(len(part.errors) for part in parts)
-    planned = "an unstated number" if None in plans else f"{sum(p or 0 for p in plans):,}"
+    planned = "an unstated number"
+    if has_plan and None not in plans:
+        planned = f"{sum(p or 0 for p in plans):,}"
     return f"Records: {present:,} of {planned} planned, of which {errors:,} ended in an error."
 
 

@@ -1,11 +1,13 @@
 """The report of a run, computed from its events."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from ...domain.run.aggregate import PREFIX, RUN, successor
 from ...domain.run.assessment import abbreviate_list, assess
+from ...domain.run.cautions import UNPLANNED
 from ...domain.run.contents import Contents
 from ...domain.run.metrics import means, measure, measure_all
 from ...domain.run.part import Part
@@ -32,6 +34,8 @@ from .pictures import RunEvents, records, task_figures
 
 _COUNTS = ("planned", "scored", "errored", "missing")
 _MOST_CHANGES = 1000
+# The runs quiz, quiz2 and quiz-retry are likely to be of one benchmark.
+_SAYS_AGAIN = re.compile(r"(?<=.)(-(v|try|retry|run|rerun|attempt|again|final))?[-.\d]*$")
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,15 @@ def supersession(earlier: str, changed: Sequence[RecordChange]) -> tuple[dict[st
     return data, f"It supersedes {earlier}. {counted(len(changed), 'record')} changed{named}."
 
 
-def metric_table(metrics: Iterable[Mapping[str, object]]) -> Table:
-    """Show each stated number beside the recomputed one, and the counts behind it."""
+def metric_table(metrics: Iterable[Mapping[str, object]], *, has_plan: bool = True) -> Table:
+    """Show each stated number beside the recomputed one, and the counts behind it.
+
+    Without a stated plan, the planned and missing records are shown as unknown, unless the
+    records themselves show a gap.
+    """
+    if not has_plan:
+        unknown = {"planned": None, "missing": None}
+        metrics = [each if each.get("missing") else {**each, **unknown} for each in metrics]
     rows = [
         [
             (f"{each['file']}: " if "file" in each else "") + str(each.get("title", each["name"])),
@@ -171,7 +182,10 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         blocks.append(Text(f"{attempts} were made again, and count in no figure: tasks {tasks}."))
     events = RunEvents(PREFIX + subject.id, audited)
     retracted = Retracted.of(audited, *subject.streams)
-    table, shown = metric_table(assessed.metrics), task_figures(contents, events, retracted)
+    run = audited.context.state(RUN, PREFIX + subject.id)
+    has_plan = all(each.rule != UNPLANNED for each in run.cautions)
+    table = metric_table(assessed.metrics, has_plan=has_plan)
+    shown = task_figures(contents, events, retracted, has_plan=has_plan)
     rows = [
         [row[0], *all_linked(row[1:], events.behind(each))]
         for row, each in zip(table.rows, contents.measures, strict=True)
@@ -225,7 +239,7 @@ def _tasks(subject: Subject, audited: Audited) -> KnownTasks:
     if benchmark:
         marks.add(("benchmark", harness, benchmark))
     elif opened.mode == "live":
-        marks.add(("run", run_name(subject.id)))
+        marks.add(("run", _SAYS_AGAIN.sub("", run_name(subject.id))))
     return KnownTasks(ids, {harness: digests} if digests else {}, marks)
 
 

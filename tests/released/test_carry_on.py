@@ -68,8 +68,12 @@ def test_unfinished_work_is_carried_on_to_its_end(first_release, tmp_path):
     fingerprint = old.ok(space, "init")["fingerprint"]
     old.ok(space, "key", "grant", "approver", "--holder", "compliance")
 
+    # With the same arms on the same tasks, each study would draw a caution about the other.
     write_campaign(space, arena_keys="gated = true")
+    arena = (tmp_path / "arena.py").read_text()
+    (tmp_path / "other.py").write_text(arena.replace("Count to", "Count down from"))
     gated = (tmp_path / "campaign.toml").read_text().replace('"sums"', '"gated"')
+    gated = gated.replace("arena.py", "other.py")
     (tmp_path / "gated.toml").write_text(gated)
     old.ok(space, "gate", "request", "gated.toml")
 

@@ -233,7 +233,8 @@ def _data(checked: Checked, findings: Sequence[Finding], verdict: Verdict) -> di
 
 
 def _blocks(path: Path, checked: Checked, findings: Sequence[Finding]) -> list[Block | str]:
-    table = [metric_table(checked.metrics)] if checked.metrics else []
+    has_plan = checked.fields.get("plan_stated") is not False
+    table = [metric_table(checked.metrics, has_plan=has_plan)] if checked.metrics else []
     return [Heading(f"{path}: {checked.format}"), *checked.lines, *table, *finding_lines(findings)]
 
 

@@ -225,7 +225,7 @@ def _folder(folder: Source, options: Options) -> Checked:
                 for name, each in named
             ]
         },
-        lines=[f"{name}: {each.format}, {verdict_of(each.findings)}" for name, each in named],
+        lines=[_line(name, each) for name, each in named],
         results=named,
         unreadable=unreadable,
     )
@@ -258,6 +258,13 @@ def _walk(folder: Source, options: Options) -> Iterator[tuple[Path, Checked | In
                 yield path, error
             else:
                 yield path, None
+
+
+def _line(name: str, checked: Checked) -> str:
+    line = f"{name}: {checked.format}, {verdict_of(checked.findings)}"
+    if checked.fields.get("plan_stated") is False:
+        line += "; no plan is stated, so missing tasks cannot be detected"
+    return line
 
 
 def _same_files(folder: Source, paths: Sequence[Path]) -> Iterator[Finding]:

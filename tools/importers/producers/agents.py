@@ -75,6 +75,8 @@ def read_harbor(listing: Listing) -> Entries:
     yield from records
 
     total = count_of(report.get("n_total_trials"))
+    if total is not None:
+        listing.note_stated_size()
     if total is not None and total != len(records):
         listing.remark(
             "header", f"the job declares {total:,} trials, and {len(records):,} are here"

@@ -72,6 +72,7 @@ def read_bfcl(listing: Listing) -> Entries:
             f"{source}, line 1: total_count should be a whole number from {len(failures):,}, "
             f"the failures that are listed, to {_MOST_BFCL_TASKS:,}"
         )
+    listing.note_stated_size()
     passed = total - len(failures)
     for at, row in enumerate(failures, 1):
         draft.system = name_of(row.get("model_name") or draft.system)

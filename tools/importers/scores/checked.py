@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ....domain.run.assessment import assess
 from ....domain.run.metrics import means, measure_all
+from ....domain.run.stated_plan import would_state_a_plan
 from ....domain.run.values import Measure, SourceFile
 from ....ledger.findings import Finding
 from ..interface import Checked, Format, Options, Recorded
@@ -67,6 +68,11 @@ def check_draft(draft: Draft, source: Source) -> CheckedRun:
     lines = list(draft.lines)
     if draft.system:
         lines.insert(0, f"System: {draft.system}")
+    has_plan = would_state_a_plan(draft.format, [*draft.requests, draft.options.tasks], draft.parts)
+    if not has_plan:
+        lines.append(
+            "No plan is stated, so missing tasks cannot be detected. Give one with --tasks."
+        )
     return CheckedRun(
         format=draft.format,
         findings=assessment.findings,
@@ -74,6 +80,7 @@ def check_draft(draft: Draft, source: Source) -> CheckedRun:
         fields={
             "system": draft.system or None,
             "samples": sum(map(len, draft.parts)),
+            "plan_stated": has_plan,
             "ending": draft.ending,
             "sha256": file.sha256,
             "settings": draft.settings | draft.conditions,

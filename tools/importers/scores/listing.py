@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ....domain.run.assessment import abbreviate_list
 from ....domain.run.metrics import compute
+from ....domain.run.stated_plan import SIZE_IN_FILE
 from ....domain.run.values import Formula, Stated, Topic
 from ....ledger.errors import InputError
 from ..interface import Options
@@ -63,6 +64,10 @@ class Listing:
         """Note something about the source."""
         self.draft.remark(topic, message)
 
+    def note_stated_size(self) -> None:
+        """Note that the source says how many records it has, so that missing ones would show."""
+        self.draft.requests.append(SIZE_IN_FILE)
+
     def read_too(self, file: Source) -> Source:
         """Count another file as part of this result, and return it."""
         if file.path != self.source.path:
@@ -102,6 +107,8 @@ def draft_of(format: str, read: Reader, source: Source, options: Options) -> Dra
         draft.add(part, entry.task, trial, scores, error=entry.error, content=entry.content)
     if not draft.parts:
         raise InputError(f"{source}: looks like a result of {format}, but holds no records")
+    if {each.part for each in statements if each.records} >= listing.parts.keys():
+        listing.note_stated_size()
     for index, part in enumerate(draft.parts):
         tasks = max(len(part.tried), part.plan.tasks or 0) or None
         draft.replan(index, tasks=tasks, trials=max(part.plan.trials, part.most_tries))

@@ -23,6 +23,8 @@ _STOP_AFTER = 10
 _STOP_AFTER_BY_ATTEMPTS_LEFT = {1: 3, 2: 5}
 # A run that finds the outage still going on spends one in so many of the attempts to spare.
 _SPARE_PER_PROBE = 8
+# Until a campaign has any result, a run keeps so many attempts to spare for later runs, if it can.
+_KEPT_FOR_LATER = 12
 
 _ASKED_WAIT = re.compile(r"retry[-_ ]after\W{0,4}(\d{1,12}(?:\.\d+)?) ?(ms|milli)?", re.IGNORECASE)
 _SOUNDS_LIKE_A_PROVIDER = re.compile(
@@ -76,7 +78,10 @@ class OutagePolicy:
         self._resume_at = 0.0
 
         failed = [cell for cell in waiting if cell.attempts]
-        self._resumed_in_outage = self._too_many({cell.task for cell in failed})
+        self._resumed_in_outage = self._too_many({cell.task for cell in failed}) or (
+            len(failed) > 1 and not has_results
+        )
+        self._task_count = len({cell.task for cell in waiting})
         self._all_tried = len(failed) == len(waiting)
         self._spare = sum(max_attempts - cell.attempts - 1 for cell in waiting)
 
@@ -91,6 +96,8 @@ class OutagePolicy:
             limit = _STOP_AFTER_BY_ATTEMPTS_LEFT.get(left, _STOP_AFTER)
         else:
             return False  # A task or two that always fail must not keep a campaign open.
+        if self._nothing_works() and self._spare >= _KEPT_FOR_LATER:
+            limit = min(limit, max(_SUSPICIOUS, self._spare - _KEPT_FOR_LATER))
         if self._outage_goes_on():
             limit = min(limit, max(1, self._spare // _SPARE_PER_PROBE))
         return self._failures_in_a_row >= limit
@@ -172,6 +179,11 @@ class OutagePolicy:
             return self._failures_in_a_row > 0
         several_cells = len(self._last_failures) > 1
         return len(self._failing_tasks) > 1 or (several_cells and not self._has_results)
+
+    def _nothing_works(self) -> bool:
+        """Say whether no cell has a result, although several tasks, or all, have been tried."""
+        enough = min(_SUSPICIOUS, self._task_count)
+        return not self._has_results and len(self._failing_tasks) >= enough
 
     def _outage_goes_on(self) -> bool:
         """Say whether this run has met only what stopped an earlier one."""

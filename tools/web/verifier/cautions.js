@@ -16,10 +16,13 @@ async function cautionsOf(events) {
     streams.get(event.stream).push(event);
   }
   const superseded = new Set(events.filter((e) => e.type === "run.opened").map((e) => `run/${e.data.get("supersedes") ?? ""}`));
+  const cited = new Set(events.flatMap((e) => [...e.refs.values()].flat()));
   for (const [stream, own] of streams) {
-    const { type, data, index } = own.at(-1);
+    const { type, data, index, id } = own.at(-1);
     if (type === "gate.rejected" || type === "gate.revoked") {
       warn("gate.withdrawn", `approval does not stand: ${type.slice(5)}, "${data.get("reason")}"`, index);
+    } else if ((type === "campaign.registered" || type === "campaign.abandoned") && !cited.has(id)) {
+      warn("campaign.unfinished", `it ${type === "campaign.abandoned" ? "was abandoned" : "is open"}, so this receipt shows no result of it`, index);
     } else if (type === "campaign.closed") {
       const [completed, planned] = ["completed", "planned"].map((name) => field(data.get("cells"), name));
       if (completed < planned) warn("campaign.lost_cells", `only ${completed} of ${planned} cells have a result`, index);
@@ -98,7 +101,7 @@ async function hasStatedPlan(opened, parts) {
   if (!filled.length || opened.get("mode") === "live" || STATES_A_PLAN.test(opened.get("format"))) return true;
   // The importer's --tasks is digested as ASCII JSON, with a space after each comma.
   const ascii = (text) => JSON.stringify(text).replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  for (const text of [String(field(filled[0].plan, "tasks")), `[${filled[0].listed.map(ascii).join(", ")}]`]) {
+  for (const text of ['"stated size"', String(field(filled[0].plan, "tasks")), `[${filled[0].listed.map(ascii).join(", ")}]`]) {
     if (items(opened.get("requests")).includes(hex(await sha256(utf8(text))))) return true;
   }
   return false;

@@ -48,7 +48,7 @@ def test_a_provider_that_goes_down_as_the_retries_begin_costs_no_cell(space):
     assert (ran["status"], ran["cells"]["completed"]) == ("closed", 60)
 
 
-@pytest.mark.parametrize(("tasks", "jobs"), [(12, 1), (14, 2)])
+@pytest.mark.parametrize(("tasks", "jobs"), [(6, 1), (12, 1), (14, 2)])
 def test_ten_runs_during_a_total_outage_cost_no_cell(space, tasks, jobs):
     write_campaign(space, tasks, "import os\nif os.path.exists('down'): raise RuntimeError('no')")
     (space.folder / "down").touch()
@@ -56,6 +56,15 @@ def test_ten_runs_during_a_total_outage_cost_no_cell(space, tasks, jobs):
         assert space.ok("run", "--jobs", jobs if number < 2 else 1, code=3)["status"] == "open"
     (space.folder / "down").unlink()
     assert space.ok("run")["cells"]["completed"] == tasks
+
+
+def test_ten_runs_during_an_outage_cost_no_cell_of_a_single_task(space):
+    hook = "import os\nif os.path.exists('down'): raise ConnectionError"
+    write_campaign(space, 1, hook, "seeds = [1, 2]\nmax_attempts = 8")
+    (space.folder / "down").touch()
+    assert {space.ok("run", code=3)["status"] for _ in range(10)} == {"open"}
+    (space.folder / "down").unlink()
+    assert space.ok("run")["cells"]["completed"] == 2
 
 
 @pytest.mark.parametrize(

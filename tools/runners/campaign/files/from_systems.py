@@ -115,20 +115,18 @@ def planned_tasks(tasks: Sequence[Task], digests: Mapping[str, str]) -> list[Pla
 
     ``digests`` has the digest of each task's content, by its id.
     """
-    return [
-        PlannedTask.parse(
-            {"id": task.id, "group": group, "tags": _tags(task)}, f"task {task.id!r:.80}"
-        )
-        for task, group in zip(tasks, _group_numbers(tasks, digests), strict=True)
-    ]
-
-
-def _group_numbers(tasks: Sequence[Task], digests: Mapping[str, str]) -> list[int]:
-    """Number the groups, joining tasks that name the same group or have the same content."""
     named = {task.id: task.id if task.group is None else str(task.group) for task in tasks}
-    groups = merged_groups(named, copies_among(digests))
-    numbers: dict[str, int] = {}
-    return [numbers.setdefault(groups[task.id], len(numbers)) for task in tasks]
+    copies = copies_among(digests)
+    # Tasks that name the same group, or have the same content, get the same number.
+    groups, numbers = merged_groups(named, copies), dict[str, int]()
+    planned: list[PlannedTask] = []
+    for task in tasks:
+        group = numbers.setdefault(groups[task.id], len(numbers))
+        fields: dict[str, object] = {"id": task.id, "group": group, "tags": _tags(task)}
+        if task.id in copies and named[copies[task.id]] != named[task.id]:
+            fields["copy_of"] = copies[task.id]
+        planned.append(PlannedTask.parse(fields, f"task {task.id!r:.80}"))
+    return planned
 
 
 def _tags(task: Task) -> dict[str, str]:

@@ -1,0 +1,95 @@
+"""Retractions that work in a result's favour.
+
+A report leads with the figures that are left after a retraction. So whoever retracts the tasks that
+went badly would lead with a better figure, and a criterion would stay met on results that are gone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
+
+from ...domain.campaign.cell_events import cells_prefix
+from ...domain.common.arithmetic import mean
+from ...domain.run.contents import Contents
+from ...ledger.audit.audited import Audited
+from ...ledger.findings import Finding
+from ..common.retracted import Retracted, retractions
+from .campaigns import CampaignView, ScoredCell
+from .retries import criteria_lost
+from .rules import FAVOURABLE
+
+_SHOWN = 3
+
+
+def campaign_retraction_cautions(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
+    """Warn if a campaign looks better without its retracted cells, or a criterion needs them."""
+    retracted = Retracted.of(audited, campaign.stream, cells_prefix(campaign.id))
+    if not retracted.events:
+        return
+    gone = {
+        stream
+        for stream, cell in campaign.states.items()
+        if cell.started and retracted.has_cell(stream, cell.started.target, cell.started.unit)
+    }
+    lost = [f"without them, {each}" for each in criteria_lost(campaign, gone)]
+    yield from _caution([*lost, *_better_figures(campaign, gone)], len(retracted.events))
+
+
+def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Finding]:
+    """Warn of each of these runs in which a score's mean is higher without its retracted tasks."""
+    named = {each.fact.stream for each in retractions(audited) if each.fact.tasks}
+    for stream in sorted(named & streams):
+        retracted = Retracted.of(audited, stream)
+        if retracted.whole or stream in audited.failed_streams:
+            continue
+        contents = Contents.of(event.fact for event in audited.events(stream))
+        found = _caution(list(_higher_means(contents, retracted)), len(retracted.events))
+        yield from (each.at(None, stream) for each in found)
+
+
+def _caution(sentences: list[str], count: int) -> Iterator[Finding]:
+    if sentences:
+        message = f"results were retracted once they were known: {'; '.join(sentences[:_SHOWN])}"
+        yield FAVOURABLE.broken(message, count)
+
+
+def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:
+    cells = list(campaign.cells())
+    # A system that stands alone is put to the test itself.
+    is_alone = len({system for cell in cells for system in cell.scores}) == 1
+    baseline = "" if is_alone else campaign.baseline
+    for name, scale in campaign.scales.items():
+        own = [cell for cell in cells if cell.scale == name]
+        before = _figures(own, baseline)
+        after = _figures((cell for cell in own if cell.stream not in gone), baseline)
+        for figure, value in after.items():
+            change = round(value - before[figure], 9)
+            if change and (change > 0) == scale.higher_is_better:
+                yield f"on {name}, {figure} goes from {before[figure]:.3f} to {value:.3f}"
+
+
+def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
+    """Return the mean of each system but the baseline, and its lead over that, by name."""
+    scores: defaultdict[str, list[float]] = defaultdict(list)
+    for cell in cells:
+        for system, score in cell.scores.items():
+            scores[system].append(score)
+    means = {system: mean(own) for system, own in scores.items()}
+    figures: dict[str, float] = {}
+    for system, value in means.items():
+        if system != baseline and baseline in means:
+            figures[f"the lead of {system}"] = value - means[baseline]
+        if system != baseline:
+            figures[f"the mean of {system}"] = value
+    return figures
+
+
+def _higher_means(contents: Contents, retracted: Retracted) -> Iterator[str]:
+    for part in contents.parts:
+        for name in part.score_names:
+            rows = zip(part.tasks, part.column(name), strict=True)
+            scored = [(task, score) for task, score in rows if score is not None]
+            left = [score for task, score in scored if not retracted.has_task(part.plan.name, task)]
+            if left:
+                before, after = mean([score for _, score in scored]), mean(left)
+                if round(after - before, 9) > 0:
+                    yield f"the mean of {name} goes from {before:.3f} to {after:.3f}"

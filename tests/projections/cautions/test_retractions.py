@@ -1,0 +1,31 @@
+"""Retracting what went badly draws a caution. Retracting what went well draws none."""
+
+import pytest
+
+from support.cautions import cautions, live, write_coins
+from support.systems import write_comparison
+
+
+def said_after_retracting(space, subject, task):
+    space.ok("retract", subject, "--task", task, "--reason", "flawed")
+    found = cautions(space, "report", subject)
+    assert found.keys() <= {"retraction.favourable"} and cautions(space, "audit") == found
+    return "".join(each["message"] for each in found.values())
+
+
+@pytest.mark.parametrize(("task", "flatters"), [("t1", True), ("t0", False)])
+def test_a_campaign_that_looks_better_without_a_task(space, task, flatters):
+    campaign = write_coins(space, run="return float(arm == 'clarify' and n == 0)").ok("run")["id"]
+    said = said_after_retracting(space, campaign, task)
+    assert "the lead of clarify goes from 0.500 to 1.000" in said if flatters else not said
+
+
+@pytest.mark.parametrize(("task", "flatters"), [("1", True), ("0", False)])
+def test_a_run_that_looks_better_without_a_task(space, task, flatters):
+    said = said_after_retracting(space, live(space, [1, 0]), task)
+    assert "from 0.500 to 1.000" in said if flatters else not said
+
+
+def test_a_criterion_that_is_met_only_with_what_was_retracted(space):
+    campaign = write_comparison(space).ok("run")["id"]
+    assert "is not met" in said_after_retracting(space, campaign, "t00")
