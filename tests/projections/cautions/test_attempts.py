@@ -79,7 +79,9 @@ def test_copies_in_a_comparison_are_a_caution_unless_they_are_declared(space, gr
 
 
 def imported(space, name, ids, *options):
-    (space.folder / name).write_text("id,score\n" + "".join(f"{n},{(n + len(name)) % 2}\n" for n in ids))
+    (space.folder / name).write_text(
+        "id,score\n" + "".join(f"{n},{(n + len(name)) % 2}\n" for n in ids)
+    )
     return space.ok("import", name, *options)
 
 
