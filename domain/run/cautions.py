@@ -50,7 +50,7 @@ _LARGE_SHARE = 0.1
 def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -> Iterator[Finding]:
     """Yield at most one finding of each kind about a run that has just closed."""
     parts = contents.parts
-    yield from _missing(parts, closed)
+    yield from _missing(contents, closed)
     yield from _unscored(parts)
     if closed.ending != "finished":
         yield STOPPED.broken(f"it did not finish: it ended as {closed.ending}")
@@ -78,7 +78,9 @@ def superseded(later: str) -> Finding:
     return SUPERSEDED.broken(f"the run {later} supersedes this version")
 
 
-def _missing(parts: Sequence[Part], closed: RunClosed) -> Iterator[Finding]:
+def _missing(contents: Contents, closed: RunClosed) -> Iterator[Finding]:
+    parts = contents.parts
+    short = [each.figure.title for each in contents.measures if each.outcome.status == "incomplete"]
     if absent := sum(max(0, (part.planned or 0) - len(part)) for part in parts):
         present = sum(map(len, parts))
         yield MISSING.broken(
@@ -86,6 +88,9 @@ def _missing(parts: Sequence[Part], closed: RunClosed) -> Iterator[Finding]:
             "records",
             absent,
         )
+    elif short:
+        message = f"its source computed {abbreviate_list(short)} from more records than are here"
+        yield MISSING.broken(message, len(short))
 
 
 def _unscored(parts: Sequence[Part]) -> Iterator[Finding]:

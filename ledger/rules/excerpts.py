@@ -76,6 +76,8 @@ class ExcerptIssued(Fact):
     """How many other attempts at the subject's tasks the ledger holds, by their status."""
     attempts: Count = 0
     """How many are at the same study, or of the same system: those that draw a caution."""
+    refusals: Count = 0
+    """How many refusals by approvers the subject got round."""
     text_withheld: bool
 
     def summary(self) -> str:

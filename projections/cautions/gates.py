@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS
-from ...domain.campaign.plan import read_any_plan
+from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
@@ -31,7 +31,7 @@ def standing_answers(audited: Audited) -> list[StandingAnswer]:
                 plan = read_any_plan(replay, replay.state(REQUESTS, event.stream.parent).plan)
             except (InputError, Undecidable):
                 continue  # The audit reports that at the request.
-            answers.append(StandingAnswer(event, plan.campaign_id, marks_of(plan)))
+            answers.append(StandingAnswer(event, plan.campaign_id, _refusable(plan)))
     return answers
 
 
@@ -47,13 +47,12 @@ def gate_cautions(
     approved = {each.key: each.index for each in own if isinstance(each.fact, GateApproved)}
     bypassed: list[Event[GateAnswer]] = []
     withdrawn: list[Event[GateAnswer]] = []
+    own_marks = _refusable(campaign.plan) if answers else set[Mark]()
     for event, campaign_id, marks in answers:
         if isinstance(event.fact, GateApproved):
             continue
         is_own = campaign_id == campaign.id
-        is_alike = campaign_id in related or not _splitless(marks).isdisjoint(
-            _splitless(campaign.marks)
-        )
+        is_alike = campaign_id in related or not marks.isdisjoint(own_marks)
         has_relented = approved.get(event.key, -1) > event.index
         if is_own and event.index > campaign.registration.index:
             withdrawn.append(event)
@@ -77,9 +76,21 @@ def withdrawals_in(events: Iterable[Event[Fact]]) -> Iterator[Finding]:
         yield _withdrawn(refusals).at(refusals[0].index, refusals[0].stream)
 
 
-def _splitless(marks: Set[Mark]) -> set[Mark]:
-    """An approver who refuses an arena is not answered by another split or parameter."""
-    return {mark if mark[0] == "study" else mark[:-1] for mark in marks}
+def _refusable(plan: AnyPlan) -> set[Mark]:
+    """Return what an approver refuses along with a plan: its study, arenas, code and tasks.
+
+    Another split or parameter is no answer to a refusal. A plan that was never registered has no
+    digest of each task, but it has one of all its tasks together.
+    """
+    marks = {mark if mark[0] == "study" else mark[:-1] for mark in marks_of(plan)}
+    if not isinstance(plan, CampaignPlan):
+        if plan.tasks_sha256:
+            marks.add(("tasks", plan.tasks_sha256))
+    elif plan.locks.driver_id == "evalledger.arena":
+        for target in plan.locks.benchmark_targets.values():
+            slots = target.bridge_lock.dependency_hashes_by_model_slot.values()
+            marks.update(("tasks", each["corpus"]) for each in slots)
+    return marks
 
 
 def _withdrawn(events: Sequence[Event[Fact]]) -> Finding:

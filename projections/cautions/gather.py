@@ -20,7 +20,7 @@ from .gates import gate_cautions, standing_answers
 from .later import later_cautions
 from .retractions import campaign_retraction_cautions, run_retraction_cautions
 from .retries import failures_in, retry_cautions
-from .rules import RELATED, TRAINED
+from .rules import BYPASSED, RELATED, TRAINED
 from .runs import other_runs, run_cautions
 from .tasks import copy_cautions, related_campaigns, related_caution
 
@@ -54,6 +54,18 @@ def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
     return len(found)
 
 
+def count_refusals(stream: str, audited: Audited) -> int:
+    """Count the refusals that ``gate.bypassed`` names for a campaign."""
+    answers = standing_answers(audited)
+    campaigns = campaign_views(audited) if answers else []
+    for campaign in campaigns:
+        if campaign.stream == stream:
+            related = set(map(id_in, related_campaigns(campaigns)[stream]))
+            found = gate_cautions(campaign, answers, related, _end(campaign, audited))
+            return sum(each.count for each in found if each.rule == BYPASSED)
+    return 0
+
+
 def _from_owners_word(audited: Audited) -> Iterator[Finding]:
     """Yield the cautions that an excerpt's statement gives in place of withheld events."""
     issued = audited.excerpt.issued if audited.excerpt else None
@@ -65,6 +77,10 @@ def _from_owners_word(audited: Audited) -> Iterator[Finding]:
             f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
         )
         yield RELATED.broken(message, others).at(None, stream)
+    if issued.refusals > count_refusals(stream, audited):
+        refusals = counted(issued.refusals, "refusal")
+        message = f"on the owner's word, it ran despite {refusals} of this study, arena or tasks"
+        yield BYPASSED.broken(message, issued.refusals).at(None, stream)
     if issued.status == "superseded":
         yield SUPERSEDED.broken("on the owner's word, a later run supersedes it").at(None, stream)
 

@@ -18,7 +18,7 @@ from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.aggregate import Event, Undecidable
 from ...ledger.rules.erasures import ERASURES, NOTICES
 from ...ledger.rules.excerpts import CANDID, ExcerptContents, ExcerptIssued, read_contents
-from ..cautions.gather import count_attempts
+from ..cautions.gather import count_attempts, count_refusals
 from ..common.subjects import ReportType, Subject
 from ..report.kinds import all_subjects
 from ..report.related import related_to
@@ -51,6 +51,7 @@ def issued_for(
         status=subject.status,
         related=dict(sorted(related.items())),
         attempts=count_attempts(f"{subject.kind}/{subject.id}", audited, with_erased=True),
+        refusals=count_refusals(f"{subject.kind}/{subject.id}", audited),
         text_withheld=text_withheld,
     )
 
@@ -90,6 +91,9 @@ def _uncounted(
     attempts = count_attempts(f"{subject.kind}/{subject.id}", before, with_erased=False)
     if fact.attempts < attempts:
         yield f"counts {fact.attempts:,} attempts at its question, and there were {attempts:,}"
+    refusals = count_refusals(f"{subject.kind}/{subject.id}", before)
+    if fact.refusals < refusals:
+        yield f"counts {fact.refusals:,} refusals that it got round, and there were {refusals:,}"
     certain: Counter[str] = Counter()
     with suppress(Undecidable):
         for row in _related_rows(kind, subject, before):

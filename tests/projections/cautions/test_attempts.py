@@ -1,5 +1,7 @@
 """A second try at one question draws a caution. Other work on the same tasks is only listed."""
 
+import json
+
 import pytest
 
 from support.cautions import cautions, live, receipt_cautions, write_coins
@@ -135,3 +137,46 @@ def test_a_receipt_says_that_its_campaign_never_closed(space):
     space.ok("abandon", campaign, "--reason", "it went badly")
     (space.folder / "r.json").unlink()
     assert "abandoned" in receipt_cautions(space, campaign)["campaign.unfinished"]["message"]
+
+
+@pytest.mark.parametrize("design", ["arms", "systems"])
+@pytest.mark.parametrize("same_tasks", [True, False])
+def test_a_new_study_and_edited_code_do_not_hide_a_refusal(space, design, same_tasks):
+    space.ok("key", "grant", "approver", space.ok("key", "new")["public_key"], "--holder", "far")
+    if design == "arms":
+        write_coins(space, gated=True)
+        code, study, query = "arena.py", '"coins"', "Toss coin"
+    else:
+        write_comparison(space, tasks=2, evaluation_keys="gated = true", criteria="")
+        code, study, query = "quiz.py", '"quiz"', "+1"
+    space.ok("gate", "request")
+    space.ok("gate", "reject", "--reason", "unsafe")
+    edit(space, "campaign.toml", (study, '"other"'), ("gated = true", ""))
+    edit(space, code, ("\nclass ", "\n# Edited.\nclass "))
+    if not same_tasks:
+        edit(space, code, (query, "Another task"))
+    space.ok("export", "one.zip", "--only", space.ok("run")["id"])
+    for source in ([], ["one.zip"]):
+        assert list(cautions(space, "audit", *source)) == ["gate.bypassed"] * same_tasks
+
+
+@pytest.mark.parametrize(("kept", "expected"), [(4, []), (2, ["run.missing"])])
+def test_rows_deleted_from_a_file_that_counts_them_are_a_caution(space, kept, expected):
+    cases = [{"input": f"q{n}", "success": n < 2, "metricsData": []} for n in range(kept)]
+    run = {"testCases": cases, "metricsScores": [], "testPassed": 2, "testFailed": 2}
+    (space.folder / "run.json").write_text(json.dumps(run))
+    space.run("import", "run.json")
+    assert list(cautions(space, "audit")) == expected
+
+
+@pytest.mark.parametrize("field", ["attempts", "refusals"])
+def test_an_excerpt_that_understates_a_caution_fails_the_whole_audit(space, monkeypatch, field):
+    space.ok("key", "grant", "approver", space.ok("key", "new")["public_key"], "--holder", "far")
+    write_coins(space, gated=True).ok("gate", "request")
+    space.ok("gate", "reject", "--reason", "unsafe")
+    write_coins(space).ok("run")
+    second = write_coins(space, tasks=3).ok("run")["id"]
+    with monkeypatch.context() as lying:
+        lying.setattr(f"evalledger.projections.excerpt.statement.count_{field}", lambda *_, **__: 0)
+        space.ok("export", "one.zip", "--only", second)
+    assert "excerpt.understated" in space.run("audit", "--json").rules

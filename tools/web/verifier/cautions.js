@@ -72,6 +72,7 @@ async function runCautions(events, warn) {
   const planned = ({ plan }) => Number(field(plan, "tasks") ?? 0) * Number(field(plan, "trials") ?? 1);
   const absent = sum(parts.map((part) => Math.max(0, planned(part) - part.records.length)));
   if (absent) warn("run.missing", `${absent} planned records are absent`);
+  else if (measures.some((each) => field(field(each, "outcome"), "status") === "incomplete")) warn("run.missing", "its source computed a figure from more records than are here");
   const unscored = sum(parts.map(({ records, names }) => records.filter((r) => r.failed || r.scores.size < Math.max(1, names.size)).length));
   if (unscored) warn("run.unscored", `${unscored} records ended in an error or lack a score`);
   if (last.data.get("ending") !== "finished") warn("run.stopped", `it ended as ${last.data.get("ending")}`);
