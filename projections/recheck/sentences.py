@@ -43,7 +43,10 @@ def verdict_sentence(recheck: Recheck) -> Text:
         "failed": "Failed: the sample disagrees with the record. Do not rely on these scores.",
         "inconclusive": "Inconclusive: nothing disagreed, but not all could be checked.",
     }
-    return Text(words[recheck.verdict], recheck.verdict)
+    sentence = words[recheck.verdict]
+    if recheck.verdict == "passed" and any(each.could_overturn for each in recheck.criteria):
+        sentence += " What it may have missed could still overturn a criterion."
+    return Text(sentence, recheck.verdict)
 
 
 def bound_sentence(recheck: Recheck) -> str | None:

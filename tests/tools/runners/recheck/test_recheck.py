@@ -78,6 +78,7 @@ def test_a_recheck_says_what_follows_and_changes_nothing(honest):
     text = honest.run("recheck", "quiz", "campaign.toml", "--seed", "mine").out
     for words in ("code that campaign.toml names", "at most 2 of the 80", "--sample 76", "latency"):
         assert words in text
+    assert text.endswith("could still overturn a criterion.\n")
     assert (honest.ledger.read_bytes(), solved(honest)) == before
 
 
