@@ -8,6 +8,7 @@ from that before it starts another. So killing a run buys no second answer.
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -47,6 +48,8 @@ from .results import HeldResults, hold_to_plan
 # An event's body holds 32 KiB.
 _FILES_IN_BODY = 20
 _LONGEST_NAME = 200
+# A shell or a container exits with 128 plus the signal that ended its child: SIGKILL or SIGTERM.
+_KILLED_UNDER_A_SHELL = (137, 143)
 
 
 @dataclass
@@ -121,6 +124,11 @@ class BatchLaunch:
             raise
         return self._end(started, ending, exit_code)
 
+    def is_due(self) -> bool:
+        """Say whether the batch has cells without a result, and a launch left for them."""
+        with self._run_context.writer.view() as context:
+            return self._due(context) is not None
+
     def _due(self, context: Context) -> LaunchStarted | None:
         launches = context.state(LAUNCHES, self._stream)
         used_up = launches.number >= self._plan.conditions.max_attempts
@@ -166,7 +174,7 @@ class BatchLaunch:
         if not out.is_dir():
             unread = "its output's folder is gone, or is on another machine"
         if files and unread is None:
-            held, unread = self._read(out, killed=exit_code is None or exit_code < 0)
+            held, unread = self._read(out, exit_code)
         ended = self._plan.fact_class(LaunchEnded)(
             launch=started.launch,
             ending=ending,
@@ -179,7 +187,8 @@ class BatchLaunch:
         )
         events = self._run_context.writer.decide(lambda now: self._ends(ended, files, held, now))
         cells = {cell.cell_id: cell for cell in self._batch.cells(self._plan)}
-        outcome = LaunchOutcome(misfit=held.misfit is not None)
+        lacks_trials = held.lacks_trials and exit_code == 0
+        outcome = LaunchOutcome(misfit=held.misfit is not None or lacks_trials)
         for event in events:
             if isinstance(event.fact, CellAborted):
                 outcome.aborts.append((cells[event.stream.last], event.fact))
@@ -195,10 +204,15 @@ class BatchLaunch:
             outcome.warnings.append(f"{launch}: {ended.unread}")
         return outcome
 
-    def _read(self, out: Path, *, killed: bool) -> tuple[HeldResults, str | None]:
+    def _read(self, out: Path, exit_code: int | None) -> tuple[HeldResults, str | None]:
         """Return the results in a folder, and why any part of it does not count."""
         harness, metrics = self._harness, list(self._plan.metrics_by_name)
-        output = harness.reader.output(out, metrics, keep_text=harness.keep_text, killed=killed)
+        read = partial(harness.reader.output, out, metrics, keep_text=harness.keep_text)
+        killed = exit_code is None or exit_code < 0 or exit_code in _KILLED_UNDER_A_SHELL
+        output = read(killed=killed)
+        if output.unreadable and not killed and exit_code != 0:
+            # A harness that fails by itself may also stop in the middle of a line.
+            output = max(output, read(killed=True), key=lambda each: len(each.rows))
         held = hold_to_plan(output, self._plan, self._batch)
         return held, held.misfit or "; ".join(output.unreadable[:3]) or None
 

@@ -54,13 +54,20 @@ class Launcher:
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 while self._one_pass(pool):
-                    pass
+                    self._stop_if_nothing_works()
             except KeyboardInterrupt:
                 # Each job then ends its command, and records what that has written.
                 self._no_more.set()
                 self._interrupted.set()
                 raise
         return self._tally
+
+    def _stop_if_nothing_works(self) -> None:
+        """Keep the remaining launches if none has given a result, as when an API key is unset."""
+        has_results = self._done_before + self._tally.completed > 0
+        if not has_results and any(each.is_due() for each in self._launches):
+            self._tally.gave_up = True
+            self._no_more.set()
 
     def _one_pass(self, pool: ThreadPoolExecutor) -> bool:
         """Launch each batch that is due, and say whether any was."""

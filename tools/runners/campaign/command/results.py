@@ -69,6 +69,8 @@ class HeldResults:
     """The records that are for no planned cell, or repeat one."""
     misfit: str | None = None
     """Why none of the output can count, if another launch would fare no better."""
+    lacks_trials: bool = False
+    """The plan has several trials, and neither the command nor its output knows of any."""
 
 
 def hold_to_plan(output: HarnessOutput, plan: SystemsPlan, batch: LaunchBatch) -> HeldResults:
@@ -80,6 +82,8 @@ def hold_to_plan(output: HarnessOutput, plan: SystemsPlan, batch: LaunchBatch) -
         sources = {m: _score_name(m, names, output.means) for m in plan.metrics_by_name if names}
     except InputError as error:
         return HeldResults(refused=held.refused, misfit=str(error))
+    if found and batch.trial is None and plan.trials > 1:
+        held.lacks_trials = not any(row.trial for row in output.rows)
     for place, scores in found.items():
         values = {metric: scores[name] for metric, name in sources.items() if name in scores}
         finite = {metric: value for metric, value in values.items() if math.isfinite(value)}

@@ -111,6 +111,8 @@ def test_the_script_is_part_of_the_plan(space):
     [
         ("write(rows[:2]); sys.exit(3)", ("exited", 3)),
         ("write([*rows[:2], 't2,1,0.'], ''); os.kill(os.getpid(), 9)", ("exited", -9)),
+        ("write([*rows[:2], 't2,1,0.'], ''); sys.exit(137)", ("exited", 137)),
+        ("write(rows[:2], ''); sys.exit(1)", ("exited", 1)),
     ],
 )
 def test_a_relaunch_fills_in_only_what_is_missing(space, failure, ending):
@@ -119,6 +121,47 @@ def test_a_relaunch_fills_in_only_what_is_missing(space, failure, ending):
     assert results(Forger(space), "latency") == FROM_BOTH_LAUNCHES
     assert ending in endings(space)
     assert len(launched(space)) == 3
+
+
+def test_a_failed_launch_keeps_the_results_above_its_torn_line(space):
+    lines = "[json.dumps(dict(id=f't{n}', accuracy=1, latency=launch)) for n in range(3)]"
+    torn = f"(out / 'r.jsonl').write_text('\\n'.join({lines})[:-9]); sys.exit(1)"
+    write_harness(space, f"if launch == 1: {torn}\nwrite(rows)", criteria="")
+    space.ok("run")
+    assert results(Forger(space), "latency") == FROM_BOTH_LAUNCHES
+
+
+def test_a_command_that_gives_nothing_keeps_its_other_launches(space):
+    write_harness(space, "if not Path('key').exists(): sys.exit(1)\nwrite(rows)")
+    assert space.ok("run", code=3)["status"] == "open"
+    assert len(launched(space)) == 2
+    (space.folder / "key").touch()
+    assert space.ok("run")["cells"]["completed"] == 8
+
+
+def test_a_command_that_never_works_closes_with_its_last_launch(space):
+    write_harness(space, "sys.exit(1)")
+    assert "Stopped to save" in space.run("run").out
+    last = space.run("run")
+    assert (last.code, "is closed" in last.out, "Stopped" in last.out) == (3, True, False)
+
+
+def test_a_harness_without_the_planned_trials_is_launched_only_once(space):
+    ran = write_harness(space, keys="trials = 3\nmax_attempts = 8").run("run")
+    assert (ran.code, "needs {trial}" in ran.out) == (3, True)
+    assert len(launched(space)) == 1
+
+
+@pytest.mark.parametrize("option", [("--concurrency", 4), ("--scheduler", "local")])
+def test_options_for_single_cells_are_refused_with_an_alternative(space, option):
+    refused = write_harness(space).run("run", *option)
+    assert (refused.code, "--jobs N" in refused.err, launched(space)) == (2, True, [])
+
+
+def test_a_command_runs_on_postgresql(team):
+    write_harness(team, "write(rows[: 2 * launch])")
+    assert team.ok("run", "--jobs", 2)["cells"]["completed"] == 8
+    assert team.ok("report", "quiz")["verdict"] == "passed"
 
 
 def test_a_launch_is_ended_when_its_time_is_up(space):
