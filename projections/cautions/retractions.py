@@ -9,19 +9,20 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.common.arithmetic import mean
+from ...domain.common.interval import Interval
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
-from ...ledger.findings import Finding
+from ...ledger.findings import Finding, Rule
 from ..common.retracted import Retracted, retractions
 from .campaigns import CampaignView, ScoredCell
-from .retries import criteria_lost
-from .rules import FAVOURABLE
+from .retries import criteria_lost, effects_of
+from .rules import FAVOURABLE, RAISES
 
 _SHOWN = 3
 
 
 def campaign_retraction_cautions(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
-    """Warn if a campaign looks better without its retracted cells, or a criterion needs them."""
+    """Say what looks better without the retracted cells; as a warning, if a conclusion turns."""
     retracted = Retracted.of(audited, campaign.stream, cells_prefix(campaign.id))
     if not retracted.events:
         return
@@ -31,7 +32,9 @@ def campaign_retraction_cautions(campaign: CampaignView, audited: Audited) -> It
         if cell.started and retracted.has_cell(stream, cell.started.target, cell.started.unit)
     }
     lost = [f"without them, {each}" for each in criteria_lost(campaign, gone)]
-    yield from _caution([*lost, *_better_figures(campaign, gone)], len(retracted.events))
+    turned, count = [*lost, *_gains_won(campaign, gone)], len(retracted.events)
+    rule = FAVOURABLE if turned else RAISES
+    yield from _finding(rule, [*turned, *_better_figures(campaign, gone)], count)
 
 
 def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Finding]:
@@ -42,14 +45,38 @@ def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Fin
         if retracted.whole or stream in audited.failed_streams:
             continue
         contents = Contents.of(event.fact for event in audited.events(stream))
-        found = _caution(list(_higher_means(contents, retracted)), len(retracted.events))
+        found = _finding(
+            FAVOURABLE, list(_higher_means(contents, retracted)), len(retracted.events)
+        )
         yield from (each.at(None, stream) for each in found)
 
 
-def _caution(sentences: list[str], count: int) -> Iterator[Finding]:
+def _finding(rule: Rule, sentences: list[str], count: int) -> Iterator[Finding]:
     if sentences:
         message = f"results were retracted once they were known: {'; '.join(sentences[:_SHOWN])}"
-        yield FAVOURABLE.broken(message, count)
+        yield rule.broken(message, count)
+
+
+def _gains_won(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:
+    """Name each effect that is a gain, or is shown to be one, only without the retracted cells."""
+    cells = list(campaign.cells())
+    for name, (ends, higher_is_better) in campaign.scales.items():
+        own = [cell for cell in cells if cell.scale == name]
+        if ends is None:
+            continue
+        before = {each.name: each.recorded for each in effects_of(campaign, ends, own, {})}
+        left = [cell for cell in own if cell.stream not in gone]
+        for each in effects_of(campaign, ends, left, {}):
+            was = _strength(before[each.name], higher_is_better)
+            if _strength(each.recorded, higher_is_better) > was:
+                yield f"on {name}, the conclusion about {each.name} turns"
+
+
+def _strength(effect: Interval, higher_is_better: bool) -> int:
+    """Return 0 for no gain, 1 for a gain, and 2 for a gain whose interval excludes zero."""
+    sign = 1 if higher_is_better else -1
+    near_end = effect.low if higher_is_better else effect.high
+    return sum(round(sign * (each or 0), 9) > 0 for each in (effect.mean, near_end))
 
 
 def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:

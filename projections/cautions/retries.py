@@ -30,7 +30,7 @@ _SHOWN = 3
 _FAILED_ARM = re.compile(r"(?:run|treat)\(\) for arm (\S+?):?(?: |$)")
 
 
-class _Effect(NamedTuple):
+class RetriedEffect(NamedTuple):
     """An arm's effect as it is reported, and the least and most that failed attempts allow."""
 
     name: str
@@ -71,7 +71,9 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         own = [cell for cell in cells if cell.scale == name]
         if ends is not None:
             judged = [
-                *_judged(list(_effects(campaign, ends, own, blamed)), higher_is_better, any(tally)),
+                *_judged(
+                    list(effects_of(campaign, ends, own, blamed)), higher_is_better, any(tally)
+                ),
                 *_own_means(own, ends, higher_is_better),
             ]
             for sentence, turns in judged:
@@ -126,12 +128,12 @@ def _blamed(cell: ScoredCell, failures: Failures) -> list[str | None]:
     return [arm if arm in cell.scores else None for arm in named]
 
 
-def _effects(
+def effects_of(
     campaign: CampaignView,
     score_range: tuple[float, float],
     cells: Sequence[ScoredCell],
     blamed: Mapping[str, Sequence[str | None]],
-) -> Iterator[_Effect]:
+) -> Iterator[RetriedEffect]:
     """Yield each arm's effect on one target."""
     if not cells:
         return
@@ -159,11 +161,11 @@ def _effects(
 
     for arm in scores:
         if not base.keys().isdisjoint(scores[arm]):
-            yield _Effect(arm, effect(arm, 0, 0), effect(arm, 1, 2), effect(arm, 2, 1))
+            yield RetriedEffect(arm, effect(arm, 0, 0), effect(arm, 1, 2), effect(arm, 2, 1))
 
 
 def _judged(
-    effects: Sequence[_Effect], higher_is_better: bool, arms_failed: bool
+    effects: Sequence[RetriedEffect], higher_is_better: bool, arms_failed: bool
 ) -> Iterator[tuple[str, bool]]:
     """Describe each effect that the retries touch, and say whether its conclusion turns.
 

@@ -33,8 +33,11 @@ WITHDRAWN = RULES.add(
 )
 FAVOURABLE = RULES.add(
     "retraction.favourable",
-    "No retraction makes a figure better, or takes away what a met criterion rests on.",
+    "No retraction turns a conclusion, raises a run's mean, or undoes a met criterion.",
     Weight.WARNS,
+)
+RAISES = RULES.add(
+    "retraction.raises", "Other retractions that better a figure are listed too.", Weight.NOTES
 )
 LATER = RULES.add(
     "report.later",

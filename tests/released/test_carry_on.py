@@ -71,11 +71,12 @@ def test_unfinished_work_is_carried_on_to_its_end(first_release, tmp_path):
     # With the same arms on the same tasks, each study would draw a caution about the other.
     write_campaign(space, arena_keys="gated = true")
     arena = (tmp_path / "arena.py").read_text()
-    (tmp_path / "other.py").write_text(arena.replace("Count to", "Count down from"))
+    (tmp_path / "gated").mkdir()
+    (tmp_path / "gated/other.py").write_text(arena.replace("Count to", "Count down from"))
     gated = (tmp_path / "campaign.toml").read_text().replace('"sums"', '"gated"')
     gated = gated.replace("arena.py", "other.py")
-    (tmp_path / "gated.toml").write_text(gated)
-    old.ok(space, "gate", "request", "gated.toml")
+    (tmp_path / "gated/campaign.toml").write_text(gated)
+    old.ok(space, "gate", "request", "gated/campaign.toml")
 
     write_campaign(space)
     campaign = old.ok(space, "run", "--shard", "0/2")["id"]
@@ -94,7 +95,7 @@ def test_unfinished_work_is_carried_on_to_its_end(first_release, tmp_path):
 
     assert space.ok("run")["id"] == campaign
     space.ok("gate", "approve", "--reason", "checked")
-    approved = space.ok("run", "gated.toml")["id"]
+    approved = space.ok("run", "gated/campaign.toml")["id"]
     with space.entered():
         printed = subprocess.check_output([sys.executable, "-P", "search.py", "finish"], text=True)
     assert printed == "evaluated 7\n"

@@ -15,9 +15,17 @@ def said_after_retracting(space, subject, task):
 
 @pytest.mark.parametrize(("task", "flatters"), [("t1", True), ("t0", False)])
 def test_a_campaign_that_looks_better_without_a_task(space, task, flatters):
-    campaign = write_coins(space, run="return float(arm == 'clarify' and n == 0)").ok("run")["id"]
+    campaign = write_coins(space, run="return float((arm == 'clarify') == (n == 0))").ok("run")[
+        "id"
+    ]
     said = said_after_retracting(space, campaign, task)
-    assert "the lead of clarify goes from 0.500 to 1.000" in said if flatters else not said
+    assert "the lead of clarify goes from 0.000 to 1.000" in said if flatters else not said
+
+
+def test_a_retraction_that_turns_no_conclusion_is_a_note(space):
+    campaign = write_coins(space, run="return float(arm == 'clarify' and n == 0)").ok("run")["id"]
+    assert not said_after_retracting(space, campaign, "t1")
+    assert space.run("audit", "--json").rules == {"retraction.made", "retraction.raises"}
 
 
 @pytest.mark.parametrize(("task", "flatters"), [("1", True), ("0", False)])
