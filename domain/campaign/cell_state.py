@@ -20,7 +20,7 @@ from .cell_events import (
     PayloadsLocked,
 )
 from .trial_cells import TARGET
-from .trial_events import TRANSCRIPT, OutputGraded, OutputRecorded, TrialStarted
+from .trial_events import LATENCY, TRANSCRIPT, OutputGraded, OutputRecorded, TrialStarted
 
 
 class Start(NamedTuple):
@@ -52,6 +52,18 @@ class PendingOutput(NamedTuple):
     transcript: str | None
     """The name of its attachment."""
     metrics: Mapping[str, float]
+    timed: bool = False
+
+    @property
+    def fixed(self) -> Mapping[str, float]:
+        """The measured values that the grade may not give again."""
+        if not self.timed:
+            return self.metrics
+        return {name: value for name, value in self.metrics.items() if name != LATENCY}
+
+    def values_with(self, scores: Mapping[str, float]) -> dict[str, float]:
+        """Return the cell's values, once its grade has given these scores."""
+        return {**scores, **self.metrics} | {n: v for n, v in scores.items() if n not in self.fixed}
 
 
 class Cell(NamedTuple):
@@ -134,11 +146,11 @@ def evolve(cell: Cell, event: Event[AttemptStep]) -> Cell:
             scores = _shared(fact.scores)
             return Cell(cell.started, cell.key, scores=scores, group=group, values=values)
         case OutputRecorded() if cell.output is None:
-            output = PendingOutput(event.attachments.get(TRANSCRIPT), fact.metrics)
+            output = PendingOutput(event.attachments.get(TRANSCRIPT), fact.metrics, fact.timed)
             return cell._replace(output=output, due=OutputGraded)
         case OutputGraded():
-            measured: Mapping[str, float] = cell.output.metrics if cell.output else {}
-            return Cell(cell.started, cell.key, scores=_shared({**fact.scores, **measured}))
+            scores = cell.output.values_with(fact.scores) if cell.output else fact.scores
+            return Cell(cell.started, cell.key, scores=_shared(scores))
         case CellAborted():
             absent = cell.due is OutputRecorded and fact.category == ABSENT
             return cell._replace(due=None, absent=absent)

@@ -162,7 +162,7 @@ def _guard_cell(event: Event[AttemptStep], context: Context) -> Iterator[Finding
         elif given is None:
             yield FIRST_RESULT.broken("its launch gave no result for this cell")
         elif isinstance(fact, OutputGraded) and cell.output is not None:
-            stated = {**fact.scores, **cell.output.metrics}
+            stated = cell.output.values_with(fact.scores)
             if stated != given:
                 yield FIRST_RESULT.broken(f"it states {stated}, and its launch gave {given}")
 

@@ -16,6 +16,8 @@ from .trial_cells import PlannedTrial
 
 TRANSCRIPT = "transcript"
 """The name under which ``output.recorded`` carries a :class:`Transcript`."""
+LATENCY = "latency"
+"""The metric that the runner measures itself, if it is declared in seconds and not given."""
 
 
 class Transcript(Frozen):
@@ -70,6 +72,8 @@ class OutputRecorded(AttemptStep):
     """The values that were measured while solving, such as latency."""
     usage: dict[str, Annotated[Num, Field(ge=0)]]
     """Counts and costs, such as ``input_tokens``, ``output_tokens`` and ``cost_usd``."""
+    timed: bool = Field(default=False, exclude_if=lambda timed: not timed)
+    """Whether ``latency`` is the runner's own timing of ``solve``, which the grade may replace."""
 
     def summary(self) -> str:
         if not self.metrics:

@@ -1,11 +1,11 @@
 """What an output and a grade must meet. Starts and aborts are judged in ``cell_rules.py``."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from ...ledger.findings import Finding, Rulebook
 from ...ledger.format.attachments import is_erasable
 from ...ledger.rules.aggregate import Event, Fact
-from .cell_state import Cell
+from .cell_state import Cell, PendingOutput
 from .systems_plan import SystemsPlan
 from .trial_events import TRANSCRIPT, OutputGraded, OutputRecorded
 
@@ -39,13 +39,16 @@ def admit_work(event: Event[Fact], cell: Cell, plan: SystemsPlan) -> Iterator[Fi
         if cell.output is None:
             yield GRADE_ONCE.broken("the cell has no output to grade")
         else:
-            yield from map(METRICS.broken, _grade_problems(fact, cell.output.metrics.keys(), plan))
+            yield from map(METRICS.broken, _grade_problems(fact, cell.output, plan))
 
 
-def _grade_problems(fact: OutputGraded, measured: Set[str], plan: SystemsPlan) -> Iterator[str]:
+def _grade_problems(fact: OutputGraded, output: PendingOutput, plan: SystemsPlan) -> Iterator[str]:
     yield from plan.value_problems(fact.scores)
     for name in plan.metrics_by_name:
-        if name in measured and name in fact.scores:
+        if name in output.fixed and name in fact.scores:
             yield f"{name} was measured with the output, so the grade may not give it again"
-        elif name not in measured and name not in fact.scores:
-            yield f"the declared metric {name} has no value"
+        elif name not in output.metrics and name not in fact.scores:
+            yield (
+                f"the declared metric {name} has no value; return it from grade(), "
+                "or from solve() in an Answer's metrics"
+            )

@@ -7,6 +7,7 @@ from typing import cast
 
 from .....domain.campaign.systems_plan import PlannedTask, SystemsPlan
 from .....domain.campaign.task_content import content_digest, copies_among, merged_groups
+from .....domain.campaign.trial_events import LATENCY
 from .....ledger.errors import InputError
 from ....usercode.arena import Task
 from ....usercode.evaluation import Evaluation
@@ -51,7 +52,10 @@ def systems_study_of(
         UserCalls(None).close(evaluation.close)
         raise
     parameters = {each.name: each.parameters for each in plan.systems}
-    terms = EvaluationTerms(parameters, plan.metrics[0].name, content, section.timeout)
+    latency = plan.metrics_by_name.get(LATENCY)
+    # A timing outside a declared range would cost the output, so that case is left to the user.
+    timed = latency is not None and latency.unit == "s" and latency.range is None
+    terms = EvaluationTerms(parameters, plan.metrics[0].name, content, section.timeout, timed)
     return SystemsStudy(plan, EvaluationRuntime(make, terms, (evaluation, tasks)), watch, digests)
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import Any, cast
 
 from .....domain.campaign.trial_cells import PlannedTrial
-from .....domain.campaign.trial_events import Transcript
+from .....domain.campaign.trial_events import LATENCY, Transcript
 from .....ledger.errors import InputError
 from ....usercode.evaluation import Answer, Evaluation, System
 from ..arenas.arena_runtime import Tasks, json_copy, number_of
@@ -23,6 +24,8 @@ class EvaluationTerms:
     primary_metric: str
     tasks_sha256: str
     timeout: float | None
+    times_solve: bool = False
+    """Whether the plan declares a latency in seconds."""
 
 
 class EvaluationRuntime:
@@ -48,7 +51,9 @@ class EvaluationRuntime:
     def solve(self, cell: PlannedTrial) -> Json:
         shown = self._tasks.get(cell.task, world=False)
         system = System(cell.system, json_copy(self._terms.parameters[cell.system]))
+        began = monotonic()
         returned = self._calls.call("solve()", self._evaluation.solve, shown, system, cell.trial)
+        seconds = round(monotonic() - began, 6)
         answer = returned if isinstance(returned, Answer) else Answer(returned)
         task = self._tasks.get(cell.task)
         context = {"instruction": task.instruction, "context": task.context, "tools": task.tools}
@@ -59,11 +64,15 @@ class EvaluationRuntime:
             "trace": answer.trace,
         }
         with users_code("solve()"):
-            return {
+            metrics = _numbers(answer.metrics, "metrics")
+            solved: Json = {
                 "transcript": json_copy(Transcript.parse(text, "what it returned").plain()),
-                "metrics": _numbers(answer.metrics, "metrics"),
+                "metrics": metrics,
                 "usage": _numbers(answer.usage, "usage"),
             }
+        if self._terms.times_solve and LATENCY not in metrics:
+            solved |= {"metrics": metrics | {LATENCY: seconds}, "timed": True}
+        return solved
 
     def grade(self, cell: PlannedTrial, output: Any) -> dict[str, float]:
         task = self._tasks.get(cell.task)

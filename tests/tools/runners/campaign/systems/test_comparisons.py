@@ -151,6 +151,36 @@ def test_a_bad_value_fails_its_attempt_in_words(space, step, statement, message)
     assert message in abort["message"]
 
 
+def mean_latency(space):
+    rows = space.ok("report", "quiz")["systems"]
+    return next(each["mean"] for each in rows if each["metric"] == "latency")
+
+
+def test_a_latency_that_nobody_gives_is_the_time_that_solve_took(space):
+    fails_once = "if first_time('grade'): raise OSError('down')"
+    write_comparison(space, solve="time.sleep(0.01); return n + 1", grade=fails_once, criteria="")
+    assert space.ok("run")["cells"]["completed"] == len(solved(space)) == 8
+    assert mean_latency(space) >= 0.01
+    assert space.ok("recheck", "quiz", "campaign.toml", "--seed", "any")["disagreed"] == []
+
+
+def test_a_grade_replaces_the_runners_timing_but_not_the_systems_own(space):
+    solve = "if not (task.id == 't03' and system.name != 'old'): return n + 1"
+    grade = "return {'accuracy': 1, 'latency': 70}"
+    write_comparison(space, solve=solve, grade=grade, keys="max_attempts = 1", criteria="")
+    assert space.ok("run", code=3)["cells"]["completed"] == 7
+    assert "may not give it again" in aborts(space)[0]["message"]
+    assert {e.data["scores"]["latency"] for e in Forger(space).all("output.graded")} == {70}
+    rows = space.run("report", "quiz", "--json").json["systems"]
+    assert [each["mean"] for each in rows if each["metric"] == "latency"] == [70, 70]
+
+
+def test_a_latency_in_another_unit_is_not_guessed(space):
+    write_comparison(space, solve="return 1", keys="max_attempts = 1")
+    edit(space, "campaign.toml", 'unit = "s"', 'unit = "ms"')
+    assert "latency has no value; return it from" in space.run("run").out
+
+
 def test_a_lost_cell_counts_against_the_criterion(space):
     fault = "if (task.id, system.name) == ('t00', 'old'): raise OSError('down')"
     latency = CRITERION.replace("accuracy", "latency")
