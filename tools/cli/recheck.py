@@ -60,6 +60,8 @@ def recheck(
     require_not_an_input(output, locate(ledger), file, config, since)
     with audited_ledger(ledger, trust, since=since) as audited:
         sample = draw_sample(audited, subject, seed, size)
+        if file is not None:
+            require_not_an_input(output, *(file.parent / name for name in sample.plan.sources))
         with prints_to_stderr(), progress("Rechecking") as update:
             result = recheck_sample(
                 sample, audited, file, config=config, rerun=rerun, progress=update
