@@ -10,6 +10,7 @@ from evalledger.ledger.errors import EvidenceError
 from evalledger.ledger.format.attestation import public_pem, sign_statement
 from evalledger.tools.operations.keyfiles import load_key, read_public_key
 from evalledger.tools.operations.reviews import read_review
+from support.authority import require
 from support.excerpts import restored
 from support.forger import Forger
 from support.rechecks import recheck, recorded, reviewer_of
@@ -163,8 +164,7 @@ def test_we_read_the_bundles_that_cosign_judged():
 
 
 def test_cosign_accepts_our_review_and_refuses_an_edited_one(reviewer):
-    if not shutil.which("cosign"):
-        pytest.skip("cosign is not installed")
+    require(shutil.which("cosign"), "cosign")
     pem = reviewer.run("key", "public", reviewer.key["path"], "--pem").out
     (reviewer.folder / "key.pub.pem").write_text(pem)
     root = '{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}'
