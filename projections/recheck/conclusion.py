@@ -22,7 +22,7 @@ from .models import (
     UncheckedCell,
 )
 from .pairs import ScorePair, rerun_differences
-from .sample import CellSample, steering_doubt
+from .sample import CellSample, why_not_random
 
 
 @dataclass
@@ -64,14 +64,14 @@ def conclude(
     ]
     differences = rerun_differences(sample.plan, second.pairs)
     disagreed = [*second.disagreed, *(each for each in differences if each.leaves_out_zero)]
-    doubts = list(_doubts(sample, second, unchecked, differences, audited))
+    inconclusive_because = list(_why_inconclusive(sample, second, unchecked, differences, audited))
     verdict: Verdict = "passed"
     if disagreed:
         verdict = "failed"
-    elif doubts:
+    elif inconclusive_because:
         verdict = "inconclusive"
 
-    is_random = steering_doubt(sample, audited) is None
+    is_random = why_not_random(sample, audited) is None
     most = None
     if is_random and second.method in ("regrade", "repeat"):
         # A cell that could not be checked counts as false, or withholding it would pay.
@@ -102,12 +102,12 @@ def conclude(
         most_false=most,
         systems=differences,
         criteria=list(margins),
-        doubts=doubts,
+        inconclusive_because=inconclusive_because,
         findings=[each.as_json() for each in audited.findings],
     )
 
 
-def _doubts(
+def _why_inconclusive(
     sample: CellSample,
     second: SecondResults,
     unchecked: Sequence[UncheckedCell],
@@ -116,7 +116,7 @@ def _doubts(
 ) -> Iterator[str]:
     if audited.verdict() != "passed":
         yield "The audit of this evidence is inconclusive."
-    yield from filter(None, (why_not_runnable(sample.plan), steering_doubt(sample, audited)))
+    yield from filter(None, (why_not_runnable(sample.plan), why_not_random(sample, audited)))
     if second.method == "none":
         return
     if unchecked:

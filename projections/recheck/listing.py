@@ -11,7 +11,7 @@ from ...ledger.findings import Verdict
 from ..common.document import Block, Fields, Text, counted, finding_lines, printable
 from ..report.assurance import identity, identity_block, verdict_line
 from .cells import SampledCell, read_cells
-from .sample import CellSample, steering_doubt
+from .sample import CellSample, why_not_random
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,12 @@ class SampleListing:
 def list_sample(sample: CellSample, audited: Audited) -> SampleListing:
     """Describe a sample. It is inconclusive if text is lacking, or if it could have been chosen."""
     cells = read_cells(sample, audited)
-    doubts = list(filter(None, [steering_doubt(sample, audited)]))
+    inconclusive_because = list(filter(None, [why_not_random(sample, audited)]))
     if lacking := sum(each.lacking is not None for each in cells):
-        doubts.append(f"The text of {counted(lacking, 'cell')} is not here. None was replaced.")
-    verdict: Verdict = "inconclusive" if doubts else audited.verdict()
+        inconclusive_because.append(
+            f"The text of {counted(lacking, 'cell')} is not here. None was replaced."
+        )
+    verdict: Verdict = "inconclusive" if inconclusive_because else audited.verdict()
     opening: list[Block] = [
         Text(
             f"These are {len(cells):,} of {counted(len(sample.completed), 'completed cell')}, in "
@@ -58,7 +60,7 @@ def list_sample(sample: CellSample, audited: Audited) -> SampleListing:
         identity_block(audited),
         *finding_lines(audited.findings),
         verdict_line(audited.verdict(), audited.findings, "the audit found no rule broken"),
-        *(Text(f"Inconclusive: {each}", "inconclusive") for each in doubts),
+        *(Text(f"Inconclusive: {each}", "inconclusive") for each in inconclusive_because),
     ]
     data = {
         "verdict": verdict,
@@ -77,7 +79,7 @@ def list_sample(sample: CellSample, audited: Audited) -> SampleListing:
             }
             for each in cells
         ],
-        "doubts": doubts,
+        "inconclusive_because": inconclusive_because,
         "findings": [each.as_json() for each in audited.findings],
     }
     listed = [_listed(rank, cell, sample) for rank, cell in enumerate(cells, 1)]

@@ -90,7 +90,7 @@ class Recheck(Frozen):
     most_false: Count | None
     systems: list[RerunDifference]
     criteria: list[CriterionMargin]
-    doubts: list[str]
+    inconclusive_because: list[str]
     """Why it cannot pass, even if nothing disagrees."""
     findings: list[dict[str, Any]]
     """Those of the audit."""

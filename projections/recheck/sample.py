@@ -77,7 +77,7 @@ def draw_sample(audited: Audited, typed: str, seed: str, size: int | None = None
     return CellSample(any_plan_of(audited.context, subject.id), seed, close, completed, streams)
 
 
-def steering_doubt(sample: CellSample, audited: Audited) -> str | None:
+def why_not_random(sample: CellSample, audited: Audited) -> str | None:
     """Say why the owner could have chosen this sample, or None if nothing suggests that.
 
     An excerpt that keeps only some text was made by someone who knew the seed. They could have

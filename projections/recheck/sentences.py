@@ -31,7 +31,7 @@ def recheck_blocks(recheck: Recheck, *, is_paired: bool) -> list[Block]:
     blocks.append(Text("The sample is random only if you chose the seed after you held the close."))
     return [
         *blocks,
-        *(Text(each, "inconclusive") for each in recheck.doubts),
+        *(Text(each, "inconclusive") for each in recheck.inconclusive_because),
         verdict_sentence(recheck),
     ]
 

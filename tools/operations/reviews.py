@@ -76,7 +76,7 @@ def reviewed_recheck(recheck: Recheck, excerpt: Audited) -> ReviewedRecheck:
         )
     if recheck.verdict == "failed" or recheck.disagreed:
         raise EvidenceError(f"the recheck found a disagreement, {_NOT_SIGNED}")
-    if recheck.verdict != "passed" or recheck.doubts or recheck.unchecked:
+    if recheck.verdict != "passed" or recheck.inconclusive_because or recheck.unchecked:
         raise InconclusiveError(f"the recheck is inconclusive, {_NOT_SIGNED}")
     drawn = draw_sample(excerpt, subject, recheck.seed, recheck.sampled).streams
     if [each.cell for each in recheck.cells] != drawn or recheck.sampled != len(drawn):

@@ -202,10 +202,10 @@ def test_a_task_named_like_a_total_stays_a_task_above_others(check):
     assert "counts as a task" in checked.findings[0].message
 
 
-@pytest.mark.parametrize(("last", "doubts"), [("0.75", 1), ("3", 1), ("0.5", 0), ("1", 0)])
-def test_a_total_under_an_unknown_label_is_pointed_out(check, last, doubts):
+@pytest.mark.parametrize(("last", "warnings"), [("0.75", 1), ("3", 1), ("0.5", 0), ("1", 0)])
+def test_a_total_under_an_unknown_label_is_pointed_out(check, last, warnings):
     checked = check(f"task,score\n1,1\n2,0\n3,1\n4,1\nYhteensä,{last}\n")
-    assert sum("label it Total" in each.message for each in checked.findings) == doubts
+    assert sum("label it Total" in each.message for each in checked.findings) == warnings
 
 
 def test_named_columns_and_filters_are_taken_whatever_their_case(check):

@@ -11,7 +11,7 @@ def _joined(firsts: str, seconds: str) -> set[str]:
 
 
 _UNITS = "task instance problem question sample doc item example case testcase test"
-# Within one tier, two names are a doubt. An earlier tier goes before a later one.
+# Within one tier, two names are ambiguous. An earlier tier goes before a later one.
 TASKS = (
     _joined(_UNITS, "id"),
     {"task", "instance", "problem", "item", "case", "testcase", "taskname", "qid"},
@@ -54,7 +54,7 @@ _SAYS_SCORE = re.compile(
     r"(.* )?(score|reward|acc|accuracy|f1|em|match|correct|correctness|passed|resolved|solved"
     r"|verdict|grade|result|outcome|faithfulness|relevancy|pass [0-9]+)|acc norm"
 )
-# Numbers under these names describe a task, and raise no doubt about the scores beside them.
+# Numbers under these names describe a task, and raise no warning about the scores beside them.
 _DESCRIPTIONS = re.compile(
     r"(.* )?(id|idx|no|number|step|turn|call|length|size|level|year|rank|count|total|sum"
     r"|diff|difference|delta|version|elapsed|sec|ms)s?|(n|num) .*|n||unnamed 0"

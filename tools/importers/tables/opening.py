@@ -103,8 +103,12 @@ def with_matches(table: TextTable, pair: tuple[str, str], place: str) -> TextTab
             )
         if not gold:
             return ""
-        if answer != gold and answer.casefold() == gold.casefold() and warning not in table.doubts:
-            table.doubts.append(warning)
+        if (
+            answer != gold
+            and answer.casefold() == gold.casefold()
+            and warning not in table.warnings
+        ):
+            table.warnings.append(warning)
         # pandas writes 1 as 1.0 once a column has a gap.
         return str(int(answer.removesuffix(".0") == gold.removesuffix(".0")))
 

@@ -27,7 +27,7 @@ class TextTable:
     short: list[int] = field(default_factory=list[int])
     """Once the rows are read, the lines that seem to have lost a cell."""
     notes: list[str] = field(default_factory=list[str])
-    doubts: list[str] = field(default_factory=list[str])
+    warnings: list[str] = field(default_factory=list[str])
     beside: dict[str, str] = field(default_factory=dict[str, str])
     """The numbers that a JSON object has beside the records."""
 

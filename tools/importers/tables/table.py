@@ -18,7 +18,7 @@ from ..scores.claims import as_rate
 from ..scores.draft import RepeatedError
 from ..scores.foreign import id_of_text, name_of, settings_of
 from ..source import Source
-from . import table_warnings as doubts
+from . import table_warnings
 from .beside import add_stated
 from .cells import Score, ScoreReader, decimal_mark
 from .columns import ColumnRoles, choose, error_columns, has_error, position
@@ -63,8 +63,8 @@ def _read(source: Source, options: Options) -> Draft:
     if footer.held and not reading.parts and not options.where:
         raise reading.no_task(footer.held[0][0])
     reading.plan()
-    for doubt in (*reading.doubts(footer), *table.doubts):
-        draft.remark("doubt", doubt)
+    for warning in (*reading.warnings(footer), *table.warnings):
+        draft.remark("doubt", warning)
     reading.add_figures(footer)
     if len(draft.parts) == 1 and not options.where and columns.tries is None:
         add_stated(draft, table.beside, table.header[columns.scores[0]])
@@ -257,7 +257,7 @@ class _Reading:
                 part.listed = dict.fromkeys(tasks)
             self.draft.replan(index, tasks=len(tasks), trials=trials[index])
 
-    def doubts(self, footer: Footer) -> Iterator[str]:
+    def warnings(self, footer: Footer) -> Iterator[str]:
         columns, unit, parts = self.columns, self.table.unit, self.draft.parts
         for line, cells in footer.mistaken:
             yield (
@@ -271,7 +271,7 @@ class _Reading:
                 "The last ones were taken to be empty; check that none is left out before them, "
                 "and that the file is whole"
             )
-        yield from doubts.alike_systems(system for system, _ in self.parts)
+        yield from table_warnings.alike_systems(system for system, _ in self.parts)
         name = self.table.header[self.task]
         if columns.unconfirmed:
             self.draft.unconfirmed = {self.table.header[at] for at in columns.scores}
@@ -281,10 +281,14 @@ class _Reading:
             folded(name) == "id" or folded(name) in OTHER_IDS
         ) and not self.draft.options.task_column:
             first = [parts[part] for (_, at), part in self.parts.items() if at == columns.scores[0]]
-            yield from doubts.numbered_rows(name, first)
+            yield from table_warnings.numbered_rows(name, first)
         for part in parts:
-            totals = [] if footer.held else list(doubts.unlabelled_total(part))
-            yield from totals or list(doubts.stray_scores(part)) or doubts.failure_marks(part)
+            totals = [] if footer.held else list(table_warnings.unlabelled_total(part))
+            yield from (
+                totals
+                or list(table_warnings.stray_scores(part))
+                or table_warnings.failure_marks(part)
+            )
 
     def labels(self, system: str, column: int) -> dict[str, str]:
         labels = {} if self.columns.system is None else {"system": system}

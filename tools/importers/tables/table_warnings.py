@@ -1,4 +1,4 @@
-"""What a table says plainly enough to be read, but may not have meant. Each doubt is a warning."""
+"""What a table says plainly enough to be read, but may not have meant. Each gives a warning."""
 
 import math
 import re
@@ -26,7 +26,7 @@ def alike_systems(systems: Iterable[str]) -> Iterator[str]:
 
 
 def unlabelled_total(part: Part) -> Iterator[str]:
-    """Doubt a last score that is unlike all others, and is their sum or their mean."""
+    """Warn of a last score that is unlike all others, and is their sum or their mean."""
     *others, last = [score for score in part.column("score") if score is not None] or [0.0]
     if len(others) < _FEWEST_OTHERS:
         return
@@ -43,7 +43,7 @@ def unlabelled_total(part: Part) -> Iterator[str]:
 
 
 def stray_scores(part: Part) -> Iterator[str]:
-    """Doubt a few scores outside 0 to 1: a code such as -1, or 85 for 85%."""
+    """Warn of a few scores outside 0 to 1: a code such as -1, or 85 for 85%."""
     most = max(1, len(part) // _ROWS_TO_A_STRAY)
     strays: list[str] = []
     inside = 0
@@ -66,7 +66,7 @@ def stray_scores(part: Part) -> Iterator[str]:
 
 
 def failure_marks(part: Part) -> Iterator[str]:
-    """Doubt a code such as -1 among scores that are otherwise never negative, on any scale."""
+    """Warn of a code such as -1 among scores that are otherwise never negative, on any scale."""
     rows = [(t, s) for t, s in zip(part.tasks, part.column("score"), strict=True) if s and s < 0]
     codes = {score for _, score in rows}
     if len(codes) == 1 and (code := codes.pop()) in _FAILURE_CODES:
@@ -83,7 +83,7 @@ def failure_marks(part: Part) -> Iterator[str]:
 
 
 def numbered_rows(column: str, parts: Sequence[Part]) -> Iterator[str]:
-    """Doubt a task column in which nothing recurs, though there are several systems or trials."""
+    """Warn of a task column in which nothing recurs, though there are several systems or trials."""
     rows = sum(map(len, parts))
     trials = len({trial for part in parts for trial in part.trials})
     grouped = len(parts) > 1 or 1 < trials <= rows // 2

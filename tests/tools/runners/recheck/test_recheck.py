@@ -243,7 +243,7 @@ def test_two_homes_share_a_seal_a_seed_and_the_text_of_one_sample(tmp_path):
     assert result["cells"] == recheck(owner, "--sample", 5)["cells"]
     unheld = recheck(reviewer, *evidence, code=3)
     assert unheld["bound"] is None
-    assert "--since" in unheld["doubts"][0]
+    assert "--since" in unheld["inconclusive_because"][0]
     everything = recheck(reviewer, *evidence, *held, "--sample", 20, code=3)
     assert [each["reason"] for each in everything["unchecked"]] == ["its text was withheld"] * 15
     reviewer.ok("sample", "quiz", "--seed", "mine", *evidence, *held)
@@ -275,7 +275,7 @@ def test_a_seal_from_before_the_close_does_not_fix_the_sample(tmp_path):
     evidence = sampled_excerpt(owner, owner, "s.zip", "--seed", "mine", "--since", "early.seal")
     assert (
         "covers the close"
-        in recheck(owner, *evidence, "--since", "early.seal", code=3)["doubts"][0]
+        in recheck(owner, *evidence, "--since", "early.seal", code=3)["inconclusive_because"][0]
     )
 
 
@@ -289,6 +289,7 @@ def test_a_seal_from_before_the_close_does_not_fix_the_sample(tmp_path):
         (("sample", "quiz", "--seed", "a", "-o", "x.pdf"), ".html"),
         (("recheck", "quiz", "gone.toml", "--seed", "a"), "no file gone.toml"),
         (("recheck", "quiz", "campaign.toml", "--seed", "a", "-o", "evalledger.db"), "evidence"),
+        (("recheck", "quiz", "campaign.toml", "--seed", "a", "-o", "quiz.py"), "an input"),
     ],
 )
 def test_wrong_usage_is_explained(honest, arguments, words):
