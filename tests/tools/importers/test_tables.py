@@ -208,6 +208,12 @@ def test_a_total_under_an_unknown_label_is_pointed_out(check, last, warnings):
     assert sum("label it Total" in each.message for each in checked.findings) == warnings
 
 
+@pytest.mark.parametrize(("top", "warnings"), [("1.000000000000001", 0), ("1.01", 1)])
+def test_a_rounding_error_is_no_stray_score(check, top, warnings):
+    checked = check(f"task,score\na,{top}\nb,0.2\nc,0.9\nd,0.4\ne,0.1\n")
+    assert sum("between 0 and 1" in each.message for each in checked.findings) == warnings
+
+
 def test_named_columns_and_filters_are_taken_whatever_their_case(check):
     table = (
         "Who,Q,Try,Points,Part\nx,1,a,4,dev\nx,1,b,2,dev\nx,2,a,1,dev\nx,2,b,1,dev\nx,3,a,9,test\n"

@@ -11,6 +11,8 @@ from ....domain.run.reducers import total
 
 _FEWEST_OTHERS = 4
 _ROWS_TO_A_STRAY = 10
+# A similarity that is computed in binary can come out a little above 1.
+_ROUNDING = 1e-6
 _FAILURE_CODES = (-1, -9, -99, -100, -999, -9999)
 _SUMMARY = re.compile(r"total|average|avg|mean|overall|summary|aggregate", re.IGNORECASE)
 
@@ -50,7 +52,7 @@ def stray_scores(part: Part) -> Iterator[str]:
     for task, score in zip(part.tasks, part.column("score"), strict=True):
         if score is None or math.isinf(score):
             continue
-        if 0 <= score <= 1:
+        if -_ROUNDING <= score <= 1 + _ROUNDING:
             inside += 1
         elif len(strays) == most:
             return
