@@ -300,3 +300,14 @@ def test_inspects_groups_and_clusters_are_recomputed(check_files):
     }
     found = figures_of(check_files({"log.json": log}))
     assert [found[f"{name} (s, mean)"][1] for name in metrics] == ["match"] * 3
+
+
+@pytest.mark.parametrize("ending", ["_64", "_64_1", "_64_e6d2d5"])
+def test_an_episodes_task_is_named_without_its_date_or_seed(check_files, ending):
+    checked = check_files(
+        {
+            f"2026-01-01_10-00-00_Bot_on_web.a{ending}/summary_info.json": {"err_msg": "down"},
+            f"2026-01-01_10-00-01_Bot_on_web.b{ending}/summary_info.json": {"cum_reward": 1},
+        }
+    )
+    assert any("(tasks web.a)" in each.message for each in checked.findings)

@@ -20,7 +20,10 @@ from ..scores.foreign import (
 from ..scores.listing import NOT_STATED, Entries, Listing, Statement, TrialRecord
 from ..source import Source
 
-_EPISODE = re.compile(r"(?:\d{4}-\d\d-\d\d_[\d-]+_)?(?P<agent>.+?)_on_(?P<task>.+?)(?:_\d+){1,2}")
+# After the task come its seed, and then a counter or, in older versions, six random hex digits.
+_EPISODE = re.compile(
+    r"(?:\d{4}-\d\d-\d\d_[\d-]+_)?(?P<agent>.+?)_on_(?P<task>.+?)_\d+(?:_\d+|_[0-9a-f]{6})?"
+)
 _HARBOR_NAME_LENGTH = 32
 
 
