@@ -7,6 +7,7 @@ from typing import Any
 from ...domain.run import cautions
 from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
 from ...ledger.findings import Finding
+from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
 from .tasks import related_caution, sharing
 
@@ -51,14 +52,14 @@ def run_cautions_in(events: Iterable[Event[Any]]) -> Iterator[Finding]:
 
 def run_name(stream: str) -> str:
     """Return the name that a run was given: its id without the digits that make it unique."""
-    words = stream.removeprefix(PREFIX).split("-")
+    words = StreamName(stream).subject.split("-")
     is_numbered = len(words) > 2 and len(words[-1]) < 12
     return "-".join(words[: -2 if is_numbered else -1])
 
 
 def _successors(runs: Mapping[str, Run]) -> dict[str, str]:
     return {
-        PREFIX + run.opened.supersedes: stream.removeprefix(PREFIX)
+        PREFIX + run.opened.supersedes: StreamName(stream).subject
         for stream, run in runs.items()
         if run.opened and run.opened.supersedes
     }

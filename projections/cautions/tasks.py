@@ -7,6 +7,7 @@ from ...domain.campaign.systems_plan import SystemsPlan
 from ...domain.campaign.task_content import merged_groups
 from ...domain.run.assessment import abbreviate_list
 from ...ledger.findings import Finding
+from ...ledger.format.names import StreamName
 from ..common.document import counted
 from .campaigns import CampaignView
 from .rules import COPIES, RELATED
@@ -94,4 +95,4 @@ def related_caution(others: Sequence[str], erased: Sequence[str] = ()) -> Iterat
 
 
 def _ids(streams: Iterable[str]) -> str:
-    return abbreviate_list(stream.partition("/")[2] for stream in streams)
+    return abbreviate_list(StreamName(stream).without_kind for stream in streams)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -46,6 +47,8 @@ def lay_out(space, campaign, *, manifest=None, config=None, transcripts=None):
         }
     (space.folder / "transcripts.json").write_text(json.dumps(replayed))
     shutil.copy(Path(__file__).with_name("replaying_builders.py"), space.folder / "demo_arena.py")
+    # An earlier test in this process may have imported its own copy, with other transcripts.
+    sys.modules.pop("demo_arena", None)
 
 
 POLICY_ARMS = ("locked_best_eligible_global", "eligibility_aware_selector")

@@ -51,6 +51,15 @@ class LaunchOutputReader:
 
 
 def _read(folder: Path, options: Options) -> HarnessOutput:
+    """Read a folder. Where a table gives one trial several rows, the first counts."""
+    output = _read_once(folder, options)
+    # That option would turn a harness's own reader off, so it is given only when asked for.
+    if any("--repeats" in each for each in output.unreadable):
+        return _read_once(folder, replace(options, repeats="first"))
+    return output
+
+
+def _read_once(folder: Path, options: Options) -> HarnessOutput:
     try:
         checked = examine(folder, options)
     except InputError as error:

@@ -104,7 +104,7 @@ def test_nothing_is_met_once_a_failed_attempt_is_hidden(honest, tmp_path):
         (figure("old", 1, "latency"), "met: .* is 1.5$"),
         (figure("old", 1, "latency", ""), "unknown: .* 10 groups"),
         (figure("olld", 0), "unknown: .*did you mean 'old'"),
-        (f'reviewers = ["{REVIEWER}"]', "not_met: no review"),
+        pytest.param(f'reviewers = ["{REVIEWER}"]', "not_met: no review", id="reviewers"),
     ],
 )
 def test_limits_and_marks_are_the_reviewers_own(honest, text, said):

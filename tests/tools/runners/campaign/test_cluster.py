@@ -8,7 +8,7 @@ import pytest
 
 from evalledger.tools.runners.campaign.files.from_toml import load_toml
 from evalledger.tools.runners.campaign.parallel import cluster as coordinator
-from evalledger.tools.runners.campaign.parallel import cluster_worker as cluster_seats
+from evalledger.tools.runners.campaign.parallel import cluster_worker
 from evalledger.tools.runners.campaign.preflight import prepare
 from evalledger.tools.usercode.file_guard import FileChangeGuard
 from support.builders import MANIFEST, with_our_builder
@@ -186,11 +186,11 @@ def test_a_task_that_dask_repeats_runs_nothing(space, cluster):
     opening = (pickle.dumps(study.runtime.factory), {}, coordinator.version("evalledger"))
     with cluster.client() as client:
         here, there = client.nthreads()
-        lease = client.submit(cluster_seats.open_seat, *opening, workers=[here])
+        lease = client.submit(cluster_worker.open_slot, *opening, workers=[here])
 
         def call(worker, number, method, *arguments):
             step = (lease.result()["result"], number, method, pickle.dumps(arguments))
-            return client.submit(cluster_seats.call, *step, workers=[worker], pure=False).result()
+            return client.submit(cluster_worker.call, *step, workers=[worker], pure=False).result()
 
         step = (2, "payload", cell, call(here, 1, "checkpoint", cell)["result"], "clarify", {})
         assert "result" in call(here, *step)

@@ -287,8 +287,9 @@ def test_a_selector_that_was_frozen_after_its_tasks_had_been_tried_is_marked(tes
     tested.ok("selector", "freeze", "rule")
     file = tested.folder / variant(tested, "ridge_t_learner/", "rule/")
     file.write_text(file.read_text().replace("tasks = 6", "tasks = 7"))
-    [finding] = tested.ok("report", tested.ok("run", file)["id"])["findings"]
+    finding, related = tested.ok("report", tested.ok("run", file)["id"])["findings"]
     assert (finding["rule"], finding["severity"]) == ("policy.fresh_tasks", "warning")
+    assert related["rule"] == "tasks.related"
     assert "6 of these 7 tasks" in finding["message"]
 
 

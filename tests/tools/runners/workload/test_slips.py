@@ -40,7 +40,7 @@ def test_arguments_of_the_wrong_kind(space):
         binding, benchmark = begin(ports).binding, ports.benchmark
         session = benchmark.open(PLAN)
         for wanted, call, *arguments in [
-            ("Plan", benchmark.open, PLAN.plain()),
+            ("WorkloadPlan", benchmark.open, PLAN.plain()),
             ("Seed", benchmark.evaluate_seed, session, knobs(1)),
             ("Candidate", ports.catalog.bind, session, 1, knobs(1)),
             ("Candidate", benchmark.evaluate_child, session, 2, [knobs(1), knobs(2)], knobs(3)),

@@ -131,6 +131,12 @@ def test_a_failed_launch_keeps_the_results_above_its_torn_line(space):
     assert results(Forger(space), "latency") == FROM_BOTH_LAUNCHES
 
 
+def test_the_first_of_a_tasks_rows_counts(space):
+    write_harness(space, "write([*rows, 't0,1,9'])", criteria="")
+    space.ok("run")
+    assert set(results(Forger(space), "latency").values()) == {1}
+
+
 def test_a_command_that_gives_nothing_keeps_its_other_launches(space):
     write_harness(space, "if not Path('key').exists(): sys.exit(1)\nwrite(rows)")
     assert space.ok("run", code=3)["status"] == "open"
