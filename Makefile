@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Tests start many commands. Where Python may not cache bytecode, each would compile the source anew.
+COMPILE := $(BIN)/python -m compileall -q __init__.py ledger domain projections tools
 
 .PHONY: demo test lint docs bench
 
 demo: .venv/installed
+	@$(COMPILE)
 	$(BIN)/evalledger demo
 
 test: .venv/installed-dev
+	@$(COMPILE)
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/installed-dev
@@ -17,6 +21,7 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 bench: .venv/installed
+	@$(COMPILE)
 	@PYTHONPATH=tests $(BIN)/python -m benchmark $(BENCH)
 
 docs:

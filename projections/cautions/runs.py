@@ -50,9 +50,9 @@ def run_cautions_in(events: Iterable[Event[Any]]) -> Iterator[Finding]:
         yield from (each.at(None, stream) for each in found)
 
 
-def run_name(stream: str) -> str:
+def run_name(run_id: str) -> str:
     """Return the name that a run was given: its id without the digits that make it unique."""
-    words = StreamName(stream).subject.split("-")
+    words = run_id.split("-")
     is_numbered = len(words) > 2 and len(words[-1]) < 12
     return "-".join(words[: -2 if is_numbered else -1])
 
@@ -76,7 +76,7 @@ def _marks(stream: str, run: Run) -> list[Hashable]:
         return []
     marks: list[Hashable] = []
     if opened.mode == "live":
-        marks.append(("name", opened.system, run_name(stream)))
+        marks.append(("name", opened.system, run_name(StreamName(stream).subject)))
     if run.content is not None and opened.system:
         marks.append(("content", opened.system, run.content))
     # The digest of content is of all tasks together, so leaving one out would change it.

@@ -1,5 +1,6 @@
 """Release 0.1.0, taken from this repository's history and installed as its wheel would be."""
 
+import compileall
 import io
 import json
 import os
@@ -32,6 +33,7 @@ class FirstRelease:
         self.site = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
         with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
             files.extractall(self.site / "evalledger", filter="data")
+        compileall.compile_dir(self.site, quiet=1)
         (self.site / "libraries.pth").write_text(f"{Path(pydantic.__file__).parents[1]}\n")
 
     def python_in(self, space, *arguments):
