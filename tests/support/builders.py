@@ -49,6 +49,7 @@ def lay_out(space, campaign, *, manifest=None, config=None, transcripts=None):
     shutil.copy(Path(__file__).with_name("replaying_builders.py"), space.folder / "demo_arena.py")
     # An earlier test in this process may have imported its own copy, with other transcripts.
     sys.modules.pop("demo_arena", None)
+    sys.path[:] = [each for each in sys.path if not Path(each, "demo_arena.py").exists()]
 
 
 POLICY_ARMS = ("locked_best_eligible_global", "eligibility_aware_selector")
