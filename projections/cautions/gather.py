@@ -1,6 +1,6 @@
 """The one place where an audit gains its cautions. Reports take theirs from its findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,10 +25,11 @@ from .runs import other_runs, run_cautions
 from .tasks import copy_cautions, related_campaigns, related_caution
 
 
-def with_cautions(audited: Audited) -> Audited:
+def with_cautions(audited: Audited, is_quotable: Callable[[str], bool]) -> Audited:
     """Return the audit with the cautions about all its subjects among its findings.
 
     Nothing is said of a damaged ledger, or of events that failed, since cautions quote figures.
+    ``is_quotable`` says of a stream whether all the events that its figures rest on are sound.
     """
     if not audited.intact:
         return audited
@@ -37,7 +38,7 @@ def with_cautions(audited: Audited) -> Audited:
     found = [*_campaign_cautions(audited), *run_cautions(runs), *later_cautions(audited)]
     found += run_retraction_cautions(runs.keys(), audited)
     found += _from_owners_word(audited)
-    sound = [each for each in found if each.stream not in audited.failed_streams]
+    sound = [each for each in found if each.stream is None or is_quotable(each.stream)]
     return replace(audited, findings=[*audited.findings, *sound])
 
 

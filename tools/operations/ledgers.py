@@ -123,7 +123,7 @@ def auditing(
             if until is not None:
                 raise InputError("an excerpt cannot be read as of an earlier event; ask its owner")
             audited = audit_excerpt(source, CATALOG, expected, progress)
-            yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
+            yield _with_anchors_and_cautions(audited, anchors)
             return
         expected = replace(expected, since=kept or _remembered(source, location, home))
         workers = None
@@ -138,7 +138,7 @@ def auditing(
             cache=cache_for(home, location) if cached else None,
             progress=progress,
         )
-        yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
+        yield _with_anchors_and_cautions(audited, anchors)
 
 
 @contextmanager
@@ -154,7 +154,18 @@ def auditing_excerpt(
         if not source.is_excerpt:
             raise InputError(f"{path} is no receipt or excerpt. For an archive: evalledger audit")
         audited = audit_excerpt(source, CATALOG, trust)
-        yield with_cautions(with_anchors(audited, anchors or AnchorTrust()))
+        yield _with_anchors_and_cautions(audited, anchors)
+
+
+def _with_anchors_and_cautions(audited: Audited, anchors: AnchorTrust | None) -> Audited:
+    """Complete an audit. No caution quotes a figure that a report would withhold."""
+    audited = with_anchors(audited, anchors or AnchorTrust())
+    if not audited.failed_streams:
+        return with_cautions(audited, lambda _stream: True)
+    # This loads every protocol's report, which a sound ledger's audit has no use for.
+    from ...projections.report.withholding import quotable
+
+    return with_cautions(audited, quotable(audited))
 
 
 def whole_ledger_catalog() -> Catalog:

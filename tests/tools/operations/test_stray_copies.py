@@ -22,7 +22,7 @@ def test_a_stray_copy_is_read_and_not_written_while_the_original_is_there(space,
         assert refusal.code == 1 and "scratch.db is a copy of" in refusal.err
     space.ok("export", "a.zip", "--ledger", "scratch.db")
     assert space.ok("audit", "scratch.db")["size"] == 3
-    space.ok("import", "s.csv")
+    space.ok("import", "s.csv", "--tasks", "1")
     space.ok("audit", "--strict")
 
 

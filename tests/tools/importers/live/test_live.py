@@ -29,7 +29,9 @@ def test_the_plan_is_sealed_before_the_first_result(space):
         ["right", 0.5, 4, 2, 1, 1],
         ["seconds", 3.0, 4, 2, 1, 1],
     ]
-    assert (report["status"], report["retried"], report["findings"]) == ("finished", 1, [])
+    assert (report["status"], report["retried"]) == ("finished", 1)
+    rules = [finding["rule"] for finding in report["findings"]]
+    assert rules == ["run.missing", "run.unscored", "run.retries"]
 
 
 def test_threads_share_a_run(space):
