@@ -52,7 +52,8 @@ def page_of(reported, path, *blocks):
 def test_a_mark_in_the_forest_plot_leads_to_its_event(reported, page, address, width):
     panel = visit(page, address, width)
     page.locator(".forest-figure a:visible", has_text="curate").first.click()
-    assert "11 pairs" in panel.inner_text()
+    # Of the 11 completed cells one is retracted, and the page leads with the others.
+    assert "10 pairs" in panel.inner_text()
     worst = panel.locator("li").first
     assert "t03" in worst.inner_text() and "effect -1" in worst.inner_text()
     event = reported.ok("show", worst.locator("a").inner_text())
@@ -74,7 +75,7 @@ def test_a_lost_cell_leads_to_its_message_which_stays_text(page, address):
 def test_the_lead_and_a_finding_lead_to_their_events(page, address):
     panel = visit(page, address, 1100)
     page.locator(".lead a").first.click()
-    assert "clarify on sums:test: 11 pairs" in panel.inner_text()
+    assert "clarify on sums:test: 10 pairs" in panel.inner_text()
     panel.get_by_text("Close").click()
     page.locator(".finding", has_text="campaign.lost_cells").locator("a").click()
     panel.locator("li a").first.click()

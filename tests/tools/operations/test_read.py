@@ -20,7 +20,13 @@ def test_events_attachments_and_reports(reported):
         assert (event.role, event.data["cells"]) == ("operator", 12)
         assert json.loads(ledger.attachment(event, "plan"))["manifest"]["study_id"] == "sums"
         assert ledger.attachment(event, "nothing") is None
-        assert ledger.report("sums") == json.loads((reported.folder / "then.json").read_text())
+        # Apart from saying how far it reads, and what came later, it is the report made then.
+        report = ledger.report("sums")
+        assert "as of event" in report["standing"].pop(0)
+        assert (
+            report["findings"].pop()["rule"] == report["cautions"].pop()["rule"] == "report.later"
+        )
+        assert report == json.loads((reported.folder / "then.json").read_text())
     with pytest.raises(InputError, match="closed"):
         list(ledger.events())
 
