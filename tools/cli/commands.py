@@ -38,13 +38,13 @@ COMMANDS = {
         Command("review", "review:review", "Sign what you checked of an excerpt, as an outsider"),
     ],
     "Read": [
-        Command("list", "report:list_subjects", "List what can be reported on"),
+        Command("list", "listing:list_subjects", "List what can be reported on"),
         Command("report", "report:report", "Give the figures, computed from audited events"),
         Command("compare", "compare:compare", "Pair two runs or systems by task"),
         Command("diff", "diff:diff", "Show what changed between two plans, or two ledger sizes"),
         Command("sample", "sample:sample", "Show the cells that a seed draws, with their text"),
-        Command("log", "events:log", "List events"),
-        Command("show", "events:show", "Show one event in full"),
+        Command("log", "log:log", "List events"),
+        Command("show", "show:show", "Show one event in full"),
         Command("why", "why:why", "Show what something rests on, or what rests on it"),
     ],
     "Share": [

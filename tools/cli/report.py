@@ -1,4 +1,4 @@
-"""``evalledger list`` and ``report``."""
+"""``evalledger report``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +7,9 @@ import typer
 
 from ...ledger.errors import InputError
 from ...ledger.store.files import write_output
-from ...projections.common.document import Heading, Table
+from ...projections.common.document import Heading
 from ...projections.render.forms import Form, form_of, render
 from ...projections.report.build import build_report
-from ...projections.report.kinds import all_subjects
 from ...projections.report.overview import build_overview
 from ..operations.anchors.settings import read_trust
 from ..operations.requirements import read_requirements
@@ -25,25 +24,9 @@ from .options import (
     TsaRootOption,
 )
 from .output import finish
-from .reading import audited_ledger, caution
+from .reading import audited_ledger
 from .report_requirements import with_requirements
 from .requirements import RequireOption
-
-
-def list_subjects(
-    trust: TrustOption = None, ledger: LedgerOption = None, as_json: JsonOption = False
-) -> None:
-    """List the campaigns, runs and other subjects of a ledger.
-
-    Example: evalledger list --ledger results.zip --trust FINGERPRINT
-    """
-    with audited_ledger(ledger, trust) as audited:
-        subjects = [subject for _, subject in all_subjects(audited)]
-        verdict = caution(audited)
-    rows = [(each.id, each.kind, each.status) for each in subjects]
-    data = [dict(zip(("id", "kind", "status"), row, strict=True)) for row in rows]
-    shown = Table(("Id", "Kind", "Status"), rows) if rows else "Nothing is recorded yet."
-    finish(data, [shown], as_json=as_json, verdict=verdict)
 
 
 def report(

@@ -1,9 +1,7 @@
-"""``evalledger log`` and ``show``."""
+"""``evalledger show``."""
 
 import json
 import sys
-from collections import deque
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 import typer
@@ -12,11 +10,10 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.rules.aggregate import Undecidable
 from ...ledger.rules.erasures import ERASURES, NOTICES
-from ...projections.common.document import Fields, Table
+from ...projections.common.document import Fields
 from ...projections.common.events import (
     audited_json,
     find_event,
-    short_stream,
     signer_of,
     summary_of,
 )
@@ -24,43 +21,6 @@ from ...projections.common.resolver import resolve
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution
-
-
-def log(
-    stream: Annotated[str, typer.Option(help="Only streams whose names begin so.")] = "",
-    kind: Annotated[str, typer.Option("--type", help="Only this type; * matches anything.")] = "*",
-    key: Annotated[str, typer.Option(help="Only what this key id, or its start, signed.")] = "",
-    start: Annotated[int, typer.Option("--from", min=0, help="Begin at this index.")] = 0,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", min=1, help="Only the last N.")
-    ] = None,
-    trust: TrustOption = None,
-    ledger: LedgerOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """List the events whose signature, key and role are good.
-
-    Example: evalledger log --type 'cell.*' -n 20
-    """
-    with audited_ledger(ledger, trust) as audited:
-        indexes = (i for i, name in audited.placed() if i >= start and name.startswith(stream))
-        events = deque(
-            (
-                event
-                for event in audited.events_at(indexes)
-                if fnmatchcase(event.fact.TYPE, kind) and event.key.startswith(key.lower())
-            ),
-            maxlen=limit,
-        )
-        verdict = caution(audited)
-    if as_json:
-        finish([audited_json(each, audited) for each in events], [], as_json=True, verdict=verdict)
-    rows = [
-        (str(e.index), e.time[:19], e.fact.TYPE, short_stream(e.stream), summary_of(e, audited))
-        for e in events
-    ]
-    table = Table(("Index", "Time (claimed)", "Type", "Stream", "What"), rows)
-    finish(None, [table if rows else "No event matches."], as_json=False, verdict=verdict)
 
 
 def show(
