@@ -11,10 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from evalledger.domain.campaign.aggregates import id_in, plan_of
+from evalledger.domain.campaign.aggregates import any_plan_of, id_in
 from evalledger.domain.campaign.cell_events import CellStarted, PairRecorded, cell_stream
 from evalledger.domain.campaign.cell_text import payloads_of
 from evalledger.domain.campaign.plan import CampaignPlan
+from evalledger.domain.campaign.systems_plan import SystemsPlan
 from evalledger.domain.catalog import CATALOG
 from evalledger.domain.formats.agentinputlab.plan import PlannedCell
 from evalledger.ledger.errors import InputError
@@ -31,6 +32,8 @@ from evalledger.tools.operations.claims import claim_as_runner
 from evalledger.tools.operations.home import Home
 from evalledger.tools.operations.ledgers import create_ledger, writing
 from evalledger.tools.runners.campaign.runner import run_campaign
+
+from .systems import Trials
 
 TASKS = 40
 EVENTS_PER_CELL = 9
@@ -56,13 +59,17 @@ class Cells:
     recorded: dict[str, list[EventDraft]]
     """By task, what the runner recorded."""
     done: int
+    events_per_cell = EVENTS_PER_CELL
 
     @classmethod
-    def of(cls, writer: Writer) -> "Cells":
+    def of(cls, writer: Writer) -> "Cells | Trials":
         with writer.view() as view:
             [campaign] = view.streams_under("campaign/")
-            plan = plan_of(view, id_in(campaign))
+            plan = any_plan_of(view, id_in(campaign))
             streams = list(view.streams_under("cell/"))
+        if isinstance(plan, SystemsPlan):
+            first = next(_stored(writer.store, streams[0]))
+            return Trials(plan, first.fact.plain()["worker"], first.refs, len(streams))
         tasks = len(plan.cells) // len(plan.manifest.seeds)
         drafts = [list(_stored(writer.store, stream)) for stream in streams[:tasks]]
         units = [each[0].fact.plain()["unit"] for each in drafts]
@@ -99,14 +106,15 @@ def grow(location: str, home: Home, size: int) -> None:
     do that, and the benchmark stops if one fails.
     """
     with writing(location, home) as writer:
-        cells, runner, log = iter(Cells.of(writer)), writer.signer("runner"), writer.signer("log")
+        lacked = Cells.of(writer)
+        cells, runner, log = iter(lacked), writer.signer("runner"), writer.signer("log")
         with writer.view() as view:
             edge, origin = view.edge.copy(), view.origin or ""
             while (lacking := size - edge.size) > 0:
                 leaves: list[Leaf] = []
                 files: list[Attachment] = []
                 basis = ReadSet(edge.size, (), ())
-                for cell in islice(cells, min(_BATCH, -(-lacking // EVENTS_PER_CELL))):
+                for cell in islice(cells, min(_BATCH, -(-lacking // lacked.events_per_cell))):
                     for version, draft in enumerate(cell, 1):
                         fields = body_for(draft, view, view.size) | {
                             "version": version,

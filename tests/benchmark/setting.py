@@ -6,10 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from evalledger.tools.operations.home import Home
 
 from .campaign import grow, start
+from .systems import start_systems
+
+Design = Literal["paired", "systems"]
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,23 @@ class Setting:
     tasks: int
     postgres: str | None
 
-    def ledger(self, events: int) -> Ledger:
+    def ledger(self, events: int, design: Design = "paired") -> Ledger:
         """Return a ledger of about that size, which is built unless an earlier run left it."""
-        folder = self.folder / str(events)
+        folder, begin = self.folder / str(events), start
+        if design == "systems":
+            folder, begin = self.folder / f"systems-{events}", start_systems
         if not folder.exists():
             with self.scratch() as scratch:
                 ledger = Ledger.within(scratch / "new")
-                start(ledger.location, ledger.home, 2 * events, self.tasks)
+                begin(ledger.location, ledger.home, 2 * events, self.tasks)
                 grow(ledger.location, ledger.home, events)
                 (scratch / "new").rename(folder)
         return Ledger.within(folder)
 
     @contextmanager
-    def copy(self, events: int) -> Generator[Ledger]:
+    def copy(self, events: int, design: Design = "paired") -> Generator[Ledger]:
         """Yield such a ledger that may be changed."""
-        original = Path(self.ledger(events).location).parent
+        original = Path(self.ledger(events, design).location).parent
         with self.scratch() as scratch:
             yield Ledger.within(shutil.copytree(original, scratch / "copy"))
 
