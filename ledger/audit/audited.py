@@ -122,9 +122,14 @@ class Audited:
 
     def events(self, *streams: str) -> Iterator[Event[Fact]]:
         """Stream the events that took effect: all, or those of these streams and prefixes."""
+        if not streams:
+            return self.events_at(index for index, _ in self.placed())
+        return self.events_at(self.indexes_in(*streams))
+
+    def indexes_in(self, *streams: str) -> list[int]:
+        """Return, in order, the indexes of the events in effect in these streams and prefixes."""
         wanted = selects(streams)
-        indexes = [index for index, stream in self.placed() if not streams or wanted(stream)]
-        return self.events_at(indexes)
+        return [index for index, stream in self.placed() if wanted(stream)]
 
     def events_at(self, indexes: Iterable[int]) -> Iterator[Event[Fact]]:
         """Stream the events at these indexes in order, skipping any that took no effect."""
