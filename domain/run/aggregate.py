@@ -32,6 +32,7 @@ from .events import (
 )
 from .metrics import measure
 from .part import Part
+from .totals import RunTotals
 
 PREFIX = "run/"
 
@@ -100,6 +101,8 @@ class Run:
     stage: int = _UNOPENED
     opened: RunOpened | None = None
     opened_id: EventId | None = None
+    opened_at: str | None = None
+    """By the signer's clock."""
     closed: RunClosed | None = None
     facts: Facts = _NO_FACTS
     """Dropped at the close, so that an audit holds the records of open runs only."""
@@ -108,6 +111,8 @@ class Run:
     """What the records showed at the close, before they were dropped."""
     content: str | None = None
     """A digest of all that its tasks asked, if the records say."""
+    totals: RunTotals | None = None
+    """Set at the close."""
     has_added_text: bool = False
 
 
@@ -122,12 +127,17 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
     if isinstance(fact, RunOpened):
         if run.opened:
             return run
-        return replace(run, opened=fact, opened_id=event.id)
+        return replace(run, opened=fact, opened_id=event.id, opened_at=event.time)
     if isinstance(fact, RunClosed):
         contents = run.facts.contents
         cautions = tuple(closing_cautions(run.opened, fact, contents)) if run.opened else ()
         return replace(
-            run, closed=fact, facts=_NO_FACTS, cautions=cautions, content=contents.digest()
+            run,
+            closed=fact,
+            facts=_NO_FACTS,
+            cautions=cautions,
+            content=contents.digest(),
+            totals=RunTotals.of(contents),
         )
     measures = fact.measures if isinstance(fact, RunMeasured) else ()
     mismatches = run.mismatches + sum(each.outcome.status == "mismatch" for each in measures)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...ledger.findings import Finding, Rulebook, Scope, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Verdict, Weight, verdict_of
 from .conventions import Convention, conventions
 from .metrics import task_values
 from .part import Part
@@ -116,6 +116,23 @@ def assess(
         for pair in explained
     ]
     return Assessment(metrics, list(dict.fromkeys(findings)))
+
+
+def results_verdict(parts: Sequence[Part], measures: Sequence[Measure]) -> Verdict:
+    """Return the verdict on the findings of ``assess``, without working out their explanations."""
+    # A figure of a part that was never planned has already failed the audit.
+    planned = (each for each in measures if max(each.figure.formula.parts) < len(parts))
+    findings = [finding for each in planned for finding in _of_figure(each, (), parts)]
+    if not measures:
+        findings.append(NO_SCORES.broken("there are no scores"))
+    if any(_lacking(part) > 0 for part in parts):
+        findings.append(MISSING.broken("planned records are absent"))
+    return verdict_of(findings)
+
+
+def _lacking(part: Part) -> int:
+    """Count the planned records that are neither present nor skipped."""
+    return (part.planned or 0) - len(part) - len(part.skipped)
 
 
 def explanation(title: str, stated: Stated, formulas: Iterable[str]) -> str:
@@ -249,7 +266,7 @@ def _of_parts(
                 f"{name}early stopping skipped {len(part.skipped):,} planned trials "
                 f"(tasks {abbreviate_list(skipped)}){effect}"
             )
-        if (lacking := (part.planned or 0) - len(part) - len(part.skipped)) > 0:
+        if (lacking := _lacking(part)) > 0:
             absent = [task for task in part.listed if not (task in part.tried or task in skipped)]
             yield MISSING.broken(
                 f"{name}{lacking:,} of {part.planned:,} planned records are absent"

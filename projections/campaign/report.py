@@ -29,6 +29,7 @@ from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Rows, Subject
 from ..selector.confirmation import PolicyTally, policy_streams
 from .anchored import anchored_plan
+from .outline import campaign_outline
 from .parameters import arm_parameters, parameter_fields
 from .parity import ParityTally
 from .standing import CampaignStanding
@@ -74,7 +75,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     from .arm_metrics import arm_metric_rows, extra_metric_blocks
     from .completeness import CellOutcomes, with_bounds
     from .effects import ArmObservation, arm_rows
-    from .results import PairEvents, headline, result_blocks
+    from .results import PairEvents, result_blocks
     from .summaries import cell_summaries
     from .systems_report import systems_figures
 
@@ -140,7 +141,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         **standing.sheets,
     }
     completeness = outcomes.blocks(arms, pairs, counts)
-    summary = retracted.qualified(standing.headed(headline(arms)), left.headline)
+    summary = campaign_outline(subject, audited, standing).headline
     cautions, decisions = standing.cautions, standing.decisions
     return Figures(data, blocks, completeness, provenance, summary, sheets, cautions, decisions)
 
@@ -167,7 +168,7 @@ def _without_retracted(
 ) -> Figures:
     from .arm_metrics import arm_metric_rows
     from .effects import ArmObservation, arm_rows
-    from .results import PairEvents, headline, result_blocks
+    from .results import PairEvents, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
         return Figures({"without_retracted": None}, [])
@@ -195,9 +196,7 @@ def _without_retracted(
         "criteria": standing.criteria_without_retracted,
         **policy.data,
     }
-    return Figures(
-        {"without_retracted": data}, blocks, headline=headline(arms) if completed else ""
-    )
+    return Figures({"without_retracted": data}, blocks)
 
 
 def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Block]:
@@ -230,4 +229,4 @@ def tasks(subject: Subject, audited: Audited) -> KnownTasks:
     return KnownTasks(ids, {"campaign": contents}, marks_of(plan))
 
 
-CAMPAIGN = ReportType("campaign", subjects, figures, tasks)
+CAMPAIGN = ReportType("campaign", subjects, figures, campaign_outline, tasks)

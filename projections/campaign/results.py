@@ -60,17 +60,6 @@ def by_target(arms: Sequence[_Arm]) -> dict[str, list[_Arm]]:
     return targets
 
 
-def headline(arms: Sequence[ArmRow]) -> str:
-    """Name each target's largest effect, and how many it is the largest of."""
-    parts: list[str] = []
-    for target, rows in by_target(arms).items():
-        if treated := _treated(rows):
-            best = _best(treated)
-            among = f", the best of {len(treated)}" if len(treated) > 1 else ""
-            parts.append(f"{target}: {best.arm} {_effect(best)}{among}, n {best.n:,}")
-    return "; ".join(parts) or "No cell has a result."
-
-
 def result_blocks(arms: Sequence[ArmRow], pairs: PairEvents, note: str = "") -> Iterator[Block]:
     """Yield the sentences, plots and tables of each target's result.
 

@@ -12,11 +12,12 @@ from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from .anchored import anchored_plan
 from .launches import launch_blocks
+from .outline import campaign_outline
 from .parameters import arm_parameters, systems_plan_fields
 from .standing import CampaignStanding
 from .systems_completeness import TrialOutcomes, bounds_of
 from .systems_figures import SystemResults
-from .systems_results import metric_blocks, slice_blocks, systems_headline, usage_blocks
+from .systems_results import metric_blocks, slice_blocks, usage_blocks
 from .trials import trial_summaries
 
 
@@ -69,7 +70,7 @@ def systems_figures(plan: SystemsPlan, subject: Subject, audited: Audited) -> Fi
         "attempts": lambda: outcomes.attempts,
         **standing.sheets,
     }
-    headline = retracted.qualified(standing.headed(systems_headline(results)), left.headline)
+    headline = campaign_outline(subject, audited, standing).headline
     completeness = outcomes.blocks(standing.counts, bounds)
     cautions = standing.cautions
     return Figures(
@@ -89,7 +90,7 @@ def _without_retracted(kept: SystemResults, standing: CampaignStanding) -> Figur
         return Figures({"without_retracted": data}, blocks)
     blocks.append(Text(f"These figures rest on {counted(kept.completed, 'cell')}."))
     blocks += metric_blocks(kept, note=", without what was retracted")
-    return Figures({"without_retracted": data}, blocks, headline=systems_headline(kept))
+    return Figures({"without_retracted": data}, blocks)
 
 
 def _plan_blocks(plan: SystemsPlan, registered_at: int | None) -> Iterator[Block]:

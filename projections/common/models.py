@@ -53,6 +53,13 @@ class FindingRow(ReportModel):
     """The stream that it is about, if any."""
 
 
+class CautionRow(FindingRow):
+    """All the warnings of one kind about one subject."""
+
+    count: NonNegativeInt
+    """How many cells, records, attempts or other things it is about."""
+
+
 class AnchorRow(ReportModel):
     """An outside party's statement that it saw a seal."""
 

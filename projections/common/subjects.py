@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...ledger.audit.audited import Audited
 from .document import Block, Text
@@ -29,6 +29,35 @@ class CriterionDecision:
     name: str
     outcome: Literal["met", "not_met", "unknown"]
     sentence: str
+
+
+class SystemScore(NamedTuple):
+    """One system's main figure."""
+
+    system: str
+    metric: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A subject in brief, for where it is one among many. It costs far less than its figures.
+
+    ``report/listing.py`` describes the fields, as users see them.
+    """
+
+    headline: str
+    recorded: str | None = None
+    started: str | None = None
+    study: str | None = None
+    systems: Sequence[str] = ()
+    harness: str | None = None
+    harness_version: str | None = None
+    tasks: int | None = None
+    synthetic: bool = False
+    scores: Sequence[SystemScore] = ()
+    decisions: Sequence[CriterionDecision] = ()
+    withheld: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,5 +90,6 @@ class ReportType:
     name: str
     subjects: Callable[[Audited], Iterable[Subject]]
     figures: Callable[[Subject, Audited], Figures]
+    outline: Callable[[Subject, Audited], Outline]
     tasks: Callable[[Subject, Audited], KnownTasks] | None = None
     """Its tasks, by which other attempts at them are found."""

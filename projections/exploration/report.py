@@ -39,7 +39,7 @@ from ...ledger.format.names import StreamName
 from ..common.document import Block, Fields, Heading, Table, Text, counted
 from ..common.links import SourceEvents, all_linked, events_of_streams, linked
 from ..common.pictures import Graph, Grid, Node, Plot, Point, Series, Square, State
-from ..common.subjects import Figures, ReportType, Subject
+from ..common.subjects import Figures, Outline, ReportType, Subject, SystemScore
 
 EventsOfStep = Callable[[str | None], SourceEvents | None]
 """Returns the events of a step, or of the whole exploration."""
@@ -216,18 +216,27 @@ def progress(
     ]
     outcomes = Counter(each.outcome for each in attempts)
     tally = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "none"
-    judged = [each.score for each in attempts if each.kind == "evaluation"]
-    score = ""
-    if judged and judged[-1] is not None:
-        score = f"; the last evaluation scored {judged[-1] / 100:.2f}%"
     return Figures(
         data,
         blocks,
         [Fields([("Steps", linked(tally, events_of(None)))]), *_grid(attempts, events_of)],
         [_graph(lineage, events_of), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
-        f"It ran {counted(len(rounds), 'round')}{score}.",
+        _headline(attempts),
         {"attempts": lambda: map(asdict, attempts)},
     )
+
+
+def _last_evaluation(attempts: Sequence[Attempt]) -> int | None:
+    """Return the score of the last evaluation in basis points, if it has one."""
+    judged = [each.score for each in attempts if each.kind == "evaluation"]
+    return judged[-1] if judged else None
+
+
+def _headline(attempts: Sequence[Attempt]) -> str:
+    rounds = counted(sum(bool(each.task) for each in attempts), "round")
+    if (score := _last_evaluation(attempts)) is None:
+        return f"It ran {rounds}."
+    return f"It ran {rounds}; the last evaluation scored {score / 100:.2f}%."
 
 
 def _score_plot(attempts: Sequence[Attempt], events_of: EventsOfStep) -> Iterator[Plot]:
@@ -388,4 +397,23 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     return replace(shown, data=data, provenance=provenance)
 
 
-KIND = ReportType("exploration", _subjects, _figures)
+def _outline(subject: Subject, audited: Audited) -> Outline:
+    if view := load_exploration(audited.context, PREFIX + subject.id):
+        attempts = [attempt_of(view, step) for step in view.live.steps.values()]
+        recorded, plan = view.live.opened.time, view.live.journal.plan
+    else:
+        case = case_for(subject, audited)
+        state = audited.context.state(EXPLORATION, PREFIX + subject.id)
+        assert isinstance(state, ImportedExploration)
+        attempts, recorded, plan = list(case_attempts(case)), state.event.time, case.journal.plan
+    score = _last_evaluation(attempts)
+    return Outline(
+        _headline(attempts),
+        recorded=recorded,
+        study=plan.plan_id,
+        tasks=len({each.task for each in attempts if each.task}),
+        scores=[] if score is None else [SystemScore("", "last evaluation", score / 10_000)],
+    )
+
+
+KIND = ReportType("exploration", _subjects, _figures, _outline)

@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from ...ledger.findings import Verdict
 from ..campaign.models import CampaignReport
 from ..campaign.systems_models import SystemsReport
-from ..common.models import AnchorRow, FindingRow, ReportModel, SubjectRow
+from ..common.models import AnchorRow, CautionRow, FindingRow, ReportModel, SubjectRow
 from ..exploration.models import ExplorationReport
 from ..run.models import RunReport, UnopenedRunReport
 from ..selector.models import DiscoveryReport, SelectorReport
@@ -33,13 +33,6 @@ class RetractionRow(ReportModel):
     """The tasks that it is about. Empty for all that the stream records."""
     reason: str
     """Why, in the operator's words."""
-
-
-class CautionRow(FindingRow):
-    """All the warnings of one kind about one subject."""
-
-    count: NonNegativeInt
-    """How many cells, records, attempts or other things it is about."""
 
 
 class TimelineRow(ReportModel):

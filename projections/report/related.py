@@ -15,7 +15,7 @@ from ..common.links import events_of_streams, linked
 from ..common.subjects import Figures, ReportType, Subject
 from .differences import Difference, changes
 from .kinds import all_subjects
-from .withholding import figures_of, withheld
+from .withholding import outline_of, withheld
 
 
 def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
@@ -122,6 +122,6 @@ def _sharing(
                     continue
         except (Undecidable, InputError):
             pass
-        result = figures_of(kind, other, audited).headline
+        result = outline_of(kind, other, audited).headline
         named = {"id": other.id, "kind": other.kind, "status": other.status}
         yield {**named, "shared_tasks": shared, "result": result}, other

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.rules.aggregate import Undecidable
 from ..common.document import Text
-from ..common.subjects import Figures, ReportType, Subject
+from ..common.subjects import Figures, Outline, ReportType, Subject
 from .kinds import all_subjects
 
 FAILED = "the events behind them did not pass the audit"
@@ -24,6 +24,17 @@ def figures_of(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
         return kind.figures(subject, audited)
     except Undecidable as missing:
         return no_figures(str(missing))
+
+
+def outline_of(kind: ReportType, subject: Subject, audited: Audited) -> Outline:
+    """Return the subject in brief, or else the reason for giving no figure, as ``withheld``."""
+    reason = FAILED
+    if not withheld(subject, audited):
+        try:
+            return kind.outline(subject, audited)
+        except Undecidable as missing:
+            reason = str(missing)
+    return Outline(no_figures(reason).headline, withheld=reason)
 
 
 def no_figures(reason: str) -> Figures:

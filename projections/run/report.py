@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from ...domain.run.aggregate import PREFIX, RUN, successor
 from ...domain.run.assessment import abbreviate_list, assess
 from ...domain.run.cautions import UNPLANNED
 from ...domain.run.contents import Contents
-from ...domain.run.metrics import means, measure, measure_all
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...ledger.audit.audited import Audited
@@ -30,6 +28,7 @@ from ..common.known_tasks import KnownTasks
 from ..common.links import all_linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Subject
+from .outline import contents_of, measures_without, run_outline
 from .pictures import RunEvents, records, task_figures
 
 _COUNTS = ("planned", "scored", "errored", "missing")
@@ -54,14 +53,6 @@ class RecordChange:
     def __str__(self) -> str:
         where = ", ".join(filter(None, (self.part, self.trial and f"trial {self.trial}")))
         return f"{self.task} ({where + ', ' if where else ''}{self.kind})"
-
-
-def contents_of(run_id: str, audited: Audited) -> Contents:
-    """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
-    contents = Contents.of(event.fact for event in audited.events(PREFIX + run_id))
-    if not contents.measures:
-        contents.measures = measure_all(means(contents.parts), contents.parts)
-    return contents
 
 
 def changes(before: Sequence[Part], after: Sequence[Part]) -> Iterator[RecordChange]:
@@ -193,17 +184,12 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     blocks += [Heading("Figures"), Table(table.columns, rows)]
     blocks += [*finding_lines(assessed.findings), *shown.blocks]
     left = _without(retracted, contents)
-    first = abbreviate_list((f"{row[0]} {row[2]}" for row in rows), 2) or "no scores"
-    if verdict != "passed":
-        first += f" (these results: {verdict})"
     return Figures(
         {**data, **shown.data, **left.data},
         retracted.arranged(blocks, left.blocks),
         shown.completeness,
         [Heading("Source"), Fields([(label, text) for label, text in about.items() if text])],
-        headline=retracted.qualified(
-            f"{opened.system}: {first}" if opened.system else first, left.headline
-        ),
+        headline=run_outline(subject, audited).headline,
         sheets={
             "metrics": lambda: assessed.metrics,
             "records": lambda: records(contents.parts, events),
@@ -250,17 +236,14 @@ def _without(retracted: Retracted, contents: Contents) -> Figures:
     if retracted.whole:
         text = Text("The whole run was retracted, so none of these figures stands.", "inconclusive")
         return Figures({"without_retracted": {"metrics": []}}, [text])
-    parts = [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
-    figures = [each.figure.model_copy(update={"stated": None}) for each in contents.measures]
     metrics = [
-        {**figure.labels, "name": figure.name, "title": figure.title, "stated": None}
-        | measure(figure, parts).plain()
-        for figure in figures
+        {**each.figure.labels, "name": each.figure.name, "title": each.figure.title, "stated": None}
+        | each.outcome.plain()
+        for each in measures_without(retracted, contents)
     ]
     table = metric_table(metrics)
     blocks = [Heading("Figures without what was retracted"), table]
-    headline = abbreviate_list((f"{row[0]} {row[2]}" for row in table.rows), 2)
-    return Figures({"without_retracted": {"metrics": metrics}}, blocks, headline=headline)
+    return Figures({"without_retracted": {"metrics": metrics}}, blocks)
 
 
-RUNS = ReportType("run", _subjects, _figures, _tasks)
+RUNS = ReportType("run", _subjects, _figures, run_outline, _tasks)

@@ -22,7 +22,7 @@ from ...ledger.format.names import EventId, StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.document import Block, Fields, Heading, Table, Text, number
 from ..common.links import all_linked, event_number
-from ..common.subjects import Figures, ReportType, Subject
+from ..common.subjects import Figures, Outline, ReportType, Subject
 from .graph import lineage_graph
 
 _State = TypeVar("_State")
@@ -132,6 +132,12 @@ def _selector_figures(subject: Subject, audited: Audited) -> Figures:
     return history_figures(revisions_at(audited.context, card)[revision], audited.context)
 
 
+def _selector_outline(subject: Subject, audited: Audited) -> Outline:
+    card, revision = StreamName(subject.id).segments
+    event = revisions_at(audited.context, card)[revision]
+    return Outline(event.fact.summary(), recorded=event.time, systems=[card])
+
+
 def _freezes(audited: Audited) -> Iterator[Subject]:
     for event in _frozen(audited):
         streams = [event.stream, *event.refs.get("cells", ())]
@@ -169,5 +175,11 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
     )
 
 
-SELECTOR = ReportType("selector", _selectors, _selector_figures)
-DISCOVERY = ReportType("discovery", _freezes, _freeze_figures)
+def _freeze_outline(subject: Subject, audited: Audited) -> Outline:
+    frozen = revision_at(audited.context, subject.id).frozen
+    assert frozen is not None
+    return Outline(frozen.fact.summary(), recorded=frozen.time)
+
+
+SELECTOR = ReportType("selector", _selectors, _selector_figures, _selector_outline)
+DISCOVERY = ReportType("discovery", _freezes, _freeze_figures, _freeze_outline)

@@ -15,7 +15,7 @@ from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Context
 from ..common.document import Block, Fields, Heading, Table, Text, counted
 from ..common.links import SourceEvents, all_linked, event_number, events_of_streams, linked
-from ..common.subjects import Figures, ReportType, Subject
+from ..common.subjects import Figures, Outline, ReportType, Subject, SystemScore
 from .pictures import ScoredCandidate, attempt_grid, family_graph, score_plot
 
 
@@ -120,6 +120,22 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         [*family_graph(members, front, objectives), *_family(members, objectives)],
         _headline(front, members, objectives),
         {"candidates": lambda: map(asdict, members)},
+    )
+
+
+def _outline(subject: Subject, audited: Audited) -> Outline:
+    context, stream = audited.context, subject.streams[0]
+    if imported := context.state(IMPORTED_CASE, stream):
+        case = context.read(imported.attachments.get("case"), _case)
+        return Outline(case_figures(case).headline, recorded=imported.time, harness="AgentEvolve")
+    state = context.state(WORKLOAD, stream)
+    objectives, members = state.definition.objectives, _members(state, context)
+    front = [members[place] for place in pareto_front([m.scores for m in members], objectives)]
+    first = objectives[0].name
+    return Outline(
+        _headline(front, members, objectives),
+        recorded=state.configured.time if state.configured else None,
+        scores=[SystemScore(best.id[:8], first, best.scores[first]) for best in front[:1]],
     )
 
 
@@ -270,4 +286,4 @@ def _why(row: Mapping[str, Any]) -> str:
     return linked(f"alias of {row['same_as']}", row["event"])
 
 
-WORKLOADS = ReportType("workload", _subjects, _figures)
+WORKLOADS = ReportType("workload", _subjects, _figures, _outline)

@@ -21,7 +21,8 @@ from ...projections.common.resolver import resolve
 from ...projections.common.retracted import Retracted
 from ...projections.report.withholding import withheld
 from ...projections.run import comparison
-from ...projections.run.report import RUNS, contents_of
+from ...projections.run.outline import contents_of
+from ...projections.run.report import RUNS
 from ..importers import Options
 from ..importers.examine import examine
 from ..importers.scores.checked import CheckedRun

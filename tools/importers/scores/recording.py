@@ -22,7 +22,8 @@ from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context, Fact
 from ....ledger.rules.history import History
 from ....ledger.write import writer as writing
-from ....projections.run.report import changes, contents_of, supersession
+from ....projections.run.outline import contents_of
+from ....projections.run.report import changes, supersession
 from ..interface import Recorded
 from . import batches
 from .draft import Draft

@@ -1,0 +1,43 @@
+"""The little that is kept of a run's records, so that a list of runs need not read them again."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from ...ledger.findings import Verdict
+from .assessment import results_verdict
+from .contents import Contents
+from .metrics import means, measure_all
+from .part import Part
+from .values import Measure
+
+
+@dataclass(frozen=True)
+class RunTotals:
+    """A run's figures, and how many tasks they are over."""
+
+    measures: Sequence[Measure]
+    verdict: Verdict
+    """The verdict on these results, which is not that on the ledger."""
+    tasks: int
+    """How many tasks were listed or tried. Those that several parts share count once."""
+    task_ids: str
+    """A digest of their ids."""
+
+    @classmethod
+    def of(cls, contents: Contents) -> "RunTotals":
+        """Sum up a run. One without figures, as an open one is, gets each score's mean."""
+        parts = contents.parts
+        measures = tuple(contents.measures or measure_all(means(parts), parts))
+        ids = sorted(task_ids_of(parts))
+        digest = sha256(json.dumps(ids).encode()).hexdigest()
+        return cls(measures, results_verdict(parts, measures), len(ids), digest)
+
+
+def task_ids_of(parts: Sequence[Part]) -> set[str]:
+    """Return the id of each task that some part lists, or has a record of."""
+    ids: set[str] = set()
+    for part in parts:
+        ids.update(part.listed, part.tried)
+    return ids

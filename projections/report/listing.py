@@ -1,0 +1,144 @@
+"""Each subject of a ledger in brief, for lists and for pages that lead to its report.
+
+A summary is made in two steps, so that the first can be stored:
+
+1. ``own_summary`` follows from the subject's own streams, from ``notices``, and from its status.
+2. ``with_findings`` adds what the audit found: the cautions, and whether figures are withheld.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from ...ledger.audit.audited import Audited
+from ...ledger.findings import Finding, Weight
+from ...ledger.format.names import StreamName
+from ..common.cautions import cautions_json
+from ..common.models import CautionRow, ReportModel
+from ..common.subjects import Outline, ReportType, Subject
+from .kinds import all_subjects
+from .withholding import FAILED, no_figures, outline_of, withheld
+
+
+class ScoreRow(ReportModel):
+    """One system's main figure, without what was retracted."""
+
+    system: str
+    """Empty if the work names no system."""
+    metric: str
+    value: float
+
+
+class CriterionSummary(ReportModel):
+    """What came of one sealed criterion."""
+
+    name: str
+    outcome: Literal["met", "not_met", "unknown"]
+    sentence: str
+
+
+class SubjectSummary(ReportModel):
+    """A campaign, run or other subject in brief. If figures are withheld, it holds none."""
+
+    id: str
+    kind: str
+    status: str
+    streams: list[str]
+    """The streams that it rests on: names, and prefixes ending in ``/``."""
+    study: str | None
+    """A campaign's study, or a run's benchmark or name."""
+    systems: list[str]
+    """The systems or arms that it tried."""
+    date: str | None
+    """When it began, in ISO 8601: as an imported file states it, or else ``recorded``."""
+    recorded: str | None
+    """When its first event was signed, by the signer's clock."""
+    harness: str | None
+    """A run's harness, or a campaign's arena, class or command."""
+    harness_version: str | None
+    """As a run's harness states it. For a campaign, the start of a digest of its code."""
+    tasks: NonNegativeInt | None
+    synthetic: bool
+    """Whether its tasks are known to be made up. False does not say that they are real."""
+    headline: str
+    scores: list[ScoreRow]
+    criteria: list[CriterionSummary]
+    cautions: list[CautionRow]
+    withheld: str | None
+    """Why no figures are given. Null when they are."""
+
+    @property
+    def subject(self) -> Subject:
+        """The subject that this describes."""
+        return Subject(self.id, self.kind, self.status, self.streams)
+
+
+def summaries(audited: Audited) -> list[SubjectSummary]:
+    """Summarise every subject, in the order in which ``evalledger list`` gives them."""
+    own = (own_summary(kind, subject, audited) for kind, subject in all_subjects(audited))
+    return with_findings(own, audited)
+
+
+def summary_of(kind: ReportType, subject: Subject, audited: Audited) -> SubjectSummary:
+    """Summarise one subject."""
+    [summary] = with_findings([own_summary(kind, subject, audited)], audited)
+    return summary
+
+
+def own_summary(kind: ReportType, subject: Subject, audited: Audited) -> SubjectSummary:
+    """Summarise a subject without its cautions. Show it only after ``with_findings``."""
+    return _summary(subject, outline_of(kind, subject, audited))
+
+
+def with_findings(own: Iterable[SubjectSummary], audited: Audited) -> list[SubjectSummary]:
+    """Add each summary's cautions, and take the figures out of those that failed the audit."""
+    warnings = _WarningsByStream(audited.findings)
+    finished: list[SubjectSummary] = []
+    for summary in own:
+        if withheld(summary.subject, audited):
+            nothing = Outline(no_figures(FAILED).headline, withheld=FAILED)
+            summary = _summary(summary.subject, nothing)
+        rows = cautions_json(warnings.about(summary.streams))
+        cautions = [CautionRow.model_validate(each) for each in rows]
+        finished.append(summary.model_copy(update={"cautions": cautions}))
+    return finished
+
+
+class _WarningsByStream:
+    """An audit's warnings, so arranged that each subject finds its own without a search."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        self._findings = findings
+        self._places: defaultdict[str, list[int]] = defaultdict(list)
+        for place, each in enumerate(findings):
+            if each.rule.weight is Weight.WARNS and each.stream is not None:
+                for name in (each.stream, *StreamName(each.stream).prefixes()):
+                    self._places[name].append(place)
+
+    def about(self, streams: Sequence[str]) -> list[Finding]:
+        places = {place for name in streams for place in self._places.get(name, ())}
+        return [self._findings[place] for place in sorted(places)]
+
+
+def _summary(subject: Subject, outline: Outline) -> SubjectSummary:
+    return SubjectSummary(
+        id=subject.id,
+        kind=subject.kind,
+        status=subject.status,
+        streams=list(subject.streams),
+        study=outline.study,
+        systems=list(outline.systems),
+        date=outline.started or outline.recorded,
+        recorded=outline.recorded,
+        harness=outline.harness,
+        harness_version=outline.harness_version,
+        tasks=outline.tasks,
+        synthetic=outline.synthetic,
+        headline=outline.headline,
+        scores=[ScoreRow(**each._asdict()) for each in outline.scores],
+        criteria=[CriterionSummary(**vars(each)) for each in outline.decisions],
+        cautions=[],
+        withheld=outline.withheld,
+    )

@@ -1,0 +1,132 @@
+"""A run in brief, from its state."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from ...domain.run.aggregate import PREFIX, RUN, Run
+from ...domain.run.assessment import abbreviate_list
+from ...domain.run.contents import Contents
+from ...domain.run.events import RunOpened
+from ...domain.run.metrics import means, measure_all
+from ...domain.run.printed import print_like
+from ...domain.run.totals import RunTotals
+from ...domain.run.values import Figure, Measure
+from ...ledger.audit.audited import Audited
+from ..cautions.runs import run_name
+from ..common.retracted import Retracted
+from ..common.subjects import Outline, Subject, SystemScore
+
+# The settings in which importers, and users of ``record``, give a harness's version.
+_VERSION_SETTINGS = (
+    "harness version",
+    "harness_version",
+    "inspect_ai",
+    "lm_eval_version",
+    "git_commit",
+)
+_SHOWN = 2
+
+
+def contents_of(run_id: str, audited: Audited) -> Contents:
+    """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
+    contents = Contents.of(event.fact for event in audited.events(PREFIX + run_id))
+    if not contents.measures:
+        contents.measures = measure_all(means(contents.parts), contents.parts)
+    return contents
+
+
+def totals_of(run: Run) -> RunTotals:
+    """Return a run's totals: those kept at its close, or those of its records so far."""
+    return run.totals or RunTotals.of(run.facts.contents)
+
+
+def run_outline(subject: Subject, audited: Audited) -> Outline:
+    """Describe a run in brief. Its events are read only if some of its tasks were retracted."""
+    run = audited.context.state(RUN, PREFIX + subject.id)
+    opened = run.opened
+    if opened is None:
+        return Outline("")
+    totals, retracted = totals_of(run), Retracted.of(audited, *subject.streams)
+    standing, left = totals.measures, ""
+    if retracted.whole:
+        standing = []
+    elif retracted.events:
+        standing = measures_without(retracted, contents_of(subject.id, audited))
+        left = _first_figures(standing)
+    headline = _first_figures(totals.measures) or "no scores"
+    if totals.verdict != "passed":
+        headline += f" (these results: {totals.verdict})"
+    if opened.system:
+        headline = f"{opened.system}: {headline}"
+    settings = opened.settings | opened.conditions
+    systems = (system_of(each.figure, opened) for each in totals.measures)
+    return Outline(
+        retracted.qualified(headline, left),
+        recorded=run.opened_at,
+        started=_stated_start(opened),
+        study=_study_of(subject.id, opened),
+        systems=list(filter(None, dict.fromkeys([opened.system, *systems]))),
+        harness=opened.conditions.get("harness", opened.format),
+        harness_version=next(filter(None, map(settings.get, _VERSION_SETTINGS)), None),
+        tasks=totals.tasks,
+        scores=_first_scores(standing, opened),
+    )
+
+
+def measures_without(retracted: Retracted, contents: Contents) -> list[Measure]:
+    """Compute each figure again, as if the retracted tasks had never been planned."""
+    parts = [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
+    figures = (each.figure.model_copy(update={"stated": None}) for each in contents.measures)
+    return measure_all(figures, parts)
+
+
+def system_of(figure: Figure, opened: RunOpened) -> str:
+    """Name the system that a figure is of, or return "" if the run names none.
+
+    A table names its systems in a column, or else by the headings of its columns of scores.
+    """
+    return figure.labels.get("system") or opened.system or figure.labels.get("column", "")
+
+
+def _first_scores(measures: Iterable[Measure], opened: RunOpened) -> list[SystemScore]:
+    """Return the first figure of each system that the records give a finite number for."""
+    scores: dict[str, SystemScore] = {}
+    for each in measures:
+        system, value = system_of(each.figure, opened), each.outcome.recomputed
+        if system not in scores and isinstance(value, float):
+            labels = [label for label in each.figure.labels.values() if label != system]
+            metric = each.figure.name + (f" ({', '.join(labels)})" if labels else "")
+            scores[system] = SystemScore(system, metric, value)
+    return list(scores.values())
+
+
+def _first_figures(measures: Sequence[Measure]) -> str:
+    named = [f"{each.figure.title} {_written(each)}" for each in measures[:_SHOWN]]
+    return abbreviate_list([*named, *[""] * len(measures[_SHOWN:])], _SHOWN)
+
+
+def _written(measure: Measure) -> str:
+    """Write a recomputed figure with the digits of the stated one, if that was rounded."""
+    value, stated = measure.outcome.recomputed, measure.figure.stated
+    if not isinstance(value, float):
+        return str(value or "-")
+    return print_like(value, stated.text if stated and stated.rounded else None)
+
+
+def _study_of(run_id: str, opened: RunOpened) -> str:
+    return opened.settings.get("task") or opened.conditions.get("domain") or run_name(run_id)
+
+
+def _stated_start(opened: RunOpened) -> str | None:
+    """Return when an imported file says that its run began, if it does."""
+    if opened.mode != "imported":
+        return None
+    with suppress(KeyError, ValueError):
+        return datetime.fromisoformat(opened.settings["started"]).isoformat(timespec="seconds")
+    with suppress(KeyError, ValueError, OverflowError, OSError):
+        # lm-evaluation-harness gives the seconds since 1970.
+        start = datetime.fromtimestamp(float(opened.settings["date"]), UTC)
+        return start.isoformat(timespec="seconds")
+    return None
