@@ -9,9 +9,9 @@ from .mapper import LeafEvent, LeafMapper
 # isort: split
 from eventsourcing.persistence import AggregateRecorder, EventStore, StoredEvent
 
-from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.merkle import TreeEdge, leaf_hash
+from .compression import AttachmentRow
 from .source import Conflict, Database, ReadSet
 
 
@@ -34,7 +34,7 @@ class Tables(Database, Protocol):
         """Hold the write lock. All is committed durably at the end, or nothing is."""
         ...
 
-    def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
+    def insert(self, rows: Sequence[EventRow], attachments: Sequence[AttachmentRow]) -> None:
         """Insert rows and attachments inside a transaction. Skip attachments that exist."""
         ...
 
@@ -79,7 +79,7 @@ class LeafStore(EventStore[str]):
         super().__init__(LeafMapper(), recorder)
 
     def append(
-        self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
+        self, leaves: Sequence[Leaf], attachments: Sequence[AttachmentRow], read_set: ReadSet
     ) -> int:
         """See ``Store.append``."""
         events = [LeafEvent.of(leaf) for leaf in leaves]

@@ -19,7 +19,8 @@ from ..errors import InputError, StorageError
 from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.seal import Seal
-from .postgres_reader import FORMAT, PostgresReader, is_in_use
+from .compression import FORMAT, AttachmentRow
+from .postgres_reader import PostgresReader, is_in_use
 from .postgres_url import Address
 from .rows import CLOSED
 from .source import Conflict, ReadSet
@@ -148,7 +149,7 @@ class PostgresStore(PostgresReader):
     ) -> int:
         for check in tuple(self.before_append):
             check()
-        first = self.events.append(leaves, attachments, read_set)
+        first = self.events.append(leaves, self._content.rows_of(attachments), read_set)
         self._newest_seen = (first + len(leaves), leaves[-1].hash)
         return first
 
@@ -212,13 +213,13 @@ class PostgresStore(PostgresReader):
         finally:
             session.roll_back()
 
-    def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
+    def insert(self, rows: Sequence[EventRow], attachments: Sequence[AttachmentRow]) -> None:
         if len(rows) == 1:
             self._session.query(_INSERT_EVENT, rows[0])
         else:
             self._session.query(_INSERT_EVENTS, [list(each) for each in zip(*rows, strict=True)])
         for part in _attachment_batches(attachments):
-            columns = ([each.name for each in part], [each.stored for each in part])
+            columns = ([each.name for each in part], [each.content for each in part])
             self._session.query(_INSERT_ATTACHMENTS, columns)
 
     def _require_owner(self, what: str) -> None:
@@ -228,12 +229,12 @@ class PostgresStore(PostgresReader):
             )
 
 
-def _attachment_batches(attachments: Sequence[Attachment]) -> Generator[list[Attachment]]:
-    part: list[Attachment] = []
+def _attachment_batches(attachments: Sequence[AttachmentRow]) -> Generator[list[AttachmentRow]]:
+    part: list[AttachmentRow] = []
     size = 0
     for each in attachments:
         part.append(each)
-        if (size := size + len(each.stored)) > _BYTES_AT_ONCE:
+        if (size := size + len(each.content)) > _BYTES_AT_ONCE:
             yield part
             part, size = [], 0
     if part:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from ..errors import InputError, StorageError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
+from .compression import ContentColumn
 from .postgres_session import PostgresSession
 from .rows import CLOSED, PAGE, node_in, paged
 from .source import SMALL_ATTACHMENT, StoredLeaf
-
-FORMAT = 1
 
 _COLUMNS = {
     "format": {"version": "int4"},
@@ -34,6 +33,8 @@ WHERE relnamespace = to_regnamespace('{schema}') AND relkind = 'r' AND NOT relro
     AND coalesce(attgenerated, '') = ''
 """
 _LEAF = f"coalesce(substr(state, 1, {MAX_LEAF + 1}), '')"
+# A frame of bytes that do not compress is a little longer than they are.
+_LONGEST_VALUE = MAX_STORED + MAX_STORED // 100
 
 
 def is_in_use(session: PostgresSession) -> bool:
@@ -78,10 +79,8 @@ class PostgresReader:
         found = set(session.query(_PLAIN_COLUMNS))
         if ("format", "version", "int4") not in found:
             raise InputError(f"{place} holds other tables than a ledger's; check the schema")
-        if (version := session.value("SELECT max(version) FROM {schema}.format")) != FORMAT:
-            raise InputError(
-                f"{place} has format {version}, and this version reads {FORMAT}; upgrade evalledger"
-            )
+        version = session.value("SELECT max(version) FROM {schema}.format")
+        self._content = ContentColumn.in_format(version, place)
         for table, columns in _COLUMNS.items():
             if any((table, *column) not in found for column in columns.items()):
                 raise InputError(f"{place}: its {table} table is gone or altered; restore a backup")
@@ -114,14 +113,16 @@ class PostgresReader:
 
     def attachment(self, name: str) -> bytes | None:
         query = "SELECT substr(content, 1, %s::int4) FROM {schema}.attachments WHERE name = %s"
-        return self._session.value(query, (MAX_STORED + 1, name))
+        content: bytes | None = self._session.value(query, (_LONGEST_VALUE, name))
+        return content and self._content.unpack(content)[: MAX_STORED + 1]
 
     def small_attachments(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
-        return self._session.query(
+        rows = self._session.query(
             "SELECT name, content FROM {schema}.attachments "
             "WHERE name = ANY(%b::text[]) AND length(content) <= %s",
             (list(names[:PAGE]), SMALL_ATTACHMENT),
         )
+        return self._content.unpack_small(rows)
 
     def node(self, height: int, end: int) -> bytes:
         query = "SELECT event_id, nodes FROM {schema}.events WHERE notification_id = %s"

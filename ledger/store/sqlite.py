@@ -19,12 +19,13 @@ from ..errors import InputError, StorageError
 from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.seal import Seal
+from .compression import FORMAT, AttachmentRow
 from .files import staged
 from .hosts import WriterMark
 from .leftovers import clear_leftovers
 from .rows import CLOSED
 from .source import Conflict, ReadSet
-from .sqlite_reader import APPLICATION_ID, FORMAT, SqliteReader, connect, failure, sqlite_uri
+from .sqlite_reader import APPLICATION_ID, SqliteReader, connect, failure, sqlite_uri
 
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
 # The triggers stop accidents, not the owner. INSERT OR REPLACE fires no delete trigger.
@@ -131,7 +132,7 @@ class SqliteStore(SqliteReader):
     def append(
         self, leaves: Sequence[Leaf], attachments: Sequence[Attachment], read_set: ReadSet
     ) -> int:
-        return self.events.append(leaves, attachments, read_set)
+        return self.events.append(leaves, self._content.rows_of(attachments), read_set)
 
     def add_seal(self, seal: Seal) -> None:
         with self.transaction() as connection:
@@ -167,12 +168,12 @@ class SqliteStore(SqliteReader):
                 f"BEGIN SELECT RAISE(ABORT, '{CLOSED}'); END"
             )
 
-    def insert(self, rows: Sequence[EventRow], attachments: Sequence[Attachment]) -> None:
+    def insert(self, rows: Sequence[EventRow], attachments: Sequence[AttachmentRow]) -> None:
         self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._connection.executemany(
             "INSERT INTO attachments SELECT ?1, ?2 "
             "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
-            [(each.name, each.stored) for each in attachments],
+            attachments,
         )
 
     @contextmanager

@@ -12,12 +12,12 @@ from weakref import WeakSet
 from ..errors import InputError, StorageError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
+from .compression import ContentColumn
 from .hosts import refuse_a_second_host
 from .rows import CLOSED, PAGE, node_in, paged
 from .source import SMALL_ATTACHMENT, StoredLeaf, closed_copy
 
 APPLICATION_ID = int.from_bytes(b"evld")
-FORMAT = 1
 TABLES = {"events", "attachments", "seals"}
 MAGIC = b"SQLite format 3\x00"
 LOCK_SECONDS = 60.0
@@ -127,11 +127,7 @@ class SqliteReader:
     def _check_format(self) -> None:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise InputError(f"{self.path} is some other SQLite database; check --ledger")
-        if (found := self._value("PRAGMA user_version")) != FORMAT:
-            raise InputError(
-                f"{self.path} has format {found}, and this version reads {FORMAT}; "
-                "upgrade evalledger"
-            )
+        self._content = ContentColumn.in_format(self._value("PRAGMA user_version"), self.path)
         plain = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
         if missing := TABLES - {name for (name,) in self._query(plain)}:
             raise InputError(f"{self.path} lacks its {min(missing)} table; restore a backup")
@@ -157,16 +153,17 @@ class SqliteReader:
     def attachment(self, name: str) -> bytes | None:
         query = "SELECT CAST(content AS BLOB) FROM attachments WHERE name = ?"
         content: bytes | None = self._value(query, (name,))
-        return content and content[: MAX_STORED + 1]
+        return content and self._content.unpack(content)[: MAX_STORED + 1]
 
     def small_attachments(self, names: Sequence[str]) -> list[tuple[str, bytes]]:
         # Old versions of SQLite take 999 parameters.
         some = names[:900]
-        return self._query(
+        rows = self._query(
             f"SELECT name, content FROM attachments WHERE name IN ({', '.join('?' * len(some))}) "
             f"AND typeof(content) = 'blob' AND length(content) <= {SMALL_ATTACHMENT}",
             some,
         )
+        return self._content.unpack_small(rows)
 
     def node(self, height: int, end: int) -> bytes:
         query = "SELECT CAST(event_id AS BLOB), CAST(nodes AS BLOB) FROM events WHERE rowid = ?"

@@ -111,7 +111,9 @@ def test_unfinished_work_is_carried_on_to_its_end(first_release, tmp_path):
 
 
 @pytest.mark.parametrize("arena", ["helpdesk:HelpDesk", "lookup:Lookup"])
-def test_a_campaign_on_one_of_our_own_arenas_keeps_its_id(first_release, space, arena):
+def test_a_campaign_on_one_of_our_own_arenas_keeps_its_id(first_release, tmp_path, arena):
+    space = Workspace(tmp_path)
+    first_release.ok(space, "init")
     text = blocks("docs/real-model.md", "toml")[0].replace("lookup:Lookup", arena)
     (space.folder / "campaign.toml").write_text(text)
     assert space.ok("preflight")["id"] == first_release.ok(space, "preflight")["id"]

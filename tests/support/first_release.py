@@ -4,16 +4,21 @@ import compileall
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import sysconfig
 import tarfile
 import venv
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pydantic
 import pytest
 
+from evalledger.ledger.store.compression import ContentColumn
 from support.shared import ROOT
+from support.tamper import execute
 from support.workspace import Result
 
 COMMIT = "4115371"
@@ -56,3 +61,20 @@ class FirstRelease:
         result = self.run(space, *arguments, "--json")
         assert result.code == code, result.out + result.err
         return json.loads(result.out)
+
+    def audit(self, space, code=0):
+        """Audit the user's ledger as it would be if the release had created its database.
+
+        The release refuses a newer database before it reads any event.
+        """
+        with TemporaryDirectory() as folder:
+            old = Path(folder, "old.db")
+            with closing(sqlite3.connect(space.ledger)) as new:
+                new.execute("VACUUM INTO ?", (str(old),))
+            column = ContentColumn.in_format(execute(old, "PRAGMA user_version")[0][0], old)
+            for name, value in execute(old, "SELECT name, content FROM attachments"):
+                if (stored := column.unpack(value)) != value:
+                    query = "UPDATE attachments SET content = ? WHERE name = ?"
+                    execute(old, query, (stored, name))
+            execute(old, "PRAGMA user_version = 1")
+            return self.ok(space, "audit", old, code=code)

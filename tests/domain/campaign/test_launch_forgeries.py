@@ -31,7 +31,7 @@ def test_the_honest_history_passes(forger):
 
 
 def test_the_first_release_finds_it_inconclusive(relaunched, first_release):
-    assert first_release.ok(relaunched, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(relaunched, code=3)["verdict"] == "inconclusive"
 
 
 def test_results_need_a_launch(forger):

@@ -89,7 +89,7 @@ def test_the_rules_of_schema_1_hold_in_schema_2(later):
 
 
 def test_a_release_that_lacks_the_schema_is_inconclusive(later, first_release):
-    assert first_release.ok(later, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(later, code=3)["verdict"] == "inconclusive"
     assert later.ok("audit", code=3)["verdict"] == "inconclusive"
 
 
@@ -115,7 +115,7 @@ def test_a_part_in_use_is_sealed_and_travels_under_schema_2(tmp_path, monkeypatc
     assert forger.read(forger.find("campaign.registered"), "plan")["conditions"]["budget"] == 5
     assert in_schema_2(forger) == CARRY_A_PLAN
     assert space.ok("audit")["verdict"] == "passed"
-    assert first_release.ok(space, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(space, code=3)["verdict"] == "inconclusive"
 
 
 def test_a_stored_plan_does_not_spell_out_an_unused_part(plan):

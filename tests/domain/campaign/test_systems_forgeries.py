@@ -52,7 +52,7 @@ def test_the_honest_histories_pass(forger, paired):
 
 def test_the_first_release_finds_them_inconclusive(compared, paired, first_release):
     for space in (compared, paired):
-        assert first_release.ok(space, "audit", code=3)["verdict"] == "inconclusive"
+        assert first_release.audit(space, code=3)["verdict"] == "inconclusive"
 
 
 def test_a_loosened_criterion_is_another_plan(forger):

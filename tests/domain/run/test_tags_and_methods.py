@@ -3,6 +3,7 @@
 import pytest
 
 from support.forger import Forger
+from support.workspace import Workspace
 
 TABLE = "id,subject,score\n1,law,1\n2,law,1\n3,art,0\n"
 
@@ -31,12 +32,14 @@ def test_a_forged_tag_breaks_a_rule(grouped, rule, forge):
 
 
 def test_the_first_release_finds_them_inconclusive(grouped, first_release):
-    assert first_release.ok(grouped, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(grouped, code=3)["verdict"] == "inconclusive"
 
 
 def test_what_the_first_release_imported_is_recognised_and_it_reads_a_plain_import(
-    space, first_release
+    tmp_path, first_release
 ):
+    space = Workspace(tmp_path)
+    first_release.ok(space, "init")
     (space.folder / "t.csv").write_text(TABLE)
     first_release.ok(space, "import", "t.csv")
     assert not space.ok("import", "t.csv")["new"]

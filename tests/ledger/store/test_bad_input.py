@@ -29,7 +29,7 @@ LEDGERS = {
     "cut short or damaged": lambda path, good: path.write_bytes(good[: len(good) // 2]),
     "neither a ledger": lambda path, good: path.write_text("task,score\n"),
     "some other SQLite database": foreign,
-    "upgrade evalledger": edited("PRAGMA user_version = 2"),
+    "upgrade evalledger": edited("PRAGMA user_version = 3"),
     "lacks its seals table": edited("DROP TABLE seals"),
 }
 

@@ -70,7 +70,7 @@ def test_a_trigger_stops_truncation(team, postgres, table):
         ("ALTER TABLE events ENABLE ROW LEVEL SECURITY", "events table"),
         ("ALTER TABLE seals ALTER note TYPE text", "seals table"),
         ("CREATE TABLE more () INHERITS (attachments)", "attachments table"),
-        ("UPDATE format SET version = 2", "upgrade evalledger"),
+        ("UPDATE format SET version = 3", "upgrade evalledger"),
         ("DROP TABLE format", "other tables"),
     ],
 )

@@ -367,6 +367,6 @@ def test_an_excerpt_of_any_interleaving_has_the_root_and_the_findings(recorded, 
 
 def test_the_first_release_finds_nothing_wrong_in_what_is_new(owner, first_release):
     owner.ok("receipt", owner.public, "-o", "receipt.json")
-    assert first_release.run(owner, "audit").code == 3
+    assert first_release.audit(owner, code=3)["verdict"] == "inconclusive"
     assert first_release.run(owner, "audit", "public.zip").code == 2
     assert "upgrade evalledger" in first_release.run(owner, "verify", "receipt.json").err

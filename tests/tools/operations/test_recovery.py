@@ -121,4 +121,4 @@ def test_a_forged_record_of_a_loss_is_found(recovered):
 
 
 def test_the_first_release_finds_a_recovered_ledger_inconclusive(recovered, first_release):
-    assert first_release.ok(recovered, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(recovered, code=3)["verdict"] == "inconclusive"

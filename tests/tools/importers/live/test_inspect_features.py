@@ -111,7 +111,7 @@ def test_text_is_added_to_the_live_run_once(space, first_release):
     assert (added["new"], report["mode"], report["status"]) == (True, "live", "finished")
     assert space.ok("import", log, "--keep-text")["new"] is False
     space.ok("audit")
-    assert first_release.ok(space, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(space, code=3)["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize("name", ["voted", "stopped"])
@@ -120,7 +120,7 @@ def test_an_import_holds_what_is_left_out(recorded, tmp_path, first_release, nam
     space = Workspace(tmp_path / "new").init()
     report = space.ok("report", space.ok("import", log_of(recorded, name))["id"])
     assert (report["results_verdict"], report["metrics"][0]["status"]) == ("passed", "match")
-    assert first_release.ok(space, "audit", code=3)["verdict"] == "inconclusive"
+    assert first_release.audit(space, code=3)["verdict"] == "inconclusive"
 
 
 def change(kind, **data):
