@@ -7,7 +7,6 @@ from ...domain.campaign.campaign_rules import LOST_CELLS, UNFINISHED
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Event, Fact
 from .gates import withdrawals_in
-from .runs import run_cautions_in
 
 
 def receipt_cautions(events: Sequence[Event[Fact]]) -> Iterator[Finding]:
@@ -23,7 +22,10 @@ def receipt_cautions(events: Sequence[Event[Fact]]) -> Iterator[Finding]:
                 ).at(event.index, event.stream)
     yield from _without_a_close(events)
     yield from withdrawals_in(events)
-    yield from run_cautions_in(events)
+    if any(each.stream.kind == "run" for each in events):
+        from .runs import run_cautions_in  # Other receipts need not wait for that protocol.
+
+        yield from run_cautions_in(events)
 
 
 def _without_a_close(events: Sequence[Event[Fact]]) -> Iterator[Finding]:

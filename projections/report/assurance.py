@@ -8,7 +8,6 @@ from ...ledger.findings import Finding, Verdict
 from ...ledger.format.seal import Seal
 from ...ledger.rules.keys import Keyed
 from ..common.document import Block, Fields, Text, counted
-from .excerpts import excerpt_json, excerpt_statements
 
 
 def verdict_line(
@@ -27,6 +26,8 @@ def verdict_line(
 
 def identity(audited: Audited) -> dict[str, object]:
     """Return the JSON fields that say which ledger was audited, and how far."""
+    from .excerpts import excerpt_json  # It imports every protocol, which a receipt does not need.
+
     return {
         "fingerprint": audited.fingerprint,
         "origin": audited.replay.origin,
@@ -66,6 +67,8 @@ def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()
 
     ``kept_seal`` is whether to speak of ``since``.
     """
+    from .excerpts import excerpt_statements
+
     if audited.verdict() == "failed":
         return []
     if audited.trusted and audited.size == audited.count:

@@ -7,7 +7,8 @@ from operator import methodcaller
 from ...ledger.audit.audited import Audited
 from ...ledger.format.signing import PublicKey
 from ..common.document import Block, Heading, Text, counted
-from .evidence import Evidence, audit_evidence
+from .audit_evidence import audit_evidence
+from .evidence import Evidence
 from .models import (
     RequirementOutcome,
     RequirementResult,

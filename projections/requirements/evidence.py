@@ -1,4 +1,7 @@
-"""A receipt, an excerpt or a ledger, as the work that it shows and what it cannot show."""
+"""Evidence as the work that it shows and what it cannot show, and a receipt as such evidence.
+
+A protocol is imported only when a receipt holds its events, so that ``verify`` starts quickly.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,33 +10,17 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
 
-from ...domain.campaign.aggregates import CAMPAIGNS
-from ...domain.campaign.campaign_events import CampaignRegistered
-from ...domain.campaign.campaign_state import Campaign
-from ...domain.campaign.plan import parse_plan
 from ...domain.notices.retractions import ResultRetracted
-from ...domain.run.events import RunOpened
 from ...ledger.anchors.recorded import AnchorRecorded
-from ...ledger.audit.anchors import recorded_anchors
-from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict, verdict_of
 from ...ledger.receipts.verify import VerifiedReceipt
-from ...ledger.rules.aggregate import Event, Fact, Undecidable
-from ..cautions.later import as_of
-from ..common.retracted import Retracted
-from ..common.subjects import ReportType, Subject
-from ..report.excerpts import SUPERSEDED
-from ..report.kinds import all_subjects
-from ..report.related import related_to
+from ...ledger.rules.aggregate import Event, Fact
 from .anchoring import ShownAnchors
-from .approvals import Approvals
-from .campaigns import CampaignSources, CampaignWork
-from .replayed import ReplayedCampaign
-from .runs import RunWork
 from .work import AS_SIGNED, Work
 
 _MOST_DESCRIBED = 3
+_SUPERSEDED = "superseded"
 
 
 @dataclass(frozen=True)
@@ -74,67 +61,9 @@ class Evidence:
         return f"{opening} {listed}."
 
 
-def audit_evidence(audited: Audited, subject_id: str | None = None) -> Evidence:
-    """Return what an audit shows of one subject, which by default is that of its excerpt."""
-    excerpt, verdict = audited.excerpt, audited.verdict()
-    form = "ledger" if excerpt is None else "excerpt"
-    if subject_id is None and excerpt is not None:
-        subject_id = excerpt.subject
-    if verdict == "failed":
-        return Evidence(form, verdict)
-    found = [each for each in all_subjects(audited) if each[1].id == subject_id]
-    if excerpt and excerpt.issued and excerpt.issued.subject == subject_id:
-        found = [each for each in found if each[1].kind == excerpt.issued.kind]
-    if found:
-        kind, subject = found[0]
-        with suppress(InputError, Undecidable):  # The audit has said what it could not read.
-            work, undone = _audited_work(subject, audited), _undone(subject, audited)
-            hidden, related = _hidden(subject, audited), _related(kind, subject, audited)
-            return Evidence(form, verdict, [work], undone, hidden, related)
-    return Evidence(form, verdict)
-
-
-def _audited_work(subject: Subject, audited: Audited) -> Work:
-    if subject.kind == "campaign":
-        return ReplayedCampaign(subject, audited)
-    if subject.kind == "run":
-        anchors = ShownAnchors(audited.anchors, recorded_anchors(audited))
-        return RunWork(subject.id, subject.status, list(audited.events(*subject.streams)), anchors)
-    return Work(subject.kind, subject.id, subject.status)
-
-
-def _undone(subject: Subject, audited: Audited) -> str | None:
-    if retractions := Retracted.of(audited, *subject.streams).events:
-        return _retraction(retractions[0])
-    issued = audited.excerpt.issued if audited.excerpt else None
-    status = issued.status if issued and issued.subject == subject.id else subject.status
-    if status in (SUPERSEDED, "retracted"):
-        return f"it is {status}"
-    return None
-
-
-def _retraction(event: Event[Fact]) -> str:
+def retraction_phrase(event: Event[Fact]) -> str:
+    """Say when the operator retracted something, and what."""
     return f"at event {event.index} the operator {event.fact.summary()}"
-
-
-def _hidden(subject: Subject, audited: Audited) -> str | None:
-    if audited.excerpt is None:
-        return "the ledger was read only as far as --at" if as_of(audited) else None
-    if audited.excerpt.issued is None:
-        return "nobody vouches for what this excerpt withholds"
-    if audited.excerpt.issued.subject != subject.id:
-        return "the owner vouches only for the excerpt's own subject"
-    return None
-
-
-def _related(kind: ReportType, subject: Subject, audited: Audited) -> int | None:
-    if kind.tasks is None:
-        return None
-    if audited.excerpt is not None:
-        return sum((audited.excerpt.related or {}).values())
-    rows = related_to(kind, subject, audited).data["related"]
-    assert isinstance(rows, list)
-    return len(rows)  # pyright: ignore[reportUnknownArgumentType]
 
 
 def receipt_evidence(checked: VerifiedReceipt, attachments: Mapping[str, bytes]) -> Evidence:
@@ -146,11 +75,9 @@ def receipt_evidence(checked: VerifiedReceipt, attachments: Mapping[str, bytes])
     for event in checked.events:
         is_of_work = event.stream.kind in ("campaign", "cell", "run")
         streams[event.stream.kind, event.stream.subject if is_of_work else ""].append(event)
-    openings = (each.fact for each in checked.events if isinstance(each.fact, RunOpened))
-    superseded = {each.supersedes for each in openings}
-    work = list(_receipt_work(streams, checked, attachments, superseded))
-    undone = [_retraction(e) for e in checked.events if isinstance(e.fact, ResultRetracted)]
-    undone += [f"{each.id} is superseded" for each in work if each.status == SUPERSEDED]
+    work = list(_receipt_work(streams, checked, attachments))
+    undone = [retraction_phrase(e) for e in checked.events if isinstance(e.fact, ResultRetracted)]
+    undone += [f"{each.id} is superseded" for each in work if each.status == _SUPERSEDED]
     hidden = "a receipt can leave out later notices and other work"
     return Evidence("receipt", verdict, work, next(iter(undone), None), hidden)
 
@@ -159,7 +86,6 @@ def _receipt_work(
     streams: Mapping[tuple[str, str], list[Event[Fact]]],
     checked: VerifiedReceipt,
     attachments: Mapping[str, bytes],
-    superseded: set[str | None],
 ) -> Iterator[Work]:
     recorded = [each for each in checked.events if isinstance(each.fact, AnchorRecorded)]
     anchors = ShownAnchors(checked.anchors, recorded)
@@ -167,10 +93,22 @@ def _receipt_work(
         if kind == "run":
             # A receipt holds just the opening of the versions before and after its own.
             if len(events) > 1:
-                status = SUPERSEDED if name in superseded else "as signed"
-                yield RunWork(name, status, events, anchors, AS_SIGNED)
-        elif kind == "campaign" and isinstance(events[0].fact, CampaignRegistered):
+                yield _receipt_run(name, events, checked, anchors)
+        elif kind == "campaign" and events[0].fact.TYPE == "campaign.registered":
             yield _receipt_campaign(name, streams, checked, attachments, anchors)
+
+
+def _receipt_run(
+    name: str, events: list[Event[Fact]], checked: VerifiedReceipt, anchors: ShownAnchors
+) -> Work:
+    from ...domain.run.events import RunOpened
+    from .runs import RunWork
+
+    openings = (each.fact for each in checked.events if isinstance(each.fact, RunOpened))
+    status = "as signed"
+    if any(each.supersedes == name for each in openings):
+        status = _SUPERSEDED
+    return RunWork(name, status, events, anchors, AS_SIGNED)
 
 
 def _receipt_campaign(
@@ -179,7 +117,13 @@ def _receipt_campaign(
     checked: VerifiedReceipt,
     attachments: Mapping[str, bytes],
     anchors: ShownAnchors,
-) -> CampaignWork:
+) -> Work:
+    from ...domain.campaign.aggregates import CAMPAIGNS
+    from ...domain.campaign.campaign_state import Campaign
+    from ...domain.campaign.plan import parse_plan
+    from .approvals import Approvals
+    from .campaigns import CampaignSources, CampaignWork
+
     events = streams["campaign", name]
     state = reduce(CAMPAIGNS.evolve, events, Campaign())
     plan = None

@@ -1,10 +1,11 @@
 """The entry point: find the command, call it, and turn any error into words and an exit code."""
 
+import gc
 import io
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from textwrap import fill
@@ -16,6 +17,7 @@ from .exit_codes import INTERRUPTED
 from .signals import interrupt_on_termination
 
 _ABOUT = "A signed ledger for AI evaluations, with an audit that replays the rules."
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _FOOTER = (
     "Every command takes --json, and its --help has an example.",
     "--ledger or EVALLEDGER_LEDGER names the ledger.",
@@ -30,7 +32,11 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     interrupt_on_termination()
-    code = run(sys.argv[1:])
+    # What the imports make stays until the end. Python would search it for garbage again and again,
+    # which took a third of a short command's time. Users' code is loaded after the freeze, so its
+    # files are still closed at exit.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    code = run(sys.argv[1:], once_imported=gc.freeze)
     try:
         sys.stdout.flush()
     except OSError:
@@ -39,8 +45,11 @@ def main() -> None:
     sys.exit(code)
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run one command line, and return its exit code."""
+def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: None) -> int:
+    """Run one command line, and return its exit code.
+
+    ``once_imported`` is called between importing the command and calling it.
+    """
     arguments = _command_first(list(arguments))
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:], "--help"]
@@ -56,6 +65,7 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     try:
         app = application(None if completing else first)
+        once_imported()
         if arguments == [first] and app.registered_groups:
             arguments.append("--help")
         code = app(arguments, prog_name="evalledger", standalone_mode=False)
@@ -71,14 +81,17 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def application(only: str | None = None) -> typer.Typer:
-    """Build the command line. With ``only``, the other commands are there by name alone."""
+    """Build the command line. With ``only``, no other command is imported."""
     app = typer.Typer(
         help=_ABOUT,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
-    for command in _all():
+    # The other names serve only to suggest one for a typo, and typer takes time over each.
+    commands = [each for each in _all() if each.name == only] or _all()
+    app.callback()(lambda: None)  # Without it, typer would take a single command for the whole.
+    for command in commands:
         module, _, attribute = command.target.partition(":")
         if only not in (None, command.name):
             app.command(command.name)(lambda: None)

@@ -8,9 +8,10 @@ from ...ledger.findings import verdict_of
 from ...projections.common.subjects import CriterionDecision
 from ...projections.report.build import Report
 from ...projections.requirements.apply import apply_requirements
-from ...projections.requirements.evidence import audit_evidence
+from ...projections.requirements.audit_evidence import audit_evidence
 from ...projections.requirements.models import Requirements
-from .claims import TypedClaim, check_claims, claim_blocks
+from .checked_claims import check_claims, claim_blocks
+from .claims import TypedClaim
 
 
 def with_requirements(

@@ -14,8 +14,8 @@ from ...projections.requirements.apply import apply_to_excerpt, requirement_bloc
 from ...projections.requirements.models import RequirementResult
 from ..operations import reviews
 from ..operations.anchors.settings import read_trust
-from ..operations.home import Home, read_seal
-from ..operations.ledgers import auditing_excerpt, parse_fingerprint
+from ..operations.home import Home, parse_fingerprint, read_seal
+from ..operations.ledgers import auditing_excerpt
 from ..operations.requirements import read_requirements
 from .options import JsonOption, PolicyOption, SinceOption, TrustOption, TsaRootOption
 from .output import finish

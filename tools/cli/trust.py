@@ -6,8 +6,7 @@ import typer
 
 from ...projections.common.document import Table
 from ...projections.common.resolver import resolve
-from ..operations.home import Home
-from ..operations.ledgers import parse_fingerprint
+from ..operations.home import Home, parse_fingerprint
 from .options import JsonOption
 from .output import finish
 

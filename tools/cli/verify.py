@@ -1,4 +1,8 @@
-"""``evalledger verify``. Nothing here opens a ledger or loads a database's library."""
+"""``evalledger verify``. Nothing here opens a ledger or loads a database's library.
+
+A receipt is verified in less time than the imports take, so what only an option needs is imported
+where that option is used.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,13 +16,10 @@ from ...ledger.findings import Verdict, verdict_of
 from ...ledger.store.files import write_output
 from ...projections.common.document import Block, Heading, Lead, Text, counted, finding_lines
 from ...projections.report.assurance import verdict_line
-from ...projections.requirements.apply import requirement_blocks
-from ...projections.requirements.junit import CheckedSuite, render_suites
 from ..operations.anchors.settings import read_trust
-from ..operations.home import Home, read_seal
-from ..operations.ledgers import parse_fingerprint
+from ..operations.home import Home, parse_fingerprint, read_seal
 from ..operations.requirements import read_requirements
-from .claims import EvidenceClaimOption, claim_blocks, parse_claims
+from .claims import EvidenceClaimOption, parse_claims
 from .exit_codes import UNREADABLE, exit_code
 from .options import JsonOption, PolicyOption, SinceOption, StrictOption, TrustOption, TsaRootOption
 from .output import print_json, show
@@ -72,7 +73,7 @@ def verify(
             results.append(VerifiedFile(path, form_of_file(path), None, str(error)))
 
     if junit is not None:
-        write_output(junit, render_suites(list(map(_suite, results)), strict=strict).encode())
+        write_output(junit, _as_junit(results, strict=strict).encode())
     verdicts = {each.verdict for each in results}
     worst = _WORST_FIRST[min(map(_WORST_FIRST.index, verdicts))]
     if as_json:
@@ -87,9 +88,15 @@ def verify(
     raise typer.Exit(exit_code(worst, outcomes))
 
 
-def _suite(result: VerifiedFile) -> CheckedSuite:
-    unreadable = result.summary if result.verdict is None else None
-    return CheckedSuite(str(result.path), result.findings, result.requirements or (), unreadable)
+def _as_junit(results: Sequence[VerifiedFile], *, strict: bool) -> str:
+    from ...projections.requirements.junit import CheckedSuite, render_suites
+
+    suites: list[CheckedSuite] = []
+    for each in results:
+        unreadable = each.summary if each.verdict is None else None
+        required = each.requirements or ()
+        suites.append(CheckedSuite(str(each.path), each.findings, required, unreadable))
+    return render_suites(suites, strict=strict)
 
 
 def _json(results: Sequence[VerifiedFile], worst: Verdict | None) -> dict[str, object]:
@@ -116,9 +123,15 @@ def _blocks(result: VerifiedFile, *, in_full: bool) -> list[Block]:
     vouched = [block for each in result.reviews for block in each.blocks()]
     if not in_full:
         return [heading, Text(result.summary), *outcome, *vouched]
-    blocks = [Lead(result.summary), heading, *result.about, *outcome, *claim_blocks(result.claims)]
+    blocks = [Lead(result.summary), heading, *result.about, *outcome]
+    if result.claims:
+        from .checked_claims import claim_blocks
+
+        blocks += claim_blocks(result.claims)
     blocks += vouched
     if result.requirements is not None:
+        from ...projections.requirements.apply import requirement_blocks
+
         blocks += requirement_blocks(result.requirements)
     return blocks
 

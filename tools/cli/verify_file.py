@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ...domain.catalog import CATALOG
+from ...domain.receipt_catalog import ReceiptCatalog
 from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.audited import Audited
 from ...ledger.audit.run import Trust
@@ -21,12 +21,14 @@ from ...projections.common.cautions import cautions_json
 from ...projections.common.document import Block, Text
 from ...projections.report import assurance
 from ...projections.report.receipt import receipt_blocks, receipt_json, retractions
-from ...projections.requirements.apply import apply_requirements
-from ...projections.requirements.evidence import Evidence, audit_evidence, receipt_evidence
+from ...projections.requirements.evidence import Evidence, receipt_evidence
 from ...projections.requirements.models import RequirementResult, Requirements
-from ...projections.review.vouching import SignedReview
-from ..operations.ledgers import auditing_excerpt
-from .claims import CheckedClaim, TypedClaim, check_claims
+from .claims import TypedClaim
+
+# What only excerpts and options need is imported where it is used, so that receipts are quick.
+if TYPE_CHECKING:
+    from ...projections.review.vouching import SignedReview
+    from .checked_claims import CheckedClaim
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ class VerifiedFile:
     findings: Sequence[Finding] = ()
     requirements: Sequence[RequirementResult] | None = None
     """None if no requirements were applied."""
-    claims: Sequence[CheckedClaim] = ()
+    claims: Sequence["CheckedClaim"] = ()
     fields: Mapping[str, object] = field(default_factory=dict[str, object])
     """The JSON fields that only its form has."""
     about: Sequence[Block] = ()
     """What it is and what it shows, for when it is the only file."""
-    reviews: Sequence[SignedReview] = ()
+    reviews: Sequence["SignedReview"] = ()
 
     def as_json(self) -> dict[str, Any]:
         """Return the file's entry in the command's JSON."""
@@ -80,7 +82,7 @@ class FileVerifier:
     claims: Sequence[TypedClaim] = ()
     histories: Histories = field(default_factory=Histories)
 
-    def verify(self, path: Path, reviews: Sequence[SignedReview] = ()) -> VerifiedFile:
+    def verify(self, path: Path, reviews: Sequence["SignedReview"] = ()) -> VerifiedFile:
         """Verify one file. ``reviews`` are those that were verified to be about its bytes.
 
         Raises:
@@ -88,6 +90,9 @@ class FileVerifier:
         """
         if form_of_file(path) == "receipt":
             return self._verify_receipt(path)
+        from ...projections.requirements.audit_evidence import audit_evidence
+        from ..operations.ledgers import auditing_excerpt
+
         with auditing_excerpt(path, self.trust, self.anchors) as audited:
             if fork := self._fork(audited, path):
                 audited = replace(audited, findings=[*audited.findings, fork])
@@ -110,7 +115,7 @@ class FileVerifier:
         if data.startswith(b"SQLite"):
             raise InputError(f"{path} is no receipt. For a ledger or an archive: evalledger audit")
         receipt = Receipt.parse(data, str(path))
-        checked = verify_receipt(receipt, CATALOG, self.trust, self.anchors)
+        checked = verify_receipt(receipt, ReceiptCatalog(), self.trust, self.anchors)
         if fork := self.histories.compare(checked, str(path)):
             checked = VerifiedReceipt([*checked.findings, fork])
         findings = [*checked.findings, *retractions(checked), *receipt_cautions(checked.events)]
@@ -125,10 +130,16 @@ class FileVerifier:
         findings: Sequence[Finding],
         reviewed_by: Collection[PublicKey],
     ) -> VerifiedFile:
-        claims = check_claims(self.claims, evidence)
+        claims: Sequence[CheckedClaim] = ()
+        if self.claims:
+            from .checked_claims import check_claims
+
+            claims = check_claims(self.claims, evidence)
         findings = [*findings, *(finding for each in claims for finding in each.findings())]
         results = None
         if self.requirements is not None:
+            from ...projections.requirements.apply import apply_requirements
+
             results = apply_requirements(self.requirements, evidence, reviewed_by)
         form = "receipt" if evidence.form == "receipt" else "excerpt"
         verdict = verdict_of(findings, strict=self.strict)

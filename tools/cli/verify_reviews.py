@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.format.signing import PublicKey
 from ...projections.requirements.models import Requirements
-from ...projections.review.vouching import SignedReview
 from ..operations.keyfiles import read_public_key
+
+if TYPE_CHECKING:
+    from ...projections.review.vouching import SignedReview
 
 ReviewOption = Annotated[
     list[Path] | None,
@@ -29,7 +31,7 @@ def reviews_by_file(
     reviews: Sequence[Path] | None,
     reviewers: Sequence[str] | None,
     requirements: Requirements | None,
-) -> dict[Path, list[SignedReview]]:
+) -> dict[Path, list["SignedReview"]]:
     """Verify each review, and return it under the files whose bytes it is about.
 
     Raises:

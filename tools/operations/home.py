@@ -9,6 +9,7 @@ cache.secret             random bytes that tell this user's cache from any other
 """
 
 import os
+import re
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -141,6 +142,14 @@ class Home:
                 f"cannot remember the seal in {path.parent}: {error.strerror}. "
                 "Check the permissions and the free space, then run: evalledger seal"
             ) from None
+
+
+def parse_fingerprint(text: str) -> str:
+    """Return a typed fingerprint in lower case, or raise InputError."""
+    fingerprint = "".join(text.split()).lower()
+    if not re.fullmatch("[0-9a-f]{64}", fingerprint):
+        raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")
+    return fingerprint
 
 
 def read_seal(path: Path) -> Seal:

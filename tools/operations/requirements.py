@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from ...projections.requirements.models import Requirements
-from .tomlfile import read_toml
 
 STARTER = """\
 # What you accept as evidence. Apply it with:
@@ -51,4 +50,6 @@ def read_requirements(path: Path) -> Requirements:
     Raises:
         InputError: It is no TOML, is too large, or has an unknown key or a wrong value.
     """
+    from .tomlfile import read_toml
+
     return Requirements.parse(read_toml(path), str(path))

@@ -24,8 +24,7 @@ from ....ledger.rules.judge import judge
 from ....ledger.store.files import read_file, write_file
 from ....ledger.write.writer import body_for
 from ....projections.campaign.gates import Gate
-from ..home import Home
-from ..ledgers import parse_fingerprint
+from ..home import Home, parse_fingerprint
 from .answers import answer_file, draft_answer, read_answers
 
 
