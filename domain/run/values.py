@@ -14,6 +14,9 @@ MAX_NAME = 400
 MAX_TASKS = 10**9
 MAX_TRIALS = 10**6
 
+UNKNOWN_IDS = "not in the file"
+"""The setting ``task ids`` of a result that names only some of its tasks."""
+
 Name = Annotated[str, Field(max_length=MAX_NAME), Verbatim]
 Number = float | Literal["Infinity", "-Infinity"]
 """Strict JSON has no infinity, so it is spelt out. NaN is no value, and is stored as null."""

@@ -55,7 +55,9 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
     ]
     for each in changed:
         blocks += [Heading(f"What changed since {each.id}"), *each.difference.blocks()]
-    return Figures(data, blocks, cautions=[Text(each.sentence, "inconclusive") for each in changed])
+    others = f"This ledger holds {counted(len(rows), 'other attempt')} at these tasks; see below."
+    sentences = [others, *(each.sentence for each in changed)]
+    return Figures(data, blocks, cautions=[Text(each, "inconclusive") for each in sentences])
 
 
 class _ChangedMarks(NamedTuple):

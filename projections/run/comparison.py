@@ -15,7 +15,7 @@ from ...domain.run.assessment import abbreviate_list
 from ...domain.run.metrics import task_values
 from ...domain.run.part import Part
 from ...domain.run.reducers import COUNTING
-from ...domain.run.values import Figure
+from ...domain.run.values import UNKNOWN_IDS, Figure
 from ...ledger.errors import InputError, RefusedError
 from ...ledger.findings import Finding
 from ..common.document import Block, Fields, Table, Text, counted, finding_lines, number
@@ -88,6 +88,59 @@ class Comparison:
     findings: Sequence[Finding]
 
 
+def task_means(figures: Sequence[Figure]) -> list[Figure]:
+    """Return the first figure of each set of scores that is a plain mean, and so can be paired."""
+    distinct: dict[str, Figure] = {}
+    for figure in figures:
+        is_a_mean = figure.formula.statistic == "mean" and figure.formula.method is None
+        if figure.unknown is None and is_a_mean:
+            distinct.setdefault(f"{figure.formula.pools} {figure.formula.score}", figure)
+    return list(distinct.values())
+
+
+def has_task_ids(settings: Mapping[str, str]) -> bool:
+    """Say whether a result with these settings names all its tasks, so that they can be paired."""
+    return settings.get("task ids") != UNKNOWN_IDS
+
+
+def differences_between(
+    a: ComparedScores, b: ComparedScores, dropped: Collection[str] = ()
+) -> list[Finding]:
+    """Name each way in which two sides did not take the same test, apart from ``dropped`` tasks."""
+    left, right = a.values(dropped, zeros=False), b.values(dropped, zeros=False)
+    return [*_unshared(left, right), *setting_differences(a, b, dropped)]
+
+
+def setting_differences(
+    a: ComparedScores, b: ComparedScores, dropped: Collection[str] = ()
+) -> list[Finding]:
+    """Name each difference between two sides in their tasks' content, grader or settings."""
+    findings = list(_other_settings(a, b, dropped))
+    if altered := altered_tasks(a, b, dropped):
+        tasks = f"{counted(len(altered), 'task')}: {abbreviate_list(altered)}"
+        findings.insert(0, assessment.SAME_CONTENT.broken(f"the content differs in {tasks}"))
+    return findings
+
+
+def altered_tasks(
+    a: ComparedScores, b: ComparedScores, dropped: Collection[str]
+) -> Collection[str]:
+    """Return the tasks that did not ask the same on both sides."""
+    return _differing(a, b, "content", dropped)
+
+
+def unnamed_tasks(sides: Sequence[ComparedScores], named: int) -> int:
+    """Count the tasks that some side planned, beyond the ``named`` ones.
+
+    Raises:
+        InputError: They are too many to be meant.
+    """
+    planned = max(sum(part.plan.tasks or 0 for _, part in side.keyed()) for side in sides)
+    if planned - named > _MOST_UNLISTED:
+        raise InputError(f"{planned:,} tasks are planned, and {named:,} named; check --tasks")
+    return max(0, planned - named)
+
+
 def compare(a: ComparedScores, b: ComparedScores, policy: Policy) -> Comparison:
     """Pair two sides by task. A task that was retracted from either is left out of both.
 
@@ -125,8 +178,8 @@ def _compare(
 ) -> Comparison:
     left, right = a.values(dropped, zeros=False), b.values(dropped, zeros=False)
     lacking = {"missing_in_a": len(right.keys() - left), "missing_in_b": len(left.keys() - right)}
-    altered = _differing(a, b, "content", dropped)
-    findings = [*_differences(left, right, altered), *_other_settings(a, b, dropped)]
+    altered = altered_tasks(a, b, dropped)
+    findings = [*_unshared(left, right), *setting_differences(a, b, dropped)]
     if findings and policy == "same":
         raise RefusedError(
             "the two did not take the same test. Pair the tasks that they share with --common, "
@@ -154,20 +207,13 @@ def _compare(
     )
 
 
-def _differences(
-    left: Mapping[str, float], right: Mapping[str, float], altered: Mapping[str, None]
-) -> Iterator[Finding]:
+def _unshared(left: Mapping[str, float], right: Mapping[str, float]) -> Iterator[Finding]:
     for name, own, other in (("A", left, right), ("B", right, left)):
         if alone := [task for task in own if task not in other]:
             tasks = counted(len(alone), "task")
             yield assessment.SAME_TASKS.broken(
                 f"only {name} has a score for {tasks}: {abbreviate_list(alone)}"
             )
-    if altered:
-        tasks = counted(len(altered), "task")
-        yield assessment.SAME_CONTENT.broken(
-            f"the content differs in {tasks}: {abbreviate_list(altered)}"
-        )
 
 
 def _other_settings(
@@ -213,10 +259,7 @@ def _with_zeros(
     left, right = a.values(dropped, zeros=True), b.values(dropped, zeros=True)
     named = {task: None for side in (a, b) for task, _ in side.named()}
     pairs = [(left.get(task, 0.0), right.get(task, 0.0)) for task in named if task not in dropped]
-    planned = max(sum(part.plan.tasks or 0 for _, part in side.keyed()) for side in (a, b))
-    if planned - len(named) > _MOST_UNLISTED:
-        raise InputError(f"{planned:,} tasks are planned, and {len(named):,} named; check --tasks")
-    return pairs + [(0.0, 0.0)] * (planned - len(named))
+    return pairs + [(0.0, 0.0)] * unnamed_tasks((a, b), len(named))
 
 
 def _paired(pairs: Sequence[tuple[float, float]]) -> tuple[dict[str, object], list[Block]]:

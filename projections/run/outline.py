@@ -31,10 +31,18 @@ _SHOWN = 2
 
 def contents_of(run_id: str, audited: Audited) -> Contents:
     """Fold a run's events. A run without figures, as an open one is, gets each score's mean."""
-    contents = Contents.of(event.fact for event in audited.events(PREFIX + run_id))
-    if not contents.measures:
-        contents.measures = measure_all(means(contents.parts), contents.parts)
-    return contents
+    return contents_of_all([run_id], audited)[run_id]
+
+
+def contents_of_all(run_ids: Sequence[str], audited: Audited) -> dict[str, Contents]:
+    """Fold the events of several runs, in one pass over the ledger."""
+    folded = {PREFIX + run_id: Contents() for run_id in run_ids}
+    for event in audited.events(*folded) if folded else ():
+        folded[event.stream].apply(event.fact)
+    for contents in folded.values():
+        if not contents.measures:
+            contents.measures = measure_all(means(contents.parts), contents.parts)
+    return {stream.removeprefix(PREFIX): contents for stream, contents in folded.items()}
 
 
 def totals_of(run: Run) -> RunTotals:
@@ -61,7 +69,7 @@ def run_outline(subject: Subject, audited: Audited) -> Outline:
     if opened.system:
         headline = f"{opened.system}: {headline}"
     settings = opened.settings | opened.conditions
-    systems = (system_of(each.figure, opened) for each in totals.measures)
+    systems = (system_of(each.figure, opened.system) for each in totals.measures)
     return Outline(
         retracted.qualified(headline, left),
         recorded=run.opened_at,
@@ -82,19 +90,19 @@ def measures_without(retracted: Retracted, contents: Contents) -> list[Measure]:
     return measure_all(figures, parts)
 
 
-def system_of(figure: Figure, opened: RunOpened) -> str:
-    """Name the system that a figure is of, or return "" if the run names none.
+def system_of(figure: Figure, stated: str) -> str:
+    """Name the system that a figure is of, given the one that its run states. It may be "".
 
     A table names its systems in a column, or else by the headings of its columns of scores.
     """
-    return figure.labels.get("system") or opened.system or figure.labels.get("column", "")
+    return figure.labels.get("system") or stated or figure.labels.get("column", "")
 
 
 def _first_scores(measures: Iterable[Measure], opened: RunOpened) -> list[SystemScore]:
     """Return the first figure of each system that the records give a finite number for."""
     scores: dict[str, SystemScore] = {}
     for each in measures:
-        system, value = system_of(each.figure, opened), each.outcome.recomputed
+        system, value = system_of(each.figure, opened.system), each.outcome.recomputed
         if system not in scores and isinstance(value, float):
             labels = [label for label in each.figure.labels.values() if label != system]
             metric = each.figure.name + (f" ({', '.join(labels)})" if labels else "")

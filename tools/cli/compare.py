@@ -1,6 +1,7 @@
 """``evalledger compare``."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
@@ -12,25 +13,29 @@ from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.assessment import abbreviate_list, assess, remarked
 from ...domain.run.part import Part
 from ...domain.run.values import Figure
-from ...ledger.audit.audited import Audited
+from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
 from ...projections.campaign.criteria import hold_to_mark
+from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
 from ...projections.common.resolver import resolve
 from ...projections.common.retracted import Retracted
+from ...projections.ranking.entrants import Entrant, campaign_entrants, file_entrant, run_entrant
+from ...projections.report.kinds import find_subject
+from ...projections.report.listing import summary_of
 from ...projections.report.withholding import withheld
 from ...projections.run import comparison
-from ...projections.run.outline import contents_of
+from ...projections.run.outline import contents_of, system_of
 from ...projections.run.report import RUNS
 from ..importers import Options
 from ..importers.examine import examine
 from ..importers.scores.checked import CheckedRun
 from ..importers.scores.claims import choose, labelled, selector
-from ..importers.scores.listing import UNKNOWN_IDS
 from ..operations.locations import locate
 from .options import JsonOption, LedgerOption, StrictOption, TrustOption
 from .output import finish
+from .ranking import print_ranking
 from .reading import audited_ledger
 from .results import (
     GroupColumn,
@@ -58,6 +63,8 @@ class _Result:
     retracted: Retracted
     findings: Sequence[Finding]
     """What ``check`` finds in it."""
+    system: str = ""
+    """The one that a file states."""
 
     def warnings(self) -> list[Finding]:
         """Return the warnings of ``check``. A mismatch is only a warning here."""
@@ -75,14 +82,19 @@ class _Result:
             found = [choose(self.figures, self.parts, name, f"{self.name}: --metric {name}")]
         else:
             found = labelled(self.figures, labels or "")
-        distinct: dict[str, Figure] = {}
-        for figure in found:
-            is_a_mean = figure.formula.statistic == "mean" and figure.formula.method is None
-            if figure.unknown is None and is_a_mean:
-                distinct.setdefault(f"{figure.formula.pools} {figure.formula.score}", figure)
-        return list(distinct.values())
+        return comparison.task_means(found)
 
-    def side(self, fitting: Sequence[Figure], flag: str) -> comparison.ComparedScores:
+    def each_system(self, metric: str | None) -> list[comparison.ComparedScores]:
+        """Return one set of scores for each system, or raise InputError if one has several."""
+        by_system: dict[str, list[Figure]] = {}
+        for figure in self.scores(None, None):
+            by_system.setdefault(system_of(figure, self.system), []).append(figure)
+        if metric:
+            labels = list(by_system) if len(by_system) > 1 else [""]
+            by_system = {label: self.scores(metric, label) for label in labels}
+        return [self.side(fitting, None) for fitting in by_system.values() or [[]]]
+
+    def side(self, fitting: Sequence[Figure], flag: str | None) -> comparison.ComparedScores:
         if len(fitting) == 1:
             return comparison.ComparedScores(
                 self.name, self.parts, fitting[0], self.conditions, self.content, self.retracted
@@ -92,9 +104,10 @@ class _Result:
         )
         if not choices:
             raise InputError(f"{self.name}: holds no scores of single tasks to compare")
+        how = f"by their label with {flag} or in full " if flag else ""
         raise InputError(
-            f"{self.name}: say which scores to compare, by their label with {flag} or in full "
-            f"with --metric. It has {choices}"
+            f"{self.name}: say which scores to compare, {how}with --metric. It has {choices}"
+            + (". To rank all its systems, add --rank" if flag and len(fitting) > 2 else "")
         )
 
 
@@ -103,6 +116,13 @@ def compare(
     second: Annotated[
         str | None, typer.Argument(metavar="[B]", help="Another; none for two systems in A.")
     ] = None,
+    more: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[C]...", help="More files, runs or campaigns, to rank them all."),
+    ] = None,
+    rank: Annotated[
+        bool, typer.Option("--rank", help="Rank every system, even of one or two sources.")
+    ] = False,
     common: Annotated[
         bool, typer.Option("--common", help="Pair only the tasks that both have, unchanged.")
     ] = False,
@@ -138,6 +158,8 @@ def compare(
 ) -> None:
     """Pair two runs, or two systems in one table, by task. The difference is B - A.
 
+    More than two are ranked, with those that cannot be told apart.
+
     Example: evalledger compare scores.csv --a baseline --b agent --where split=eval
     """
     if common and missing_as_zero:
@@ -158,7 +180,19 @@ def compare(
         rows=rows,
         group_column=group_column,
     )
-    names = list(dict.fromkeys([first, second or first]))
+    policy: comparison.Policy = "same"
+    if common:
+        policy = "common"
+    elif missing_as_zero:
+        policy = "missing-as-zero"
+    names = list(dict.fromkeys([first, second or first, *(more or ())]))
+    if more or rank:
+        if a or b or at_least is not None:
+            raise InputError(
+                "--a, --b and --at-least are for two results; a ranking takes --metric"
+            )
+        entrants, warnings, grave = _entrants(names, options, metric, ledger, trust)
+        print_ranking(entrants, policy, warnings, grave, strict=strict, as_json=as_json)
     results, audit_findings = _load(names, options, ledger, trust)
     left, right = results[0].scores(metric, a), results[-1].scores(metric, b)
     if len(results) == 1 and len(left) == 2 and not (a or b):
@@ -171,11 +205,6 @@ def compare(
         )
     elif second is None and left == right and len(left) == 1:
         raise InputError(f"{first}: that is one set of scores; name a second file, run or label")
-    policy: comparison.Policy = "same"
-    if common:
-        policy = "common"
-    elif missing_as_zero:
-        policy = "missing-as-zero"
     compared = comparison.compare(
         results[0].side(left, "--a"), results[-1].side(right, "--b"), policy
     )
@@ -204,17 +233,79 @@ def _load(
     names: Sequence[str], options: Options, ledger: str | None, trust: Sequence[str] | None
 ) -> tuple[list[_Result], list[Finding]]:
     """Return the results, and whatever keeps the audit of their ledger from passing."""
-    ids = [name for name in names if not Path(name).exists()]
+    ids = _ids_among(names, options, ledger)
     if not ids:
         return [_from_file(name, options) for name in names], []
+    with audited_ledger(ledger, trust) as audited:
+        results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
+    return results, _grave(audited)
+
+
+def _entrants(
+    names: Sequence[str],
+    options: Options,
+    metric: str | None,
+    ledger: str | None,
+    trust: Sequence[str] | None,
+) -> tuple[list[Entrant], list[Finding], list[Finding]]:
+    """Return every system of these sources, the warnings about them, and the audit's errors."""
+    ids = _ids_among(names, options, ledger)
+    entrants: list[Entrant] = []
+    warnings: list[Finding] = []
+    with audited_ledger(ledger, trust) if ids else nullcontext() as audited:
+        for name in names:
+            if audited and name in ids:
+                own, cautions = _recorded_entrants(name, metric, audited)
+            else:
+                result = _from_file(name, options)
+                own = [file_entrant(each, result.system) for each in result.each_system(metric)]
+                cautions = result.warnings()
+            if all(each.source != own[0].source for each in entrants):
+                entrants += own
+                warnings += cautions
+    if len(entrants) < 2:
+        raise InputError(f"{names[0]}: that is one set of scores; name more files or runs to rank")
+    return entrants, warnings, _grave(audited) if audited else []
+
+
+def _recorded_entrants(
+    typed: str, metric: str | None, audited: Audited
+) -> tuple[list[Entrant], list[Finding]]:
+    """Return every system of a run or a campaign, and the cautions about it."""
+    kind, subject = find_subject(audited, typed)
+    summary = summary_of(kind, subject, audited)
+    if summary.withheld:
+        raise EvidenceError(f"{subject.id} has no figures: {summary.withheld}", audited.findings)
+    entrants: list[Entrant] = []
+    if subject.kind == "campaign":
+        entrants = campaign_entrants(summary, audited, metric)
+    elif subject.kind == "run":
+        sides = _from_ledger(subject.id, audited).each_system(metric)
+        entrants = [run_entrant(summary, each.parts, each.figure, audited) for each in sides]
+    if not entrants:
+        raise InputError(
+            f"{subject.id}: this {subject.kind} has no {metric or 'score'} for each task to rank "
+            f"by; see: evalledger report {subject.id}"
+        )
+    own = selects(subject.streams)
+    return entrants, cautions_of(each for each in audited.findings if own(each.stream or ""))
+
+
+def _grave(audited: Audited) -> list[Finding]:
+    grave = (Weight.FAILS, Weight.INCONCLUSIVE)
+    return [each for each in audited.findings if each.rule.weight in grave]
+
+
+def _ids_among(names: Sequence[str], options: Options, ledger: str | None) -> list[str]:
+    """Return the names that are no files, and so are looked up in the ledger."""
+    ids = [name for name in names if not Path(name).exists()]
+    if not ids:
+        return ids
     if "://" not in (location := locate(ledger)) and not Path(location).expanduser().exists():
         raise InputError(f"{ids[0]}: no such file, and no ledger at {location} to look it up in")
     if len(ids) == len(names) and options != options_of(None, None, None, None, None, None, None):
         raise InputError("--tasks, --where and the columns apply to files; give them to `import`")
-    with audited_ledger(ledger, trust) as audited:
-        results = [_from_ledger(n, audited) if n in ids else _from_file(n, options) for n in names]
-    grave = (Weight.FAILS, Weight.INCONCLUSIVE)
-    return results, [each for each in audited.findings if each.rule.weight in grave]
+    return ids
 
 
 def _from_file(name: str, options: Options) -> _Result:
@@ -231,6 +322,7 @@ def _from_file(name: str, options: Options) -> _Result:
         checked.file.content,
         Retracted(()),
         checked.findings,
+        draft.system,
     )
 
 
@@ -248,9 +340,12 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     ending, remarks = (run.closed.ending, run.closed.remarks) if run.closed else ("killed", [])
     findings = assess(contents.parts, contents.measures, ending, remarks).findings
     conditions = run.opened.conditions
-    return _Result(subject.id, contents.parts, figures, conditions, content, retracted, findings)
+    system = run.opened.system
+    return _Result(
+        subject.id, contents.parts, figures, conditions, content, retracted, findings, system
+    )
 
 
 def _require_ids(name: str, settings: Mapping[str, str]) -> None:
-    if settings.get("task ids") == UNKNOWN_IDS:
+    if not comparison.has_task_ids(settings):
         raise InputError(f"{name}: names only the tasks that failed, so its tasks cannot be paired")

@@ -3,9 +3,10 @@
 from itertools import islice
 from typing import Any
 
+from ....domain.run.values import UNKNOWN_IDS
 from ....ledger.errors import InputError
 from ..scores.foreign import count_of, dig, items, members, name_of, number, objects, settings_of
-from ..scores.listing import NOT_STATED, UNKNOWN_IDS, Entries, Listing, Statement, TrialRecord
+from ..scores.listing import NOT_STATED, Entries, Listing, Statement, TrialRecord
 from ..source import Source
 from ..tables.json_rows import json_lines
 

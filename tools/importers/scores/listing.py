@@ -18,8 +18,6 @@ from .claims import too_few_trials
 from .draft import Draft
 from .foreign import name_of
 
-UNKNOWN_IDS = "not in the file"
-"""The setting ``task ids`` of a run whose tasks were only counted, and so cannot be paired."""
 NOT_STATED = object()
 """The value of a figure that the file leaves out, as against one that it gives as null."""
 
