@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from hashlib import sha256
 from typing import Self
 
@@ -118,12 +119,24 @@ class Facts:
         """What the facts add up to. Do not change it, or keep it past :meth:`then`."""
         if self._contents is not None:
             return self._contents
+        facts = self._in_order()
+        contents = Contents.of(facts)
+        # The empty list is shared by all runs, on all threads, and so keeps nothing.
+        self._contents = contents if facts else None
+        return contents
+
+    def _in_order(self) -> list[Fact]:
         facts: list[Fact] = []
         link: Facts | None = self
         while link is not None and link._last is not None:
             facts.append(link._last)
             link = link._earlier
-        contents = Contents.of(reversed(facts))
-        # The empty list is shared by all runs, on all threads, and so keeps nothing.
-        self._contents = contents if facts else None
-        return contents
+        return facts[::-1]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickling link by link would exceed the recursion limit.
+        return _facts_from, (self._in_order(),)
+
+
+def _facts_from(facts: list[Fact]) -> Facts:
+    return reduce(Facts.then, facts, Facts())

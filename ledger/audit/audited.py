@@ -1,6 +1,6 @@
 """The result of an audit. Reports read events and states only through it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from ..anchors.check import AnchorReport
@@ -9,24 +9,20 @@ from ..findings import Finding, Verdict, verdict_of
 from ..format.excerpt import WithheldSubtree
 from ..format.leaf import Leaf
 from ..format.merkle import leaf_hash
+from ..format.names import EventId
 from ..format.seal import Seal
 from ..rules.aggregate import Catalog, Context, Event, Fact
 from ..rules.judge import event_of
 from ..rules.keys import Keys
 from ..store.archive import Archive
-from ..store.cache import Cache
+from ..store.cache import CacheUnusable
 from ..store.source import LedgerSource, StoredLeaf
 from .excerpt import Excerpt
-from .replay import AuditHistory
+from .replay import AuditHistory, EventOutline
+from .selection import selects as selects
+from .stored_view import StoredView
 
 _MIN_ROWS_TO_SKIP = 2000
-
-
-def selects(streams: Iterable[str]) -> Callable[[str], bool]:
-    """Return a test for some streams, each given by name or by a prefix ending in ``/``."""
-    names = set(streams)
-    prefixes = tuple(name for name in names if name.endswith("/"))
-    return lambda stream: stream in names or stream.startswith(prefixes)
 
 
 @dataclass(frozen=True)
@@ -50,8 +46,10 @@ class Audited:
     intact: bool
     """No finding suggests that the events differ from those that were recorded."""
     failed_streams: Set[str]
-    cache: Cache | None = None
-    """Where views of this ledger may be kept."""
+    view: StoredView | None = None
+    """Where values that are derived from this ledger may be kept."""
+    last_check: str | None = None
+    """When every byte was last hashed, if this audit checked only the events that were new."""
     anchors: AnchorReport = field(default_factory=AnchorReport)
     """What the witnesses and timestamp authorities that the reader trusts vouch for."""
     excerpt: Excerpt | None = None
@@ -128,13 +126,44 @@ class Audited:
 
     def indexes_in(self, *streams: str) -> list[int]:
         """Return, in order, the indexes of the events in effect in these streams and prefixes."""
-        wanted = selects(streams)
-        return [index for index, stream in self.placed() if wanted(stream)]
+        states, found = self.replay.streams, set[int]()
+        for name in streams:
+            if name.endswith("/"):
+                for _, record in states.records_under(name):
+                    found.update(record.indexes)
+            elif record := states.record(name):
+                found.update(record.indexes)
+        return sorted(found)
+
+    def newest(self, stream: str) -> tuple[str | None, list[int]]:
+        """Return the id of a stream's newest event, and the indexes of its events.
+
+        A value that follows from the stream alone stays valid while this is the same.
+        """
+        record = self.replay.record(stream)
+        return (record.stream.head, record.indexes) if record else (None, [])
+
+    def index_of(self, event_id: str) -> int | None:
+        """Return the index of the event with this id, or None if there is none."""
+        return self.replay.index_of(event_id)
+
+    def id_at(self, index: int) -> EventId:
+        """Return the id of the event at ``index``."""
+        return self.replay.id_at(index)
+
+    def outline(self, index: int) -> EventOutline | None:
+        """Return an event's stream, key, type and citations, or None if it took no effect."""
+        return self.replay.outline(index)
+
+    def stream_at(self, index: int) -> str | None:
+        """Return the stream of the event at ``index``, or None if it took no effect."""
+        outline = self.replay.outline(index)
+        return outline and outline.stream
 
     def events_at(self, indexes: Iterable[int]) -> Iterator[Event[Fact]]:
         """Stream the events at these indexes in order, skipping any that took no effect."""
         for index, raw in self.leaves(indexes):
-            if self.replay.stream_at[index] is not None:
+            if self.replay.outline(index) is not None:
                 leaf = Leaf.parse(raw)
                 if found := self.catalog.find(leaf.body.type, leaf.body.schema_version):
                     yield event_of(leaf, index, found[1])
@@ -155,6 +184,9 @@ class Audited:
             )
             last, can_skip = index, columns is not None
             if leaf_hash(raw).hex() != self.replay.id_at(index):
+                if self.view and self.last_check:
+                    self.view.file.discard()
+                    raise CacheUnusable(f"event {index} has changed; see: evalledger audit")
                 raise EvidenceError(f"event {index} is not where it was audited; audit again")
             yield index, raw
 

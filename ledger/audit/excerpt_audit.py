@@ -18,11 +18,12 @@ from ..rules.excerpts import EXCERPTS, ExcerptContents, ExcerptIssued, read_cont
 from ..rules.seals import open_seal
 from ..store.archive import EXCERPT, Archive
 from ..store.source import StoredLeaf
-from .audit_pass import PAGE, AuditPass, Findings
+from .audit_pass import PAGE, AuditPass
 from .audited import Audited
 from .excerpt import Excerpt
 from .excerpt_replay import ExcerptHistory
 from .run import FinalChecks, Trust
+from .tally import Findings
 
 
 def audit_excerpt(
@@ -33,7 +34,7 @@ def audit_excerpt(
     Raises:
         InputError: The source cannot be read.
     """
-    seals, replay = source.seals(), ExcerptHistory(source)
+    seals, replay = source.seals(), ExcerptHistory(source, catalog)
     audit_pass = AuditPass(source, catalog, None, replay)
     found = audit_pass.found
     for _ in _check_lines(source, audit_pass, replay):  # 1. Every rule, on what is shown.
@@ -55,7 +56,7 @@ def audit_excerpt(
     if untied := _check_tied(trust.since, replay):  # 3. Seals and trust, as for any ledger.
         found.add([untied], None, None)
         trust = replace(trust, since=None)
-    audited = FinalChecks(audit_pass).finish(seals, trust, None)
+    audited = FinalChecks(audit_pass).finish(seals, trust)
 
     subject = issued.subject if issued else source.label()
     excerpt = Excerpt(
@@ -83,12 +84,12 @@ def _check_lines(source: Archive, audit_pass: AuditPass, replay: ExcerptHistory)
         if subtree is None:
             page.append(StoredLeaf(line))
         if page and (subtree is not None or len(page) == PAGE):
-            audit_pass.found.extend(audit_pass.check(page))
+            audit_pass.check(page)
             page = []
             yield
         if subtree is not None:
             replay.skip(subtree)
-    audit_pass.found.extend(audit_pass.check(page))
+    audit_pass.check(page)
 
 
 def _owners_word(

@@ -3,9 +3,10 @@
 It reads each event once, holds one page, and keeps going after a finding.
 """
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from hashlib import sha256
+from itertools import islice
 
 from ..errors import EvalledgerError, InputError
 from ..findings import Finding, Weight
@@ -23,21 +24,15 @@ from ..store.source import LedgerSource
 from .audit_pass import PAGE, AuditPass, pages
 from .audited import Audited
 from .replay import AuditHistory
-from .resume import load_pass, save_pass
-from .workers import AuditWorkers, Diverged, share_pages
+from .resume import SavedAudit
+from .stored_view import StoredView
+from .tally import Findings
+from .trust import Trust as Trust
+from .trust import check_trust as check_trust
+from .workers import AuditWorkers, share_pages
 
 # Starting a process costs about as much as checking this many events.
 _WORTH_WORKERS = 2048
-
-
-@dataclass(frozen=True)
-class Trust:
-    """What the reader expects of the ledger. None of it comes from the evidence."""
-
-    fingerprints: Collection[str] = ()
-    insisted: bool = False
-    """The reader named a fingerprint, so another one is an error and not merely unknown."""
-    since: Seal | None = None
 
 
 def audit(
@@ -48,46 +43,35 @@ def audit(
     until: int | None = None,
     workers: AuditWorkers | None = None,
     cache: Cache | None = None,
+    rehash: bool = True,
     progress: Callable[[int], None] | None = None,
 ) -> Audited:
     """Audit a ledger. With ``until``, later events are authenticated but not replayed.
 
-    Neither ``workers`` nor ``cache`` changes the outcome.
+    Neither ``workers`` nor ``cache`` changes the outcome. Without ``rehash``, the events that an
+    earlier audit of this database checked are not read again, and the result says when that was.
 
     Raises:
         InputError: The source cannot be read, or has fewer events than ``until``.
     """
     # Seals come first: the events that a writer adds meanwhile are then merely unsealed.
     seals = source.seals()
-
-    def run_pass(workers: AuditWorkers | None) -> AuditPass:
-        audit_pass = None
-        if cache is not None:
-            audit_pass = load_pass(source, catalog, until, cache)
-        if audit_pass is None:
-            audit_pass = AuditPass(source, catalog, until)
-        known = audit_pass.replay.size
-        with closing(_check_pages(audit_pass, workers, _claimed_size(seals))) as steps:
-            for _ in steps:
-                if progress:
-                    progress(audit_pass.replay.size)
-        # Writing the states out costs as much as checking some 1% of the events.
-        if cache and audit_pass.replay.size >= max(caching.SMALLEST, known + known // 50):
-            save_pass(audit_pass, cache)
-        return audit_pass
-
-    try:
-        audit_pass = run_pass(workers)
-    except Diverged:
-        audit_pass = None
-    # Outside the handler, whose traceback would keep the first pass in memory.
-    audit_pass = audit_pass or run_pass(None)
+    saved = SavedAudit(source, catalog, cache) if cache else None
+    audit_pass = saved.load(until, rehash=rehash) if saved else None
+    audit_pass = audit_pass or AuditPass(source, catalog, until)
+    known = audit_pass.replay.size
+    with closing(_check_pages(audit_pass, workers, _claimed_size(seals))) as steps:
+        for _ in steps:
+            if progress:
+                progress(audit_pass.replay.size)
     size = audit_pass.replay.size
     if until is not None and until > size:
         raise InputError(f"the ledger has {size} events, so it never had {until}")
-    if size < caching.SMALLEST:
-        cache = None
-    return FinalChecks(audit_pass).finish(seals, trust, cache)
+    if saved is None or size < caching.SMALLEST:
+        return FinalChecks(audit_pass).finish(seals, trust)
+    # A few new events are checked again sooner than the states are written.
+    saved.save(audit_pass, with_states=size >= known + min(PAGE, known // 50 + 1))
+    return FinalChecks(audit_pass, saved.view, saved.last_check).finish(seals, trust)
 
 
 def _claimed_size(seals: Sequence[bytes]) -> int:
@@ -101,37 +85,40 @@ def _check_pages(
     audit_pass: AuditPass, workers: AuditWorkers | None, expected: int
 ) -> Generator[None]:
     """Check the remaining pages, with workers if there are many, and yield after each."""
-    known = audit_pass.replay.size
-    # A worker begins at event 0, and would not catch up during a short tail.
-    alone_until = known + max(_WORTH_WORKERS, known // 4)
-    if expected >= alone_until + _WORTH_WORKERS:
-        alone_until = known
-    rest = pages(audit_pass.source.rows(known), PAGE)
-    for page in rest:
-        audit_pass.found.extend(audit_pass.check(page))
+    replay, until = audit_pass.replay, audit_pass.until
+    rows = audit_pass.source.rows(replay.size)
+    replayed = pages(islice(rows, None if until is None else until - replay.size), PAGE)
+    # Each worker is sent the history so far, which does not pay for a short tail.
+    worth = _WORTH_WORKERS + replay.size // 50
+    alone_until = replay.size + (0 if expected >= replay.size + 2 * worth else worth)
+    for page in replayed:
+        audit_pass.check(page)
         yield
-        workers_pay_off = audit_pass.replay.size >= alone_until and len(page) == PAGE
-        if workers and workers_pay_off and checks.SIGNATURE not in audit_pass.found.counts:
-            yield from share_pages(audit_pass, rest, workers, PAGE)
+        if workers and replay.size >= alone_until and len(page) == PAGE:
+            yield from share_pages(audit_pass, replayed, workers)
+            workers = None
+    for page in pages(rows, PAGE):
+        audit_pass.check(page)
+        yield
 
 
 class FinalChecks:
     """The checks that need every event, or that depend on what the reader trusts."""
 
-    def __init__(self, audit_pass: AuditPass) -> None:
+    def __init__(
+        self, audit_pass: AuditPass, view: StoredView | None = None, last_check: str | None = None
+    ) -> None:
         self.replay = audit_pass.replay
+        self._view, self._last_check = view, last_check
         self._pass = audit_pass
         self._found = audit_pass.found
 
-    def finish(self, seals: Iterable[bytes], trust: Trust, cache: Cache | None) -> Audited:
+    def finish(self, seals: Sequence[bytes], trust: Trust) -> Audited:
         """Run the final checks, and return the audit's result."""
-        audit_pass, replay, found = self._pass, self.replay, self._found
+        audit_pass, replay = self._pass, self.replay
         count = replay.size if audit_pass.until is None else audit_pass.until
-        self._report_absent_attachments()
-        self._review_streams()
-        keys = audit_pass.keys_at_until or replay.keys
-        for finding in _check_suspect_keys(replay, keys):
-            found.add([finding], finding.index, finding.stream)
+        keys = audit_pass.checker.keys_at_until or replay.keys
+        found = self._review(keys, count)
         seal = self._check_seals(seals, count)
         not_extended = trust.since and check_extends(trust.since, replay.origin, replay.root)
         fingerprint = replay.id_at(0) if replay.size else None
@@ -151,8 +138,23 @@ class FinalChecks:
             keys=keys,
             intact=checks.INTEGRITY.isdisjoint(found.counts) and STREAM not in found.failed_streams,
             failed_streams=found.failed_streams,
-            cache=cache,
+            view=self._view,
+            last_check=self._last_check,
         )
+
+    def _review(self, keys: Keys, count: int) -> Findings:
+        """Add what is absent, unfinished or suspect. An audit that rehashes works it out anew."""
+        basis = (count, self.replay.root(self.replay.size))
+        if self._view and self._last_check and (stored := self._view.get("review", basis)):
+            self._found = stored
+            return stored
+        self._report_absent_attachments()
+        self._review_streams()
+        for finding in _check_suspect_keys(self.replay, keys):
+            self._found.add([finding], finding.index, finding.stream)
+        if self._view:
+            self._view.put([("review", basis, self._found)])
+        return self._found
 
     def _report_absent_attachments(self) -> None:
         erased = self.replay.state(ERASURES, NOTICES)
@@ -166,7 +168,8 @@ class FinalChecks:
             self._found.add([finding], index, stream)
 
     def _review_streams(self) -> None:
-        for name, stream in self.replay.streams.items():
+        for name in self.replay.streams.to_review():
+            stream = self.replay.stream(name)
             if stream.opaque:
                 continue
             for aggregate, state in stream.states:
@@ -193,14 +196,22 @@ class FinalChecks:
             else:
                 self._found.add([finding], None, stream)
 
-    def _check_seals(self, seals: Iterable[bytes], count: int) -> Seal | None:
+    def _check_seals(self, seals: Sequence[bytes], count: int) -> Seal | None:
         """Report bad seals and unsealed events, and return the newest valid seal."""
-        opened = [open_seal(each, self.replay, self.replay.size) for each in seals]
+        unchecked = seals
+        if self._view and self._last_check:
+            # The first few were good at the last check. The newest of those is needed again.
+            good_count, digest = self._view.get("seals", None) or (0, b"")
+            if good_count and _digest_of(seals[:good_count]) == digest:
+                unchecked = seals[good_count - 1 :]
+        opened = [open_seal(each, self.replay, self.replay.size) for each in unchecked]
         bad = [each for each in opened if isinstance(each, Finding)]
         good = [each for each in opened if isinstance(each, Seal)]
         newest = max(reversed(good), key=lambda seal: seal.size, default=None)
         sealed = newest.size if newest else 0
         self._found.add(bad, None, None)
+        if self._view and not bad and len(unchecked) > 1:
+            self._view.put([("seals", None, (len(seals), _digest_of(seals)))])
         if sealed < count and not bad:
             message = (
                 f"{count - sealed:,} of {count:,} events are not sealed; "
@@ -208,6 +219,10 @@ class FinalChecks:
             )
             self._found.add([checks.SEALED.broken(message)], sealed, None)
         return newest
+
+
+def _digest_of(seals: Sequence[bytes]) -> bytes:
+    return sha256(b"".join(sha256(each).digest() for each in seals)).digest()
 
 
 def _check_suspect_keys(replay: AuditHistory, keys: Keys) -> Iterator[Finding]:
@@ -220,16 +235,3 @@ def _check_suspect_keys(replay: AuditHistory, keys: Keys) -> Iterator[Finding]:
                 f"events from there, in {', '.join(list(subjects)[:20])}. "
                 f"List them with: evalledger log --key {key_id[:8]} --from {start}"
             ).at(indexes[0], replay.stream_at[indexes[0]])
-
-
-def check_trust(fingerprint: str | None, trust: Trust) -> Iterator[Finding]:
-    """Yield a finding unless the reader trusts this fingerprint."""
-    if fingerprint in trust.fingerprints:
-        return
-    if trust.insisted:
-        yield checks.TRUSTED.broken(f"this is another ledger: its fingerprint is {fingerprint}")
-    else:
-        yield checks.TRUST_GIVEN.broken(
-            "nothing says that this is the ledger you mean. Get its fingerprint from its owner, "
-            "not from these files, and pass it as --trust"
-        )

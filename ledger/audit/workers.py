@@ -1,26 +1,36 @@
 """Sharing an audit among processes.
 
-Each process reads the whole ledger and keeps every state, but checks only the pages that it reaches
-first, and follows the others. A worker's findings count if it read the same rows as the main
-process, and no one finds a bad signature, which is all that following takes on trust. Otherwise,
-or if a worker dies, the audit starts again in one process.
+The main process reads each row once, adds it to the tree, and sends it to every worker. One process
+then checks the page, ahead of the earlier ones (``lookahead.py``). The main process takes the
+results in order, and passes their states on. So each event is parsed, verified and judged once.
+
+If a page has a bad signature or a wrongly named stream, or if a worker dies, the results of later
+pages are dropped. The main process then goes on alone, from the last page that it finished.
 """
 
-import signal
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, contextmanager, suppress
+import re
+from binascii import a2b_base64
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import TYPE_CHECKING, Any
 
-from ..errors import EvalledgerError
+from ..errors import InputError
+from ..format.leaf import Leaf
+from ..format.merkle import TreeEdge, leaf_hash
 from ..rules import checks
 from ..rules.aggregate import Catalog
+from ..rules.keys import STREAM
 from ..store.source import LedgerSource, StoredLeaf
-from .audit_pass import AuditPass, Findings, pages
+from .audit_pass import AuditPass, row_bytes
+from .lookahead import Lookahead, OpenPage, PageResult
+from .page_checker import CheckedPage
+from .stream_states import pack
+from .worker_processes import FinishPage, NewPage, Worker, WorkerLost, WorkerPool, started_workers
 
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+_START_OF_BODY = slice(len(b'{"payload":"'), len(b'{"payload":"') + 320)
+_STREAM_FIELD = re.compile(rb'"stream":"([^"\\]+)"')
+_PAGES_PER_WORKER = 3
+"""How many pages a worker is given at once, so that it never waits for the main process."""
 
 
 @dataclass(frozen=True)
@@ -30,126 +40,122 @@ class AuditWorkers:
     count: int
     """How many to start, besides the main process."""
     reopen: Callable[[], tuple[LedgerSource, Catalog]]
-    """Opens the ledger in each worker. It must be picklable."""
+    """Opens the ledger in each worker, for its attachments. It must be picklable."""
+    patience: float = 0
+    """How many seconds to wait for them at a time. Meanwhile the main process checks no page."""
 
 
-class Diverged(Exception):
-    """The workers' results cannot be used, so the audit must start again in one process."""
+class _Mistaken(Exception):
+    """What the checks of later pages took on trust is not so."""
 
 
 def share_pages(
-    audit_pass: AuditPass, rest: Iterable[list[StoredLeaf]], workers: AuditWorkers, size: int
+    audit_pass: AuditPass, rest: Iterator[list[StoredLeaf]], workers: AuditWorkers
 ) -> Generator[None]:
-    """Check the remaining pages of ``size`` rows together with workers, and yield after each.
-
-    Raises:
-        Diverged: ``audit_pass`` holds unchecked pages, and must be discarded.
-    """
-    findings_by_page: dict[int, Findings] = {}
-    followed: dict[int, bytes] = {}
-    with _start_workers(audit_pass, workers, size) as pool:
-        for page in rest:
-            start = audit_pass.replay.size
-            if pool.claimed.value > start and len(page) == size:
-                audit_pass.follow(page)
-                followed[start] = audit_pass.digest.value()
-            else:
-                pool.claimed.value = start + size
-                findings_by_page[start] = _require_valid_signatures(audit_pass.check(page))
-            pool.collect_reports(0)
+    """Check pages together with workers, and yield after each. Some of ``rest`` may be left."""
+    with started_workers(workers.count, workers.reopen) as pool:
+        while not pool.all_have_started(workers.patience):
+            if (page := next(rest, None)) is None:
+                return
+            audit_pass.check(page)
             yield
-        while not followed.keys() <= pool.reports.keys():
-            pool.collect_reports(None)
-    for start, digest in followed.items():
-        their_digest, findings_by_page[start] = pool.reports[start]
-        if their_digest != digest:
-            raise Diverged
-    for start in sorted(findings_by_page):
-        audit_pass.found.extend(findings_by_page[start])
+        shared = _SharedPass(audit_pass, pool, workers.patience)
+        with suppress(WorkerLost, _Mistaken):
+            pool.send_history(audit_pass.replay)
+            for page in rest:
+                shared.add(page)
+                yield
+            shared.finish_pages(leave=0)
+    for rows in shared.unfinished():
+        audit_pass.check(rows)
+        yield
 
 
-def _require_valid_signatures(found: Findings) -> Findings:
-    if checks.SIGNATURE in found.counts:
-        raise Diverged
-    return found
+class _SharedPass:
+    """The main process's part: it hands out pages, checks some itself, and finishes all."""
 
+    def __init__(self, audit_pass: AuditPass, pool: WorkerPool, patience: float) -> None:
+        self._pass, self._pool, self._patience = audit_pass, pool, patience
+        self._ahead = Lookahead(audit_pass.replay, audit_pass.catalog)
+        self._results: dict[int, PageResult | None] = {}
+        self._row_bytes: dict[int, bytes] = {}
 
-class _WorkerPool:
-    def __init__(self, claimed: Any) -> None:
-        self.claimed = claimed
-        """The end of the last page that anyone took. A race for it only checks a page twice."""
-        self.pipes: list[Connection] = []
-        self.reports: dict[int, tuple[bytes, Findings]] = {}
+    def add(self, rows: list[StoredLeaf]) -> None:
+        """Open the next page, and have some process check it."""
+        replay, pool = self._pass.replay, self._pool
+        page = OpenPage(replay.tree.size, rows, [_stream_of(row) for row in rows])
+        hashes = [leaf_hash(row.leaf) for row in rows]
+        replay.add_leaves(hashes)
+        self._ahead.open_pages.append(page)
+        self._row_bytes[page.start] = content = row_bytes(rows)
+        # Replaying rows ahead needs the keys of their time, so nothing overtakes a change of keys.
+        in_order = STREAM in page.streams
+        worker = None if in_order else self._worker_for_next_page()
+        pool.send(NewPage(page.start, content, page.names, hashes), checker=worker)
+        if in_order:
+            self._results[page.start] = None
+        elif worker is None:
+            self._results[page.start] = self._ahead.check(page)
+        self.finish_pages(leave=0 if in_order else 2 * _PAGES_PER_WORKER * (len(pool) + 1))
 
-    def collect_reports(self, timeout: float | None) -> None:
-        """Receive what the workers have sent, waiting up to ``timeout`` seconds."""
-        from multiprocessing.connection import wait
+    def _worker_for_next_page(self) -> Worker | None:
+        self._results |= self._pool.receive(0)
+        if self._patience and self._pool.least_busy(_PAGES_PER_WORKER) is None:
+            self._results |= self._pool.receive(self._patience)
+        return self._pool.least_busy(_PAGES_PER_WORKER)
 
-        if timeout is None and not self.pipes:
-            raise Diverged
-        ready = wait(self.pipes, timeout)
-        for pipe in [each for each in self.pipes if each in ready]:
-            try:
-                while pipe.poll():
-                    start, digest, found = pipe.recv()
-                    self.reports[start] = digest, _require_valid_signatures(found)
-            except (EOFError, OSError):
-                self.pipes.remove(pipe)
-                pipe.close()
-
-
-@contextmanager
-def _start_workers(
-    audit_pass: AuditPass, workers: AuditWorkers, size: int
-) -> Generator[_WorkerPool]:
-    from multiprocessing import get_context
-
-    context, start = get_context("spawn"), audit_pass.replay.size
-    try:
-        pool = _WorkerPool(context.RawValue("q", start))
-    except OSError:
-        raise Diverged from None
-    started: list[Any] = []
-    try:
-        with suppress(OSError):  # If some cannot start, the others take their pages.
-            for _ in range(workers.count):
-                ours, theirs = context.Pipe(duplex=False)
-                pool.pipes.append(ours)
-                with closing(theirs):
-                    task = (workers.reopen, audit_pass.until, start, size, pool.claimed, theirs)
-                    process = context.Process(target=_work, args=task, daemon=True)
-                    process.start()
-                started.append(process)
-        yield pool
-    finally:
-        for process in started:
-            process.kill()
-            process.join()
-        for pipe in pool.pipes:
-            pipe.close()
-
-
-def _work(
-    reopen: Callable[[], tuple[LedgerSource, Catalog]],
-    until: int | None,
-    first: int,
-    size: int,
-    claimed: Any,
-    pipe: "Connection",
-) -> None:
-    """Run one worker: check the pages that no other process has claimed, and send findings."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The main process meets the same error, and reports it.
-    with suppress(EvalledgerError, OSError):
-        audit_pass = AuditPass(*reopen(), until)
-        rows = audit_pass.source.rows()
-        for page in pages(islice(rows, first), size):
-            audit_pass.follow(page)
-        for page in pages(rows, size):
-            start = audit_pass.replay.size
-            if claimed.value > start or len(page) < size:
-                audit_pass.follow(page)
+    def finish_pages(self, leave: int) -> None:
+        """Finish the oldest pages that have results. Wait while more than ``leave`` are open."""
+        open_pages = self._ahead.open_pages
+        while open_pages:
+            if open_pages[0].start in self._results:
+                self._finish(open_pages[0])
+            elif len(open_pages) > leave:
+                self._results |= self._pool.receive(None)
             else:
-                claimed.value = start + size
-                found = audit_pass.check(page)
-                pipe.send((start, audit_pass.digest.value(), found))
+                return
+
+    def _finish(self, page: OpenPage) -> None:
+        replay, result = self._pass.replay, self._results.pop(page.start)
+        content = self._row_bytes.pop(page.start)
+        if result is None or not _is_as_assumed(result.checked, page):
+            self._check_in_order(page)
+            return
+        self._ahead.finish_oldest(result.states)
+        for index, outline in enumerate(result.checked.outlines, page.start):
+            replay.add_outline(index, outline)
+        replay.edge = TreeEdge.of(replay.tree.node, page.start + len(page.rows))
+        self._pass.add(result.checked, content)
+        self._pool.send(FinishPage(result.states))
+
+    def _check_in_order(self, page: OpenPage) -> None:
+        self._ahead.open_pages.popleft()
+        if not _is_as_assumed(self._pass.check(page.rows), page):
+            raise _Mistaken
+        replay = self._pass.replay
+        records = {name: record for name in page.streams if (record := replay.record(name))}
+        states = pack(records, self._pass.catalog)
+        if sum(len(packed.names) for packed in states) < len(records):
+            raise WorkerLost
+        self._pool.send(FinishPage(states))
+
+    def unfinished(self) -> list[Sequence[StoredLeaf]]:
+        """Return the rows of the pages that are still open. Their leaves are in the tree."""
+        return [page.rows for page in self._ahead.open_pages]
+
+
+def _is_as_assumed(checked: CheckedPage, page: OpenPage) -> bool:
+    return checks.SIGNATURE not in checked.found.counts and checked.streams == page.names
+
+
+def _stream_of(row: StoredLeaf) -> str:
+    """Guess a row's stream cheaply. The page's check shows whether the guess was right."""
+    if row.columns is not None:
+        return str(row.columns.stream)
+    with suppress(ValueError):
+        if found := _STREAM_FIELD.search(a2b_base64(row.leaf[_START_OF_BODY])):
+            return found[1].decode()
+    try:
+        return Leaf.parse(row.leaf).body.stream
+    except InputError:
+        return ""

@@ -1,83 +1,95 @@
-"""Pages of views in a SQLite file of their own, committed with ``eventsourcing``'s tracking."""
+"""A ledger's stored view: records in a SQLite file, at a position that ``eventsourcing`` tracks.
+
+Nothing that is read from it is trusted. ``audit/stored_view.py`` checks each record.
+"""
 
 import sqlite3
-from collections.abc import Generator
-from contextlib import contextmanager, suppress
+import weakref
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from . import load_eventsourcing
 from .cache import CacheUnusable
-from .sqlite_reader import sqlite_uri
+from .sqlite_reader import connect, sqlite_uri
 
 load_eventsourcing()
 
 from eventsourcing.persistence import (  # noqa: E402
+    IntegrityError,
     OperationalError,
     PersistenceError,
     Tracking,
 )
 from eventsourcing.sqlite import SQLiteDatastore, SQLiteTrackingRecorder  # noqa: E402
 
-
-class Page(NamedTuple):
-    """What the events from index ``start`` up to ``end`` changed. None of it is trusted."""
-
-    start: int
-    end: int
-    tag: bytes
-    content: bytes
+_UPSTREAM = "ledger"
 
 
 class ViewFile(SQLiteTrackingRecorder):
-    """The file that caches a ledger's views. Every method may raise ``CacheUnusable``."""
+    """The file of one stored view. Every method but ``discard`` may raise ``CacheUnusable``.
+
+    Reading sees the file as it was when it was opened, whatever other processes write meanwhile.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(SQLiteDatastore(sqlite_uri(path.absolute(), "mode=rwc")))
         self._path = path
-
-    def construct_create_table_statements(self) -> list[str]:
-        """Add the ``pages`` table to the library's tracking table."""
-        return [
-            *super().construct_create_table_statements(),
-            "CREATE TABLE IF NOT EXISTS pages (view TEXT, start INTEGER, end INTEGER, "
-            "tag BLOB, content BLOB, PRIMARY KEY (view, start))",
-        ]
-
-    def pages(self, view: str) -> tuple[int, list[Page]]:
-        """Return the position that the view has reached, and its pages in order."""
+        # The snapshot is closed first, so that the writer can empty the write-ahead log.
+        connections = ExitStack()
+        connections.callback(self.datastore.close)
+        self.close = weakref.finalize(self, connections.close)
+        """Close the file now. It is closed anyway when nothing refers to it any more."""
         with self._using():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             # Only if it is absent: closing a descriptor would drop this process's locks on it.
             with suppress(FileExistsError):
-                self._path.touch(0o600, exist_ok=False)
-            self.create_table()
-            with self.datastore.transaction(commit=False) as cursor:
-                position = self._max_tracking_id(view, cursor) or 0
-                cursor.execute(
-                    "SELECT start, end, CAST(tag AS BLOB), CAST(content AS BLOB) FROM pages "
-                    "WHERE view = ? ORDER BY start",
-                    [view],
-                )
-                return position, [Page(*row) for row in cursor.fetchall()]
+                path.touch(0o600, exist_ok=False)
+            if not path.stat().st_size:
+                self.create_table()
+            self.position = self.max_tracking_id(_UPSTREAM) or 0
+            """How many of the ledger's events the view covers."""
+            self._snapshot = connect(path, "mode=ro")
+            connections.callback(self._snapshot.close)
+            self._snapshot.execute("BEGIN")
+            self._snapshot.execute("SELECT 1 FROM records LIMIT 1").fetchall()
 
-    def add(self, view: str, page: Page) -> None:
-        """Store a page and its position together, unless another process got there first."""
+    def construct_create_table_statements(self) -> list[str]:
+        """Add the ``records`` table to the library's tracking table."""
+        return [
+            *super().construct_create_table_statements(),
+            "CREATE TABLE IF NOT EXISTS records (name TEXT PRIMARY KEY, content BLOB)",
+        ]
+
+    def get(self, name: str) -> bytes | None:
+        """Return a record, or None if there is none of that name."""
+        query = "SELECT CAST(content AS BLOB) FROM records WHERE name = ?"
+        with self._using():
+            rows = self._snapshot.execute(query, [name]).fetchall()
+        return rows[0][0] if rows else None
+
+    def put(self, records: Iterable[tuple[str, bytes]]) -> None:
+        """Add or replace records, all or none."""
         with self._using(), self.datastore.transaction(commit=True) as cursor:
-            # Tracking alone would take any later position, and so a page that overlaps another.
-            if (self._max_tracking_id(view, cursor) or 0) == page.start:
-                cursor.execute("INSERT INTO pages VALUES (?, ?, ?, ?, ?)", [view, *page])
-                self._insert_tracking(cursor, Tracking(view, page.end))
+            for record in records:
+                cursor.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", record)
 
-    def drop(self, view: str) -> None:
-        """Delete a view's pages and its position."""
-        with self._using(), self.datastore.transaction(commit=True) as cursor:
-            cursor.execute("DELETE FROM pages WHERE view = ?", [view])
-            cursor.execute("DELETE FROM tracking WHERE application_name = ?", [view])
+    def advance(self, position: int, outdated: Iterable[str]) -> None:
+        """Move on to a position whose records are stored, and delete those that it outdates.
 
-    def close(self) -> None:
-        """Close the connections to the file."""
-        self.datastore.close()
+        Nothing changes if another process has got further.
+        """
+        with self._using(), suppress(IntegrityError):
+            self.insert_tracking(Tracking(_UPSTREAM, position))
+            with self.datastore.transaction(commit=True) as cursor:
+                for name in outdated:
+                    cursor.execute("DELETE FROM records WHERE name = ?", [name])
+
+    def discard(self) -> None:
+        """Remove the file, so that the next audit makes it anew."""
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(OSError):
+                Path(f"{self._path}{suffix}").unlink()
 
     @contextmanager
     def _using(self) -> Generator[None]:
@@ -86,11 +98,5 @@ class ViewFile(SQLiteTrackingRecorder):
         except (PersistenceError, sqlite3.Error, OSError, UnicodeError) as error:
             busy = isinstance(error, OperationalError | sqlite3.OperationalError)
             if not (busy and "locked" in str(error)):
-                self._discard()
-            raise CacheUnusable(f"{self._path}: {error}") from None
-
-    def _discard(self) -> None:
-        """Remove a file that is damaged, so that the next report can make it anew."""
-        for suffix in ("", "-wal", "-shm"):
-            with suppress(OSError):
-                Path(f"{self._path}{suffix}").unlink()
+                self.discard()
+            raise CacheUnusable(f"{self._path}: {error}; run the same command again") from None

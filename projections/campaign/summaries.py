@@ -8,7 +8,7 @@ from ...domain.campaign.aggregates import plan_of
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.plan import CampaignPlan
 from ...ledger.audit.audited import Audited
-from ...ledger.audit.views import StoredView
+from ...ledger.audit.views import StreamValues
 from ...ledger.rules.aggregate import Event
 from ..common.cells import CellRecord, records_from
 from ..selector.confirmation import trials_of
@@ -48,7 +48,7 @@ def cell_summaries(audited: Audited, campaign_id: str) -> list[CellSummary]:
     def fold(events: Iterator[Event[Any]]) -> Iterator[tuple[str, object]]:
         return ((each.stream, _written(each, plan)) for each in records_from(plan, events))
 
-    cells = StoredView("cells", cells_prefix(campaign_id), fold, _read).values(audited)
+    cells = StreamValues("cells", cells_prefix(campaign_id), fold, _read).values(audited)
     return sorted(cells, key=lambda c: (0, c.events[-1]) if c.completed else (1, c.events[0]))
 
 

@@ -8,7 +8,7 @@ from ...domain.campaign.cell_events import CellAborted, cells_prefix
 from ...domain.campaign.cell_state import Cell, evolve
 from ...domain.campaign.trial_events import OutputRecorded
 from ...ledger.audit.audited import Audited
-from ...ledger.audit.views import StoredView
+from ...ledger.audit.views import StreamValues
 from ...ledger.rules.aggregate import Event
 
 
@@ -45,7 +45,7 @@ class _TrialFold:
 
 def trial_summaries(audited: Audited, campaign_id: str) -> list[TrialSummary]:
     """Summarise the started cells of a comparison that passed the audit."""
-    return StoredView("trials", cells_prefix(campaign_id), _fold, _read).values(audited)
+    return StreamValues("trials", cells_prefix(campaign_id), _fold, _read).values(audited)
 
 
 def _fold(events: Iterator[Event[Any]]) -> Iterator[tuple[str, object]]:

@@ -24,10 +24,8 @@ def find_event(audited: Audited, typed: str) -> int | None:
             raise InputError(f"this excerpt withholds event {index}; see: evalledger log")
         return index
     if re.fullmatch(f"[0-9a-fA-F]{{{_SHORTEST_ID},64}}", typed):
-        ids = map(audited.replay.id_at, audited.indexes())
-        # A ledger may hold millions of ids, so only those that can fit are kept.
         start = typed.lower()
-        fitting = (each for each in ids if each.startswith(start))
+        fitting = [audited.id_at(i) for i in audited.replay.indexes_of(start) if i < audited.count]
         return audited.replay.index_of(EventId(resolve(start, fitting, "event", "evalledger log")))
     if re.fullmatch("[0-9]+", typed):
         raise InputError(f"there is no event {typed}; there are {audited.count}, from 0")

@@ -7,10 +7,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 from ...ledger.audit.audited import Audited
-from ...ledger.format.leaf import Leaf
+from ...ledger.audit.replay import EventOutline
 from ...ledger.format.names import StreamName
 from ...ledger.rules.erasures import NOTICES
 
@@ -50,40 +51,55 @@ def trace(audited: Audited, start: Iterable[int], *, forward: bool) -> list[Line
 
 
 class _Graph:
-    """The edges between the events that took effect, in both directions."""
+    """The edges between the events that took effect, each looked up only when it is followed."""
 
     def __init__(self, audited: Audited) -> None:
-        replay = audited.replay
-        self.streams_under = replay.streams_under
-        self.type: dict[int, str] = {}
-        self.stream: dict[int, str] = {}
-        self.members: defaultdict[str, list[int]] = defaultdict(list)
-        self.cites: defaultdict[int, list[tuple[str, int | str]]] = defaultdict(list)
-        self.cited_by: defaultdict[int | str, list[tuple[str, int]]] = defaultdict(list)
-        names: dict[str, str] = {}
-        for index, raw in audited.leaves(audited.indexes()):
-            if (stream := replay.stream_at[index]) is None:
-                continue
-            body = Leaf.parse(raw).body
-            for name, references in body.refs.items():
-                for reference in references:
-                    cited = reference if reference.endswith("/") else replay.index_of(reference)
-                    if isinstance(cited, str) or (cited is not None and cited in self.type):
-                        self.cites[index].append((name, cited))
-                        self.cited_by[cited].append((name, index))
-            self.type[index], self.stream[index] = names.setdefault(body.type, body.type), stream
-            self.members[stream].append(index)
+        self._replay = audited.replay
+        self.streams_under = audited.replay.streams_under
+        self.members = cache(audited.indexes_in)
+        """Return the indexes of a stream's events."""
+
+    def outline(self, index: int) -> EventOutline:
+        """Return the stream and the type of an event that took effect."""
+        outline = self._replay.outline(index)
+        assert outline is not None
+        return outline
+
+    def cites(self, index: int) -> Iterator[tuple[str, int | str]]:
+        """Yield each earlier event or prefix that an event cites, with its name in ``refs``."""
+        for name, references in (self.outline(index).refs or {}).items():
+            for reference in references:
+                if reference.endswith("/"):
+                    yield name, reference
+                    continue
+                cited = self._replay.index_of(reference)
+                if cited is not None and cited < index and self._replay.outline(cited):
+                    yield name, cited
+
+    def is_cited(self, index: int) -> bool:
+        """Say whether an event is cited by its id."""
+        return bool(self._replay.citing(self._replay.id_at(index)))
+
+    def cited_by(self, index: int) -> Iterator[tuple[str, int]]:
+        """Yield the later events that cite this one by its id."""
+        return self._citing(self._replay.id_at(index), index)
 
     def citers(self, index: int) -> Iterator[tuple[str, int]]:
         """Yield the later events that cite this one, by its id or by a prefix."""
-        yield from self.cited_by.get(index, ())
-        for prefix in StreamName(self.stream[index]).prefixes():
-            yield from (each for each in self.cited_by.get(prefix, ()) if each[1] > index)
+        yield from self.cited_by(index)
+        for prefix in StreamName(self.outline(index).stream).prefixes():
+            yield from self._citing(prefix, index)
+
+    def _citing(self, reference: str, after: int) -> Iterator[tuple[str, int]]:
+        for index in self._replay.citing(reference):
+            if index > after:
+                refs = self.outline(index).refs or {}
+                yield from ((name, index) for name in refs if reference in refs[name])
 
     def led_nowhere(self, index: int, chosen: int) -> bool:
         """Say whether nothing cites an event, or continues it in a stream of its own."""
-        stream = self.stream[index]
-        continued = stream != self.stream[chosen] and self.members[stream][-1] != index
+        stream = self.outline(index).stream
+        continued = stream != self.outline(chosen).stream and self.members(stream)[-1] != index
         return not continued and not any(self.citers(index))
 
 
@@ -101,7 +117,7 @@ class _TreeBuilder:
         """Make nodes for the events that have none, nearest first."""
         by_type: defaultdict[str, list[int]] = defaultdict(list)
         for index in sorted({each for each in indexes if each not in self._placed}):
-            by_type[self._graph.type[index]].append(index)
+            by_type[self._graph.outline(index).type].append(index)
         nodes: list[LineageNode] = []
         for name, alike in by_type.items():
             if len(alike) > FOLD_ABOVE:
@@ -143,7 +159,7 @@ class _TreeBuilder:
         found: defaultdict[str, set[int]] = defaultdict(set)
         prefixes: dict[tuple[str, str], int] = {}
         for index in sorted(indexes):
-            citations = graph.cites.get(index, ())
+            citations = graph.cites(index)
             if self._forward:
                 citations = graph.citers(index)
             for name, other in citations:
@@ -158,12 +174,12 @@ class _TreeBuilder:
 
     def _along(self, indexes: Iterable[int]) -> list[int]:
         # Notices have nothing to do with one another.
-        streams = ((self._graph.stream[index], index) for index in indexes)
+        streams = ((self._graph.outline(index).stream, index) for index in indexes)
         return [each for s, index in streams if s != NOTICES for each in self._take(s, index)]
 
     def _take(self, stream: str, index: int) -> list[int]:
         """Return a stream's events beyond ``index``, leaving out those returned before."""
-        members, taken = self._graph.members[stream], self._taken.get(stream, 0)
+        members, taken = self._graph.members(stream), self._taken.get(stream, 0)
         if self._forward:
             found = members[bisect_right(members, index) : len(members) - taken]
         else:
@@ -174,13 +190,13 @@ class _TreeBuilder:
     def _beside(self, node: LineageNode) -> Iterator[int]:
         """Yield the like events that cite what a chosen one cites, and were passed over."""
         graph, chosen = self._graph, node.indexes[0]
-        if self._forward or len(node.indexes) > 1 or chosen not in graph.cited_by:
+        if self._forward or len(node.indexes) > 1 or not graph.is_cited(chosen):
             return
-        earlier = [edge for edge in graph.cites.get(chosen, ()) if isinstance(edge[1], int)]
+        earlier = [(name, cited) for name, cited in graph.cites(chosen) if isinstance(cited, int)]
         if earlier:
             name, predecessor = max(earlier, key=lambda edge: edge[1])
-            for other_name, other in graph.cited_by[predecessor]:
-                like = (other_name, graph.type[other]) == (name, node.type)
+            for other_name, other in graph.cited_by(predecessor):
+                like = (other_name, graph.outline(other).type) == (name, node.type)
                 if like and graph.led_nowhere(other, chosen):
                     yield other
 

@@ -15,7 +15,7 @@ from evalledger.tools.cli.failure import report_failure
 from evalledger.tools.cli.options import JsonOption
 from evalledger.tools.cli.output import finish
 
-from . import concurrency, intervals, reading, writing
+from . import concurrency, intervals, reading, recording, starting, storage, writing
 from .campaign import TASKS
 from .lines import Line
 from .setting import Setting
@@ -29,6 +29,9 @@ _PARTS = {
     "single": reading.single,
     "scale": reading.scale,
     "help": reading.start_up,
+    "verify": starting.one_receipt,
+    "storage": storage.transcripts,
+    "recording": recording.results,
     "interval": intervals.many_groups,
     "concurrency": concurrency.concurrent_cells,
 }

@@ -1,11 +1,13 @@
 """``evalledger log``."""
 
-from collections import deque
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Annotated
 
 import typer
 
+from ...ledger.audit.audited import Audited
 from ...projections.common.document import Table
 from ...projections.common.events import (
     audited_json,
@@ -14,9 +16,10 @@ from ...projections.common.events import (
 )
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
-from .reading import audited_ledger, caution
+from .reading import again_if_the_cache_fails, audited_ledger, caution
 
 
+@again_if_the_cache_fails
 def log(
     stream: Annotated[str, typer.Option(help="Only streams whose names begin so.")] = "",
     kind: Annotated[str, typer.Option("--type", help="Only this type; * matches anything.")] = "*",
@@ -33,16 +36,9 @@ def log(
 
     Example: evalledger log --type 'cell.*' -n 20
     """
-    with audited_ledger(ledger, trust) as audited:
-        indexes = (i for i, name in audited.placed() if i >= start and name.startswith(stream))
-        events = deque(
-            (
-                event
-                for event in audited.events_at(indexes)
-                if fnmatchcase(event.fact.TYPE, kind) and event.key.startswith(key.lower())
-            ),
-            maxlen=limit,
-        )
+    with audited_ledger(ledger, trust, rehash=False) as audited:
+        newest_first = _matching(audited, stream, kind, key.lower(), start)
+        events = list(audited.events_at(islice(newest_first, limit)))
         verdict = caution(audited)
     if as_json:
         finish([audited_json(each, audited) for each in events], [], as_json=True, verdict=verdict)
@@ -52,3 +48,17 @@ def log(
     ]
     table = Table(("Index", "Time (claimed)", "Type", "Stream", "What"), rows)
     finish(None, [table if rows else "No event matches."], as_json=False, verdict=verdict)
+
+
+def _matching(audited: Audited, stream: str, kind: str, key: str, start: int) -> Iterator[int]:
+    """Yield the indexes of the events that pass the filters, newest first."""
+    for index in reversed(audited.indexes()):
+        if index < start:
+            return
+        outline = audited.outline(index)
+        if outline is None or not (
+            outline.stream.startswith(stream) and outline.key.startswith(key)
+        ):
+            continue
+        if fnmatchcase(outline.type, kind):
+            yield index

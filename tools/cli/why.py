@@ -11,9 +11,10 @@ from ...projections.lineage.views import LineageView
 from ...projections.report.references import find_reference
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
-from .reading import audited_ledger, caution
+from .reading import again_if_the_cache_fails, audited_ledger, caution
 
 
+@again_if_the_cache_fails
 def why(
     reference: Annotated[
         str,
@@ -31,7 +32,7 @@ def why(
 
     Example: evalledger why helpdesk
     """
-    with audited_ledger(ledger, trust) as audited:
+    with audited_ledger(ledger, trust, rehash=False) as audited:
         verdict = caution(audited)
         roots = trace(audited, _start(audited, reference, forward), forward=forward)
         view = LineageView(audited, roots, forward=forward)
@@ -51,6 +52,5 @@ def _start(audited: Audited, typed: str, forward: bool) -> list[int]:
     made = [each for each in retractions(audited) if each.index == found.last]
     if forward and made and not found.streams:
         # Nothing cites a retraction. What it affects rests on what it retracts.
-        streams = set(streams_of(made[0], audited))
-        indexes = [index for index, name in audited.placed() if name in streams] or indexes
+        indexes = audited.indexes_in(*streams_of(made[0], audited)) or indexes
     return list({stream_at[i]: i for i in (reversed(indexes) if forward else indexes)}.values())

@@ -26,7 +26,9 @@ def cache_for(home: Home, location: str) -> Cache | None:
     evidence = Path(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
     if any(each.resolve().is_relative_to(evidence) for each in (home.cache, home.folder)):
         return None
-    return Cache(home.cache, lambda: hmac.digest(_secret(home), code_version(), "sha256"))
+    return Cache(
+        home.cache, lambda: hmac.digest(_secret(home), code_version(), "sha256"), str(evidence)
+    )
 
 
 def clear_cache(home: Home, fingerprint: str) -> None:

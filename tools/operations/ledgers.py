@@ -1,7 +1,6 @@
 """Where the real parts are wired together: opening, writing to and auditing a ledger."""
 
 import getpass
-import re
 import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +14,7 @@ from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.anchors import with_anchors
 from ...ledger.audit.audited import Audited
 from ...ledger.audit.excerpt_audit import audit_excerpt
+from ...ledger.audit.lookahead import NeedsWholeHistory
 from ...ledger.audit.replay import AuditHistory
 from ...ledger.audit.run import Trust, audit
 from ...ledger.audit.workers import AuditWorkers
@@ -33,7 +33,7 @@ from ...ledger.store.source import LedgerSource
 from ...ledger.write.writer import EventDraft, Writer
 from ...projections.cautions.gather import with_cautions
 from .caches import cache_for
-from .home import Home, read_seal
+from .home import Home, parse_fingerprint, read_seal
 from .locations import creating, open_source, open_store, shown
 
 _MAX_ORIGIN = 200
@@ -112,9 +112,14 @@ def auditing(
     until: int | None = None,
     jobs: int = 1,
     cached: bool = True,
+    rehash: bool = True,
     progress: Callable[[int], None] | None = None,
 ) -> Generator[Audited]:
-    """Audit a database, an archive or an excerpt, and keep it open for reading its events."""
+    """Audit a database, an archive or an excerpt, and keep it open for reading its events.
+
+    Without ``rehash``, only what is new since the last audit is checked, if the cache has that. The
+    result's ``last_check`` is then set, and reading from it may raise CacheUnusable: audit again.
+    """
     named = [parse_fingerprint(each) for each in trust]
     kept = read_seal(since) if since else None
     with closing(open_source(location)) as source:
@@ -136,6 +141,7 @@ def auditing(
             until=until,
             workers=workers,
             cache=cache_for(home, location) if cached else None,
+            rehash=rehash,
             progress=progress,
         )
         yield _with_anchors_and_cautions(audited, anchors)
@@ -161,11 +167,23 @@ def _with_anchors_and_cautions(audited: Audited, anchors: AnchorTrust | None) ->
     """Complete an audit. No caution quotes a figure that a report would withhold."""
     audited = with_anchors(audited, anchors or AnchorTrust())
     if not audited.failed_streams:
-        return with_cautions(audited, lambda _stream: True)
+        return _with_stored_cautions(audited)
     # This loads every protocol's report, which a sound ledger's audit has no use for.
     from ...projections.report.withholding import quotable
 
     return with_cautions(audited, quotable(audited))
+
+
+def _with_stored_cautions(audited: Audited) -> Audited:
+    """Add a sound ledger's cautions. An audit that hashed every byte works them out anew."""
+    view, earlier = audited.view, len(audited.findings)
+    basis = (audited.count, audited.size, audited.replay.root(audited.replay.size), audited.anchors)
+    if view and audited.last_check and (stored := view.get("cautions", basis)) is not None:
+        return replace(audited, findings=[*audited.findings, *stored])
+    audited = with_cautions(audited, lambda _stream: True)
+    if view and audited.intact:
+        view.put([("cautions", basis, audited.findings[earlier:])])
+    return audited
 
 
 def whole_ledger_catalog() -> Catalog:
@@ -180,7 +198,8 @@ def whole_ledger_catalog() -> Catalog:
 def _understatements(event: Event[Any], context: Context) -> Iterator[Finding]:
     from ...projections.excerpt.statement import understatements
 
-    assert isinstance(context, AuditHistory)
+    if not isinstance(context, AuditHistory):
+        raise NeedsWholeHistory("an excerpt's statement is checked against all earlier events")
     if isinstance(context.source, Archive):
         context.source.count_revisit(event.index)
     return understatements(event, Audited.so_far(context, CATALOG))
@@ -188,14 +207,6 @@ def _understatements(event: Event[Any], context: Context) -> Iterator[Finding]:
 
 def _reopen(location: str) -> tuple[LedgerSource, Catalog]:
     return open_source(location), whole_ledger_catalog()
-
-
-def parse_fingerprint(text: str) -> str:
-    """Return a typed fingerprint in lower case, or raise InputError."""
-    fingerprint = "".join(text.split()).lower()
-    if not re.fullmatch("[0-9a-f]{64}", fingerprint):
-        raise InputError(f"{text!r} is not a fingerprint; give all of its 64 hex digits")
-    return fingerprint
 
 
 def _remembered(source: LedgerSource, location: str, home: Home) -> Seal | None:

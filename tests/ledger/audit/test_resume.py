@@ -1,13 +1,16 @@
 """An audit goes on from the cache only if nothing has changed, and prints the same either way."""
 
+import gc
 import shutil
 
 import pytest
 
 from benchmark.campaign import grow, start
+from evalledger.ledger.audit import audit_pass, resume
 from evalledger.ledger.audit.audit_pass import AuditPass
 from evalledger.ledger.store import cache
 from evalledger.tools.operations import caches
+from support.stored_view import change_view, small_pages
 from support.tamper import edit_body, execute
 from support.workspace import Workspace
 
@@ -25,9 +28,10 @@ def built(tmp_path_factory):
 @pytest.fixture
 def space(built, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "SMALLEST", 10)
+    small_pages(monkeypatch)
     space = built.copy(tmp_path / "space")
     space.size = space.ok("audit")["size"]
-    [space.kept] = space.home.cache.iterdir()
+    [space.kept] = space.home.cache.glob("*.view")
     return space
 
 
@@ -109,7 +113,6 @@ def test_the_past_is_not_reported_from_a_later_cache(space):
 
 @pytest.mark.parametrize("harm", ["empty", "cut", "flipped", "secret", "code", "folder"])
 def test_a_damaged_or_foreign_cache_is_ignored(space, audit, monkeypatch, harm):
-    data = space.kept.read_bytes()
     if harm == "secret":
         (space.home.folder / "cache.secret").write_bytes(b"x" * 32)
     elif harm == "code":
@@ -118,8 +121,12 @@ def test_a_damaged_or_foreign_cache_is_ignored(space, audit, monkeypatch, harm):
         shutil.rmtree(space.home.cache)
         space.home.cache.write_text("a file is in the way")
     else:
-        flipped = data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
-        space.kept.write_bytes({"empty": b"", "cut": data[:-1], "flipped": flipped}[harm])
+        gc.collect()  # This closes the view.
+        data = space.kept.read_bytes()
+        flipped = data.replace(b"campaign.registered", b"campaign.registereD")
+        assert flipped != data
+        assert list(space.home.cache.iterdir()) == [space.kept]
+        space.kept.write_bytes({"empty": b"", "cut": data[:-5000], "flipped": flipped}[harm])
     result, checked = audit(space)
     assert (result.code, checked) == (0, space.size)
 
@@ -136,3 +143,83 @@ def test_an_archive_is_resumed_but_never_from_a_cache_inside_it(space, audit):
     assert [audit(space, archive)[1], audit(space, archive)[1]] == [space.size, 0]
     space.env["EVALLEDGER_HOME"] = str(shutil.copytree(space.home.folder, archive / "home"))
     assert audit(space, archive)[1] == space.size
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """Run a command. Return the result, and how many rows it checked or hashed again."""
+    rows, original = [], audit_pass.row_bytes
+    for module in (audit_pass, resume):
+        monkeypatch.setattr(module, "row_bytes", lambda page: rows.extend(page) or original(page))
+
+    def run(space, *arguments):
+        rows.clear()
+        return space.run(*arguments, "--json"), len(rows)
+
+    return run
+
+
+LOOKING = [("log", "-n", 5), ("log", "--type", "cell.*"), ("why", 20), ("why", 4, "--forward")]
+
+
+@pytest.mark.parametrize("command", LOOKING, ids=str)
+def test_a_command_that_looks_checks_only_what_is_new_and_says_so(space, read, command):
+    grow(str(space.ledger), space.home, space.size + 18)
+    (first, new), (second, none) = read(space, *command), read(space, *command)
+    shutil.rmtree(space.home.cache)
+    whole, every = read(space, *command)
+    assert (new, none, every) == (18, 0, space.size + 18)
+    assert first.json == second.json == whole.json
+    assert "Every byte was last checked on 20" in first.err
+    assert "last checked" not in whole.err
+
+
+def test_an_edited_event_is_never_printed_from_the_view(space, read):
+    edit_body(space.ledger, 20, lambda body: body.update(time="2020-01-01T00:00:00.000000Z"))
+    assert read(space, "log", "-n", 2)[0].code == 0
+    result, rows = read(space, "log", "--from", 19)
+    assert (result.code, rows, "2020-01-01" in result.out) == (1, space.size, False)
+    assert read(space, "log", "-n", 2)[0].code == 1
+
+
+def test_damage_that_an_audit_found_is_not_forgotten_by_the_next_look(space, read):
+    execute(space.ledger, f"UPDATE attachments SET content = name WHERE name = {ERASABLE}")
+    assert [read(space, *each)[0].code for each in (["log"], ["audit"], ["log"])] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        ("DELETE FROM events WHERE rowid > 20", 1),
+        ("UPDATE seals SET note = replace(CAST(note AS TEXT), 'evalledger', 'other')", 1),
+        ("UPDATE seals SET note = 'x' WHERE size = (SELECT min(size) FROM seals)", 1),
+        ("SELECT 1", 0),
+    ],
+)
+def test_a_look_holds_the_view_to_the_ledgers_end_and_seals(space, read, statement, code):
+    execute(space.ledger, statement)
+    assert read(space, "log", "-n", 1)[0].code == code
+
+
+def test_a_copy_is_hashed_whole_before_the_view_vouches_for_it(space, read):
+    space.ok("copy", "backup.db")
+    execute(space.folder / "backup.db", "UPDATE events SET topic = 'other' WHERE rowid = 9")
+    assert read(space, "log", "-n", 1, "--ledger", "backup.db")[0].code == 1
+
+
+def test_a_look_that_meets_a_damaged_page_audits_everything(space, read):
+    expected = read(space, "why", 20)[0].json
+    change_view(space, "UPDATE records SET content = 'x' WHERE instr(content, 'cell.started')")
+    result, rows = read(space, "why", 20)
+    assert (result.code, result.json, rows) == (0, expected, space.size)
+
+
+def test_the_view_drops_the_pages_that_it_no_longer_needs(space):
+    def counted():
+        return change_view(space, "SELECT count(*) FROM records WHERE name LIKE 'audit of%'")
+
+    for more in (18, 36):
+        grow(str(space.ledger), space.home, space.size + more)
+        space.ok("audit")
+    assert counted() == [(1,)]
+    assert change_view(space, "SELECT max(notification_id) FROM tracking") == [(space.size + 36,)]

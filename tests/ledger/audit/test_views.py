@@ -1,8 +1,6 @@
 """A report from stored views has the bytes of one that is rebuilt, whatever befell either file."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -16,6 +14,7 @@ from evalledger.projections.render.forms import render
 from evalledger.projections.report.build import build_report
 from evalledger.tools.operations import caches
 from evalledger.tools.operations.ledgers import writing
+from support.stored_view import change_view, small_pages
 from support.tamper import edit_body
 from support.workspace import Workspace
 
@@ -33,7 +32,9 @@ def built(tmp_path_factory):
 @pytest.fixture
 def space(built, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "SMALLEST", 10)
-    monkeypatch.setattr(views, "_PAGE", 7)  # So that every cell lies across two pages.
+    monkeypatch.setattr(views, "_STREAMS_PER_GROUP", 1)
+    monkeypatch.setattr(views, "_GROUPS_AT_ONCE", 2)
+    small_pages(monkeypatch)
     return built.copy(tmp_path / "space")
 
 
@@ -58,12 +59,6 @@ def report(monkeypatch):
     return run
 
 
-def stored(space, statement):
-    [path] = space.home.cache.glob("*.views")
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(statement).fetchall()
-
-
 def test_only_cells_with_new_events_are_folded_again(space, report):
     assert [report(space), report(space)] == [CELLS, 0]
     with writing(str(space.ledger), space.home) as writer:
@@ -75,7 +70,7 @@ def test_only_cells_with_new_events_are_folded_again(space, report):
             EventDraft(steps[0].stream, CellAborted(attempt=1, category="x", message="lost"))
         )
     assert [report(space), report(space)] == [1, 0]
-    assert stored(space, "SELECT max(notification_id) FROM tracking") == [(5 + 9 * CELLS + 5,)]
+    assert change_view(space, "SELECT max(notification_id) FROM tracking") == [(5 + 9 * CELLS + 5,)]
 
 
 def test_the_command_writes_the_same_page_with_a_cache_without_one_and_after_its_loss(space):
@@ -90,13 +85,13 @@ def test_the_command_writes_the_same_page_with_a_cache_without_one_and_after_its
     assert page() == rebuilt
 
 
-def test_the_past_is_reported_from_earlier_pages_only(space, report):
+def test_the_past_is_reported_from_the_cells_as_they_were(space, report):
     report(space)
-    assert [report(space, until=size) for size in (19, 22)] == [0, 1]
-    assert report(space) == 0
+    assert [report(space, until=size) for size in (23, 22)] == [0, 1]
+    assert [report(space), report(space)] == [1, 0]
 
 
-def test_an_interrupted_report_keeps_its_finished_pages(space, report, monkeypatch):
+def test_an_interrupted_report_keeps_its_finished_groups(space, report, monkeypatch):
     original = summaries._written
 
     def interrupted(record, plan):
@@ -130,23 +125,27 @@ def test_a_tampered_ledger_gets_no_figure_from_a_view(space, report):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE pages SET content = replace(CAST(content AS TEXT), '1.0', '0.5')",
-        "UPDATE pages SET content = NULL, tag = NULL",
-        "UPDATE pages SET end = 'x' WHERE start = 0",
-        "DELETE FROM pages WHERE start = 12",
+        "UPDATE records SET content = CAST(content || 'x' AS BLOB) WHERE name LIKE 'cells%'",
+        "UPDATE records SET content = (SELECT content FROM records WHERE name = 'review')",
+        "UPDATE records SET content = NULL",
+        "DELETE FROM records WHERE length(name) = 64",
+        "DROP TABLE records",
         "DELETE FROM tracking",
     ],
 )
 def test_a_changed_view_is_built_again(space, report, statement):
     printed(space)
-    stored(space, statement)
+    change_view(space, statement)
     assert [report(space), report(space)] == [CELLS, 0]
 
 
 def test_a_view_file_that_is_no_database_is_replaced(space, report):
     printed(space)
-    next(space.home.cache.glob("*.views")).write_bytes(b"junk" * 2000)
-    assert [report(space), report(space), report(space)] == [CELLS, CELLS, 0]
+    [path] = space.home.cache.glob("*.view")
+    for each in space.home.cache.iterdir():
+        each.unlink()
+    path.write_bytes(b"junk" * 2000)
+    assert [report(space), report(space)] == [CELLS, 0]
 
 
 def test_another_version_builds_its_own_view(space, report, monkeypatch):

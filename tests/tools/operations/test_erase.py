@@ -68,7 +68,7 @@ def test_it_clears_this_ledgers_cache_and_no_other(studied, monkeypatch):
     studied.ok("export", "copy")
     studied.ok("report", "helpdesk", "--ledger", "copy")
     folder = studied.home.cache
-    assert len(list(folder.glob("*.audit"))) == 2
+    assert len(list(folder.glob("*.view"))) == 2
     (folder / f".{studied.fingerprint}.database.audit.00.partial").write_text("left by a crash")
     (other := folder / f"{'0' * 64}.database.audit").touch()
     (stuck := folder / f"{studied.fingerprint}.stuck").mkdir()
