@@ -252,5 +252,5 @@ class _StreamsByIndex(Sequence[str | None]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(self._history.size)[index]]
-        outline = self._history.outline(range(self._history.size)[index])
+        outline = self._history.outline(range(self._history.size)[int(index)])
         return outline and outline.stream

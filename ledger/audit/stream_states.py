@@ -201,7 +201,8 @@ class StreamStates(Mapping[str, Stream]):
     def _load(self, name: str, number: int) -> StreamRecord:
         page = self._store.load(self.directory.page_of[number])
         version, head, plain, opaque, first, indexes = page[name]
-        states = tuple([(self._catalog.aggregates[place], state) for place, state in plain])
+        stored: list[tuple[int, Any]] = plain
+        states = tuple([(self._catalog.aggregates[place], state) for place, state in stored])
         return StreamRecord(Stream(version, head, states, opaque, first), list(indexes))
 
 

@@ -186,5 +186,5 @@ class _Rows(Sequence[StoredLeaf]):
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
-        leaf, *columns = self._rows[index]
+        leaf, *columns = self._rows[int(index)]
         return StoredLeaf(leaf, IndexColumns(*columns) if columns else None)
