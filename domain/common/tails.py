@@ -10,6 +10,8 @@ digits, however small the chance is.
 
 import cmath
 import math
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,9 @@ Floats = NDArray[np.float64]
 _PATH_STEP = 0.35
 _PATH_POINTS = 30
 _MAX_DISTINCT_TERMS = 1000
+_MAX_REMEMBERED_TERMS = 32
+# With so few terms, a plain loop is done before numpy has begun.
+_FEW_TERMS = 24
 _MERGED_WITHIN = 0.01
 _NEGLIGIBLE_WEIGHT = 1e-100
 
@@ -28,6 +33,18 @@ def chance_above_zero(weights: Floats, repeats: Floats) -> float:
 
     The sum has ``repeats[i]`` terms of the weight ``weights[i]``.
     """
+    if len(weights) > _MAX_REMEMBERED_TERMS:
+        return _chance(weights, repeats)
+    return _remembered_chance(tuple(weights.tolist()), tuple(repeats.tolist()))
+
+
+@lru_cache(maxsize=8192)
+def _remembered_chance(weights: tuple[float, ...], repeats: tuple[float, ...]) -> float:
+    """Rules, cautions and reports ask for the same intervals, and many arms have equal scores."""
+    return _chance(np.array(weights, dtype=np.float64), np.array(repeats, dtype=np.float64))
+
+
+def _chance(weights: Floats, repeats: Floats) -> float:
     largest = float(np.abs(weights).max())
     counted = np.abs(weights) > largest * _NEGLIGIBLE_WEIGHT
     weights, repeats = weights[counted], repeats[counted]
@@ -103,15 +120,15 @@ def _path_integral(slopes: Floats, repeats: Floats) -> float:
     The path is the curve w(t) on which f is exp(-t * t / 2). The trapezoidal rule in t converges
     very quickly there. Each point is found from the one before by Newton's method in log w.
     """
+    sums_at = _sums_of(slopes, repeats)
     total = 0.5
     point = 1j * _PATH_STEP
     for index in range(1, _PATH_POINTS):
         t = index * _PATH_STEP
         derivative = 1j
         for _ in range(60):
-            factors = 1 - slopes * point
-            miss = t * t / 2 - complex((repeats * np.log(factors)).sum())
-            derivative = complex((repeats * slopes / factors).sum())
+            minus_log, derivative = sums_at(point)
+            miss = t * t / 2 - minus_log
             if abs(miss) < 1e-9:
                 break
             point = _move(point, -miss / (derivative * point))
@@ -122,6 +139,29 @@ def _path_integral(slopes: Floats, repeats: Floats) -> float:
             break
         point = _move(point, cmath.log(1 + _PATH_STEP / t) * t * velocity / point)
     return total * _PATH_STEP
+
+
+def _sums_of(slopes: Floats, repeats: Floats) -> Callable[[complex], tuple[complex, complex]]:
+    """Return the function that gives -log f, and the derivative of log f, at a point."""
+    products = repeats * slopes
+
+    def of_many(point: complex) -> tuple[complex, complex]:
+        factors = 1 - slopes * point
+        return complex((repeats * np.log(factors)).sum()), complex((products / factors).sum())
+
+    if len(slopes) > _FEW_TERMS:
+        return of_many
+    terms = list(zip(slopes.tolist(), repeats.tolist(), products.tolist(), strict=True))
+
+    def of_few(point: complex) -> tuple[complex, complex]:
+        minus_log = derivative = 0j
+        for slope, repeat, product in terms:
+            factor = 1 - slope * point
+            minus_log += repeat * cmath.log(factor)
+            derivative += product / factor
+        return minus_log, derivative
+
+    return of_few
 
 
 def _move(point: complex, change: complex) -> complex:
