@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Tests start many commands. Where Python may not cache bytecode, each would compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q __init__.py ledger domain projections tools
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs counts bench
 
 demo: .venv/installed
 	@$(COMPILE)
@@ -27,6 +27,10 @@ bench: .venv/installed
 docs:
 	$(BIN)/python -m evalledger.projections.report.rule_table > docs/rules.md
 	$(BIN)/python -m evalledger.tools.cli.reference > docs/commands.md
+
+# How many tests need the reference data. A run without that data reports this count.
+counts:
+	PYTHONPATH=tests $(BIN)/python -m support.not_run
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalledger needs Python 3.11 or newer: make PYTHON=python3.11")'

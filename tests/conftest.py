@@ -11,6 +11,7 @@ pytest_plugins = [
     "support.fixtures.reports",
     "support.fixtures.selectors",
     "support.fired_rules",
+    "support.not_run",
 ]
 pytest.register_assert_rewrite("support.store_contract")
 

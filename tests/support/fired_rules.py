@@ -34,6 +34,13 @@ def pytest_configure(config):
     config.pluginmanager.register(FiredRules(config))
 
 
+def is_whole_run(config):
+    names_tests = config.args_source is pytest.Config.ArgsSource.ARGS
+    in_subfolder = config.invocation_params.dir != config.rootpath
+    is_narrowed = any(config.getoption(name, None) for name in _NARROWING)
+    return not (names_tests or in_subfolder or is_narrowed)
+
+
 class FiredRules:
     def __init__(self, config):
         self.config = config
@@ -55,12 +62,6 @@ class FiredRules:
         patch.setattr(Rule, "broken", broken)
         self.config.add_cleanup(patch.undo)
 
-    def _is_whole_run(self):
-        names_tests = self.config.args_source is pytest.Config.ArgsSource.ARGS
-        in_subfolder = self.config.invocation_params.dir != self.config.rootpath
-        is_narrowed = any(self.config.getoption(name, None) for name in _NARROWING)
-        return not (names_tests or in_subfolder or is_narrowed)
-
     def pytest_collectreport(self, report):
         self.has_skipped |= report.skipped
 
@@ -76,7 +77,7 @@ class FiredRules:
     def pytest_sessionfinish(self, session):
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput["fired_rules"] = sorted(self.fired)
-        elif self._is_whole_run():
+        elif is_whole_run(self.config):
             self.unfired = [rule.id for rule in rulebooks.RULES if rule.id not in self.fired]
             if self.unfired and not self.has_skipped and session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED

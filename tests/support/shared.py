@@ -7,6 +7,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
+ABSENT = "the reference data (shared/data, beside the checkout) is absent"
+HIDE = "TESTS_WITHOUT_DATA"
+"""Set this variable to run the tests as they would run without that data."""
 
 
 def data(*parts):
@@ -14,9 +17,8 @@ def data(*parts):
 
     May be called while a module is imported, to parametrise its tests.
     """
-    if not DATA.is_dir():
-        reason = "the reference data (shared/data, beside the checkout) is absent"
+    if os.environ.get(HIDE) or not DATA.is_dir():
         if os.environ.get("CI"):
-            pytest.fail(reason)
-        pytest.skip(reason, allow_module_level=True)
+            pytest.fail(ABSENT)
+        pytest.skip(ABSENT, allow_module_level=True)
     return DATA.joinpath(*parts)
