@@ -72,15 +72,17 @@ class BasePlan(Frozen):
         A plan that uses an added field is carried by a later schema. A release that cannot read
         the plan then finds an unknown event, which is inconclusive, and not a broken one.
         """
-        return max(self.schemas.get(event_type, 1), self._least_schemas.get(event_type, 1))
+        return self._all_schemas.get(event_type, 1)
 
     def fact_class(self, first: type[F]) -> type[F]:
         """Return the class in which this campaign records a type, given that of its schema 1."""
         return first.in_schema(self.schema_of(first.TYPE))
 
     @cached_property
-    def _least_schemas(self) -> dict[str, int]:
-        return self._schemas_needed()
+    def _all_schemas(self) -> dict[str, int]:
+        needed = self._schemas_needed()
+        named = {name: max(schema, needed.get(name, 1)) for name, schema in self.schemas.items()}
+        return needed | named
 
     def _schemas_needed(self) -> dict[str, int]:
         """Return the schemas that the plan's own content calls for, by event type."""

@@ -76,8 +76,9 @@ def scores_of(
     plan: CampaignPlan, terms: CellTerms, pairs: Mapping[str, PairRecord]
 ) -> dict[str, float]:
     """Compose each arm's ``valid_success``. A baseline that may vary gets the mean of its runs."""
-    runs = [terms.valid_success(pairs[arm].baseline.metrics) for arm in terms.treatments]
-    scores = {arm: terms.valid_success(pairs[arm].treatment.metrics) for arm in terms.treatments}
+    treatments = terms.treatments
+    runs = [terms.valid_success(pairs[arm].baseline.metrics) for arm in treatments]
+    scores = {arm: terms.valid_success(pairs[arm].treatment.metrics) for arm in treatments}
     if plan.conditions.parity == "exact":
         scores[terms.baseline_arm_id] = runs[0]
     else:
@@ -111,7 +112,7 @@ def admit_step(
     yield from admit_runner(event, plan)
     if not _fits_design(fact, plan):
         yield DESIGN.broken(f"{fact.TYPE} is a step of the other design of campaign")
-    elif isinstance(fact, CellStarted | TrialStarted):
+    elif isinstance(fact, (CellStarted, TrialStarted)):
         yield from admit_plan_citations(event, campaign, context)
         yield from _admit_start(event, Start.of(fact), cell, plan, context)
     elif cell.started is None:
@@ -147,7 +148,7 @@ def admit_plan_citations(
 
 def _fits_design(fact: AttemptStep, plan: AnyPlan) -> bool:
     if isinstance(plan, SystemsPlan):
-        return isinstance(fact, TrialFact | CellAborted)
+        return isinstance(fact, (TrialFact, CellAborted))
     return not isinstance(fact, TrialFact)
 
 
@@ -155,7 +156,7 @@ def _admit_paired_step(
     event: Event[CellFact], cell: Cell, plan: CampaignPlan, terms: CellTerms, context: Context
 ) -> Iterator[Finding]:
     fact = event.fact
-    if isinstance(fact, CellStarted | CellAborted):
+    if isinstance(fact, (CellStarted, CellAborted)):
         return
     if cell.due is not None and not _may_come_next(fact, cell.due):
         yield ORDER.broken(f"{cell.due.TYPE} is due")

@@ -63,7 +63,10 @@ class PendingOutput(NamedTuple):
 
     def values_with(self, scores: Mapping[str, float]) -> dict[str, float]:
         """Return the cell's values, once its grade has given these scores."""
-        return {**scores, **self.metrics} | {n: v for n, v in scores.items() if n not in self.fixed}
+        values = {**scores, **self.metrics}
+        if self.timed and LATENCY in scores:
+            values[LATENCY] = scores[LATENCY]
+        return values
 
 
 class Cell(NamedTuple):
@@ -103,7 +106,7 @@ class Cell(NamedTuple):
 
     def runs(self, attempt: int) -> bool:
         """Say whether this very attempt is running."""
-        return self.running and attempt == self.attempts
+        return self.due is not None and attempt == self.attempts
 
     def settled(self, max_attempts: int) -> bool:
         """Say whether it has a result, or has used its attempts."""

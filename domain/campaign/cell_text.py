@@ -6,7 +6,7 @@ from typing import Any
 from ...ledger.errors import InputError
 from ...ledger.format import strictjson
 from ...ledger.rules.aggregate import Context, Event
-from ..common.canonical import digest
+from ..common.canonical import digest_of_valid
 from ..formats.agentinputlab.cell import CellTerms
 from ..formats.agentinputlab.cell_payload import TrainingState
 from ..formats.agentinputlab.compact import CheckpointIdentity, PairRecord
@@ -54,7 +54,8 @@ def problems(
 def _state_problems(
     state: TrainingState, identity: CheckpointIdentity, terms: CellTerms
 ) -> Iterator[str]:
-    yield from state.problems(terms.cell.benchmark_id, identity)
+    found = state.problems(terms.cell.benchmark_id, identity)
+    yield from found
     if identity.eligible_families is not None:
         whole = Checkpoint(
             benchmark_id=terms.cell.benchmark_id,
@@ -67,7 +68,9 @@ def _state_problems(
             visible_state=state.state,
             eligible_families=identity.eligible_families,
         )
-        if whole.hash != identity.identity_sha256:
+        # Without a problem so far, the state has the digest that was recorded.
+        state_hash = state.state.hash if found else identity.pre_action.state_hash
+        if whole.hash_given(state_hash) != identity.identity_sha256:
             yield "the checkpoint's digest does not recompute"
 
 
@@ -94,16 +97,21 @@ def payloads_of(
     locked = {each.arm_id: each for each in fact.payloads}
     payloads: dict[str, Payload] = {}
     for arm_id, arm in terms.arms.items():
-        fields = {name: getattr(arm, name) for name in ("release_id", "family", "profile_kind")}
-        fields |= vars(locked[arm_id])
+        fields = {
+            "release_id": arm.release_id,
+            "family": arm.family,
+            "profile_kind": arm.profile_kind,
+            **vars(locked[arm_id]),
+            "payload": inputs[arm_id],
+        }
         del fields["payload_sha256"]
-        payloads[arm_id] = Payload.parse({**fields, "payload": inputs[arm_id]}, f"arm {arm_id}")
+        payloads[arm_id] = Payload.parse(fields, f"arm {arm_id}")
     return payloads
 
 
 def _trace_problems(traces: dict[str, Any], pair: PairRecord) -> Iterator[str]:
     for role, measured in (("baseline", pair.baseline), ("treatment", pair.treatment)):
-        if digest(traces.get(role)) != measured.trace_hash:
+        if digest_of_valid(traces.get(role)) != measured.trace_hash:
             yield f"the digest of the {role}'s trace does not recompute"
 
 

@@ -7,7 +7,7 @@ from ...ledger.findings import Finding, Rulebook, Weight
 from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Aggregate, Context, Event
 from . import cell_rules
-from .aggregates import CELLS, any_plan_of, campaign_of
+from .aggregates import CELLS, campaign_of
 from .cell_events import AttemptStep, CellAborted, cell_stream
 from .launch_events import (
     RESULTS,
@@ -18,6 +18,7 @@ from .launch_events import (
     batches_of,
     parse_results,
 )
+from .plan import read_any_plan
 from .systems_plan import SystemsPlan
 from .trial_cells import TARGET
 from .trial_events import OutputGraded, OutputRecorded, TrialStarted
@@ -62,9 +63,10 @@ class Launches(NamedTuple):
 
 def _command_plan(context: Context, campaign_id: str) -> SystemsPlan | None:
     """Return the plan of a campaign, if it is registered and launches a command."""
-    if campaign_of(context, campaign_id).registration is None:
+    campaign = campaign_of(context, campaign_id)
+    if campaign.registration is None:
         return None
-    plan = any_plan_of(context, campaign_id)
+    plan = read_any_plan(context, campaign.plan)
     if isinstance(plan, SystemsPlan) and plan.evaluation.command:
         return plan
     return None

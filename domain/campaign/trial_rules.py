@@ -44,8 +44,9 @@ def admit_work(event: Event[Fact], cell: Cell, plan: SystemsPlan) -> Iterator[Fi
 
 def _grade_problems(fact: OutputGraded, output: PendingOutput, plan: SystemsPlan) -> Iterator[str]:
     yield from plan.value_problems(fact.scores)
+    fixed = output.fixed
     for name in plan.metrics_by_name:
-        if name in output.fixed and name in fact.scores:
+        if name in fixed and name in fact.scores:
             yield f"{name} was measured with the output, so the grade may not give it again"
         elif name not in output.metrics and name not in fact.scores:
             yield (

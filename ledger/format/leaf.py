@@ -9,9 +9,8 @@ A leaf is serialised once, and is hashed and verified as stored.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import orjson
 from pydantic import AfterValidator, Field
@@ -73,8 +72,7 @@ class Body(Frozen):
     data: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Leaf:
+class Leaf(NamedTuple):
     """A well-formed event. Its signature has not been checked."""
 
     raw: bytes
@@ -87,7 +85,7 @@ class Leaf:
     def parse(cls, raw: bytes) -> "Leaf":
         """Read a leaf, or raise InputError."""
         payload, key_id, signature = open_envelope(raw)
-        body = Body.parse(strictjson.loads(payload, "the body", safe_integers=True), "the body")
+        body = _parse_body(payload)
         if body.key != key_id:
             raise InputError("the envelope and the body name different keys")
         return cls(raw, leaf_hash(raw), body, pae(payload), signature)
@@ -107,6 +105,15 @@ class Leaf:
         return key.signed(self.signed_bytes, self.signature)
 
 
+def _parse_body(payload: bytes) -> Body:
+    return Body.parse(strictjson.loads(payload, "the body", safe_integers=True), "the body")
+
+
+def _require_room(payload: bytes) -> None:
+    if len(payload) > MAX_BODY:
+        raise InputError(f"the body has {len(payload):,} bytes, and the limit is {MAX_BODY:,}")
+
+
 def pae(payload: bytes, payload_type: bytes = PAYLOAD_TYPE) -> bytes:
     """Return the bytes that are signed: DSSE's pre-authentication encoding of ``payload``."""
     return b"DSSEv1 %d %s %d %s" % (len(payload_type), payload_type, len(payload), payload)
@@ -122,15 +129,17 @@ def open_envelope(raw: bytes) -> tuple[bytes, KeyId, bytes]:
         signature = from_base64(closing[2])
     except ValueError as error:
         raise InputError(f"the envelope is damaged: {error}") from None
-    if len(payload) > MAX_BODY:
-        raise InputError(f"the body has {len(payload):,} bytes, and the limit is {MAX_BODY:,}")
+    _require_room(payload)
     return payload, KeyId(closing[1].decode()), signature
 
 
 def envelope(payload: bytes, signer: Signer) -> bytes:
     """Sign a body's bytes, and return the leaf that holds them."""
-    signature = to_base64(signer.sign(pae(payload)))
-    return _OPENING + to_base64(payload) + _CLOSING % (signer.id.encode(), signature)
+    return _enclose(payload, signer.id, signer.sign(pae(payload)))
+
+
+def _enclose(payload: bytes, key_id: KeyId, signature: bytes) -> bytes:
+    return _OPENING + to_base64(payload) + _CLOSING % (key_id.encode(), to_base64(signature))
 
 
 def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
@@ -139,8 +148,7 @@ def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
     Raises:
         InputError: The fields do not make a body.
     """
-    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    place = f"{fields.get('type')} cannot be recorded"
+    time = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
     body = {**fields, "key": signer.id, "time": time}
     try:
         payload = orjson.dumps(body, option=orjson.OPT_STRICT_INTEGER)
@@ -148,6 +156,10 @@ def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
         if b"null" in payload and orjson.loads(payload) != body:
             strictjson.require_finite(body)
         # Reading it back means that nothing is stored which an audit could not read.
-        return Leaf.parse(envelope(payload, signer))
+        _require_room(payload)
+        parsed, signed_bytes = _parse_body(payload), pae(payload)
+        signature = signer.sign(signed_bytes)
     except (TypeError, ValueError, InputError) as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{fields.get('type')} cannot be recorded: {error}") from None
+    raw = _enclose(payload, signer.id, signature)
+    return Leaf(raw, leaf_hash(raw), parsed, signed_bytes, signature)

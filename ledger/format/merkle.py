@@ -91,8 +91,8 @@ class MerkleTree:
     def append(self, hashed_leaf: bytes) -> list[bytes]:
         """Add a leaf, and return what :meth:`TreeEdge.append` returns."""
         completed = self.edge.append(hashed_leaf)
-        for level, node in zip(self._levels, completed, strict=False):
-            level += node
+        for height, node in enumerate(completed):
+            self._levels[height] += node
         return completed
 
     def node(self, height: int, end: int) -> bytes:
@@ -265,5 +265,6 @@ def _fold(peaks: Sequence[bytes]) -> bytes:
         return EMPTY_ROOT
     node = peaks[-1]
     for left in peaks[-2::-1]:
-        node = node_hash(left, node)
+        # This is `node_hash`, written out because an audit folds the tree for each event.
+        node = sha256(b"\x01" + left + node).digest()
     return node

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, NamedTuple, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -63,19 +64,25 @@ def added_fields(value: object) -> Iterator[AddedField]:
     """Yield the added fields that were given in a record, or in any record inside it."""
     members: Iterable[object] = ()
     if isinstance(value, BaseModel):
-        fields = type(value).model_fields
+        fields = _additions(type(value))
         members = [getattr(value, name) for name in fields]
-        for name, field in fields.items():
-            addition = field.exclude_if
-            if isinstance(addition, Addition) and name in value.model_fields_set:
+        for name, addition in fields.items():
+            if addition is not None and name in value.model_fields_set:
                 yield AddedField(name, addition.schema, addition(getattr(value, name)))
     elif isinstance(value, dict):
         members = cast("dict[object, object]", value).values()
     elif isinstance(value, list | tuple):
         members = cast("Iterable[object]", value)
     for member in members:
-        if not isinstance(member, str):
+        if member is not None and not isinstance(member, (str, int, float)):
             yield from added_fields(member)
+
+
+@cache
+def _additions(model: type[BaseModel]) -> dict[str, Addition | None]:
+    """Return each field's name, with what :func:`added` knows of it, if anything."""
+    marks = {name: field.exclude_if for name, field in model.model_fields.items()}
+    return {name: mark if isinstance(mark, Addition) else None for name, mark in marks.items()}
 
 
 class Frozen(BaseModel):
@@ -93,7 +100,8 @@ class Frozen(BaseModel):
             InputError: Names ``place``, and each field that is wrong.
         """
         try:
-            return cls.model_validate(value)
+            # This is what `model_validate` calls, without the options that it passes along.
+            return cls.__pydantic_validator__.validate_python(value)
         except ValidationError as error:
             raise InputError(f"{place}: {describe(error, cls)}") from None
 
@@ -104,7 +112,7 @@ class Frozen(BaseModel):
 
     def plain(self) -> dict[str, Any]:
         """Return a copy as plain data, with the defaults of all but :func:`added` fields."""
-        return self.model_dump(by_alias=True)
+        return self.__pydantic_serializer__.to_python(self, by_alias=True)
 
 
 def describe(error: ValidationError, model: type[BaseModel]) -> str:

@@ -36,7 +36,7 @@ class StreamName(str):
     @property
     def subject(self) -> str:
         """The second segment: the id of the campaign, run or gate. Empty if there is none."""
-        return self.without_kind.partition("/")[0]
+        return self.partition("/")[2].partition("/")[0]
 
     @property
     def without_kind(self) -> str:

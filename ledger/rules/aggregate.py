@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar, get_args
 
 from ..errors import InputError
 from ..findings import Finding, Rulebook
@@ -67,11 +67,10 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Event(Generic[F]):
+class Event(NamedTuple, Generic[F]):
     """An event whose signature, key and role have been checked."""
 
-    index: int
+    index: int  # pyright: ignore[reportIncompatibleMethodOverride]
     id: EventId
     stream: StreamName
     version: int

@@ -4,6 +4,7 @@ The audit holds every stream in memory; the writer loads those that it reads. Bo
 """
 
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,7 +67,7 @@ class History(ABC):
     """True for an excerpt, in which a notice may come without those before it."""
 
     def __init__(self) -> None:
-        self._parsed: dict[tuple[str, Callable[[bytes], Any]], Any] = {}
+        self._parsed: OrderedDict[tuple[str, Callable[[bytes], Any]], Any] = OrderedDict()
 
     @abstractmethod
     def stream(self, name: str) -> Stream:
@@ -116,7 +117,11 @@ class History(ABC):
         folded = self.stream(stream)
         if folded.opaque:
             raise Undecidable(f"{stream} holds an event that this version cannot apply")
-        return folded.state(aggregate)
+        # This is `Stream.state`, written out because the rules ask several times for each event.
+        for owner, state in folded.states:
+            if owner is aggregate:
+                return state
+        return aggregate.initial
 
     def under(self, aggregate: Aggregate[S], prefix: str) -> Mapping[str, S]:
         """Return the state of each of an aggregate's streams under a prefix."""
@@ -129,8 +134,8 @@ class History(ABC):
             raise InputError("the event lacks an attachment that its type needs")
         key = (name, parse)
         if key in self._parsed:
-            value = self._parsed[key] = self._parsed.pop(key)
-            return value
+            self._parsed.move_to_end(key)
+            return self._parsed[key]
         content = self.content(name)
         if content is None:
             if self.stored(name) is None:
@@ -140,7 +145,7 @@ class History(ABC):
         if not is_erasable(name):
             self._parsed[key] = value
             if len(self._parsed) > _PARSED_KEPT:
-                del self._parsed[next(iter(self._parsed))]
+                self._parsed.popitem(last=False)
         return value
 
     def read_if_kept(self, name: str | None, parse: Callable[[bytes], T]) -> T | None:

@@ -1,6 +1,6 @@
 """Judging one event. The writer and the audit both call :func:`judge`, and nothing else decides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 from ..errors import EvalledgerError, InputError
@@ -38,19 +38,18 @@ def judge(
     """Apply every rule to the event at ``index``, given all that came before it."""
     body = leaf.body
     before = history.stream(body.stream)
-    findings = list(
-        check_place(
-            body, index, before.version, before.head, history.root, partial=history.is_partial
-        )
+    findings = check_place(
+        body, index, before.version, before.head, history.root, partial=history.is_partial
     )
-    findings += check_refs(body, history.index_of)
+    if body.refs:
+        findings += check_refs(body, history.index_of)
     outcome = authenticate(
         leaf, index, history.origin, history.keys, catalog, signature_checked=signature_checked
     )
     if isinstance(outcome, Finding):
         return _apply(leaf, before, outcome, findings)
 
-    aggregate, event = outcome.aggregate, outcome.event
+    aggregate, event = outcome
     try:
         # A loop keeps the findings that came before an exception.
         for finding in aggregate.admit(event, history.state(aggregate, body.stream), history):
@@ -104,23 +103,31 @@ def check_place(
     root: Callable[[int], bytes | None],
     *,
     partial: bool = False,
-) -> Iterator[Finding]:
+) -> list[Finding]:
     """Check the two chains, given the stream's last version and id, and the ledger's roots.
 
     In ``partial`` evidence a notice may follow ones that are not shown, as they are of other work.
     """
+    findings: list[Finding] = []
+    broken_link = None
     if partial and body.stream == NOTICES and body.version > version + 1:
         if body.prev in (None, head):
-            yield checks.CHAIN.broken(f"it is version {body.version}, and `prev` says otherwise")
+            broken_link = f"it is version {body.version}, and `prev` says otherwise"
     elif body.version != version + 1:
-        yield checks.CHAIN.broken(f"it is version {body.version} where {version + 1} is due")
+        broken_link = f"it is version {body.version} where {version + 1} is due"
     elif body.prev != head:
-        yield checks.CHAIN.broken("`prev` is not the id of the stream's previous event")
-    seen = body.seen
-    if not min(1, index) <= seen.size <= index:
-        yield checks.SEEN.broken(f"its signer saw {seen.size} events, and {index} came before it")
-    elif root(seen.size) != bytes.fromhex(seen.root):
-        yield checks.SEEN.broken(f"its signer saw other events than the first {seen.size} here")
+        broken_link = "`prev` is not the id of the stream's previous event"
+    if broken_link is not None:
+        findings.append(checks.CHAIN.broken(broken_link))
+    size = body.seen.size
+    # Only the signer of the first event saw none.
+    if size > index or (size == 0 and index > 0):
+        message = f"its signer saw {size} events, and {index} came before it"
+        findings.append(checks.SEEN.broken(message))
+    elif root(size) != bytes.fromhex(body.seen.root):
+        message = f"its signer saw other events than the first {size} here"
+        findings.append(checks.SEEN.broken(message))
+    return findings
 
 
 def check_refs(body: Body, index_of: Callable[[str], int | None]) -> list[Finding]:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn, Protocol
 
@@ -267,7 +267,7 @@ class Writer:
         if not shift:
             return events
         # Other writers appended meanwhile, so the events stand later than they were judged to.
-        return [replace(each, index=each.index + shift) for each in events]
+        return [each._replace(index=each.index + shift) for each in events]
 
     def _signed(self, draft: EventDraft | SignedEvent, history: WriterHistory) -> SignedEvent:
         if isinstance(draft, SignedEvent):

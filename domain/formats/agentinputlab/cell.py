@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ....ledger.errors import InputError
-from ...common.canonical import digest
+from ...common.canonical import digest, digest_of_valid
 from .compact import CheckpointIdentity, Measurement, PairRecord, PayloadIdentity
 from .compare import differences
 from .config import Locks
@@ -113,9 +113,10 @@ class CellTerms:
             return {}
         # They differ only in the arms, whose fields each ``Payload`` has validated.
         baseline = payloads[self.baseline_arm_id]
-        shared = self.request(checkpoint, baseline, payloads[treatments[0]]).plain()
+        shared = vars(self.request(checkpoint, baseline, payloads[treatments[0]]))
         return {
-            arm: digest({**shared, "arms": _arms(baseline, payloads[arm])}) for arm in treatments
+            arm: digest_of_valid({**shared, "arms": _arms(baseline, payloads[arm])})
+            for arm in treatments
         }
 
     def answer_problems(
@@ -165,11 +166,13 @@ class CellTerms:
         arm_id = pair.treatment_arm_id
         if arm_id not in self.arms or arm_id == self.baseline_arm_id:
             return [f"arm {arm_id} is not a treatment of this cell"]
-        problems = self._metric_problems(self.baseline_arm_id, pair.baseline.metrics)
-        problems += self._metric_problems(arm_id, pair.treatment.metrics)
+        before, after = pair.baseline.metrics, pair.treatment.metrics
+        problems = self._metric_problems(self.baseline_arm_id, before)
+        problems += self._metric_problems(arm_id, after)
         if pair.baseline.runtime_instance_id == pair.treatment.runtime_instance_id:
             problems.append(f"arm {arm_id} ran in the same runtime instance as its baseline")
-        if odd := sorted(pair.baseline.metrics.keys() ^ pair.treatment.metrics.keys()):
+        if before.keys() != after.keys():
+            odd = sorted(before.keys() ^ after.keys())
             problems.append(f"only one of arm {arm_id} and its baseline reports {', '.join(odd)}")
         if any(map(math.isinf, pair.metric_deltas.values())):
             problems.append(f"arm {arm_id}: a metric's difference from the baseline overflows")
@@ -273,6 +276,6 @@ class CellTerms:
 
 def _arms(baseline: Payload, treatment: Payload) -> list[dict[str, Any]]:
     return [
-        {"role": role, "arm_id": each.arm_id, "payload": each.payload}
-        for role, each in (("baseline", baseline), ("treatment", treatment))
+        {"role": "baseline", "arm_id": baseline.arm_id, "payload": baseline.payload},
+        {"role": "treatment", "arm_id": treatment.arm_id, "payload": treatment.payload},
     ]

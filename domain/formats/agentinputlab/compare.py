@@ -1,7 +1,8 @@
 """Where two JSON values differ, as a digest would see it."""
 
+import marshal
 from collections.abc import Iterator
-from typing import cast
+from typing import Any, cast
 
 
 def differences(stated: object, expected: object, *, allow_extra: bool = False) -> list[str]:
@@ -10,10 +11,19 @@ def differences(stated: object, expected: object, *, allow_extra: bool = False) 
     ``1``, ``1.0`` and ``true`` all differ. With ``allow_extra``, keys that only ``stated`` has are
     passed over.
     """
-    # The usual case. The text tells apart the numbers that ``==`` does not.
-    if stated == expected and repr(stated) == repr(expected):
+    # The usual case.
+    if stated == expected and _spelling(stated) == _spelling(expected):
         return []
     return [path.removeprefix(".") for path in _differing_paths(stated, expected, "", allow_extra)]
+
+
+def _spelling(value: object) -> bytes | str:
+    """Return something that tells apart the numbers that ``==`` does not."""
+    try:
+        # Version 2 has no back references, and is much quicker than ``repr``.
+        return marshal.dumps(cast("Any", value), 2)
+    except ValueError:  # It holds a type that is not built in.
+        return repr(value)
 
 
 def _differing_paths(

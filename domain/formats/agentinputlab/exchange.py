@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ....ledger.format.model import Count, Frozen
-from ...common.canonical import digest
+from ...common.canonical import digest, digest_of_valid
 from ...common.validators import Distinct, Yes
 from .locks import Dependencies
 from .state import VisibleState
@@ -52,8 +52,13 @@ class Checkpoint(Frozen):
     @property
     def hash(self) -> str:
         """The checkpoint's digest, which covers its visible state by digest."""
-        fields = self.model_dump(exclude={"visible_state"})
-        return digest({**fields, "visible_state_hash": self.visible_state.hash})
+        return self.hash_given(self.visible_state.hash)
+
+    def hash_given(self, visible_state_hash: str) -> str:
+        """Return :attr:`hash`, for a caller who has the digest of the visible state already."""
+        fields = {**vars(self), "visible_state_hash": visible_state_hash}
+        del fields["visible_state"]
+        return digest_of_valid(fields)
 
 
 def _present(value: object) -> object:
@@ -88,7 +93,7 @@ class Payload(SelectorFields):
     @property
     def hash(self) -> str:
         """The digest of the whole payload."""
-        return digest(self.plain())
+        return digest_of_valid(vars(self))
 
 
 class _Origin(Frozen):

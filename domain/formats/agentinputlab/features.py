@@ -5,14 +5,14 @@ cover the resulting floats, so none of them can change without a new extractor r
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from itertools import filterfalse
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from ....ledger.format.model import Frozen
-from ...common.canonical import digest
+from ...common.canonical import digest, digest_of_valid
 from .state import VisibleState
 from .types import CORE_FAMILIES, CoreFamily, Num, Sha
 
@@ -52,8 +52,17 @@ EXTRACTOR_HASH = digest(
 )
 
 
-def _terms(words: str) -> frozenset[str]:
-    return frozenset(words.split())
+class _Terms(NamedTuple):
+    """ASCII terms count as whole words. The others count wherever they stand in the text."""
+
+    words: frozenset[str]
+    others: frozenset[str]
+
+
+def _terms(listed: str) -> _Terms:
+    terms = frozenset(listed.split())
+    words = frozenset(filter(str.isascii, terms))
+    return _Terms(words, terms - words)
 
 
 _VAGUE = _terms(
@@ -124,7 +133,7 @@ class FeatureObservation:
     @property
     def feature_hash(self) -> str:
         """The digest of the features, with their provenance."""
-        return digest(self.plain())
+        return digest_of_valid(self.plain())
 
 
 def observe(state: VisibleState) -> FeatureObservation:
@@ -167,7 +176,7 @@ def pre_action(state: VisibleState) -> PreAction:
         feature_hash=seen.feature_hash,
         feature_schema_id=SCHEMA_ID,
         feature_schema_hash=SCHEMA_HASH,
-        provenance_hash=digest(seen.provenance),
+        provenance_hash=digest_of_valid(seen.provenance),
         defect_scores={family: seen.features[name] for family, name in FEATURE_BY_FAMILY.items()},
     )
 
@@ -179,10 +188,13 @@ def _score(
     folded, words = text.casefold(), set(request)
     sentences = len(_SENTENCE_END.findall(text))
 
-    def hits(terms: Collection[str]) -> int:
-        return sum(term in (words if term.isascii() else folded) for term in terms)
+    def hits(terms: _Terms) -> int:
+        count = len(words & terms.words)
+        if not folded.isascii():
+            count += sum(term in folded for term in terms.others)
+        return count
 
-    dangling = bool(words & _PRONOUNS) and not state.messages and not state.context
+    dangling = bool(words & _PRONOUNS.words) and not state.messages and not state.context
     vague = hits(_VAGUE) + dangling
     choice = " or " in f" {folded} " or "either" in words or "或者" in text or "还是" in text
     steps = hits(_STEPS) + max(0, sentences - 1) + bool(_LIST_ITEM.search(text))
@@ -192,8 +204,8 @@ def _score(
     supplied = min(0.6, counts["context_tokens"] / 256)
     load = len(request) + counts["message_tokens"] + counts["context_tokens"]
 
-    visible = [character for character in text if not character.isspace()]
-    noisy = sum(not each.isalnum() and each not in _PUNCTUATION for each in visible)
+    visible = "".join(text.split())
+    noisy = sum(each not in _PUNCTUATION for each in filterfalse(str.isalnum, visible))
     noise = min(0.5, noisy / max(1, len(visible)) * 2)
     fragment = 1 <= len(request) <= 3 and sentences == 0
     keywords = len(request) >= 4 and sentences == 0 and questions == 0
@@ -216,7 +228,7 @@ def _score(
 
 
 def _tokens(text: str) -> list[str]:
-    return [token.casefold() for token in _TOKEN.findall(text)]
+    return list(map(str.casefold, _TOKEN.findall(text)))
 
 
 def _clamp(value: float) -> float:

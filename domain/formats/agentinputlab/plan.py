@@ -18,7 +18,7 @@ from pydantic import Field
 
 from ....ledger.errors import InputError
 from ....ledger.format.model import Frozen
-from ...common.canonical import canonical, digest
+from ...common.canonical import canonical, digest, digest_of_valid
 from ...common.shards import shard_positions
 from ...common.validators import Distinct
 from .manifest import Manifest, Target
@@ -48,7 +48,7 @@ class PlannedCell:
     @cached_property
     def cell_id(self) -> str:
         """The digest that names this cell."""
-        return digest(self.plain())
+        return digest_of_valid(self.plain())
 
     def plain(self) -> dict[str, Any]:
         """Return what ``cell_id`` covers."""

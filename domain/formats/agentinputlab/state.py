@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from ....ledger.format.model import Count, Frozen
-from ...common.canonical import digest
+from ...common.canonical import digest_of_valid
 from .types import Amount, JsonObject, Prose, Spelled
 
 
@@ -59,4 +59,4 @@ class VisibleState(Frozen):
     @property
     def hash(self) -> str:
         """The digest of the whole state."""
-        return digest(self.plain())
+        return digest_of_valid(self.plain())

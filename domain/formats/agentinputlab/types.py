@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from ....ledger.format.model import Sha256, in_words
 from ....ledger.format.strictjson import MAX_DEPTH
-from ...common.canonical import digest
+from ...common.canonical import digest_of_valid
 
 CoreFamily = Literal["reformulate", "decompose", "acquire", "clarify", "curate"]
 EligibleFamily = Literal[CoreFamily, "composite"]
@@ -35,13 +35,17 @@ def _unicode(value: str) -> str:
 def _text(value: str) -> str:
     if not value or value != value.strip():
         raise ValueError("should not be empty, or begin or end with white space")
+    if value.isascii():
+        return value
     return _unicode(value)
 
 
 def _printable(value: str) -> str:
-    if not value.isprintable():
-        raise ValueError("should hold printable characters only")
-    return value
+    # What is printable has no surrogate, and no white space but the space.
+    if value and value.isprintable() and value == value.strip():
+        return value
+    _text(value)
+    raise ValueError("should hold printable characters only")
 
 
 def _no_dots(value: str) -> str:
@@ -63,15 +67,18 @@ def _number(value: object) -> object:
     raise ValueError("should be a finite number")
 
 
-def _not_negative(value: float) -> float:
-    if value < 0:
+def _amount(value: object) -> object:
+    if type(value) is float and 0 <= value < math.inf:
+        return value
+    number = cast("float", _number(value))
+    if number < 0:
         raise ValueError("should not be negative")
-    return value
+    return number
 
 
 def _json_copy(value: object, depth: int = 0) -> Any:
     if isinstance(value, str):
-        return _unicode(value)
+        return value if value.isascii() else _unicode(value)
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float):
@@ -99,7 +106,7 @@ GroupHash = Annotated[str, Field(pattern=r"^group_[0-9a-f]{64}$")]
 Prose = Annotated[str, AfterValidator(_unicode)]
 """Any string that UTF-8 can hold, also an empty one."""
 Text = Annotated[str, AfterValidator(_text)]
-Printable = Annotated[Text, AfterValidator(_printable)]
+Printable = Annotated[str, AfterValidator(_printable)]
 _IDENT = in_words(
     r"^[a-z0-9][a-z0-9_.:-]*$", "lower-case letters, digits and _.:-, with a letter or digit first"
 )
@@ -116,7 +123,8 @@ Num = Annotated[float, Field(allow_inf_nan=False)]
 """A finite number. An integer becomes a float, so both spellings give one digest."""
 Spelled = Annotated[Any, AfterValidator(_number)]
 """A finite number that keeps its spelling: ``1`` and ``1.0`` give different digests."""
-Amount = Annotated[Spelled, AfterValidator(_not_negative)]
+Amount = Annotated[Any, AfterValidator(_amount)]
+"""Such a number that is not negative."""
 
 Json = Annotated[Any, AfterValidator(_json)]
 """Any JSON data. It is copied, so whoever supplied it cannot change it afterwards."""
@@ -125,7 +133,7 @@ JsonObject = Annotated[dict[str, Any], AfterValidator(_json)]
 
 def group_hash(benchmark_id: str, group_id: str) -> str:
     """Name a group of tasks that are not independent. It has no salt, so it can be guessed."""
-    return "group_" + digest({"benchmark_id": benchmark_id, "group_id": group_id})
+    return "group_" + digest_of_valid({"benchmark_id": benchmark_id, "group_id": group_id})
 
 
 def target_key(benchmark_id: str, split: str) -> str:
