@@ -15,19 +15,22 @@ from evalledger.tools.cli.failure import report_failure
 from evalledger.tools.cli.options import JsonOption
 from evalledger.tools.cli.output import finish
 
-from . import concurrency, intervals, reading, recording, starting, storage, writing
+from . import audits, concurrency, intervals, reading, recording, starting, storage, writing
 from .campaign import TASKS
 from .lines import Line
 from .setting import Setting
 
 _PARTS = {
     "build": reading.build,
-    "audit": reading.audits,
+    "audit": audits.paired,
+    "systems": audits.systems,
+    "excerpt": audits.excerpts,
     "growth": reading.growth,
     "appends": writing.appends,
     "writers": writing.writers,
     "single": reading.single,
-    "scale": reading.scale,
+    "scale": audits.scale,
+    "queries": reading.queries,
     "help": reading.start_up,
     "verify": starting.one_receipt,
     "storage": storage.transcripts,
@@ -44,7 +47,7 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_com
 def bench(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 100_000,
-    small: Annotated[int, typer.Option(min=1, help="For single and scale.")] = 100_000,
+    small: Annotated[int, typer.Option(min=1, help="For single, scale and queries.")] = 100_000,
     large: Annotated[int, typer.Option(min=1, help="What they set beside that.")] = 1_000_000,
     appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 3000,
     rounds: Annotated[int, typer.Option(min=1, max=50)] = 3,
