@@ -8,7 +8,6 @@ The salt is 32 random bytes. It goes with the content, after which the name conf
 
 import hmac
 import secrets
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -37,31 +36,6 @@ class Attachment:
         """Make a salted attachment that can be erased later. Use it for users' text."""
         stored = secrets.token_bytes(SALT_SIZE) + _limited(content)
         return cls(_name(stored, erasable=True), stored)
-
-
-class Names:
-    """A compact collection of attachment names.
-
-    Events share plain attachments, so those go in a set. Each erasable one has its own salt, so
-    those are packed as bytes with no check for repeats.
-    """
-
-    def __init__(self) -> None:
-        self._plain: set[str] = set()
-        self._erasable = bytearray()
-
-    def extend(self, names: Iterable[str]) -> None:
-        """Add these names."""
-        for name in names:
-            if is_erasable(name):
-                self._erasable += bytes.fromhex(name.removeprefix(_ERASABLE))
-            else:
-                self._plain.add(name)
-
-    def __iter__(self) -> Iterator[str]:
-        yield from self._plain
-        for start in range(0, len(self._erasable), 32):
-            yield _ERASABLE + self._erasable[start : start + 32].hex()
 
 
 def is_erasable(name: str) -> bool:

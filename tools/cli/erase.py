@@ -62,6 +62,9 @@ def erase(
     with audited_ledger(ledger) as audited:
         chosen = erasure.choose(audited, references or (), name or (), containing)
         remnants = erasure.remaining(audited, containing, chosen) if containing else []
+        if audited.view is not None:
+            # The erasure deletes this file, which Windows allows only once it is closed.
+            audited.view.file.close()
     rows = [(str(index), own, digest) for digest, (index, own) in chosen.items()]
     blocks: list[Block | str] = [Table(("Event", "Name", "Attachment"), rows[:_LISTED])]
     if len(rows) > _LISTED:
