@@ -22,8 +22,9 @@ from .audit_pass import PAGE, AuditPass
 from .audited import Audited
 from .excerpt import Excerpt
 from .excerpt_replay import ExcerptHistory
-from .run import FinalChecks, Trust
+from .final_checks import FinalChecks
 from .tally import Findings
+from .trust import Trust
 
 
 def audit_excerpt(
