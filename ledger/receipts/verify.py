@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ..anchors.check import AnchorReport, AnchorTrust, check_anchors
 from ..anchors.consistency import ConsistencyProof
-from ..audit.run import Trust, check_trust
+from ..audit.trust import Trust, check_trust
 from ..errors import EvidenceError, InputError
 from ..findings import Finding, Rulebook, Scope, Weight
 from ..format import merkle

@@ -1,17 +1,18 @@
 """Cautions about gates: a refusal that was got round, and an approval that was taken back."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
-from ...domain.campaign.gate_events import GateAnswer, GateApproved, GateRejected, GateRevoked
+from ...domain.campaign.gate_events import GateAnswer, GateApproved
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
-from ...ledger.rules.aggregate import Event, Fact, Undecidable
+from ...ledger.rules.aggregate import Event, Undecidable
 from .campaigns import CampaignView, Mark, marks_of
-from .rules import BYPASSED, WITHDRAWN
+from .rules import BYPASSED
+from .withdrawals import describe_refusals, withdrawal_caution
 
 
 class StandingAnswer(NamedTuple):
@@ -61,19 +62,11 @@ def gate_cautions(
     if bypassed:
         yield BYPASSED.broken(
             f"an approver refused this study, arena or tasks, and has not approved this campaign "
-            f"since: {_described(bypassed)}",
+            f"since: {describe_refusals(bypassed)}",
             len(bypassed),
         )
     if withdrawn:
-        yield _withdrawn(withdrawn)
-
-
-def withdrawals_in(events: Iterable[Event[Fact]]) -> Iterator[Finding]:
-    """Warn of the refusals among a receipt's events that their approvers did not take back."""
-    latest = {each.stream: each for each in events if each.stream.kind == "gate"}
-    refusals = [e for e in latest.values() if isinstance(e.fact, GateRejected | GateRevoked)]
-    if refusals:
-        yield _withdrawn(refusals).at(refusals[0].index, refusals[0].stream)
+        yield withdrawal_caution(withdrawn)
 
 
 def _refusable(plan: AnyPlan) -> set[Mark]:
@@ -91,13 +84,3 @@ def _refusable(plan: AnyPlan) -> set[Mark]:
             slots = target.bridge_lock.dependency_hashes_by_model_slot.values()
             marks.update(("tasks", each["corpus"]) for each in slots)
     return marks
-
-
-def _withdrawn(events: Sequence[Event[Fact]]) -> Finding:
-    return WITHDRAWN.broken(f"approval does not stand: {_described(events)}", len(events))
-
-
-def _described(events: Sequence[Event[Fact]]) -> str:
-    first = events[0]
-    more = f" (and {len(events) - 1:,} more)" if len(events) > 1 else ""
-    return f"at event {first.index}, key {first.key[:8]} {first.fact.summary()}{more}"

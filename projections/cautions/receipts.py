@@ -6,7 +6,7 @@ from ...domain.campaign.campaign_events import CampaignAbandoned, CampaignClosed
 from ...domain.campaign.campaign_rules import LOST_CELLS, UNFINISHED
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Event, Fact
-from .gates import withdrawals_in
+from .withdrawals import withdrawals_in
 
 
 def receipt_cautions(events: Sequence[Event[Fact]]) -> Iterator[Finding]:

@@ -6,10 +6,13 @@ that cannot show: a terminal has no pictures or links.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Union
 
 from ...ledger.findings import Finding
-from .pictures import Picture
+
+# A command that only prints text need not wait for the pictures' classes to be made.
+if TYPE_CHECKING:
+    from .pictures import Picture
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
-Block = Heading | Text | Fields | Table | Picture
+Block = Union[Heading, Text, Fields, Table, "Picture"]
 
 
 def printable(text: str) -> str:

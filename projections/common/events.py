@@ -1,19 +1,23 @@
 """Finding events, and describing them."""
 
 import re
+from typing import TYPE_CHECKING
 
-from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.format.names import EventId
 from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.keys import Keyed
 from .resolver import resolve, typed_index
 
+# A receipt's verifier uses this module too, and need not wait for the audit's imports.
+if TYPE_CHECKING:
+    from ...ledger.audit.audited import Audited
+
 # Shorter than this, digits are taken for an index.
 _SHORTEST_ID = 8
 
 
-def find_event(audited: Audited, typed: str) -> int | None:
+def find_event(audited: "Audited", typed: str) -> int | None:
     """Return the index for an index, an event id or its start; None if it looks like neither.
 
     Raises:
@@ -38,7 +42,7 @@ def signer_of(event: Event[Fact], evidence: Keyed) -> str:
     return f"{grant.role} {event.key[:8]}" + (f" ({grant.holder})" if grant.holder else "")
 
 
-def summary_of(event: Event[Fact], audited: Audited) -> str:
+def summary_of(event: Event[Fact], audited: "Audited") -> str:
     """Say what an event states, with a warning if its stream broke a rule."""
     failed = event.stream in audited.failed_streams
     return ("FAILED THE AUDIT; it claims: " if failed else "") + event.fact.summary()
@@ -67,7 +71,7 @@ def event_json(event: Event[Fact], evidence: Keyed) -> dict[str, object]:
     }
 
 
-def audited_json(event: Event[Fact], audited: Audited) -> dict[str, object]:
+def audited_json(event: Event[Fact], audited: "Audited") -> dict[str, object]:
     """Return an event as JSON, marked if its stream failed the audit."""
     failed = event.stream in audited.failed_streams
     marks = {"summary": summary_of(event, audited), "stream_failed": failed}

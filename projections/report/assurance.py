@@ -2,12 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from ...ledger.audit.audited import Audited, selects
+from ...ledger.audit.selection import selects
 from ...ledger.findings import Finding, Verdict
 from ...ledger.format.seal import Seal
 from ...ledger.rules.keys import Keyed
 from ..common.document import Block, Fields, Text, counted
+
+# A receipt's verifier uses this module too, and need not wait for the audit's imports.
+if TYPE_CHECKING:
+    from ...ledger.audit.audited import Audited
 
 
 def verdict_line(
@@ -24,7 +29,7 @@ def verdict_line(
     return Text(f"{words[verdict]} ({tally}).", verdict)
 
 
-def identity(audited: Audited) -> dict[str, object]:
+def identity(audited: "Audited") -> dict[str, object]:
     """Return the JSON fields that say which ledger was audited, and how far."""
     from .excerpts import excerpt_json  # It imports every protocol, which a receipt does not need.
 
@@ -49,7 +54,7 @@ def holders(evidence: Keyed) -> dict[str, list[str]]:
     return {holder: sorted(roles[holder]) for holder in sorted(roles)}
 
 
-def identity_block(audited: Audited) -> Block:
+def identity_block(audited: "Audited") -> Block:
     """Say which ledger was audited, and whether the reader trusts it."""
     trusted = "trusted" if audited.trusted else "not one that you trust"
     return Fields(
@@ -62,7 +67,7 @@ def identity_block(audited: Audited) -> Block:
     )
 
 
-def statements(audited: Audited, *, kept_seal: bool, streams: Sequence[str] = ()) -> list[str]:
+def statements(audited: "Audited", *, kept_seal: bool, streams: Sequence[str] = ()) -> list[str]:
     """Say what was shown and its limits, of some ``streams`` or of all.
 
     ``kept_seal`` is whether to speak of ``since``.

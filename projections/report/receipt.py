@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ...domain.notices.retractions import SHOWN, ResultRetracted
-from ...ledger.audit.audited import selects
+from ...ledger.audit.selection import selects
 from ...ledger.findings import Finding
 from ...ledger.format.leaf import Body
 from ...ledger.receipts.verify import VerifiedReceipt

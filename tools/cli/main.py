@@ -36,6 +36,10 @@ def main() -> None:
     # which took a third of a short command's time. Users' code is loaded after the freeze, so its
     # files are still closed at exit.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if sys.argv[1:2] == ["verify"]:
+        # pydantic would search every installed package for plugins. Other commands may run users'
+        # code, which would inherit this setting.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     code = run(sys.argv[1:], once_imported=gc.freeze)
     try:
         sys.stdout.flush()

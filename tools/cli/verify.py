@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ...ledger.audit.run import Trust
+from ...ledger.audit.trust import Trust
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict, verdict_of
 from ...ledger.store.files import write_output

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ...domain.receipt_catalog import ReceiptCatalog
 from ...ledger.anchors.check import AnchorTrust
-from ...ledger.audit.audited import Audited
-from ...ledger.audit.run import Trust
+from ...ledger.audit.trust import Trust
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding, Verdict, verdict_of
 from ...ledger.format.signing import PublicKey
@@ -27,6 +26,7 @@ from .claims import TypedClaim
 
 # What only excerpts and options need is imported where it is used, so that receipts are quick.
 if TYPE_CHECKING:
+    from ...ledger.audit.audited import Audited
     from ...projections.review.vouching import SignedReview
     from .checked_claims import CheckedClaim
 
@@ -145,7 +145,7 @@ class FileVerifier:
         verdict = verdict_of(findings, strict=self.strict)
         return VerifiedFile(path, form, verdict, evidence.sentence(), findings, results, claims)
 
-    def _fork(self, audited: Audited, path: Path) -> Finding | None:
+    def _fork(self, audited: "Audited", path: Path) -> Finding | None:
         """Return a finding if an excerpt's history is not that of the files before it."""
         if not audited.intact or audited.seal is None:
             return None
