@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ...domain.campaign.cell_events import AnyCell
+from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.trial_cells import PlannedTrial
 from ...ledger.errors import InputError
 from ...ledger.findings import Verdict
@@ -96,6 +97,10 @@ def run(
     ] = None,
     shard_index: Annotated[int | None, typer.Option(metavar="I", help="The I of --shard.")] = None,
     shard_count: Annotated[int | None, typer.Option(metavar="N", help="The N of --shard.")] = None,
+    use_all_attempts: Annotated[
+        bool,
+        typer.Option("--use-all-attempts", help="Take no failure for an outage, and go on."),
+    ] = False,
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -126,6 +131,7 @@ def run(
             progress=lambda done, total: update(done, total, spend.in_words()),
             spend=spend,
             warn=lambda warning: show([f"warning: {warning}"], sys.stderr),
+            use_all_attempts=use_all_attempts,
         )
         # Also when this run wrote nothing: the last one may have died between its close and seal.
         sealed = writer.seal_if_possible() is not None
@@ -234,6 +240,8 @@ def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
         yield f"aborted: {_name_of(cell)}: {message}"
     if tally.gave_up and tally.asked_wait:
         yield f"Stopped, since the provider asks for a wait of {tally.asked_wait:,.0f} seconds."
+    elif tally.probe_error:
+        yield f"Stopped to save the last attempts, since a probe failed too: {tally.probe_error}"
     elif tally.gave_up:
         yield "Stopped to save the remaining attempts, since one cell after another failed."
     yield (
@@ -254,6 +262,8 @@ def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
         yield f"Other runners are still working on {counted(result.elsewhere, 'cell')}."
     if result.status == "open" and tally.gave_up:
         yield "If the cause lies outside the campaign's files, the same command resumes it."
+        if isinstance(result.plan, CampaignPlan) or not result.plan.evaluation.command:
+            yield "If these tasks will always fail, add --use-all-attempts to close it."
         yield f"To change them, first run: evalledger abandon {campaign_id} --reason WHY"
     elif result.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."

@@ -1,8 +1,8 @@
 """When to start the next attempt, when to wait, and when to stop and save the rest.
 
-Every attempt is on the record and a cell has only so many, so a run cannot ask for free whether a
-provider is back. It judges by the failures since the last success. This module has no clock, thread
-or ledger: the scheduler tells it the time and what happened.
+Every attempt is on the record and a cell has only so many. A run judges by the failures since the
+last success, and ``probes.py`` guards each cell's last attempt. This module has no clock, thread or
+ledger: the scheduler tells it the time and what happened.
 """
 
 import re
@@ -30,9 +30,16 @@ _ASKED_WAIT = re.compile(r"retry[-_ ]after\W{0,4}(\d{1,12}(?:\.\d+)?) ?(ms|milli
 _SOUNDS_LIKE_A_PROVIDER = re.compile(
     r"\b(40[138]|429|5\d\d|down|api|busy|rate)\b|rate.?limit|too many|quota|throttl|overload|outage"
     r"|unavailable|unreachable|time.?out|timed out|connect|network|provider|server|service|http"
-    r"|oserror|urlerror|apierror|auth|retry|try again|its worker|its process",
+    r"|oserror|urlerror|apierror|auth|retry|try again|its worker|its process|credit|billing|ssl",
     re.IGNORECASE,
 )
+# The runner's own words around an error name an arm, a file and a line, and none is a symptom.
+_OUR_WORDS = re.compile(r"^.*? raised | \([^()]*, line \d+\)$")
+
+
+def sounds_like_a_provider(message: str) -> bool:
+    """Say whether an abort's message speaks of a connection, a limit or a service's status."""
+    return _SOUNDS_LIKE_A_PROVIDER.search(_OUR_WORDS.sub("", message)) is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +75,8 @@ class OutagePolicy:
         """How many attempts have started and not ended."""
         self.asked_too_much: float | None = None
         """The seconds that a provider asked for, if that is longer than a run waits."""
+        self.blames_tasks = False
+        """Set once it is known that there is no outage. Every attempt is then used."""
         self._max_attempts, self._has_results = max_attempts, has_results
         self._first_wait = first_wait
         self._successes = self._failures_in_a_row = 0
@@ -89,6 +98,8 @@ class OutagePolicy:
         """Say whether to leave this cell and the rest to a later run, unless a success comes."""
         if self.asked_too_much is not None:
             return True
+        if self.blames_tasks:
+            return False
         if not cell.attempts:
             limit = _STOP_AFTER
         elif self._suspects_outage():
@@ -107,7 +118,22 @@ class OutagePolicy:
 
         While an outage is suspected, half of each cell's attempts are kept for a later run.
         """
-        return self._suspects_outage() and 2 * (first.attempts + 1) > self._max_attempts
+        is_late = 2 * (first.attempts + 1) > self._max_attempts
+        return is_late and self._suspects_outage() and not self.blames_tasks
+
+    def is_last_retry(self, cell: WaitingCell) -> bool:
+        """Say whether this cell has failed before, and is lost if it fails once more."""
+        return cell.attempts > 0 and cell.attempts + 1 >= self._max_attempts
+
+    @property
+    def many_tasks_fail(self) -> bool:
+        """Whether so many tasks fail, or failed in an earlier run, that an outage is likely."""
+        return self._suspects_outage() or (self._resumed_in_outage and not self._successes)
+
+    @property
+    def resumed_only_failures(self) -> bool:
+        """Whether earlier runs left results, and no cell but such as have failed."""
+        return self._has_results and self._all_tried
 
     def seconds_to_wait(self, cell: WaitingCell, now: float) -> float | None:
         """Return how long this cell must wait, or None if it must wait for an attempt to end."""
@@ -143,10 +169,10 @@ class OutagePolicy:
 
     def failed(self, cell: WaitingCell, message: str, now: float) -> float:
         """Note a failure. Return the seconds that the provider asked this caller to wait."""
-        asked = _asked_wait(message)
+        asked = asked_wait_in(message)
         if asked > LONGEST_ASKED_WAIT:
             self.asked_too_much, asked = asked, 0.0
-        blamed = bool(_SOUNDS_LIKE_A_PROVIDER.search(message))
+        blamed = sounds_like_a_provider(message)
         earlier = self._last_failures.get(cell.position)
         successes = self._successes
         if earlier and not blamed and earlier.message == message:
@@ -197,7 +223,7 @@ class OutagePolicy:
         return self._failures_in_a_row >= _SUSPICIOUS
 
 
-def _asked_wait(message: str) -> float:
+def asked_wait_in(message: str) -> float:
     """Read a wait from an abort's message, which carries it from any process or machine."""
     found = _ASKED_WAIT.search(message)
     if found is None:

@@ -74,11 +74,13 @@ def run_campaign(
     progress: Progress = _no_progress,
     spend: Spend | None = None,
     warn: Callable[[str], None] | None = None,
+    use_all_attempts: bool = False,
 ) -> RunResult:
     """Run a study, or resume it. Cells run on ``runtimes``; by default, on the study's own.
 
     ``spend`` is kept up to date, and ``warn`` is told preflight's warnings before any cell runs,
-    and what went wrong with each launch of a command.
+    and what went wrong with each launch of a command. With ``use_all_attempts``, no failure is
+    taken for an outage.
 
     Raises:
         RefusedError: It may not run, or may not go on. What was recorded stays.
@@ -117,7 +119,8 @@ def run_campaign(
             cells = part or plan.cells
             if runtimes and study.runtime not in runtimes:
                 study.runtime.close()  # It has served preflight, and may hold what others need.
-            tally = CellScheduler(run_context, cells, progress).work(runtimes or [study.runtime])
+            scheduler = CellScheduler(run_context, cells, progress, use_all_attempts)
+            tally = scheduler.work(runtimes or [study.runtime])
     close_if_complete(writer, plan)
     with writer.view() as context:
         return replace(_result_of(context, plan, cells, tally, claim), anchors=anchored)

@@ -17,6 +17,7 @@ from .attempt import RunContext
 from .designs import attempt_at
 from .outages import FIRST_WAIT, OutagePolicy, WaitingCell
 from .parallel.workers import close_all
+from .probes import ProviderProbes
 from .runtime import CellRuntime
 
 _LONGEST_FIRST_WAIT = 60
@@ -36,6 +37,8 @@ class RunTally:
     """The arena seemed to be down, so attempts were left unused."""
     asked_wait: float | None = None
     """The seconds that a provider asked for, if the run stopped because that is too long."""
+    probe_error: str | None = None
+    """What a probe raised, if last attempts were kept because of that."""
 
 
 class WaitClock:
@@ -53,7 +56,13 @@ class WaitClock:
 class CellScheduler:
     """Hands unsettled cells to the runtimes, until all are settled or the arena seems down."""
 
-    def __init__(self, run_context: RunContext, cells: AnyCells, progress: Progress) -> None:
+    def __init__(
+        self,
+        run_context: RunContext,
+        cells: AnyCells,
+        progress: Progress,
+        use_all_attempts: bool = False,
+    ) -> None:
         self.tally = RunTally()
         self._run_context, self._cells, self._progress = run_context, cells, progress
         self._clock = WaitClock()
@@ -69,10 +78,31 @@ class CellScheduler:
             has_results=has_results,
             first_wait=_first_wait(),
         )
+        self._policy.blames_tasks = self._use_all_attempts = use_all_attempts
+        self._probes = ProviderProbes(run_context)
 
     def work(self, runtimes: Sequence[CellRuntime]) -> RunTally:
+        """Work until every cell is settled, or the rest must be left to a later run."""
+        may_be_the_tasks = self._policy.resumed_only_failures
+        self._work_in_passes(runtimes)
+        if may_be_the_tasks and self.tally.gave_up and self._tasks_are_at_fault(runtimes[0]):
+            self._policy.blames_tasks, self._stopped, self.tally.gave_up = True, False, False
+            self._queue = deque(self._waiting()[0])
+            self._work_in_passes(runtimes)
+        self.tally.gave_up |= self.tally.probe_error is not None
+        self.tally.asked_wait = self._policy.asked_too_much
+        return self.tally
+
+    def _tasks_are_at_fault(self, runtime: CellRuntime) -> bool:
+        if self._policy.asked_too_much is not None or self.tally.probe_error is not None:
+            return False
+        cells = [self._cells.cell_at(each.position) for each in self._waiting()[0]]
+        return self._probes.tasks_are_at_fault(cells, runtime)
+
+    def _work_in_passes(self, runtimes: Sequence[CellRuntime]) -> None:
         """Go over the cells in passes, so that a retry comes as late as it can."""
         while True:
+            self.tally.probe_error = None
             before = (self.tally.completed, len(self.tally.aborts))
             self._done = len(self._cells) - len(self._queue)
             self._progress(self._done, len(self._cells))
@@ -86,8 +116,6 @@ class CellScheduler:
             if self._queue and self._policy.should_put_off_retries(self._queue[0]):
                 self.tally.gave_up = True
                 break
-        self.tally.asked_wait = self._policy.asked_too_much
-        return self.tally
 
     def _waiting(self) -> tuple[list[WaitingCell], bool]:
         """Return the unsettled cells, fewest attempts first, and whether any cell has a result."""
@@ -111,13 +139,18 @@ class CellScheduler:
             cell = self._cells.cell_at(waiting.position)
             try:
                 self._run_context.watch.require_unchanged()
-                ending = attempt_at(self._run_context, cell).run(runtime)
+                error = self._reason_to_keep(waiting, cell, runtime)
+                ending = None if error else attempt_at(self._run_context, cell).run(runtime)
             except BaseException:
                 self._stop()
                 raise
             with self._changed:
                 self._policy.ended(waiting)
-                if isinstance(ending, CellAborted):
+                if ending is not None:
+                    self._probes.note(cell, succeeded=not isinstance(ending, CellAborted))
+                if error:
+                    self.tally.probe_error = error
+                elif isinstance(ending, CellAborted):
                     self.tally.aborts.append((cell, ending))
                     now = self._clock.now()
                     free_at = now + self._policy.failed(waiting, ending.message, now)
@@ -127,6 +160,16 @@ class CellScheduler:
                     self._done += 1
                     self._progress(self._done, len(self._cells))
                 self._changed.notify_all()
+
+    def _reason_to_keep(
+        self, waiting: WaitingCell, cell: AnyCell, runtime: CellRuntime
+    ) -> str | None:
+        """Return a probe's error if this is the cell's last attempt, and its provider is down."""
+        if self._use_all_attempts or not self._policy.is_last_retry(waiting):
+            return None
+        with self._changed:
+            suspected = self._policy.many_tasks_fail
+        return self._probes.reason_to_keep(cell, runtime, suspected=suspected)
 
     def _take(self, free_at: float) -> WaitingCell | None:
         """Wait until the next cell may start, and no earlier than ``free_at``. None ends a pass."""

@@ -16,6 +16,7 @@ from evalledger.tools.runners.campaign.outages import OutagePolicy, WaitingCell
 from evalledger.tools.usercode.retry_after import asked_wait
 from support.campaigns import write_campaign
 from support.shared import data
+from support.systems import solved, write_comparison
 
 
 @pytest.fixture
@@ -73,12 +74,78 @@ def test_ten_runs_during_an_outage_cost_no_cell_of_a_single_task(space):
         (["t07"], "ConnectionError", "seeds = [1, 2, 3, 4]", 1),
         (["t00", "t07"], "ConnectionError", "", 1),
         (["t00", "t02", "t03", "t04", "t06"], "KeyError", "", 1),
-        (["t04", "t05", "t06", "t07"], "KeyError", "", 4),
+        (["t04", "t05", "t06", "t07"], "KeyError", "", 2),
+        (["t01", "t04", "t07"], "KeyError", "", 1),
+        (["t05", "t06", "t07"], "KeyError", "", 2),
+        (["t06", "t07"], "TimeoutError", "max_attempts = 8", 1),
     ],
 )
 def test_tasks_that_always_fail_let_the_campaign_close(space, failing, error, keys, runs):
     write_campaign(space, 8, f"if task.id in {failing}: raise {error}", keys)
     assert "closed" in [space.ok("run", code=3)["status"] for _ in range(runs)]
+
+
+DOWN = "if os.path.exists('down') and {}: raise ConnectionError('503')"
+
+
+@pytest.mark.parametrize(("tasks", "jobs"), [(1, 1), (2, 2), (3, 1), (5, 1)])
+def test_no_campaign_is_too_small_to_outlast_an_outage(space, tasks, jobs):
+    write_campaign(space, tasks, "import os\n" + DOWN.format(True))
+    (space.folder / "down").touch()
+    assert {space.ok("run", code=3)["status"] for _ in range(10)} == {"open"}
+    assert "since a probe failed too" in space.run("run", "--jobs", jobs).out
+    (space.folder / "down").unlink()
+    assert space.ok("run")["cells"]["completed"] == tasks
+
+
+@pytest.mark.parametrize("error", ["ConnectionError", "RuntimeError"])
+def test_an_outage_that_begins_at_the_last_cells_costs_none(space, error):
+    first = "t05" if error == "ConnectionError" else "t03"
+    hook = f"""import os
+if task.id == "{first}" and "BACK" not in os.environ: open("down", "w").close()
+if os.path.exists("down"): raise {error}"""
+    write_campaign(space, 6, hook)
+    assert {space.ok("run", code=3)["status"] for _ in range(6)} == {"open"}
+    (space.folder / "down").unlink()
+    space.env["BACK"] = "1"
+    assert space.ok("run")["cells"]["completed"] == 6
+
+
+@pytest.mark.parametrize("step", ["solve", "grade"])
+def test_one_provider_that_is_down_costs_no_cell_and_buys_no_second_answer(space, step):
+    down = DOWN.format("system.name == 'old'" if step == "solve" else True)
+    write_comparison(space, 1, keys="max_attempts = 2", criteria="", **{step: down})
+    (space.folder / "down").touch()
+    assert {space.ok("run", code=3)["status"] for _ in range(4)} == {"open"}
+    (space.folder / "down").unlink()
+    assert space.ok("run")["cells"]["completed"] == 2
+    assert step == "solve" or len(solved(space)) == 2
+
+
+def test_many_tasks_that_always_time_out_close_in_the_second_run(space):
+    solve = "if n >= 9 and system.name == 'old': raise TimeoutError"
+    write_comparison(space, 12, solve=solve, criteria="")
+    assert [space.ok("run", code=3)["status"] for _ in range(2)] == ["open", "closed"]
+
+
+def test_a_campaign_in_which_nothing_ever_answers_is_closed_on_request(space):
+    ran = write_campaign(space, 3, "raise ConnectionError").run("run")
+    assert "--use-all-attempts" in ran.out
+    assert space.ok("run", "--use-all-attempts", code=3)["status"] == "closed"
+
+
+def test_a_probe_needs_the_approval_that_a_start_does(space):
+    space.ok("key", "grant", "approver")
+    keys = {"keys": "max_attempts = 2", "evaluation_keys": "gated = true"}
+    write_comparison(space, 1, DOWN.format(True), **keys)
+    space.ok("gate", "request")
+    space.ok("gate", "approve")
+    (space.folder / "down").touch()
+    assert any("a probe failed" in space.run("run").out for _ in range(12))
+    space.ok("gate", "revoke", "--reason", "stop")
+    calls = solved(space)
+    space.ok("run", code=1)
+    assert solved(space) == calls
 
 
 def test_each_wait_is_longer_than_the_last(space, waits):
