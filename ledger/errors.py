@@ -21,6 +21,13 @@ class InputError(EvalledgerError):
     """Wrong usage, or input that cannot be read. Mend it and try again."""
 
 
+class DamagedError(InputError):
+    """A file is plainly a ledger, an archive or a receipt, but is too damaged to be read.
+
+    A command gives it the verdict ``failed``.
+    """
+
+
 class StorageError(EvalledgerError):
     """The disk or the database failed. Nothing acknowledged is lost; try again."""
 

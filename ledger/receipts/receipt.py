@@ -15,7 +15,7 @@ from typing import Annotated, cast
 import orjson
 from pydantic import Field
 
-from ..errors import InputError
+from ..errors import DamagedError, InputError
 from ..format import strictjson
 from ..format.encoding import from_base64, from_decimal, to_base64
 from ..format.merkle import ProofError
@@ -27,6 +27,7 @@ SPARSE_FORMAT = "evalledger.receipt/1.1"
 MAX_RECEIPT = 1 << 30
 _PROOF_HEADER = b"c2sp.org/tlog-proof@v1"
 _OPENING = re.compile(r'\s*\{\s*"format"\s*:\s*"evalledger\.receipt/')
+_MARK = re.compile(rb'"format"\s*:\s*"evalledger\.receipt/1(\.1)?"')
 
 
 def begins_a_receipt(text: str) -> bool:
@@ -87,7 +88,21 @@ class Receipt:
 
     @classmethod
     def parse(cls, data: bytes, place: str) -> "Receipt":
-        """Read a receipt without checking it, or raise InputError."""
+        """Read a receipt without checking it.
+
+        Raises:
+            DamagedError: It names our format, but is cut short or lacks the form.
+            InputError: It is something else.
+        """
+        try:
+            return cls._parse(data, place)
+        except InputError as error:
+            if _MARK.search(data):
+                raise DamagedError(str(error)) from None
+            raise
+
+    @classmethod
+    def _parse(cls, data: bytes, place: str) -> "Receipt":
         try:
             value = strictjson.loads(data.removeprefix(b"\xef\xbb\xbf"), place)
         except InputError as error:

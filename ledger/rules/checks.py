@@ -5,6 +5,11 @@ from ..findings import Rulebook, Scope, Weight
 RULES = Rulebook("Events, attachments and seals", scope=Scope.LEDGER | Scope.VERIFY)
 _add = RULES.add
 
+READABLE = _add(
+    "evidence.readable",
+    "A database, archive or receipt can be read to its end.",
+    scope=Scope.AUDIT | Scope.VERIFY,
+)
 FORM = _add("event.form", "A leaf is an envelope in the one spelling, around a strict JSON body.")
 ORIGIN = _add("event.origin", "Every event names the origin of event 0.")
 KEY = _add("event.key", "The signing key was granted before the event, and not yet revoked.")

@@ -13,6 +13,8 @@ can cause is bounded by its size on disk; see ``zip_limits.py``.
 """
 
 import codecs
+import errno
+import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -21,7 +23,7 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from ..errors import InputError
+from ..errors import DamagedError, InputError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
 from ..format.note import MAX_NOTE
@@ -34,6 +36,9 @@ EXCERPT = "excerpt.jsonl"
 SEAL = "seal"
 SUBJECT = "subject"
 _MAX_LABEL = 1000
+# A zip that has lost its directory still names each entry in front of that entry's bytes.
+_OUR_ENTRY = re.compile(rb"(events|excerpt)\.jsonl|attachments/(hmac-)?sha256/")
+_HEAD = 1 << 16
 # Git would otherwise convert line ends on some systems, which breaks every signature.
 _GIT_ATTRIBUTES = (".gitattributes", b"* -text\n")
 _CONVERTED = (
@@ -87,7 +92,7 @@ class Archive:
                     self._require_unconverted(line)
                 # A zip's `readline` may return somewhat more than its limit.
                 if len(line) >= 4 * MAX_LEAF:
-                    raise InputError(f"{self._path}: line {number} is far too long for an event")
+                    raise DamagedError(f"{self._path}: line {number} is far too long for an event")
                 if self._limits:
                     self._limits.count_line(self._base + name, number)
                 # A last line without its line feed was cut, and must not pass as whole.
@@ -149,6 +154,8 @@ class Archive:
 
     def _find_lines_file(self) -> str:
         present = [name for name in (EVENTS, EXCERPT) if self._has(name)]
+        if not present and self._has(SEAL):
+            raise DamagedError(f"{self._path} has lost its {EVENTS}; ask for the archive again")
         if not present:
             raise InputError(
                 f"{self._path} has no {EVENTS} or {EXCERPT}, so it is not an archive; "
@@ -205,9 +212,22 @@ class Archive:
         try:
             yield
         except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as e:
-            raise InputError(
+            # A wrong offset in a zip gives EINVAL. The system's other errors are not the file's.
+            if isinstance(e, OSError) and e.errno != errno.EINVAL:
+                raise InputError(f"cannot read {self._path}: {e}; mend that first") from None
+            kind = DamagedError if self._is_our_zip() else InputError
+            raise kind(
                 f"{self._path} is damaged or cannot be read ({e}); ask for the archive again"
             ) from None
+
+    def _is_our_zip(self) -> bool:
+        if self._members & {EVENTS, EXCERPT}:
+            return True
+        try:
+            with self._path.open("rb") as file:
+                return _OUR_ENTRY.search(file.read(_HEAD)) is not None
+        except OSError:
+            return False
 
 
 def require_unused(destination: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NoReturn
 from urllib.parse import quote
 from weakref import WeakSet
 
-from ..errors import InputError, StorageError
+from ..errors import DamagedError, InputError, StorageError
 from ..format.attachments import MAX_STORED
 from ..format.leaf import MAX_LEAF
 from .compression import ContentColumn
@@ -28,6 +28,7 @@ _LEAF = f"coalesce(substr(CAST(state AS BLOB), 1, {MAX_LEAF + 1}), x'')"
 
 # SQLite's message may quote a damaged schema, which Python then cannot decode.
 _ERRORS = (sqlite3.Error, UnicodeDecodeError)
+_SIGNS_OF_DAMAGE = ("no such column", "no such table", "unsupported file format", "malformed")
 
 
 def failure(path: Path, error: Exception) -> NoReturn:
@@ -36,7 +37,15 @@ def failure(path: Path, error: Exception) -> NoReturn:
     if str(error) == CLOSED:
         raise closed_copy(path) from None
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-        raise InputError(
+        # Any other plain error may come from this machine's SQLite, and not from the file.
+        is_the_file = name != "SQLITE_ERROR" or isinstance(error, UnicodeDecodeError)
+        if not is_the_file and not str(error).startswith(_SIGNS_OF_DAMAGE):
+            raise InputError(
+                f"SQLite {sqlite3.sqlite_version} cannot read {path} ({error}). That says nothing "
+                "about the evidence; try a newer Python, or ask for an archive"
+            ) from None
+        kind = DamagedError if _is_a_ledger(path) else InputError
+        raise kind(
             f"{path} is cut short or damaged ({error}); get it again, or restore its newest backup"
         ) from None
     raise StorageError(
@@ -76,6 +85,13 @@ def connect(path: Path, query: str) -> sqlite3.Connection:
 def begins_a_ledger(head: bytes) -> bool:
     """Say whether these are the first bytes of a ledger, and not of some other database."""
     return head.startswith(MAGIC) and int.from_bytes(head[68:72]) == APPLICATION_ID
+
+
+def _is_a_ledger(path: Path) -> bool:
+    try:
+        return SqliteReader.is_open(path) or begins_a_ledger(first_bytes(path, 100))
+    except OSError:
+        return False
 
 
 def first_bytes(path: Path, count: int) -> bytes:
@@ -130,7 +146,7 @@ class SqliteReader:
         self._content = ContentColumn.in_format(self._value("PRAGMA user_version"), self.path)
         plain = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
         if missing := TABLES - {name for (name,) in self._query(plain)}:
-            raise InputError(f"{self.path} lacks its {min(missing)} table; restore a backup")
+            raise DamagedError(f"{self.path} lacks its {min(missing)} table; restore a backup")
 
     def size(self) -> int:
         return self._value("SELECT max(rowid) FROM events") or 0

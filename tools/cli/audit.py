@@ -1,10 +1,14 @@
 """``evalledger audit``."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ...ledger.errors import DamagedError
+from ...ledger.rules.checks import READABLE
 from ...ledger.store.files import write_output
 from ...projections.campaign.anchored import anchored_plans
 from ...projections.common.cautions import cautions_json
@@ -53,9 +57,12 @@ def audit(
     """
     anchors = read_trust(policy, tsa_root)
     place = ledger if source is None else source
-    with audited_ledger(
-        place, trust, since=since, anchors=anchors, jobs=jobs, cached=not no_cache
-    ) as audited:
+    with (
+        _damage_as_junit(junit),
+        audited_ledger(
+            place, trust, since=since, anchors=anchors, jobs=jobs, cached=not no_cache
+        ) as audited,
+    ):
         if deep:
             from ...projections.selector.repeat import deepened
 
@@ -86,3 +93,17 @@ def audit(
         write_output(junit, render_junit(name, findings, strict=strict).encode())
         blocks.append(f"Wrote {junit}.")
     finish(data, blocks, as_json=as_json, verdict=verdict)
+
+
+@contextmanager
+def _damage_as_junit(path: Path | None) -> Generator[None]:
+    """If the evidence is too damaged to audit, write that failure over any earlier, green file."""
+    try:
+        yield
+    except DamagedError as error:
+        if path is not None:
+            from ...projections.render.junit import render_junit
+
+            text = render_junit("unknown", [READABLE.broken(str(error))], strict=False)
+            write_output(path, text.encode())
+        raise

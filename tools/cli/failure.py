@@ -6,9 +6,16 @@ from collections.abc import Sequence
 
 import typer
 
-from ...ledger.errors import EvalledgerError, EvidenceError, InconclusiveError, RefusedError
+from ...ledger.errors import (
+    DamagedError,
+    EvalledgerError,
+    EvidenceError,
+    InconclusiveError,
+    RefusedError,
+)
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Undecidable
+from ...ledger.rules.checks import READABLE
 from ...ledger.store.postgres_url import without_urls
 from ...projections.common.document import finding_lines, printable
 from .exit_codes import INTERRUPTED
@@ -20,6 +27,9 @@ def report_failure(error: BaseException, arguments: Sequence[str]) -> int:
     code, message = _explain(error, arguments[0] if arguments else "")
     message = without_urls(message, arguments)
     findings: tuple[Finding, ...] = error.findings if isinstance(error, EvalledgerError) else ()
+    if isinstance(error, DamagedError):
+        findings = (READABLE.broken(message),)
+        message = f"Failed: do not rely on this evidence. {message}"
     show(finding_lines(each for each in findings if each.message not in message), sys.stderr)
     print(f"evalledger: {printable(message)}", file=sys.stderr)
     if "--json" in arguments:
@@ -34,8 +44,10 @@ def _explain(error: BaseException, first: str) -> tuple[int, str]:
         return INTERRUPTED, "interrupted. What was recorded is kept; run it again to go on"
     if isinstance(error, InconclusiveError):
         return 3, str(error)
+    if isinstance(error, DamagedError | EvidenceError | RefusedError):
+        return 1, str(error)
     if isinstance(error, EvalledgerError):
-        return 1 if isinstance(error, EvidenceError | RefusedError) else 2, str(error)
+        return 2, str(error)
     if isinstance(error, Undecidable):
         return 3, f"{error}; see why with: evalledger audit"
     if isinstance(error, typer.TyperException):

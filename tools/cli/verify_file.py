@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...domain.receipt_catalog import ReceiptCatalog
 from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.trust import Trust
-from ...ledger.errors import InputError
+from ...ledger.errors import DamagedError, InputError
 from ...ledger.findings import Finding, Verdict, verdict_of
 from ...ledger.format.signing import PublicKey
 from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
 from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
+from ...ledger.rules.checks import READABLE
 from ...ledger.store.archive import EXCERPT
 from ...ledger.store.files import read_file
 from ...projections.cautions.receipts import receipt_cautions
@@ -86,10 +87,18 @@ class FileVerifier:
         """Verify one file. ``reviews`` are those that were verified to be about its bytes.
 
         Raises:
-            InputError: It is no readable receipt or excerpt, or a claim names no figure of it.
+            InputError: It is no receipt or excerpt, or a claim names no figure of it.
         """
-        if form_of_file(path) == "receipt":
-            return self._verify_receipt(path)
+        form = form_of_file(path)
+        try:
+            if form == "receipt":
+                return self._verify_receipt(path)
+            return self._verify_excerpt(path, reviews)
+        except DamagedError as error:
+            summary = f"This {form} is damaged, and vouches for nothing."
+            return VerifiedFile(path, form, "failed", summary, [READABLE.broken(str(error))])
+
+    def _verify_excerpt(self, path: Path, reviews: Sequence["SignedReview"]) -> VerifiedFile:
         from ...projections.requirements.audit_evidence import audit_evidence
         from ..operations.ledgers import auditing_excerpt
 

@@ -41,7 +41,7 @@ def test_a_file_that_is_no_ledger_is_named_and_left_alone(space, words, command)
     LEDGERS[words](path, space.ledger.read_bytes())
     before = path.read_bytes() if path.exists() else None
     result = space.run(command, "--ledger", "bad.db", "--json")
-    assert result.code == 2
+    assert result.code == (1 if words in ("cut short or damaged", "lacks its seals table") else 2)
     assert words in result.err and "bad.db" in result.json["error"]
     assert (path.read_bytes() if path.exists() else None) == before
 
@@ -78,8 +78,8 @@ def test_line_ends_that_git_converted_are_named(space, name):
         ("events.jsonl", lambda data: data[:-500], 1),
         ("events.jsonl", lambda data: data + b"\n", 1),
         ("events.jsonl", lambda data: b"", 1),
-        ("events.jsonl", lambda data: b"x" * 10**6, 2),
-        ("events.jsonl", None, 2),
+        ("events.jsonl", lambda data: b"x" * 10**6, 1),
+        ("events.jsonl", None, 1),
         ("seal", lambda data: b"", 1),
         ("seal", None, 3),
     ],

@@ -41,12 +41,18 @@ def refusal(owner, path):
 @pytest.mark.parametrize("name", ["events.jsonl", "excerpt.jsonl"])
 @pytest.mark.parametrize(
     ("byte", "count", "words"),
-    [(b"A", 24 << 20, "would unpack to"), (b"\n", 1 << 20, "more lines"), (b"A", 1 << 20, "long")],
+    [(b"A", 24 << 20, "would unpack to"), (b"\n", 1 << 20, "more lines")],
 )
 def test_lines_that_no_signer_could_have_made_are_refused(
     owner, tmp_path, name, byte, count, words
 ):
     assert words in refusal(owner, zipped(tmp_path, {name: byte * count}))
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "excerpt.jsonl"])
+def test_a_line_that_is_too_long_for_an_event_fails(owner, tmp_path, name):
+    path = zipped(tmp_path, {name: b"A" * (1 << 20)})
+    assert "far too long" in owner.ok("audit", path, code=1)["error"]
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
@@ -86,10 +92,11 @@ def test_an_excerpt_that_was_saved_anew_names_the_cause(owner, files, tmp_path, 
     assert words in refusal(owner, zipped(tmp_path, files))
 
 
-def test_a_cut_excerpt_is_refused_or_fails(owner, files, tmp_path):
+def test_a_cut_excerpt_fails(owner, files, tmp_path):
     path = zipped(tmp_path, files)
     path.write_bytes(path.read_bytes()[:-40])
-    assert "damaged" in refusal(owner, path)
+    for command in ("audit", "verify"):
+        assert owner.ok(command, path, code=1)["findings"][0]["rule"] == "evidence.readable"
     for size in (0, 10, len(files["excerpt.jsonl"]) - 1):
         path = zipped(tmp_path, files | {"excerpt.jsonl": files["excerpt.jsonl"][:size]})
         assert owner.run("audit", path).code == owner.run("verify", path).code == 1

@@ -84,11 +84,12 @@ def test_many_files_end_with_a_line_for_each_that_falls_short(owner):
     options = ("--require", "req.toml", "--junit", "out.xml")
     result = owner.run("verify", "result.zip", "close.json", "cut.zip", *options)
     tally, first, second = result.out.splitlines()[-3:]
-    assert result.code == 2 and tally.startswith("2 of 3 files passed, and 1 met every")
+    assert result.code == 1 and tally.startswith("2 of 3 files passed, and 1 met every")
     assert first.startswith("close.json: replayed is unknown")
-    assert second.startswith("cut.zip: unreadable")
+    assert second.startswith("cut.zip: failed [evidence.readable]")
     suites = parse(owner.folder / "out.xml").getroot()
-    assert [each.get("errors") for each in suites] == ["0", "1", "1"]
+    assert [each.get("errors") for each in suites] == ["0", "1", "0"]
+    assert suites[2].get("failures") != "0"
     assert suites[1].find("testcase[@name='replayed']/error") is not None
 
     both = owner.ok("verify", "result.zip", "close.json", *options, code=3)

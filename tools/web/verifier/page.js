@@ -7,6 +7,7 @@ const HEADLINES = {
   unreadable: "No verdict",
 };
 const byId = (id) => document.getElementById(id);
+const RECEIPT_MARK = /"format"\s*:\s*"evalledger\.receipt\/1(\.1)?"/;
 const WORST_FIRST = ["failed", "unreadable", "inconclusive", "passed"];
 const NEEDS_SECURE_PAGE = "Browsers check no signatures on a page that came over plain http. Save this page, and open the saved file.";
 let chosenFiles = [];
@@ -79,6 +80,10 @@ async function judge(file, typed) {
     const summary = summaryOf(outcome);
     return { verdict: outcome.verdict, ...bannerOf(outcome, summary), sentence: summary.sentence, parts: shown(outcome) };
   } catch (error) {
+    if (error instanceof Malformed && RECEIPT_MARK.test(new TextDecoder().decode(bytes))) {
+      const findings = [finding("evidence.readable", error.message)];
+      return { verdict: "failed", headline: HEADLINES.failed, sentence: "This receipt is cut short or damaged. Ask for it again.", parts: shown({ findings }) };
+    }
     if (error instanceof Malformed) return unreadable(`That is no receipt, or it was cut: ${error.message}. Ask for it again.`);
     return unreadable(`This browser could not check it (${error.message}). Use a current one, or run: evalledger verify`);
   }
