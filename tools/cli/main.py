@@ -21,7 +21,8 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _FOOTER = (
     "Every command takes --json, and its --help has an example.",
     "--ledger or EVALLEDGER_LEDGER names the ledger.",
-    "Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 inconclusive.",
+    "Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 inconclusive, "
+    "4 a criterion or requirement is not met.",
     "Other options: --version, --install-completion.",
 )
 

@@ -42,13 +42,13 @@ def reference() -> str:
 
 
 def _section(name: str, command: Any) -> str:
-    text, _, example = (command.help or "").partition("Example")
+    text, *examples = (command.help or "").split("Example")
     usage = [f"evalledger {name}"]
     rows: list[str] = []
     for parameter in command.params:
         if parameter.param_type_name == "argument":
             shown = parameter.metavar or parameter.name.upper()
-            usage.append(shown if parameter.required else f"[{shown}]")
+            usage.append(shown if parameter.required or shown.startswith("[") else f"[{shown}]")
         elif parameter.opts[0] in _COMMON:
             usage.append(f"[{parameter.opts[0]}]")
             continue
@@ -60,7 +60,7 @@ def _section(name: str, command: Any) -> str:
     parts = [f"## {name}", " ".join(text.split()), f"    {' '.join(usage)}"]
     if rows:
         parts.append("\n".join(["| Takes | Meaning |", "|---|---|", *rows]))
-    if example:
+    for example in examples:
         parts.append(f"Example: `{' '.join(example.partition(':')[2].split())}`")
     return "\n\n".join(parts) + "\n"
 
