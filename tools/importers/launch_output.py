@@ -14,7 +14,7 @@ from ..runners.campaign.command.results import HarnessOutput, HarnessRow
 from .examine import CheckedFolder, examine
 from .interface import Checked, Options
 from .scores.checked import CheckedRun
-from .scores.draft import Draft
+from .scores.draft import ASK_WHICH_REPEAT, Draft
 from .tasklist import tasks_from
 
 _FIRST_TRIAL = {"inspect-eval": 1, "inspect-json": 1, "tau-bench": 0, "tau2-bench": 0}
@@ -54,7 +54,7 @@ def _read(folder: Path, options: Options) -> HarnessOutput:
     """Read a folder. Where a table gives one trial several rows, the first counts."""
     output = _read_once(folder, options)
     # That option would turn a harness's own reader off, so it is given only when asked for.
-    if any("--repeats" in each for each in output.unreadable):
+    if any(ASK_WHICH_REPEAT in each for each in output.unreadable):
         return _read_once(folder, replace(options, repeats="first"))
     return output
 
@@ -105,7 +105,8 @@ def _add_rows(draft: Draft, output: HarnessOutput) -> None:
         for row, (task, trial) in enumerate(zip(part.tasks, part.trials, strict=True)):
             values = ((shown, part.score(name, row)) for name, shown in names.items())
             scores = {name: value for name, value in values if value is not None}
-            output.rows.append(HarnessRow(task, trial, scores, suite, system, transcripts.get(row)))
+            transcript, usage = transcripts.get(row), draft.usage.get((task, trial))
+            output.rows.append(HarnessRow(task, trial, scores, suite, system, transcript, usage))
 
 
 def _name_of_score(name: str, draft: Draft, part: int, labels: dict[str, str]) -> str:

@@ -129,6 +129,17 @@ def test_a_grade_keeps_to_the_declared_metrics(forger, scores):
     assert forger.errors() == {"trial.metrics"}
 
 
+def test_a_grade_may_replace_only_the_latency_that_the_runner_timed(forger):
+    forger.drop(forger.find("campaign.closed"))
+    output = forger.find("output.recorded")
+    grade = forger.find("output.graded", output.stream)
+    output.data["timed"] = True
+    grade.data["scores"]["latency"] = 0.0
+    assert forger.errors() == set()
+    output.data["metrics"]["accuracy"] = 0.0
+    assert forger.errors() == {"trial.metrics"}
+
+
 def test_every_metric_has_a_value(forger):
     forger.find("output.recorded").data["metrics"] = {}
     assert forger.errors() == {"trial.metrics"}

@@ -1,7 +1,11 @@
 """Real files of harnesses, copied into ``{out}`` by a campaign's command."""
 
+import gzip
 import json
 
+import pytest
+
+from evalledger.tools.importers.harnesses.usage import inspect_usage, tau2_usage
 from support import shared
 from support.forger import Forger
 from support.manual import follow
@@ -18,8 +22,8 @@ tasks = "ids.txt"
 """
 
 
-def copying(space, name, ids, metric):
-    source = json.dumps(str(shared.data("evals", "lm-eval", name)))
+def copying(space, name, ids, metric, harness="lm-eval"):
+    source = json.dumps(str(shared.data("evals", harness, name)))
     (space.folder / "campaign.toml").write_text(CAMPAIGN.format(source=source, metric=metric))
     (space.folder / "ids.txt").write_text("".join(f"{each}\n" for each in ids))
     return space
@@ -53,3 +57,34 @@ def test_ids_that_several_tasks_share_need_the_tasks_name(space):
     space.ok("abandon", "copied")
     ids = [f"negotiationtom_belief/{n}" for n in range(20)]
     assert copying(space, "negotiationtom-group", ids, "acc").ok("run")["completed_now"] == 20
+
+
+def test_inspects_tokens_reach_the_report(space):
+    copying(space, "arc-claude-sonnet-4.json", range(1, 6), "choice", "inspect").ok("run")
+    outputs = Forger(space).all("output.recorded")
+    # The log's own header states these totals.
+    assert sum(each.data["usage"]["input_tokens"] for each in outputs) == 529
+    assert sum(each.data["usage"]["output_tokens"] for each in outputs) == 851
+    assert "276" in space.run("report", "copied").out
+
+
+def test_the_cost_of_tau2s_agent_is_recorded_with_its_trial(space):
+    name = "gpt-4.1-telecom-5tasks-4trials.json.gz"
+    with gzip.open(shared.data("evals", "tau2-bench", name)) as file:
+        firsts = [each for each in json.load(file)["simulations"] if each["trial"] == 0]
+    copying(space, name, [each["task_id"] for each in firsts], "reward", "tau2-bench").ok("run")
+    costs = [each.data["usage"]["cost_usd"] for each in Forger(space).all("output.recorded")]
+    assert costs == pytest.approx([each["agent_cost"] for each in firsts])
+
+
+def test_usage_is_that_of_the_evaluated_system_alone():
+    ours = {"input_tokens": 5, "input_tokens_cache_read": 100, "output_tokens": 2}
+    used = {"ours": ours, "judge": {"input_tokens": 9, "total_cost": 1}}
+    assert inspect_usage(used, "ours") == {"input_tokens": 105, "output_tokens": 2}
+    turns = [{"role": role, "usage": {"prompt_tokens": 7}} for role in ("user", "assistant")]
+    assert tau2_usage(0.25, turns) == {"input_tokens": 7, "cost_usd": 0.25}
+
+
+@pytest.mark.parametrize("cost", [None, 0, -1, float("nan"), float("inf"), "free", [1]])
+def test_a_cost_that_is_no_amount_is_unknown(cost):
+    assert tau2_usage(cost, None) == {}

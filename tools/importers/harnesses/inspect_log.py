@@ -23,6 +23,7 @@ from .inspect_groups import STATISTICS, tag_of, tagged_formula
 from .inspect_records import Header, InspectResults, Sample, number_of_word, to_float
 from .inspect_settings import conditions_of
 from .inspect_zip import opened
+from .usage import inspect_usage
 
 _HEADERS = ("header.json", "_journal/start.json")
 _ENDINGS: dict[str, Ending] = {"success": "finished", "cancelled": "cancelled", "error": "failed"}
@@ -84,6 +85,8 @@ def read_log(
         )
         trial = name_of(sample.id), name_of(sample.epoch)
         voters[trial] = sample.voters()
+        if usage := inspect_usage(sample.model_usage, header.eval.model):
+            draft.usage[trial] = usage
         if sample.completed_at:
             draft.completed_at[trial] = sample.completed_at
         for name, value in sample.values():

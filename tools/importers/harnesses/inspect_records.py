@@ -119,6 +119,7 @@ class Sample(Foreign):
     metadata: Any = None
     events: Any = None
     completed_at: str | None = None
+    model_usage: Any = None
 
     def values(self) -> Iterator[tuple[str, object]]:
         """Yield each score under its scorer's name, or as ``scorer/key`` if it has several."""

@@ -15,6 +15,7 @@ from ..scores.claims import too_few_trials
 from ..scores.foreign import Foreign, dig, digest_of, items, members, name_of, settings_of
 from ..source import Source
 from .tau import MAX_K, Reward
+from .usage import tau2_usage
 
 
 class _Participant(Foreign):
@@ -58,6 +59,7 @@ class _Simulation(Foreign):
     termination_reason: str | None = None
     reward_info: _Reward | None = None
     messages: Any = None
+    agent_cost: Any = None
 
 
 def _recognises(source: Source) -> bool:
@@ -131,6 +133,8 @@ def _add_simulations(draft: Draft, source: Source, header: _Header) -> None:
             grader=name_of("+".join(sorted(basis))) if basis else None,
             transcript={"messages": simulation.messages},
         )
+        if usage := tau2_usage(simulation.agent_cost, simulation.messages):
+            draft.usage[name_of(task), name_of(simulation.trial or 0)] = usage
     draft.fields["terminations"] = dict(endings)
     most = rows.most_tries
     if nameless:

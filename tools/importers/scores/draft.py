@@ -16,6 +16,8 @@ from ..source import Source
 from .foreign import name_of, written
 
 _MAX_REMARKS = 12
+ASK_WHICH_REPEAT = "say which counts with --repeats first, last or trials"
+"""How the error for a table's repeated rows begins its advice."""
 
 
 class Draft:
@@ -40,6 +42,8 @@ class Draft:
         self.fields: dict[str, object] = {}
         self.transcripts: dict[int, list[tuple[int, object]]] = {}
         """By part, each row's transcript, if the user asked to keep them."""
+        self.usage: dict[tuple[str, str], dict[str, float]] = {}
+        """By task and trial, the tokens and cost that a harness gives. An import ignores them."""
         self.requests: list[str] = []
         """Whatever else sets this reading apart from an earlier import of the same file."""
         self.score_columns: dict[int, str] = {}

@@ -15,7 +15,7 @@ from ..interface import Options
 from ..limits import require_table
 from ..scores import Draft, run_format
 from ..scores.claims import as_rate
-from ..scores.draft import RepeatedError
+from ..scores.draft import ASK_WHICH_REPEAT, RepeatedError
 from ..scores.foreign import id_of_text, name_of, settings_of
 from ..source import Source
 from . import table_warnings
@@ -143,7 +143,7 @@ class _Reading:
     def repeats_error(self, repeated: dict[int, str]) -> RepeatedError:
         (line, key), *others = repeated.items()
         advice = (
-            "say which counts with --repeats first, last or trials, or tell the rows apart with "
+            f"{ASK_WHICH_REPEAT}, or tell the rows apart with "
             "--trial-column, --system-column, --task-column or --where"
         )
         if others:

@@ -251,8 +251,9 @@ class BatchLaunch:
         if not is_open:
             category, message = "stopped", "the campaign was abandoned while the command ran"
         elif place in held.scores:
+            usage = held.usage.get(place, {})
             return [
-                plan.fact_class(OutputRecorded)(attempt=attempt, metrics={}, usage={}),
+                plan.fact_class(OutputRecorded)(attempt=attempt, metrics={}, usage=usage),
                 plan.fact_class(OutputGraded)(attempt=attempt, scores=held.scores[place]),
             ]
         elif place in held.faults:

@@ -29,6 +29,8 @@ class HarnessRow(NamedTuple):
     system: str | None = None
     """Set only if the file holds several systems."""
     transcript: object = None
+    usage: dict[str, float] | None = None
+    """Its tokens and cost, if the harness gives them."""
 
 
 @dataclass
@@ -63,6 +65,7 @@ class HeldResults:
 
     scores: dict[_Place, dict[str, float]] = field(default_factory=dict[_Place, dict[str, float]])
     transcripts: dict[_Place, object] = field(default_factory=dict[_Place, object])
+    usage: dict[_Place, dict[str, float]] = field(default_factory=dict[_Place, dict[str, float]])
     faults: dict[_Place, str] = field(default_factory=dict[_Place, str])
     """Why a record that is there gives its cell no result."""
     refused: list[str] = field(default_factory=list[str])
@@ -128,6 +131,8 @@ def _by_cell(
             scores.update(row.scores)
             if row.transcript is not None:
                 held.transcripts.setdefault(place, row.transcript)
+            if row.usage:
+                held.usage.setdefault(place, row.usage)
     held.refused += refused
     if refused and not found:
         raise InputError(
