@@ -74,8 +74,6 @@ def anchored_plan(audited: Audited, campaign_id: str) -> AnchoredPlan | None:
 
 
 def _first_indexes(audited: Audited, prefix: str) -> Iterator[int]:
-    waiting = set(audited.replay.streams_under(prefix))
-    for index, stream in audited.placed():
-        if stream in waiting:
-            waiting.remove(stream)
-            yield index
+    for stream in audited.replay.streams_under(prefix):
+        _, indexes = audited.newest(stream)
+        yield from indexes[:1]

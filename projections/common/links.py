@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ...ledger.audit.audited import Audited, selects
+from ...ledger.audit.audited import Audited
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,7 @@ def all_linked(cells: Iterable[str], behind: SourceEvents | int | None) -> list[
 
 def indexes_of(audited: Audited, streams: Iterable[str]) -> list[int]:
     """Return the indexes of the events in some streams and under some prefixes."""
-    own = selects(streams)
-    return [index for index, name in audited.placed() if own(name)]
+    return audited.indexes_in(*streams)
 
 
 def events_of_streams(audited: Audited, about: str, streams: Iterable[str]) -> SourceEvents:

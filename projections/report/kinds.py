@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...domain.campaign.aggregates import CAMPAIGNS, id_in
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError
 from ..campaign.report import CAMPAIGN
@@ -50,3 +51,25 @@ def find_subject(audited: Audited, typed: str) -> tuple[ReportType, Subject]:
     if not matching(typed, found) and audited.verdict() == "failed":
         raise EvidenceError(f"{typed!r} is not among the sound events", audited.findings)
     return found[resolve(typed, found, "id")]
+
+
+def campaigns_of_study(audited: Audited, typed: str) -> list[str]:
+    """Return the ids of the campaigns of the study with exactly this name, newest first.
+
+    There are none if it is also the whole id of something, since a whole id always means itself.
+    """
+    replay, name = audited.replay, typed.removeprefix("campaign/")
+    registered: dict[int, str] = {}
+    for stream in replay.streams_under("campaign/"):
+        if id_in(stream).rpartition("-")[0] != name:
+            continue
+        if registration := replay.stream(stream).state(CAMPAIGNS).registration:
+            registered[registration.index] = id_in(stream)
+    if not registered or _is_whole_id(typed, audited):
+        return []
+    return [registered[index] for index in sorted(registered, reverse=True)]
+
+
+def _is_whole_id(typed: str, audited: Audited) -> bool:
+    streams = (typed, *(f"{kind.name}/{typed}" for kind in KINDS))
+    return any(audited.newest(stream)[1] for stream in streams)

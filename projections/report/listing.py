@@ -1,9 +1,11 @@
 """Each subject of a ledger in brief, for lists and for pages that lead to its report.
 
-A summary is made in two steps, so that the first can be stored:
+A summary is made in two steps, so that the first can be kept in the stored view:
 
 1. ``own_summary`` follows from the subject's own streams, from ``notices``, and from its status.
 2. ``with_findings`` adds what the audit found: the cautions, and whether figures are withheld.
+
+A summary holds names and figures, and never the text of a task or an output, which may be erased.
 """
 
 from collections import defaultdict
@@ -13,13 +15,18 @@ from typing import Literal
 from pydantic import NonNegativeInt
 
 from ...ledger.audit.audited import Audited
+from ...ledger.audit.stored_view import stored_values
 from ...ledger.findings import Finding, Weight
 from ...ledger.format.names import StreamName
+from ...ledger.rules.erasures import NOTICES
 from ..common.cautions import cautions_json
 from ..common.models import CautionRow, ReportModel
 from ..common.subjects import Outline, ReportType, Subject
 from .kinds import all_subjects
 from .withholding import FAILED, no_figures, outline_of, withheld
+
+# The rules refuse any further event in the cells of a campaign that has one of these statuses.
+_ENDED = ("closed", "abandoned")
 
 
 class ScoreRow(ReportModel):
@@ -77,8 +84,54 @@ class SubjectSummary(ReportModel):
 
 def summaries(audited: Audited) -> list[SubjectSummary]:
     """Summarise every subject, in the order in which ``evalledger list`` gives them."""
-    own = (own_summary(kind, subject, audited) for kind, subject in all_subjects(audited))
+    view = audited.view if audited.intact and not audited.failed_streams else None
+    if view is None:
+        own = [own_summary(kind, subject, audited) for kind, subject in all_subjects(audited)]
+        return with_findings(own, audited)
+    # Even finding the subjects reads every plan, so an unchanged ledger has its list stored whole.
+    whole = (audited.count, audited.replay.root(audited.count), _doubts(audited))
+    if (own := view.get("summaries", whole)) is None:
+        own = _kept_summaries(audited, whole)
+        if not any(each.withheld for each in own):
+            view.put([("summaries", whole, own)])
     return with_findings(own, audited)
+
+
+def _kept_summaries(audited: Audited, whole: object) -> list[SubjectSummary]:
+    """Summarise the subjects that have changed, and take the others from the stored view.
+
+    ``whole`` stands for every event of the ledger.
+    """
+    found = {f"summary {each.kind}/{each.id}": (kind, each) for kind, each in all_subjects(audited)}
+    shared = (audited.newest(NOTICES)[0], _doubts(audited))
+    bases = {name: (shared, _basis(each, audited, whole)) for name, (_, each) in found.items()}
+
+    def storable(name: str) -> SubjectSummary | None:
+        # Why figures are withheld can change without an event, as when an attachment is restored.
+        summary = own_summary(*found[name], audited)
+        return None if summary.withheld else summary
+
+    kept = zip(found, stored_values(audited.view, bases, storable), strict=True)
+    return [summary or own_summary(*found[name], audited) for name, summary in kept]
+
+
+def _basis(subject: Subject, audited: Audited, whole: object) -> object:
+    """Return what stands for all of a subject's events, without looking at each of its cells."""
+    heads: list[object] = []
+    for name in subject.streams:
+        if not name.endswith("/"):
+            heads.append(audited.newest(name)[0])
+        elif subject.status in _ENDED:
+            heads.append(len(audited.replay.streams_under(name)))
+        else:
+            heads.append(whole)
+    return subject.status, heads
+
+
+def _doubts(audited: Audited) -> list[tuple[str, int | None]]:
+    """Return what the audit could not check, such as an attachment that is absent."""
+    doubts = (each for each in audited.findings if each.rule.weight is Weight.INCONCLUSIVE)
+    return [(each.rule.id, each.index) for each in doubts]
 
 
 def summary_of(kind: ReportType, subject: Subject, audited: Audited) -> SubjectSummary:

@@ -41,37 +41,45 @@ def find_reference(audited: Audited, typed: str) -> Reference:
             return _event(audited, index)
     except InputError as error:
         no_event = error  # A cell or a digest looks like an event id too.
-    streams = list(map(StreamName, dict.fromkeys(name for _, name in audited.placed())))
-    if typed.endswith("/") and (under := [name for name in streams if name.startswith(typed)]):
+    if audited.newest(typed)[1]:
+        return _whole_streams(audited, [typed])
+    if typed.endswith("/") and (under := _in_effect(audited.replay.streams_under(typed), audited)):
         return _whole_streams(audited, under)
     subjects = {subject.id: subject for _, subject in all_subjects(audited)}
-    if typed in streams:
-        return _whole_streams(audited, [typed])
     if typed in subjects:
         own = f"{subjects[typed].kind}/{typed}"
-        if own in streams:
+        if audited.newest(own)[1]:
             return _whole_streams(audited, [own])
         if found := _event_stating(audited, typed, subjects[typed].streams):
             return found
-    elif typed and (meant := _candidates(typed, streams, subjects)):
+    # Only a name that is cut short needs the names of all streams.
+    streams = list(map(StreamName, audited.replay.streams))
+    if typed and typed not in subjects:
+        meant = _candidates(typed, streams, subjects, audited)
         if len(meant) > 1:
             raise ambiguous(typed, meant)
-        return find_reference(audited, meant[0])
-    elif typed and (found := _event_stating(audited, typed, ())):
-        return found
+        if meant:
+            return find_reference(audited, meant[0])
+        if found := _event_stating(audited, typed, ()):
+            return found
     if no_event and typed.isdigit():
         raise no_event
     raise not_found(typed, [*subjects, *streams], "event, stream or id", "evalledger log")
 
 
 def _candidates(
-    typed: str, streams: Sequence[StreamName], subjects: Iterable[str]
+    typed: str, streams: Sequence[StreamName], subjects: Iterable[str], audited: Audited
 ) -> Sequence[str]:
     """Return the streams or subjects that could be meant. A whole name beats a shortened one."""
-    fitting = matching(typed, streams, _names_of)
-    if fitting and typed in _names_of(fitting[0]):
+    fitting = _in_effect(matching(typed, streams, _names_of), audited)
+    if fitting and typed in _names_of(StreamName(fitting[0])):
         return fitting
     return matching(typed, subjects) or fitting
+
+
+def _in_effect(streams: Iterable[str], audited: Audited) -> list[str]:
+    """Leave out the streams of which no event passed."""
+    return [name for name in streams if audited.newest(name)[1]]
 
 
 def _names_of(stream: StreamName) -> list[str]:
@@ -81,14 +89,13 @@ def _names_of(stream: StreamName) -> list[str]:
 
 
 def _event(audited: Audited, index: int) -> Reference:
-    if audited.replay.stream_at[index] is None:
+    if audited.stream_at(index) is None:
         raise InputError(f"event {index} did not pass; see why with: evalledger audit")
     return Reference([index])
 
 
 def _whole_streams(audited: Audited, streams: Sequence[str]) -> Reference:
-    wanted = set(streams)
-    return Reference([index for index, name in audited.placed() if name in wanted], streams)
+    return Reference(audited.indexes_in(*streams), streams)
 
 
 def _event_stating(audited: Audited, typed: str, streams: Sequence[str]) -> Reference | None:

@@ -33,6 +33,7 @@ from ..importers.examine import examine
 from ..importers.scores.checked import CheckedRun
 from ..importers.scores.claims import choose, labelled, selector
 from ..operations.locations import locate
+from .names import typed_id
 from .options import JsonOption, LedgerOption, StrictOption, TrustOption
 from .output import finish
 from .ranking import print_ranking
@@ -272,7 +273,7 @@ def _recorded_entrants(
     typed: str, metric: str | None, audited: Audited
 ) -> tuple[list[Entrant], list[Finding]]:
     """Return every system of a run or a campaign, and the cautions about it."""
-    kind, subject = find_subject(audited, typed)
+    kind, subject = find_subject(audited, typed_id(audited, typed))
     summary = summary_of(kind, subject, audited)
     if summary.withheld:
         raise EvidenceError(f"{subject.id} has no figures: {summary.withheld}", audited.findings)

@@ -10,6 +10,7 @@ from ...projections.report.build import build_report
 from ...projections.report.differences import between_plans, between_reports
 from ...projections.report.kinds import all_subjects
 from ...projections.report.overview import build_overview
+from .names import typed_id
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import audited_ledger, caution
@@ -43,6 +44,8 @@ def diff(
     if (second is None) == (start is None):
         raise InputError("name two campaigns (diff ID OTHER), or a size (diff ID --from SIZE)")
     with audited_ledger(ledger, trust, until=end) as audited:
+        first = first and typed_id(audited, first)
+        second = second and typed_id(audited, second)
         if first is not None and second is not None:
             sides, difference = between_plans(audited, first, second)
             title = f"The plan and locks of {sides[0]}, then of {sides[1]}"

@@ -13,6 +13,7 @@ from ...projections.recheck.sample import draw_sample
 from ...projections.recheck.sentences import recheck_blocks
 from ..operations.locations import locate
 from ..runners.recheck.sampled_run import recheck_sample
+from .names import typed_id
 from .options import (
     JsonOption,
     LedgerOption,
@@ -59,7 +60,7 @@ def recheck(
     """
     require_not_an_input(output, locate(ledger), file, config, since)
     with audited_ledger(ledger, trust, since=since) as audited:
-        sample = draw_sample(audited, subject, seed, size)
+        sample = draw_sample(audited, typed_id(audited, subject), seed, size)
         if file is not None:
             require_not_an_input(output, *(file.parent / name for name in sample.plan.sources))
         with prints_to_stderr(), progress("Rechecking") as update:

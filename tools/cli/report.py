@@ -14,6 +14,7 @@ from ...projections.report.overview import build_overview
 from ..operations.anchors.settings import read_trust
 from ..operations.requirements import read_requirements
 from .claims import EvidenceClaimOption, parse_claims
+from .names import typed_id
 from .options import (
     JsonOption,
     LedgerOption,
@@ -32,7 +33,9 @@ from .requirements import RequireOption
 def report(
     subject: Annotated[
         str | None,
-        typer.Argument(metavar="ID", help="An id from `list`, or its start; by default, all."),
+        typer.Argument(
+            metavar="ID", help="An id from `list`, its start, or a study's name; by default, all."
+        ),
     ] = None,
     at: Annotated[
         int | None, typer.Option(min=1, metavar="SIZE", help="As it stood at this many events.")
@@ -89,7 +92,7 @@ def report(
         if subject is None:
             built = build_overview(audited, strict=strict)
         else:
-            built = build_report(audited, subject, strict=strict)
+            built = build_report(audited, typed_id(audited, subject), strict=strict)
             built = with_requirements(built, audited, requirements, claims)
         texts = {path: render(built, form, audited, table) for path, form in forms.items()}
     for path, text in texts.items():

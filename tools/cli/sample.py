@@ -14,6 +14,7 @@ from ...projections.recheck.listing import SampleListing, list_sample
 from ...projections.recheck.sample import draw_sample
 from ...projections.render.sample_page import render_sample_page
 from ..operations.locations import locate
+from .names import typed_id
 from .options import (
     JsonOption,
     LedgerOption,
@@ -49,7 +50,8 @@ def sample(
         raise InputError(f"{output} names no form of a sample; end it with .html, .txt or .json")
     require_not_an_input(output, locate(ledger), since)
     with audited_ledger(ledger, trust, since=since) as audited:
-        listing = list_sample(draw_sample(audited, subject, seed, size), audited)
+        drawn = draw_sample(audited, typed_id(audited, subject), seed, size)
+        listing = list_sample(drawn, audited)
     blocks: list[Block | str] = [Heading(listing.title), *listing.opening]
     if output is None:
         blocks += listing.lines()

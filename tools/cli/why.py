@@ -9,6 +9,7 @@ from ...projections.common.retracted import retractions, streams_of
 from ...projections.lineage.graph import trace
 from ...projections.lineage.views import LineageView
 from ...projections.report.references import find_reference
+from .names import typed_id
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
 from .reading import again_if_the_cache_fails, audited_ledger, caution
@@ -45,7 +46,7 @@ def why(
 
 def _start(audited: Audited, typed: str, forward: bool) -> list[int]:
     """Return the events to begin with: of whole streams, those from which the rest is reached."""
-    found = find_reference(audited, typed)
+    found = find_reference(audited, typed_id(audited, typed))
     stream_at, indexes = audited.replay.stream_at, found.indexes
     if found.streams == ["notices"]:
         return list(indexes)

@@ -32,7 +32,8 @@ def test_an_import_is_recorded_once_and_never_passes_for_signed(space, tmp_path)
     respelt.write_text(json.dumps(json.loads(original.read_bytes()), indent=1, sort_keys=True))
     first, second = space.ok("import", original), space.ok("import", respelt)
     assert (first["new"], second["new"], second["id"]) == (True, False, first["id"])
-    assert space.ok("list") == [{"id": first["id"], "kind": "workload", "status": "imported"}]
+    [listed] = space.ok("list")
+    assert (listed["id"], listed["kind"], listed["status"]) == (first["id"], "workload", "imported")
     report = space.ok("report", first["id"])
     assert (report["signed"], report["planned_candidate_evaluations"]) == (False, 22)
     rules = {finding["rule"] for finding in report["findings"]}

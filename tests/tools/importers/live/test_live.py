@@ -18,7 +18,8 @@ def _inside(space):
 
 def test_the_plan_is_sealed_before_the_first_result(space):
     with record("sums", ["a", "b"], trials=2, system="toy") as run:
-        assert space.ok("list") == [{"id": run.id, "kind": "run", "status": "open"}]
+        [listed] = space.ok("list")
+        assert (listed["id"], listed["kind"], listed["status"]) == (run.id, "run", "open")
         run.result("a", {"right": np.True_, "seconds": np.float32(2)})
         run.error("a", trial=1, retry=True)
         run.result("a", {"right": 0, "seconds": 4}, trial=1)

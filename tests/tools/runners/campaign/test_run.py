@@ -29,7 +29,8 @@ def test_a_campaign_goes_from_preflight_to_its_close(space):
         *cells,
         "campaign.closed",
     ]
-    assert space.ok("list") == [{"id": campaign_id, "kind": "campaign", "status": "closed"}]
+    [listed] = space.ok("list")
+    assert (listed["id"], listed["kind"], listed["status"]) == (campaign_id, "campaign", "closed")
     report = space.ok("report", "su", "--strict")
     assert means(report) == MEANS
     assert report["cells"] == {

@@ -41,7 +41,8 @@ with open_workload(Mortal(), "search") as ports:
 def test_the_report_shows_the_family_the_winner_and_the_exclusions(space):
     with space.writing() as writer:
         search(Ports(writer, Tuning(), "search"))
-    assert space.ok("list") == [{"id": "search", "kind": "workload", "status": "closed"}]
+    [listed] = space.ok("list")
+    assert (listed["id"], listed["kind"], listed["status"]) == ("search", "workload", "closed")
     report = space.ok("report", "search", "--strict")
     low, _, up, cool, child, best, _ = report["candidates"]
     assert report["best"] == best
