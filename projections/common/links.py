@@ -6,6 +6,16 @@ from dataclasses import dataclass
 from ...ledger.audit.audited import Audited
 
 
+@dataclass(frozen=True)
+class RunRecords:
+    """The tasks of a run that a figure or a square stands for. One event holds many of them."""
+
+    parts: Sequence[int]
+    score: str = ""
+    tasks: Sequence[str] = ()
+    """Some tasks of the one part. If there are none, it is all tasks that have the score."""
+
+
 @dataclass(frozen=True, eq=False)
 class SourceEvents:
     """The events behind a figure, by index. Those that a reader should see first come first."""
@@ -14,6 +24,9 @@ class SourceEvents:
     indexes: Sequence[int]
     notes: Sequence[str] = ()
     """What the first few contribute, in the same order."""
+    records: RunRecords | None = None
+    is_square: bool = False
+    """Whether these are all the events of one square of a grid."""
 
 
 class Linked(str):

@@ -109,6 +109,8 @@ class Grid:
     title: str
     noun: str
     squares: Sequence[Square]
+    part: int | None = None
+    """Set where the squares are the tasks of a run's part, and are labelled with their ids."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from ..common.links import SourceEvents
+from ..common.links import RunRecords, SourceEvents
 from ..common.pictures import Grid, Square, State
 
 MOST_TILES = 1000
@@ -36,22 +36,27 @@ def tiling_of(grid: Grid, grids: int) -> Tiling:
     """Tile one of a page's ``grids``."""
     squares = grid.squares
     each = max(1, -(-len(squares) // max(_FEWEST_TILES, MOST_TILES // grids)))
-    tiles = [_tile(squares[start : start + each]) for start in range(0, len(squares), each)]
+    starts = range(0, len(squares), each)
+    tiles = [_tile(squares[start : start + each], grid.part) for start in starts]
     return Tiling(tiles, each, _counts(squares))
 
 
-def _tile(squares: Sequence[Square]) -> Tile:
+def _tile(squares: Sequence[Square], part: int | None) -> Tile:
     first, last = squares[0], squares[-1]
-    if len(squares) == 1:
-        return Tile(first.state, SourceEvents(f"{first.label}: {first.state}", first.events))
-    tally = ", ".join(f"{count:,} {state}" for state, count in _counts(squares))
     worst = sorted(squares, key=lambda square: _RANK[square.state])
+    begun = [square for square in worst if square.events]
+    records = None
+    if part is not None:
+        records = RunRecords([part], tasks=[square.label for square in begun])
+    if len(squares) == 1:
+        about = f"{first.label}: {first.state}"
+        return Tile(first.state, SourceEvents(about, first.events, (), records, is_square=True))
+    tally = ", ".join(f"{count:,} {state}" for state, count in _counts(squares))
     notes: dict[int, str] = {}
-    for square in worst:
-        if square.events:
-            notes.setdefault(square.events[-1], f"{square.label}: {square.state}")
+    for square in begun:
+        notes.setdefault(square.events[-1], f"{square.label}: {square.state}")
     about = f"{first.label} to {last.label}: {tally}"
-    return Tile(worst[0].state, SourceEvents(about, list(notes), list(notes.values())))
+    return Tile(worst[0].state, SourceEvents(about, list(notes), list(notes.values()), records))
 
 
 def _counts(squares: Sequence[Square]) -> list[tuple[State, int]]:

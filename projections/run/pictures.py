@@ -13,7 +13,7 @@ from ...domain.run.reducers import COUNTING
 from ...domain.run.values import Measure
 from ...ledger.audit.audited import Audited
 from ..common.document import Block, Heading, Note, Table, Text, number, span
-from ..common.links import SourceEvents, all_linked
+from ..common.links import RunRecords, SourceEvents, all_linked
 from ..common.pictures import Forest, Grid, Square, State, Whisker
 from ..common.retracted import Retracted
 from ..common.subjects import Figures
@@ -40,9 +40,11 @@ class RunEvents:
 
     def behind(self, measure: Measure) -> SourceEvents:
         """Return the events that hold the records of a figure."""
-        parts = measure.figure.formula.parts
+        formula = measure.figure.formula
+        parts = formula.parts
         indexes = sorted(index for part in parts for index in self.of_part[part])
-        return SourceEvents(f"The records behind {measure.figure.title}", indexes)
+        about = f"The tasks behind {measure.figure.title}, lowest score first"
+        return SourceEvents(about, indexes, records=RunRecords(parts, formula.score))
 
 
 def task_figures(
@@ -52,7 +54,7 @@ def task_figures(
     found = ((m, row) for m in contents.measures if (row := _task_mean(m, contents.parts)))
     means = [(row, events.behind(measure)) for measure, row in islice(found, _MOST_MEANS)]
     grids: list[Block] = [
-        Grid(f"Planned tasks of {part.plan.name or 'the run'}", "task", squares)
+        Grid(f"Planned tasks of {part.plan.name or 'the run'}", "task", squares, place)
         for place, part in enumerate(contents.parts[:_MOST_GRIDS])
         if (squares := list(_squares(part, events.of_task[place], contents, retracted)))
     ]

@@ -51,7 +51,7 @@ COMMANDS = {
     ],
     "Browse a ledger": [
         Command("list", "listing:list_subjects", "List what can be reported on"),
-        Command("show", "show:show", "Show one event in full"),
+        Command("show", "show:show", "Show one event in full, or one task side by side"),
         Command("log", "log:log", "List events"),
         Command("why", "why:why", "Show what something rests on, or what rests on it"),
         Command("diff", "diff:diff", "Show what changed between two plans, or two ledger sizes"),

@@ -24,7 +24,18 @@ from .reading import audited_ledger, caution
 
 
 def show(
-    event: Annotated[str, typer.Argument(help="An index, or an event id or its first 8+ digits.")],
+    event: Annotated[
+        str,
+        typer.Argument(
+            help="An index, or an event id or its first 8+ digits. With --task, an id from `list`."
+        ),
+    ],
+    task: Annotated[
+        str | None,
+        typer.Option(
+            "--task", metavar="TASK", help="Show this task, with each system side by side."
+        ),
+    ] = None,
     attachment: Annotated[
         str | None, typer.Option(metavar="NAME", help="Print this attachment of it instead.")
     ] = None,
@@ -32,14 +43,24 @@ def show(
     ledger: LedgerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show one event in full.
+    """Show one event in full, or what each system made of one task.
 
-    Example: evalledger show 4 --attachment plan
+    Example: evalledger show helpdesk --task test-0003a
     """
+    if task is not None:
+        if attachment is not None:
+            raise InputError("--attachment is for an event, and --task for a task; give one")
+        # Tasks need every protocol's report, which one event does not.
+        from .show_task import show_task
+
+        show_task(event, task, trust, ledger, as_json=as_json)
     with audited_ledger(ledger, trust) as audited:
         index = find_event(audited, event)
         if index is None:
-            raise InputError(f"{event!r} is neither an index nor an event id; see: evalledger log")
+            raise InputError(
+                f"{event!r} is neither an index nor an event id; see: evalledger log. "
+                "For a task of a campaign or a run, add --task TASK"
+            )
         found = next(audited.events_at([index]), None)
         if found is None:
             about = [each for each in audited.findings if each.index == index]

@@ -1,0 +1,50 @@
+"""Finding the tasks of a subject, and one task among them."""
+
+from ...domain.campaign.aggregates import any_plan_of
+from ...domain.campaign.plan import CampaignPlan
+from ...domain.run.aggregate import PREFIX, RUN
+from ...ledger.audit.audited import Audited
+from ...ledger.errors import InputError
+from ...ledger.rules.aggregate import Undecidable
+from ..common.resolver import ambiguous, matching, not_found
+from ..common.subjects import Subject
+from ..report.withholding import withheld
+from .model import TaskRow, TaskSet
+from .paired import PairedTasks
+from .runs import RunTasks
+from .systems import SystemsTasks
+
+KINDS_WITH_TASKS = ("campaign", "run")
+
+
+def tasks_of(subject: Subject, audited: Audited) -> TaskSet | None:
+    """Return a subject's tasks, or None if its kind has none or its figures are withheld."""
+    if subject.kind not in KINDS_WITH_TASKS or withheld(subject, audited):
+        return None
+    try:
+        if subject.kind == "run":
+            opened = audited.context.state(RUN, PREFIX + subject.id).opened
+            return RunTasks([(subject.id, (opened and opened.system) or subject.id)], audited)
+        plan = any_plan_of(audited.context, subject.id)
+        if isinstance(plan, CampaignPlan):
+            return PairedTasks(plan, subject, audited)
+        return SystemsTasks(plan, subject, audited)
+    except Undecidable:
+        return None
+
+
+def find_task(tasks: TaskSet, typed: str, subject_id: str) -> TaskRow:
+    """Return the task that a user means by its id, or by its scope and id.
+
+    Raises:
+        InputError: There is none, or several.
+    """
+    if not typed:
+        raise InputError("--task is empty; give a task's id")
+    found = matching(typed, tasks.rows, lambda row: (row.name, row.id))
+    if len(found) > 1:
+        raise ambiguous(typed, [row.name for row in found])
+    if not found:
+        names = [row.name for row in tasks.rows]
+        raise not_found(typed, names, f"task in {subject_id} named", "evalledger view")
+    return found[0]
