@@ -27,6 +27,8 @@ class SourceEvents:
     records: RunRecords | None = None
     is_square: bool = False
     """Whether these are all the events of one square of a grid."""
+    subject: str | None = None
+    """Set to lead to the report of this subject, in place of any events."""
 
 
 class Linked(str):

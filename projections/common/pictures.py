@@ -5,6 +5,7 @@ Only a page draws them, so the figures in a picture must also stand in a table o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from .links import SourceEvents
@@ -90,6 +91,8 @@ class Plot:
     y_axis: str
     series: Sequence[Series]
     caption: str = ""
+    x_origin: datetime | None = None
+    """If set, x counts the days since then, and the axis shows dates."""
 
 
 @dataclass(frozen=True, slots=True)

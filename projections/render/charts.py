@@ -6,6 +6,7 @@ for a wide and a narrow page, because text that is scaled down to a phone cannot
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from importlib import import_module
@@ -201,10 +202,21 @@ def _plot(plot: Plot, href: Href, size: _ChartSize) -> Element:
     _scale(chart.add_x_scale, (point.x for point in points))
     _scale(chart.add_y_scale, (point.y for point in points))
     whole = all(isinstance(point.x, int) for point in points)
-    chart.add_x_axis(tick_formatter=_whole if whole else _tick, name=printable(plot.x_axis))
+    if plot.x_origin is None:
+        chart.add_x_axis(tick_formatter=_whole if whole else _tick, name=printable(plot.x_axis))
+    else:
+        days = [point.x for point in points]
+        low, high, gaps = min(days), max(days), size.width // 200 + 1
+        chart.add_x_axis(
+            ticks=[low + (high - low) * step / gaps for step in range(gaps + 1)],
+            tick_formatter=partial(_date, plot.x_origin, high - low),
+            name=printable(plot.x_axis),
+        )
     chart.add_y_axis(tick_formatter=_tick, name=clipped(printable(plot.y_axis), 32))
     # The last tick's label is centred on the right edge, and must not lose a digit there.
-    return _framed(chart, plot.title, size, size.width - 20, _PLOT_HEIGHT)
+    return _framed(
+        chart, plot.title, size, size.width - (40 if plot.x_origin else 20), _PLOT_HEIGHT
+    )
 
 
 def _name_point(
@@ -244,6 +256,13 @@ def _tick(value: Decimal, place: int, count: int) -> str:
 
 def _whole(value: Decimal, place: int, count: int) -> str:
     return "" if value % 1 else _tick(value, place, count)
+
+
+def _date(origin: datetime, days: float, value: Decimal, place: int, count: int) -> str:
+    when = origin + timedelta(days=float(value))
+    if days >= count:
+        return f"{when:%Y-%m-%d}"
+    return f"{when:%m-%d %H:%M}" if days > 0.01 else f"{when:%H:%M:%S}"
 
 
 def _framed(chart: Any, title: str, size: _ChartSize, width: int, height: int) -> Element:

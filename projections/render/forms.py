@@ -31,11 +31,21 @@ def form_of(path: PurePath) -> Form:
     return form
 
 
-def render(report: Report, form: Form, audited: Audited, table: str | None = None) -> str:
-    """Write a report in one form. ``table`` chooses what a CSV file holds."""
+def render(
+    report: Report,
+    form: Form,
+    audited: Audited,
+    table: str | None = None,
+    *,
+    with_text: bool = False,
+) -> str:
+    """Write a report in one form.
+
+    ``table`` chooses what a CSV file holds, and ``with_text`` whether a page holds users' text.
+    """
     match form:
         case "html":
-            return render_html(report, audited)
+            return render_html(report, audited, with_text=with_text)
         case "markdown":
             return render_markdown(report)
         case "csv":

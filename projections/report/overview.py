@@ -1,13 +1,14 @@
 """The report of a whole ledger: every subject, abandoned and unsound ones included."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from ...ledger.audit.audited import Audited
+from ...ledger.audit.audited import Audited, selects
+from ..common.cautions import caution_lines
 from ..common.document import Block, Lead, Note, Table, Text, counted
 from ..common.links import events_of_streams, linked
-from ..common.pictures import Forest, Grid, Plot
+from ..common.pictures import Forest, Grid, Picture, Plot
 from ..common.retracted import Retracted, retractions
 from ..common.subjects import Figures, Subject
 from .build import Report, assemble
@@ -18,7 +19,15 @@ from .withholding import figures_of, quotable
 _MOST_PICTURES = 24
 
 
-def build_overview(audited: Audited, *, strict: bool = False) -> Report:
+@dataclass(frozen=True)
+class LedgerReport(Report):
+    """The report of a whole ledger."""
+
+    parts: Mapping[str, Sequence[Block]]
+    """Each subject's own result by its id, for a page to lead to."""
+
+
+def build_overview(audited: Audited, *, strict: bool = False) -> LedgerReport:
     """Report on a whole ledger: one line for each subject, and their pictures."""
     found = [(each, figures_of(kind, each, audited)) for kind, each in all_subjects(audited)]
     rows = [
@@ -42,7 +51,25 @@ def build_overview(audited: Audited, *, strict: bool = False) -> Report:
     sound = list(filter(quotable(audited), audited.replay.streams))
     named = ("ledger", audited.replay.origin or "unknown", counted(audited.count, "event"))
     provenance = provenance_of(audited, sound)
-    return assemble(audited, named, figures, provenance, audited.findings, strict=strict)
+    report = assemble(audited, named, figures, provenance, audited.findings, strict=strict)
+    return LedgerReport(**vars(report), parts=_parts(found, audited))
+
+
+def _parts(found: list[tuple[Subject, Figures]], audited: Audited) -> dict[str, list[Block]]:
+    """Return each subject's result with its cautions. Only the first subjects keep pictures."""
+    parts: dict[str, list[Block]] = {}
+    for number, (subject, own) in enumerate(found):
+        is_own = selects(subject.streams)
+        findings = [each for each in audited.findings if is_own(each.stream or "")]
+        parts[subject.id] = [
+            Note(f"{subject.kind.capitalize()}, {subject.status}."),
+            *(Lead(each.sentence) for each in own.decisions),
+            *Retracted.of(audited, *subject.streams).blocks(),
+            *own.cautions,
+            *caution_lines(findings, f"{subject.kind}/{subject.id}"),
+            *(b for b in own.blocks if number < _MOST_PICTURES or not isinstance(b, Picture)),
+        ]
+    return parts
 
 
 def _result(found: list[tuple[Subject, Figures]], audited: Audited) -> Iterator[Block]:

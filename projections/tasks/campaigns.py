@@ -64,7 +64,7 @@ class CampaignTasks(TaskSet):
         states: list[State] = []
         notable: list[tuple[float, int, int]] = []
         for round_number, streams in self._streams.get(number, {}).items():
-            own_states = [self._state(stream) for stream in streams]
+            own_states: list[State] = [self._state(stream) for stream in streams]
             states += own_states
             worst_change = 0.0
             for system, (score, change) in self._scores(streams).items():

@@ -65,7 +65,7 @@ def outline(value: object, depth: int = 0) -> str:
         return value or "(empty)"
     if value is None or value in ([], {}):
         return "(none)"
-    if depth < _DEEPEST and isinstance(value, dict):
+    if depth < _DEEPEST and _fields(value):
         return "\n".join(_field(name, item, depth) for name, item in _fields(value).items())
     if depth < _DEEPEST and isinstance(value, list):
         items = _items(cast("object", value))
@@ -109,8 +109,8 @@ def _message(message: dict[str, Any]) -> Iterator[Passage]:
     calls = _items(message.get("tool_calls"))
     if thought := message.get("reasoning") or message.get("reasoning_content"):
         yield Passage("reasoning", "reasoning", outline(thought))
-    if isinstance(content, list) and content:
-        for part in _items(cast("object", content)):
+    if parts := _items(content):
+        for part in parts:
             yield from _part(part, kind, speaker)
     elif content or not calls:
         yield Passage(kind, speaker, outline(_parsed(content) if kind == "result" else content))

@@ -1,4 +1,4 @@
-"""The tasks of one run, with its trials side by side, or of several runs, with those side by side."""
+"""The tasks of runs: the trials of one run side by side, or several runs side by side."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -170,7 +170,7 @@ class RunTasks(TaskSet):
                 columns.append(TaskColumn(self.systems[place], "missing"))
             if number == 0:
                 failures += _failures(self.systems[place], own)
-        label = f"Trial {number + 1} of each" if len(self._runs) > 1 else "Trials"
+        label = f"Trial {number + 1} of each" if len(self._runs) > 1 else ""
         return TaskRound(number, label, columns, failures, behind)
 
     def _column(

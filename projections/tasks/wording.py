@@ -1,5 +1,6 @@
 """What a page and a terminal both say about a task."""
 
+import shlex
 from collections.abc import Mapping
 
 from ..common.pictures import State
@@ -54,3 +55,8 @@ def outcome_sentence(shown: TaskRound) -> str:
     if sentences and all(each.state in ("aborted", "running") for each in shown.columns):
         sentences.append("The cell has no result, so these scores count in no figure.")
     return " ".join(sentences)
+
+
+def quoted(name: str) -> str:
+    """Write a task's name so that a shell takes it as one word, and runs none of it."""
+    return shlex.quote(name)

@@ -21,7 +21,7 @@ def show_task(
     typed: str, task: str, trust: Sequence[str] | None, ledger: str | None, *, as_json: bool
 ) -> NoReturn:
     """Print a task's input, and the output and scores of each system or arm."""
-    with audited_ledger(ledger, trust) as audited:
+    with audited_ledger(ledger, trust, rehash=False) as audited:
         _, subject = find_subject(audited, typed)
         if subject.kind not in KINDS_WITH_TASKS:
             raise InputError(
@@ -51,7 +51,7 @@ def _show_round(shown: TaskRound) -> None:
         [each.system, amounts(each.scores), remarks(each), str(each.event or "")]
         for each in shown.columns
     ]
-    show(["", Text(f"{shown.label}. {outcome_sentence(shown)}".strip())])
+    show(["", *filter(None, (shown.label, outcome_sentence(shown)))])
     show([Table(("System", "Scores", "Remarks", "Event"), rows)])
     for failure in shown.failures:
         sentence = Text(f"Event {failure.event}: {failure.sentence}", "inconclusive")

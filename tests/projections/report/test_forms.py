@@ -201,7 +201,8 @@ def test_no_other_reader_prints_a_control_character(reported):
 def test_html_stays_text_in_a_page(reports):
     for name in ("campaign", "run", "ledger"):
         page = reports[name]["html"]
-        assert "&lt;script&gt;" in page and "<script" not in page and "<img" not in page
+        assert "&lt;script&gt;" in page and "<img" not in page
+        assert page.count("<script") == 1  # Its own, which closes panels.
 
 
 def test_formulas_stay_text_in_a_spreadsheet(reports):
