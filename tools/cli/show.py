@@ -20,9 +20,10 @@ from ...projections.common.events import (
 from ...projections.common.resolver import resolve
 from .options import JsonOption, LedgerOption, TrustOption
 from .output import finish
-from .reading import audited_ledger, caution
+from .reading import again_if_the_cache_fails, audited_ledger, caution
 
 
+@again_if_the_cache_fails
 def show(
     event: Annotated[
         str,
@@ -54,7 +55,7 @@ def show(
         from .show_task import show_task
 
         show_task(event, task, trust, ledger, as_json=as_json)
-    with audited_ledger(ledger, trust) as audited:
+    with audited_ledger(ledger, trust, rehash=False) as audited:
         index = find_event(audited, event)
         if index is None:
             raise InputError(
