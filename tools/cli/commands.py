@@ -51,6 +51,7 @@ COMMANDS = {
     ],
     "Browse a ledger": [
         Command("list", "listing:list_subjects", "List what can be reported on"),
+        Command("view", "view:view", "Browse a ledger, its tasks and their transcripts"),
         Command("show", "show:show", "Show one event in full, or one task side by side"),
         Command("log", "log:log", "List events"),
         Command("why", "why:why", "Show what something rests on, or what rests on it"),
