@@ -12,6 +12,7 @@ from ...projections.render.forms import Form, form_of, render
 from ...projections.report.build import build_report
 from ...projections.report.overview import build_overview
 from ..operations.anchors.settings import read_trust
+from ..operations.locations import locate
 from ..operations.requirements import read_requirements
 from .claims import EvidenceClaimOption, parse_claims
 from .names import typed_id
@@ -49,6 +50,17 @@ def report(
             help="Also write it as .html, .md, .csv, .json or .xml (JUnit). May be repeated.",
         ),
     ] = None,
+    site: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Also write the pages of `view` as files. With an ID, they hold its excerpt.",
+        ),
+    ] = None,
+    with_text: Annotated[
+        bool,
+        typer.Option("--with-text", help="Put tasks' text and transcripts in the site or .html."),
+    ] = False,
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which table a .csv holds, such as cells.")
     ] = None,
@@ -84,6 +96,12 @@ def report(
     forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
     if table is not None and "csv" not in forms.values():
         raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")
+    if with_text and site is None and "html" not in forms.values():
+        raise InputError("--with-text chooses what pages hold; add --site DIR or -o FILE.html")
+    if site is not None:
+        from .report_site import check_site_options
+
+        check_site_options(site, at, forms)
     if subject is None and (require or claim):
         raise InputError("--require and --claim are about one subject; name the work by its id")
     requirements, claims = read_requirements(require) if require else None, parse_claims(claim)
@@ -94,9 +112,19 @@ def report(
         else:
             built = build_report(audited, typed_id(audited, subject), strict=strict)
             built = with_requirements(built, audited, requirements, claims)
-        texts = {path: render(built, form, audited, table) for path, form in forms.items()}
+        texts = {
+            path: render(built, form, audited, table, with_text=with_text)
+            for path, form in forms.items()
+        }
+        data, said = built.data, list[str]()
+        if site is not None:
+            from .report_site import write_site
+
+            only = None if subject is None else built.name
+            written = write_site(audited, locate(ledger), only, site, anchors, with_text=with_text)
+            data, said = {**data, "site": written.data}, ["", *written.lines]
     for path, text in texts.items():
         write_output(path, text.encode())
     wrote = ["", f"Wrote {', '.join(map(str, texts))}."] if texts else []
-    blocks = [Heading(built.title), *built.blocks, *wrote]
-    finish(built.data, blocks, as_json=as_json, verdict=built.verdict, outcomes=built.outcomes)
+    blocks = [Heading(built.title), *built.blocks, *wrote, *said]
+    finish(data, blocks, as_json=as_json, verdict=built.verdict, outcomes=built.outcomes)

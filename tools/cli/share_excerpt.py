@@ -80,7 +80,9 @@ def export_only(
             "reviewer needs the seal that they held before they told you the seed, as --since."
         )
     lines += ["", "It discloses:"]
-    lines += [f"  - {each}" for each in _disclosed(written, disclosure, audited)]
+    lines += [
+        f"  - {each}" for each in disclosed(written, disclosure, audited, "add --withhold-erasable")
+    ]
     data = {
         "path": str(destination),
         **identity(audited),
@@ -91,7 +93,10 @@ def export_only(
     finish(data, lines, as_json=as_json)
 
 
-def _disclosed(written: WrittenExcerpt, disclosure: Disclosure, audited: Audited) -> Iterator[str]:
+def disclosed(
+    written: WrittenExcerpt, disclosure: Disclosure, audited: Audited, to_withhold: str
+) -> Iterator[str]:
+    """List what an excerpt tells its reader. ``to_withhold`` says how to keep text out of it."""
     subject = written.selection.subject
     yield f"the {subject.kind} {subject.id}, with its plan, settings, task ids and scores"
     text = f"users' text, such as tasks and outputs, in {counted(written.text_shown, 'attachment')}"
@@ -101,7 +106,7 @@ def _disclosed(written: WrittenExcerpt, disclosure: Disclosure, audited: Audited
     elif written.text_withheld:
         yield f"{text}; that of {written.text_withheld:,} more is withheld"
     elif written.text_shown:
-        yield f"{text}; to keep that back, add --withhold-erasable"
+        yield f"{text}; to keep that back, {to_withhold}"
     if disclosure.work:
         yield f"the work that it rests on or shares a stream with: {', '.join(disclosure.work)}"
     if disclosure.plans:
