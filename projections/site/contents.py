@@ -72,6 +72,14 @@ class SiteContents:
         found = benchmarks(self.audited, list(self.summaries.values()))
         return {f"benchmarks/{each.id}": each for each in found}
 
+    def benchmarks_of(self, subject_id: str) -> dict[str, Benchmark]:
+        """Return the benchmarks in which a subject has a result, by their folders."""
+        return {
+            folder: benchmark
+            for folder, benchmark in self.benchmarks.items()
+            if any(row.source == subject_id for row in benchmark.ranking)
+        }
+
     def report(self, subject: Subject) -> Report:
         """Return a subject's report."""
         if subject.id not in self._reports:

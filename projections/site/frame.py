@@ -83,11 +83,10 @@ class PageFrame:
             return _heading("benchmark", benchmark.name, tabs, tab, cautioned)
         tabs.insert(0, PageTab("Report", f"{folder}/index.html"))
         tabs.append(PageTab("Lineage", f"{folder}/lineage.html"))
-        tabs += (
-            PageTab(f"Benchmark: {each.name}", f"{path}/index.html")
-            for path, each in contents.benchmarks.items()
-            if any(row.source == subject.id for row in each.ranking)
-        )
+        ranked = contents.benchmarks_of(subject.id)
+        for path, benchmark in ranked.items():
+            label = "Leaderboard" if len(ranked) == 1 else f"Leaderboard: {benchmark.name}"
+            tabs.append(PageTab(label, f"{path}/index.html"))
         cautioned = [subject.id] if contents.summaries[subject.id].cautions else []
         return _heading(f"{subject.kind} · {subject.status}", subject.id, tabs[:5], tab, cautioned)
 

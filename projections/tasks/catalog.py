@@ -2,7 +2,6 @@
 
 from ...domain.campaign.aggregates import any_plan_of, id_in
 from ...domain.campaign.plan import CampaignPlan
-from ...domain.run.aggregate import PREFIX, RUN
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
@@ -25,8 +24,7 @@ def tasks_of(subject: Subject, audited: Audited) -> TaskSet | None:
         return None
     try:
         if subject.kind == "run":
-            opened = audited.context.state(RUN, PREFIX + subject.id).opened
-            return RunTasks([(subject.id, (opened and opened.system) or subject.id)], audited)
+            return RunTasks([(subject.id, "")], audited)
         plan = any_plan_of(audited.context, subject.id)
         if isinstance(plan, CampaignPlan):
             return PairedTasks(plan, subject, audited)

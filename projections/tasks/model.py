@@ -1,7 +1,7 @@
 """A task as a line in a list, and as a side-by-side view.
 
 A task has one or more *rounds*, such as its trials or its seeds. A round has a *column* for each
-system or arm. A run has only one system, so there the trials are the columns of a single round.
+system or arm. In a run of only one system, the trials are the columns of a single round.
 """
 
 from abc import ABC, abstractmethod
