@@ -19,7 +19,8 @@ def offline_page(*, loopback=False):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("set CHROMIUM, or install chromium")
     requests, complaints = [], []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        options = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=options)
         page = browser.new_context(offline=not loopback).new_page()
         page.set_default_timeout(120_000)
         page.on("request", lambda request: requests.append(request.url))
