@@ -16,8 +16,9 @@ from ...ledger.audit.audited import Audited
 from ..common.document import number, span
 from ..common.retracted import Retracted
 from ..common.subjects import Outline, Subject, SystemScore
+from ..common.synthetic import described_as_synthetic
 from ..statistics import estimate_mean
-from .measures import figure, mean_or_none
+from .amounts import figure, mean_or_none
 from .standing import CampaignStanding
 
 NO_RESULT = "No cell has a result."
@@ -76,9 +77,17 @@ def campaign_outline(
         harness=harness_of(plan),
         harness_version=digest(sorted(plan.sources.values()))[:12] if plan.sources else None,
         tasks=sum(map(len, plan.cells.inventories.values())),
+        synthetic=is_synthetic(plan),
         scores=left.scores,
         decisions=standing.decisions,
     )
+
+
+def is_synthetic(plan: AnyPlan) -> bool:
+    """Say whether a plan's description calls its tasks synthetic."""
+    if isinstance(plan, CampaignPlan):
+        return described_as_synthetic(plan.manifest.metadata.get("description"))
+    return described_as_synthetic(plan.description)
 
 
 def harness_of(plan: AnyPlan) -> str:

@@ -27,7 +27,7 @@ from ..common.known_tasks import KnownTasks
 from ..common.links import linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Rows, Subject
-from ..selector.confirmation import PolicyTally, policy_streams
+from ..selector.confirmation import PolicyTally, policy_streams, selector_sentences
 from .anchored import anchored_plan
 from .outline import campaign_outline
 from .parameters import arm_parameters, parameter_fields
@@ -75,6 +75,7 @@ def figures(subject: Subject, audited: Audited) -> Figures:
     from .arm_metrics import arm_metric_rows, extra_metric_blocks
     from .completeness import CellOutcomes, with_bounds
     from .effects import ArmObservation, arm_rows
+    from .finding import approval_sentences, paired_finding
     from .results import PairEvents, result_blocks
     from .summaries import cell_summaries
     from .systems_report import systems_figures
@@ -141,9 +142,27 @@ def figures(subject: Subject, audited: Audited) -> Figures:
         **standing.sheets,
     }
     completeness = outcomes.blocks(arms, pairs, counts)
-    summary = campaign_outline(subject, audited, standing).headline
-    cautions, decisions = standing.cautions, standing.decisions
-    return Figures(data, blocks, completeness, provenance, summary, sheets, cautions, decisions)
+    outline = campaign_outline(subject, audited, standing)
+    finding = left.finding or paired_finding(plan, arms, observed)
+    imported = ["It was recorded after it ran, so nothing shows that its plan came first."]
+    context = [
+        *(imported if plan.imported else ()),
+        *selector_sentences(plan, audited),
+        *approval_sentences(plan, audited),
+    ]
+    return Figures(
+        data,
+        blocks,
+        completeness,
+        provenance,
+        outline.headline,
+        sheets,
+        standing.cautions,
+        standing.decisions,
+        finding=standing.concluded(finding),
+        context=context,
+        synthetic=outline.synthetic,
+    )
 
 
 def _with_copies_grouped(
@@ -168,6 +187,7 @@ def _without_retracted(
 ) -> Figures:
     from .arm_metrics import arm_metric_rows
     from .effects import ArmObservation, arm_rows
+    from .finding import paired_finding
     from .results import PairEvents, result_blocks
 
     if not (retracted := Retracted.of(audited, *subject.streams)).events:
@@ -196,7 +216,8 @@ def _without_retracted(
         "criteria": standing.criteria_without_retracted,
         **policy.data,
     }
-    return Figures({"without_retracted": data}, blocks)
+    finding = paired_finding(plan, arms, observed)
+    return Figures({"without_retracted": data}, blocks, finding=finding)
 
 
 def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Block]:

@@ -14,6 +14,17 @@ from ..common.retracted import Retracted
 from ..common.subjects import CriterionDecision, Rows, Subject
 from .criteria import criteria_json, criterion_decisions
 
+_ONE_MARK = {
+    "met": "The pass mark that was sealed with the plan is met",
+    "not_met": "The pass mark that was sealed with the plan is not met",
+    "unknown": "The pass mark that was sealed with the plan is undecided",
+}
+_SEVERAL_MARKS = {
+    "met": "The pass marks that were sealed with the plan are all met",
+    "not_met": "The pass marks that were sealed with the plan are not all met",
+    "unknown": "The pass marks that were sealed with the plan are not all decided",
+}
+
 
 @dataclass(frozen=True)
 class CampaignStanding:
@@ -56,6 +67,23 @@ class CampaignStanding:
         if not self.decisions:
             return {}
         return {"criteria": lambda: cast("list[dict[str, Any]]", self.criteria["items"])}
+
+    def concluded(self, finding: str) -> str:
+        """Add to a finding what is missing, and whether the pass marks were met."""
+        if 0 < self.counts["completed"] < self.counts["planned"]:
+            lost = self.counts["planned"] - self.counts["completed"]
+            finding += (
+                f" There is no result for {lost:,} of the {self.counts['planned']:,} planned "
+                "tries, which could change this."
+            )
+        if not self.decisions:
+            return finding
+        words = _ONE_MARK if len(self.decisions) == 1 else _SEVERAL_MARKS
+        recorded, left = self.criteria["outcome"], self.criteria_without_retracted["outcome"]
+        if recorded == left:
+            return f"{finding} {words[str(recorded)]}."
+        rest = str(left).replace("_", " ")
+        return f"{finding} {words[str(recorded)]} as recorded; without retracted results: {rest}."
 
     def headed(self, headline: str) -> str:
         """Put the outcome of all criteria in front of a result."""

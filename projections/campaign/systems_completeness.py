@@ -11,8 +11,8 @@ from ...ledger.format.names import StreamName
 from ..common.document import Block, Fields, Heading, Note, Table, Text
 from ..common.links import SourceEvents, linked
 from ..common.pictures import Grid, Square, State
+from .amounts import figure
 from .completeness import attempt_blocks, state_of
-from .measures import figure
 from .systems_models import BoundsRow
 from .trials import TrialSummary
 

@@ -6,7 +6,8 @@ from math import isfinite
 
 from ...domain.campaign.systems_plan import PlannedMetric, SystemsPlan
 from ..common.links import SourceEvents
-from .measures import SystemMeasurement, mean_or_none, metric_rows
+from .amounts import mean_or_none
+from .measures import SystemMeasurement, metric_rows
 from .metric_models import SystemRow
 from .systems_models import SliceRow, UsageRow
 from .trials import TrialSummary

@@ -11,6 +11,7 @@ from ..common.links import linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows, Subject
 from .anchored import anchored_plan
+from .finding import approval_sentences, systems_finding
 from .launches import launch_blocks
 from .outline import campaign_outline
 from .parameters import arm_parameters, systems_plan_fields
@@ -31,6 +32,7 @@ def systems_figures(plan: SystemsPlan, subject: Subject, audited: Audited) -> Fi
     usage, slices = results.usage(), list(results.slices())
     bounds = bounds_of(plan, cells_of(audited.context, subject.id).values())
     left = Figures({"without_retracted": None}, [])
+    kept = results
     if retracted.events:
         kept = SystemResults(plan, (cell for cell in cells if cell.stream not in gone))
         left = _without_retracted(kept, standing)
@@ -70,11 +72,21 @@ def systems_figures(plan: SystemsPlan, subject: Subject, audited: Audited) -> Fi
         "attempts": lambda: outcomes.attempts,
         **standing.sheets,
     }
-    headline = campaign_outline(subject, audited, standing).headline
-    completeness = outcomes.blocks(standing.counts, bounds)
-    cautions = standing.cautions
+    outline = campaign_outline(subject, audited, standing)
+    tasks_done = len({cell.task for cell in cells if cell.completed and cell.stream not in gone})
+    finding = systems_finding(plan, kept.rows_of(plan.metrics[0]), tasks_done)
     return Figures(
-        data, blocks, completeness, provenance, headline, sheets, cautions, standing.decisions
+        data,
+        blocks,
+        outcomes.blocks(standing.counts, bounds),
+        provenance,
+        outline.headline,
+        sheets,
+        standing.cautions,
+        standing.decisions,
+        finding=standing.concluded(finding),
+        context=list(approval_sentences(plan, audited)),
+        synthetic=outline.synthetic,
     )
 
 

@@ -7,7 +7,8 @@ from ..common.document import Block, Heading, Lead, Note, Table, Text, counted
 from ..common.links import SourceEvents, all_linked
 from ..common.pictures import Forest, Plot, Point, Series, Whisker
 from ..statistics import HOLM, MIN_GROUPS
-from .measures import MetricLine, figure, figure_span, metric_table
+from .amounts import figure, figure_span
+from .measures import MetricLine, metric_table
 from .metric_models import SystemRow
 from .systems_figures import MOST_TAG_VALUES, SystemResults
 from .systems_models import BoundsRow, SliceRow, UsageRow

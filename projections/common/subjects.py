@@ -77,7 +77,12 @@ class Figures:
     cautions: Sequence[Text] = ()
     """What a sound ledger's verdict must not hide. It stands right under that verdict."""
     decisions: Sequence[CriterionDecision] = ()
-    """A report opens with these, and its exit code follows them."""
+    """They stand right under the finding, and the exit code follows them."""
+    finding: str = ""
+    """What was tried, on how many tasks, and what came out, without what was retracted."""
+    context: Sequence[str] = ()
+    """What else a reader should know at once, such as who approved it."""
+    synthetic: bool = False
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from ...domain.exploration.view import ExplorationView
 from ...domain.formats.chainlesschain.case import Case
 from ...domain.formats.chainlesschain.digests import Json
 from ...domain.formats.chainlesschain.journal import ExplorationJournal, Round
+from ...domain.formats.chainlesschain.plan import RoleManifest
 from ...domain.formats.chainlesschain.receipts import (
     EvaluationPayload,
     ExecutionPayload,
@@ -39,7 +40,9 @@ from ...ledger.format.names import StreamName
 from ..common.document import Block, Fields, Heading, Table, Text, counted
 from ..common.links import SourceEvents, all_linked, events_of_streams, linked
 from ..common.pictures import Graph, Grid, Node, Plot, Point, Series, Square, State
+from ..common.plain_words import Scale, task_count
 from ..common.subjects import Figures, Outline, ReportType, Subject, SystemScore
+from ..common.synthetic import EXAMPLE_CODE
 
 EventsOfStep = Callable[[str | None], SourceEvents | None]
 """Returns the events of a step, or of the whole exploration."""
@@ -175,6 +178,8 @@ def progress(
     spent: Metrics,
     stop: str | None,
     events_of: EventsOfStep,
+    *,
+    synthetic: bool,
 ) -> Figures:
     """Return what live and imported explorations both show."""
     plan, lineage = journal.plan, list(_lineage(journal))
@@ -223,6 +228,31 @@ def progress(
         [_graph(lineage, events_of), Heading("Lineage"), Table(("Step", "From", "Memory"), links)],
         _headline(attempts),
         {"attempts": lambda: map(asdict, attempts)},
+        finding=_finding(attempts, is_frozen=frozen is not None, synthetic=synthetic),
+        synthetic=synthetic,
+    )
+
+
+def _is_example(manifest: RoleManifest) -> bool:
+    """Say whether the bundled example did the evaluating, whose tasks are synthetic."""
+    return manifest.authorities["evaluator"].handler_artifact_digest in EXAMPLE_CODE
+
+
+def _finding(attempts: Sequence[Attempt], *, is_frozen: bool, synthetic: bool) -> str:
+    """Say in plain words what the rounds did, and what the last evaluation made of it."""
+    rounds = [each for each in attempts if each.task]
+    kept = sum(each.outcome == "accept" for each in rounds)
+    tasks = task_count(len({each.task for each in rounds}), synthetic=synthetic)
+    tried = (
+        f"An agent's notes were revised in {counted(len(rounds), 'round')} on {tasks}, and "
+        f"{counted(kept, 'revision')} passed the grader"
+    )
+    if (score := _last_evaluation(attempts)) is None:
+        return f"{tried}; no evaluation has scored the outcome."
+    ending = "The notes were then frozen (fixed for good)." if is_frozen else "They are not final."
+    return (
+        f"{tried}; the last evaluation gave the notes {Scale().score(score / 10_000)}. {ending} "
+        "That score is no comparison with the notes that it began with."
     )
 
 
@@ -296,14 +326,15 @@ def live_progress(view: ExplorationView, events_of: EventsOfStep) -> Figures:
     live = view.live
     attempts = [attempt_of(view, step) for step in live.steps.values()]
     spent = sum(map(view.used, live.steps.values()), Metrics.of())
-    return progress(live.journal, attempts, spent, live.stop, events_of)
+    synthetic = _is_example(view.manifest)
+    return progress(live.journal, attempts, spent, live.stop, events_of, synthetic=synthetic)
 
 
 def case_progress(case: Case, events_of: EventsOfStep) -> Figures:
     """Compute the figures of an exploration from its case file."""
-    return progress(
-        case.journal, list(case_attempts(case)), case.spent, case.journal.stop, events_of
-    )
+    journal, attempts = case.journal, list(case_attempts(case))
+    synthetic = _is_example(case.manifest)
+    return progress(journal, attempts, case.spent, journal.stop, events_of, synthetic=synthetic)
 
 
 def _budget(name: str, used: int, limit: int) -> tuple[str, ...]:
@@ -401,17 +432,20 @@ def _outline(subject: Subject, audited: Audited) -> Outline:
     if view := load_exploration(audited.context, PREFIX + subject.id):
         attempts = [attempt_of(view, step) for step in view.live.steps.values()]
         recorded, plan = view.live.opened.time, view.live.journal.plan
+        manifest = view.manifest
     else:
         case = case_for(subject, audited)
         state = audited.context.state(EXPLORATION, PREFIX + subject.id)
         assert isinstance(state, ImportedExploration)
         attempts, recorded, plan = list(case_attempts(case)), state.event.time, case.journal.plan
+        manifest = case.manifest
     score = _last_evaluation(attempts)
     return Outline(
         _headline(attempts),
         recorded=recorded,
         study=plan.plan_id,
         tasks=len({each.task for each in attempts if each.task}),
+        synthetic=_is_example(manifest),
         scores=[] if score is None else [SystemScore("", "last evaluation", score / 10_000)],
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...domain.run.assessment import abbreviate_list
-from ..campaign.measures import figure, figure_span
+from ..campaign.amounts import figure, figure_span
 from ..common.document import Block, Lead, Note, Table, counted
 from .models import RankedSystem, Ranking
 

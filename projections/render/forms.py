@@ -55,5 +55,12 @@ def render(
                 json.dumps(report.data, indent=2, allow_nan=False).replace("\x7f", "\\u007f") + "\n"
             )
         case "junit":
-            decisions = report.figures.decisions
-            return render_junit(report.name, report.findings, decisions, strict=report.strict)
+            figures = report.figures
+            summary = " ".join([figures.finding, *figures.context])
+            return render_junit(
+                report.name,
+                report.findings,
+                figures.decisions,
+                strict=report.strict,
+                summary=summary,
+            )

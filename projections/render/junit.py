@@ -26,10 +26,17 @@ def render_junit(
     decisions: Sequence[CriterionDecision] = (),
     *,
     strict: bool,
+    summary: str = "",
 ) -> str:
-    """Write a case for the verdict, for each criterion, and for each rule that has a finding."""
+    """Write a case for the verdict, for each criterion, and for each rule that has a finding.
+
+    ``summary`` is a report's opening, which becomes the suite's first property.
+    """
     root = Element("testsuites", name="evalledger")
     suite = SubElement(root, "testsuite", name=printable(name))
+    if summary:
+        properties = SubElement(suite, "properties")
+        SubElement(properties, "property", name="summary", value=printable(summary))
     verdict = verdict_of(findings, strict=strict)
     sentence = verdict_line(verdict, findings)
     beside = (printable(line.text) for line in (sentence, *caution_lines(findings)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ..common.document import Block, Fields, Heading, Table, Text, finding_lines, printable
+from ..common.document import Block, Fields, Heading, Lead, Table, Text, finding_lines, printable
 from ..report.build import Report
 from .tables import numeric_columns
 
@@ -30,13 +30,21 @@ def render_markdown(report: Report) -> str:
     }
     parts = [
         f"# {escaped(report.title)}",
-        *(f"**{escaped(line.text)}**" for line in report.opening),
+        *map(_opening_line, report.opening),
     ]
-    parts += _blocks([*figures.cautions, report.identity, *map(Text, report.statements)])
+    statements = [*map(Text, report.statements), report.evidence_terms]
+    parts += _blocks([*figures.cautions, report.identity, *statements])
     for name, blocks in sections.items():
         if written := list(_blocks(blocks)):
             parts += [f"## {name}", *written]
     return "\n\n".join(parts) + "\n"
+
+
+def _opening_line(line: Text) -> str:
+    """Set the finding, the criteria and the verdict in bold, but not the context."""
+    if isinstance(line, Lead) or line.tone != "plain":
+        return f"**{escaped(line.text)}**"
+    return escaped(line.text)
 
 
 def escaped(text: str) -> str:

@@ -27,7 +27,7 @@ def verified_sentence(audited: Audited) -> str:
 
 def report_values(report: Report, audited: Audited) -> dict[str, object]:
     """Return what the template of a report's sections needs, besides its links."""
-    opening: list[Text] = [*report.decision_lines]
+    opening: list[Text] = report.lead_blocks
     return {
         "report": report,
         "opening": opening,

@@ -8,14 +8,15 @@ from ...ledger.findings import Finding, Verdict, Weight, verdict_of
 from ..cautions.later import as_of
 from ..common.cautions import caution_lines, cautions_json
 from ..common.document import Block, Heading, Lead, Text, finding_lines
-from ..common.links import events_of_streams, linked
 from ..common.retracted import Retracted
-from ..common.subjects import Figures, Rows, Subject
+from ..common.subjects import Figures, Rows
 from . import assurance
 from .excerpts import counted_related
 from .kinds import find_subject
+from .opening import context_of
 from .provenance import Provenance, provenance_of
 from .related import related_to
+from .terms import EVIDENCE_TERMS, Glossary
 from .withholding import figures_of
 
 _TONES: dict[str, Verdict] = {"not_met": "failed", "unknown": "inconclusive", "met": "passed"}
@@ -64,16 +65,27 @@ class Report:
         return [Lead(each.sentence, _TONES[each.outcome]) for each in decisions]
 
     @property
+    def lead_blocks(self) -> list[Text]:
+        """The finding in plain words, the criteria, and what to know before relying on them."""
+        context = [Text(" ".join(self.figures.context))] if self.figures.context else []
+        return [Lead(self.figures.finding), *self.decision_lines, *context]
+
+    @property
+    def evidence_terms(self) -> Text:
+        """What the words in the identity and the statements mean."""
+        return EVIDENCE_TERMS
+
+    @property
     def opens_with_decision(self) -> bool:
-        """Whether the criteria stand above the verdict. Doubt about the evidence goes first."""
+        """Whether the finding stands above the verdict. Doubt about the evidence goes first."""
         return self.verdict == "passed"
 
     @property
     def opening(self) -> list[Text]:
-        """The decision and the verdict, in the order in which they are read."""
+        """The finding and the verdict, in the order in which they are read."""
         if self.opens_with_decision:
-            return [*self.decision_lines, self.verdict_line]
-        return [self.verdict_line, *self.decision_lines]
+            return [*self.lead_blocks, self.verdict_line]
+        return [self.verdict_line, *self.lead_blocks]
 
     @property
     def blocks(self) -> list[Block]:
@@ -86,7 +98,7 @@ class Report:
         if self.findings:
             blocks += [Heading("Findings"), *finding_lines(self.findings)]
         blocks += [Heading("What stands behind this"), self.identity]
-        return [*blocks, *map(Text, self.statements)]
+        return [*blocks, *map(Text, self.statements), self.evidence_terms]
 
     @property
     def sheets(self) -> dict[str, Rows]:
@@ -118,29 +130,16 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     retracted = Retracted.of(audited, *subject.streams)
     list_related = counted_related if audited.excerpt else related_to
     related = list_related(kind, subject, audited) if sound else Figures({}, [])
-    figures = Figures(
-        {"retractions": retracted.as_json(), **found.data, **related.data},
-        [*_lead(found, subject, audited), *found.blocks],
-        [*found.completeness, *related.blocks],
-        found.provenance,
-        found.headline,
-        found.sheets,
-        [*retracted.blocks(), *found.cautions, *related.cautions],
-        found.decisions,
+    figures = replace(
+        found,
+        data={"retractions": retracted.as_json(), **found.data, **related.data},
+        completeness=[*found.completeness, *related.blocks],
+        cautions=[*retracted.blocks(), *found.cautions, *related.cautions],
+        context=context_of(subject, found, audited) if sound else [],
     )
     provenance = provenance_of(audited, subject.streams if sound else ())
     named = (subject.kind, subject.id, subject.status)
     return assemble(audited, named, figures, provenance, findings, subject.streams, strict=strict)
-
-
-def _lead(figures: Figures, subject: Subject, audited: Audited) -> list[Block]:
-    """Open with the headline, unless the kind says it in its own way."""
-    if not figures.headline:
-        return []
-    for block in figures.blocks:
-        if isinstance(block, Lead) or (isinstance(block, Text) and block.text == figures.headline):
-            return []
-    return [Lead(linked(figures.headline, events_of_streams(audited, subject.id, subject.streams)))]
 
 
 def assemble(
@@ -164,13 +163,15 @@ def assemble(
     if earlier := as_of(audited):
         beside.insert(0, Text(earlier, "inconclusive"))
         statements.insert(0, earlier)
-    figures = replace(figures, cautions=beside)
+    figures = _with_terms_explained(replace(figures, cautions=beside), kind)
+    context = list(figures.context)
     fields = {
         "schema": FORMAT,
         "id": name,
         "kind": kind,
         "status": status,
         "verdict": verdict,
+        "summary": {"finding": figures.finding, "context": context, "synthetic": figures.synthetic},
         **assurance.identity(audited),
         **figures.data,
         **provenance.as_json(),
@@ -182,4 +183,15 @@ def assemble(
     identity = assurance.identity_block(audited)
     return Report(
         kind, name, status, strict, findings, identity, statements, figures, provenance, data
+    )
+
+
+def _with_terms_explained(figures: Figures, kind: str) -> Figures:
+    glossary = Glossary(kind, figures.finding)
+    return replace(
+        figures,
+        cautions=[*figures.cautions, *glossary.notes(figures.cautions)],
+        blocks=glossary.explained(figures.blocks),
+        completeness=glossary.explained(figures.completeness),
+        provenance=glossary.explained(figures.provenance),
     )

@@ -93,6 +93,17 @@ class ClaimRow(ReportModel):
     """What came of it."""
 
 
+class PlainSummary(ReportModel):
+    """What a report opens with. Its wording may change in a later release."""
+
+    finding: str
+    """What was tried, on how many tasks, and what came out, without what was retracted."""
+    context: list[str]
+    """Who approved it, whether anything was retracted, and the like."""
+    synthetic: bool
+    """Whether its record says that tasks are made up. False does not say that they are real."""
+
+
 class CommonReport(ReportModel):
     """What `evalledger report --json` prints. Its kind decides which further fields it has.
 
@@ -109,6 +120,7 @@ class CommonReport(ReportModel):
     """Such as open, closed or retracted."""
     verdict: Verdict
     """The audit's verdict on the evidence."""
+    summary: PlainSummary
     fingerprint: str | None
     """The id of the ledger's first event."""
     origin: str | None

@@ -13,6 +13,7 @@ from ..common.retracted import Retracted, retractions
 from ..common.subjects import Figures, Subject
 from .build import Report, assemble
 from .kinds import all_subjects
+from .opening import ledger_context, ledger_finding
 from .provenance import provenance_of
 from .withholding import figures_of, quotable
 
@@ -47,6 +48,9 @@ def build_overview(audited: Audited, *, strict: bool = False) -> LedgerReport:
         list(_completeness(found)),
         sheets={"subjects": lambda: rows},
         cautions=list(retracted.blocks()),
+        finding=ledger_finding(found),
+        context=list(ledger_context(found, audited)),
+        synthetic=any(own.synthetic for _, own in found),
     )
     sound = list(filter(quotable(audited), audited.replay.streams))
     named = ("ledger", audited.replay.origin or "unknown", counted(audited.count, "event"))
@@ -63,6 +67,7 @@ def _parts(found: list[tuple[Subject, Figures]], audited: Audited) -> dict[str, 
         findings = [each for each in audited.findings if is_own(each.stream or "")]
         parts[subject.id] = [
             Note(f"{subject.kind.capitalize()}, {subject.status}."),
+            Text(own.finding),
             *(Lead(each.sentence) for each in own.decisions),
             *Retracted.of(audited, *subject.streams).blocks(),
             *own.cautions,
@@ -74,11 +79,7 @@ def _parts(found: list[tuple[Subject, Figures]], audited: Audited) -> dict[str, 
 
 def _result(found: list[tuple[Subject, Figures]], audited: Audited) -> Iterator[Block]:
     if not found:
-        yield Text("No campaign, run or other subject is among the sound events.")
         return
-    kinds = Counter(subject.kind for subject, _ in found)
-    tally = ", ".join(counted(count, kind) for kind, count in kinds.items())
-    yield Lead(f"This ledger holds {tally.replace('discoverys', 'discoveries')}.")
     rows = [
         [
             subject.id,

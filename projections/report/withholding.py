@@ -40,7 +40,7 @@ def outline_of(kind: ReportType, subject: Subject, audited: Audited) -> Outline:
 def no_figures(reason: str) -> Figures:
     """Return what a report shows in place of figures that may not be stated."""
     sentence = f"No figures are given: {reason}."
-    return Figures({"withheld": reason}, [Text(sentence)], headline=sentence)
+    return Figures({"withheld": reason}, [Text(sentence)], headline=sentence, finding=sentence)
 
 
 def quotable(audited: Audited) -> Callable[[str], bool]:

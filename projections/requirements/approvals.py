@@ -1,11 +1,11 @@
 """Who approved a campaign, and whether they stood apart from those who planned and ran it."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 from ...domain.campaign.gate_events import GateApproved, GateRejected, GateRequested, GateRevoked
 from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.keys import Keys
+from ..common.holders import plain_holder
 from .models import RequirementOutcome, all_of, met, not_met, unknown
 
 
@@ -61,7 +61,7 @@ class Approvals:
             if is_whole:
                 return not_met("nobody approved it")
             return unknown("the receipt shows no approval of its results; ask for an excerpt")
-        involved = {_plain(self._holder(key)) for key in (*signers, *self.requesters)}
+        involved = {plain_holder(self._holder(key)) for key in (*signers, *self.requesters)}
         return all_of([self._judge_target(*each, involved) for each in first_starts.items()])
 
     def _judge_target(
@@ -73,9 +73,9 @@ class Approvals:
             if self._targets[event.stream.parent] != target:
                 continue
             holder = self._holder(event.key)
-            if _plain(holder) in involved:
+            if plain_holder(holder) in involved:
                 reason = f"{holder} approved it, and also signed its plan or its results"
-            elif not _plain(self._keys.grants[event.key].holder or ""):
+            elif not plain_holder(self._keys.grants[event.key].holder or ""):
                 reason = f"{holder} approved it, and has no named holder"
             elif event.index >= suspects.get(event.key, event.index + 1):
                 reason = f"the key of {holder} was suspect when it approved"
@@ -90,8 +90,3 @@ class Approvals:
 
     def _holder(self, key_id: str) -> str:
         return self._keys.grants[key_id].holder or f"key {key_id[:8]}"
-
-
-def _plain(holder: str) -> str:
-    """Return a name without the case, spacing and marks by which one holder could pass as two."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", holder).casefold()))

@@ -10,6 +10,7 @@ from ...domain.run.assessment import abbreviate_list
 from ...domain.run.contents import Contents
 from ...domain.run.events import RunOpened
 from ...domain.run.metrics import means, measure_all
+from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...domain.run.totals import RunTotals
 from ...domain.run.values import Figure, Measure
@@ -17,6 +18,7 @@ from ...ledger.audit.audited import Audited
 from ..cautions.runs import run_name
 from ..common.retracted import Retracted
 from ..common.subjects import Outline, Subject, SystemScore
+from ..common.synthetic import set_as_synthetic
 
 # The settings in which importers, and users of ``record``, give a harness's version.
 _VERSION_SETTINGS = (
@@ -79,15 +81,20 @@ def run_outline(subject: Subject, audited: Audited) -> Outline:
         harness=opened.conditions.get("harness", opened.format),
         harness_version=next(filter(None, map(settings.get, _VERSION_SETTINGS)), None),
         tasks=totals.tasks,
+        synthetic=is_synthetic(opened),
         scores=_first_scores(standing, opened),
     )
 
 
 def measures_without(retracted: Retracted, contents: Contents) -> list[Measure]:
     """Compute each figure again, as if the retracted tasks had never been planned."""
-    parts = [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
     figures = (each.figure.model_copy(update={"stated": None}) for each in contents.measures)
-    return measure_all(figures, parts)
+    return measure_all(figures, parts_without(retracted, contents))
+
+
+def parts_without(retracted: Retracted, contents: Contents) -> list[Part]:
+    """Return a run's parts without the tasks that were retracted by name."""
+    return [part.without(partial(retracted.has_task, part.plan.name)) for part in contents.parts]
 
 
 def system_of(figure: Figure, stated: str) -> str:
@@ -98,16 +105,31 @@ def system_of(figure: Figure, stated: str) -> str:
     return figure.labels.get("system") or stated or figure.labels.get("column", "")
 
 
-def _first_scores(measures: Iterable[Measure], opened: RunOpened) -> list[SystemScore]:
-    """Return the first figure of each system that the records give a finite number for."""
-    scores: dict[str, SystemScore] = {}
+def is_synthetic(opened: RunOpened) -> bool:
+    """Say whether a run's settings or conditions call its tasks synthetic."""
+    return set_as_synthetic(opened.settings | opened.conditions)
+
+
+def first_measures(measures: Iterable[Measure], opened: RunOpened) -> dict[str, Measure]:
+    """Return, by system, its first figure that the records give a finite number for."""
+    first: dict[str, Measure] = {}
     for each in measures:
-        system, value = system_of(each.figure, opened.system), each.outcome.recomputed
-        if system not in scores and isinstance(value, float):
-            labels = [label for label in each.figure.labels.values() if label != system]
-            metric = each.figure.name + (f" ({', '.join(labels)})" if labels else "")
-            scores[system] = SystemScore(system, metric, value)
-    return list(scores.values())
+        if isinstance(each.outcome.recomputed, float):
+            first.setdefault(system_of(each.figure, opened.system), each)
+    return first
+
+
+def metric_name(measure: Measure, system: str) -> str:
+    """Name a figure without the label that names its system."""
+    labels = [label for label in measure.figure.labels.values() if label != system]
+    return measure.figure.name + (f" ({', '.join(labels)})" if labels else "")
+
+
+def _first_scores(measures: Iterable[Measure], opened: RunOpened) -> list[SystemScore]:
+    return [
+        SystemScore(system, metric_name(each, system), float(each.outcome.recomputed or 0))
+        for system, each in first_measures(measures, opened).items()
+    ]
 
 
 def _first_figures(measures: Sequence[Measure]) -> str:

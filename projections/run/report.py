@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from ...domain.run.aggregate import PREFIX, RUN, successor
 from ...domain.run.assessment import abbreviate_list, assess
 from ...domain.run.cautions import UNPLANNED
 from ...domain.run.contents import Contents
+from ...domain.run.events import RunOpened
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
 from ...ledger.audit.audited import Audited
@@ -28,7 +30,8 @@ from ..common.known_tasks import KnownTasks
 from ..common.links import all_linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Subject
-from .outline import contents_of, measures_without, run_outline
+from .finding import run_finding
+from .outline import contents_of, is_synthetic, measures_without, parts_without, run_outline
 from .pictures import RunEvents, records, task_figures
 
 _COUNTS = ("planned", "scored", "errored", "missing")
@@ -137,7 +140,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     run = audited.context.state(RUN, PREFIX + subject.id)
     opened, closed, contents = run.opened, run.closed, contents_of(subject.id, audited)
     if opened is None:
-        return Figures({"metrics": []}, [Text("The run was not opened.")])
+        return Figures({"metrics": []}, [], finding="The run was not opened.")
     ending, file = closed.ending if closed else "killed", closed and closed.file
     assessed = assess(contents.parts, contents.measures, ending, closed.remarks if closed else ())
     verdict, settings = verdict_of(assessed.findings), opened.settings | opened.conditions
@@ -183,7 +186,8 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     ]
     blocks += [Heading("Figures"), Table(table.columns, rows)]
     blocks += [*finding_lines(assessed.findings), *shown.blocks]
-    left = _without(retracted, contents)
+    left = _without(retracted, contents, opened)
+    means = cast("list[dict[str, Any]]", shown.data["task_means"])
     return Figures(
         {**data, **shown.data, **left.data},
         retracted.arranged(blocks, left.blocks),
@@ -195,6 +199,8 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
             "records": lambda: records(contents.parts, events),
         },
         cautions=cautions,
+        finding=left.finding or run_finding(opened, contents.parts, contents.measures, means),
+        synthetic=is_synthetic(opened),
     )
 
 
@@ -229,21 +235,23 @@ def _tasks(subject: Subject, audited: Audited) -> KnownTasks:
     return KnownTasks(ids, {harness: digests} if digests else {}, marks)
 
 
-def _without(retracted: Retracted, contents: Contents) -> Figures:
+def _without(retracted: Retracted, contents: Contents, opened: RunOpened) -> Figures:
     """Compute each figure again, as if the retracted tasks had never been planned."""
     if not retracted.events:
         return Figures({"without_retracted": None}, [])
     if retracted.whole:
         text = Text("The whole run was retracted, so none of these figures stands.", "inconclusive")
-        return Figures({"without_retracted": {"metrics": []}}, [text])
+        return Figures({"without_retracted": {"metrics": []}}, [text], finding=text.text)
+    measures = measures_without(retracted, contents)
     metrics = [
         {**each.figure.labels, "name": each.figure.name, "title": each.figure.title, "stated": None}
         | each.outcome.plain()
-        for each in measures_without(retracted, contents)
+        for each in measures
     ]
     table = metric_table(metrics)
     blocks = [Heading("Figures without what was retracted"), table]
-    return Figures({"without_retracted": {"metrics": metrics}}, blocks)
+    finding = run_finding(opened, parts_without(retracted, contents), measures)
+    return Figures({"without_retracted": {"metrics": metrics}}, blocks, finding=finding)
 
 
 RUNS = ReportType("run", _subjects, _figures, run_outline, _tasks)

@@ -8,6 +8,7 @@ from ...domain.campaign.plan import CampaignPlan
 from ...domain.selector.binding import LOCKED_BEST, bound_bundle
 from ...domain.selector.events import discovery_stream, selector_stream
 from ...domain.selector.guards import selector_event
+from ...ledger.audit.audited import Audited
 from ...ledger.rules.aggregate import Context
 from ..common.cells import CellRecord
 from ..common.document import Block, Fields, Heading, Table, Text, counted, number
@@ -15,6 +16,7 @@ from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Plot, Point, Series
 from ..common.subjects import Figures
 from .figures import Trial, policy_figures
+from .finding import tested_selector
 from .history import history, history_figures
 
 
@@ -24,6 +26,13 @@ def policy_streams(plan: CampaignPlan, context: Context) -> Iterator[str]:
         yield discovery_stream(binding.discovery.revision)
         if event := selector_event(context, binding):
             yield from (selector_stream(each.fact.card) for each in history(event, context))
+
+
+def selector_sentences(plan: CampaignPlan, audited: Audited) -> Iterator[str]:
+    """Say of each selector arm what it was trained on, and whether it was frozen first."""
+    for arm_id, binding in plan.policy_bindings.items():
+        if binding.policy_kind != LOCKED_BEST:
+            yield tested_selector(arm_id, selector_event(audited.context, binding), plan, audited)
 
 
 def trials_of(record: CellRecord, plan: CampaignPlan) -> Iterator[tuple[str, Trial]]:

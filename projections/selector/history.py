@@ -1,6 +1,7 @@
 """Reports on selectors and freezes: what changed at each stage, and what else was tried."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ...domain.formats.agentinputlab.selector.values import NO_OP, SPLITS
@@ -23,6 +24,7 @@ from ...ledger.rules.aggregate import Aggregate, Context, Event
 from ..common.document import Block, Fields, Heading, Table, Text, number
 from ..common.links import all_linked, event_number
 from ..common.subjects import Figures, Outline, ReportType, Subject
+from .finding import freeze_finding, has_synthetic_tasks, selector_finding, training_freeze
 from .graph import lineage_graph
 
 _State = TypeVar("_State")
@@ -129,13 +131,19 @@ def _selectors(audited: Audited) -> Iterator[Subject]:
 
 def _selector_figures(subject: Subject, audited: Audited) -> Figures:
     card, revision = StreamName(subject.id).segments
-    return history_figures(revisions_at(audited.context, card)[revision], audited.context)
+    event, context = revisions_at(audited.context, card)[revision], audited.context
+    return replace(
+        history_figures(event, context),
+        finding=selector_finding(event, audited),
+        synthetic=has_synthetic_tasks(training_freeze(event, context), context),
+    )
 
 
 def _selector_outline(subject: Subject, audited: Audited) -> Outline:
     card, revision = StreamName(subject.id).segments
     event = revisions_at(audited.context, card)[revision]
-    return Outline(event.fact.summary(), recorded=event.time, systems=[card])
+    synthetic = has_synthetic_tasks(training_freeze(event, audited.context), audited.context)
+    return Outline(event.fact.summary(), recorded=event.time, systems=[card], synthetic=synthetic)
 
 
 def _freezes(audited: Audited) -> Iterator[Subject]:
@@ -172,13 +180,16 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
         [Fields(pairs), Table((f"Mean {metric}", "Train", "Calibration"), rows)],
         headline=fact.summary(),
         sheets={"utilities": lambda: [{"family": f, **means} for f, means in utilities.items()]},
+        finding=freeze_finding(held.frozen, utilities, metric, audited),
+        synthetic=has_synthetic_tasks(held.frozen, audited.context),
     )
 
 
 def _freeze_outline(subject: Subject, audited: Audited) -> Outline:
     frozen = revision_at(audited.context, subject.id).frozen
     assert frozen is not None
-    return Outline(frozen.fact.summary(), recorded=frozen.time)
+    synthetic = has_synthetic_tasks(frozen, audited.context)
+    return Outline(frozen.fact.summary(), recorded=frozen.time, synthetic=synthetic)
 
 
 SELECTOR = ReportType("selector", _selectors, _selector_figures, _selector_outline)

@@ -16,6 +16,8 @@ from ...ledger.rules.aggregate import Context
 from ..common.document import Block, Fields, Heading, Table, Text, counted
 from ..common.links import SourceEvents, all_linked, event_number, events_of_streams, linked
 from ..common.subjects import Figures, Outline, ReportType, Subject, SystemScore
+from ..common.synthetic import EXAMPLE_CODE, set_as_synthetic
+from .finding import search_finding, stated_tasks
 from .pictures import ScoredCandidate, attempt_grid, family_graph, score_plot
 
 
@@ -57,7 +59,11 @@ def case_figures(case: CaseFile) -> Figures:
             for number, receipt in enumerate(receipts, 1)
         ),
     ]
-    return Figures(data, [Text(line) for line in lines], headline=lines[0])
+    finding = (
+        "This is only the plan of a search for a system's best settings, with "
+        f"{counted(schedule.planned_candidate_evaluations, 'evaluation')}. It holds no results."
+    )
+    return Figures(data, [Text(line) for line in lines], headline=lines[0], finding=finding)
 
 
 def _subjects(audited: Audited) -> Iterator[Subject]:
@@ -108,6 +114,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         ],
         "refusals": [{"event": each.index, "rules": each.fact.rules} for each in state.refusals],
     }
+    tasks, synthetic = _tasks_of(state, context)
     everything = events_of_streams(audited, subject.id, subject.streams)
     blocks = [
         *_winners(front, members, objectives, state.closed),
@@ -120,7 +127,16 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         [*family_graph(members, front, objectives), *_family(members, objectives)],
         _headline(front, members, objectives),
         {"candidates": lambda: map(asdict, members)},
+        finding=search_finding(members, front, objectives, tasks, synthetic=synthetic),
+        synthetic=synthetic,
     )
+
+
+def _tasks_of(state: WorkloadState, context: Context) -> tuple[int | None, bool]:
+    """Return how many tasks a workload says that it has, and whether they are synthetic."""
+    parameters = state.inputs(context).parameters
+    is_example = state.definition.code.evaluator in EXAMPLE_CODE
+    return stated_tasks(parameters), is_example or set_as_synthetic(parameters)
 
 
 def _outline(subject: Subject, audited: Audited) -> Outline:
@@ -131,10 +147,12 @@ def _outline(subject: Subject, audited: Audited) -> Outline:
     state = context.state(WORKLOAD, stream)
     objectives, members = state.definition.objectives, _members(state, context)
     front = [members[place] for place in pareto_front([m.scores for m in members], objectives)]
-    first = objectives[0].name
+    first, (tasks, synthetic) = objectives[0].name, _tasks_of(state, context)
     return Outline(
         _headline(front, members, objectives),
         recorded=state.configured.time if state.configured else None,
+        tasks=tasks,
+        synthetic=synthetic,
         scores=[SystemScore(best.id[:8], first, best.scores[first]) for best in front[:1]],
     )
 

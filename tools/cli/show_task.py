@@ -11,6 +11,7 @@ from ...projections.tasks.catalog import KINDS_WITH_TASKS, find_task, tasks_of
 from ...projections.tasks.model import TaskColumn, TaskRound, TextSection, ViewRequest
 from ...projections.tasks.readable import passages_of, plain_lines
 from ...projections.tasks.wording import amounts, outcome_sentence, remarks
+from .names import typed_id
 from .output import finish, show
 from .reading import audited_ledger, caution
 
@@ -22,7 +23,7 @@ def show_task(
 ) -> NoReturn:
     """Print a task's input, and the output and scores of each system or arm."""
     with audited_ledger(ledger, trust, rehash=False) as audited:
-        _, subject = find_subject(audited, typed)
+        _, subject = find_subject(audited, typed_id(audited, typed))
         if subject.kind not in KINDS_WITH_TASKS:
             raise InputError(
                 f"only campaigns and runs have tasks to show, and {subject.id} is neither; "

@@ -31,7 +31,7 @@ def test_an_effect_that_rests_on_retries_is_a_caution_in_every_form(space, run, 
     assert cautions(space, "audit") == {"campaign.retries": caution}
     forms = written(space, "coins")
     assert all("campaign.retries" in text for text in forms.values())
-    assert forms["terminal"].splitlines()[2].startswith("Caution [campaign.retries]")
+    assert forms["terminal"].splitlines()[4].startswith("Caution [campaign.retries]")
 
 
 def test_a_retry_that_changes_no_conclusion_is_only_a_note(space):

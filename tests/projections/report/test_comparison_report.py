@@ -48,10 +48,10 @@ def test_the_json_has_each_metric_cost_and_slice_by_system(space):
     assert (item["value"], item["outcome"], data["criteria"]["outcome"]) == (0.5, "met", "met")
 
 
-def test_every_form_opens_with_the_decision(space):
+def test_every_form_has_the_decision_right_under_the_finding(space):
     forms = written(space)
     decision = f"Met: {NEW} is at least 50 points better than old in accuracy."
-    assert forms["text"].splitlines()[1].startswith(decision)
+    assert forms["text"].splitlines()[2].startswith(decision)
     for form in ("html", "md"):
         assert forms[form].index(decision) < forms[form].index("Passed:")
     assert "accuracy against cost" in forms["html"]
@@ -102,7 +102,7 @@ def test_figures_and_criteria_are_also_given_without_retracted_cells(tmp_path):
     left = forms["json"]["without_retracted"]
     assert (left["completed"], left["criteria"]["outcome"]) == (6, "not_met")
     assert row_of(left["systems"], NEW)["effect"] == pytest.approx(1 / 3)
-    assert "If retracted cells have no result, it is not met" in forms["text"].splitlines()[1]
+    assert "If retracted cells have no result, it is not met" in forms["text"].splitlines()[2]
 
 
 def test_names_stay_text(tmp_path):

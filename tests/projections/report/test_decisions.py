@@ -68,7 +68,7 @@ def test_a_paired_campaign_reports_its_criteria_and_its_own_metrics(tmp_path):
     steps = {row["system"]: row for row in data["systems"] if row["metric"] == "steps"}
     assert (steps["no_op"]["mean"], steps["reformulate"]["effect"]) == (3, 2)
     shown = space.run("report", "steps").out
-    assert shown.splitlines()[1].startswith("Not met: it is not shown that steps of reformulate")
+    assert shown.splitlines()[2].startswith("Not met: it is not shown that steps of reformulate")
     assert "Other metrics on" in shown
 
 

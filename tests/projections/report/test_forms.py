@@ -89,7 +89,7 @@ def test_a_gain_that_unfinished_cells_could_undo_says_so(space):
 def test_doubts_about_a_run_stand_under_a_green_verdict(space):
     (space.folder / "part.csv").write_text("task_id,score\na,1\nb,0\n")
     run = space.ok("import", "part.csv", "--tasks", 5)["id"]
-    _, verdict, caution, *_ = space.run("report", run).out.splitlines()
+    verdict, caution = space.run("report", run).out.splitlines()[3:5]
     assert verdict.startswith("Passed") and "These results: inconclusive" in caution
 
 

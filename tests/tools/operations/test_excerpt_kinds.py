@@ -22,7 +22,9 @@ def fingerprint_of_release():
 
 
 def figures(report):
-    return {k: v for k, v in report.items() if k not in {*OF_THE_WHOLE_LEDGER, "excerpt"}}
+    own = {k: v for k, v in report.items() if k not in {*OF_THE_WHOLE_LEDGER, "excerpt"}}
+    # An excerpt says less about retractions than a whole ledger can.
+    return own | {"summary": report["summary"]["finding"]}
 
 
 @pytest.mark.parametrize(

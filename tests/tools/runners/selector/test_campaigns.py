@@ -57,6 +57,19 @@ def variant(space, old, new):
     return "variant.toml"
 
 
+def test_the_opening_says_what_a_selector_learnt_from_and_that_it_was_frozen_first(tested):
+    discovery, test = (each["id"] for each in tested.ok("list", "--kind", "campaign"))
+    [selector] = tested.ok("list", "--kind", "selector", "--status", "frozen")
+    context = " ".join(tested.ok("report", test)["summary"]["context"])
+    assert f"was trained on the results of {discovery}" in context
+    assert "before this test was planned" in context and "Nothing was retracted" in context
+    assert f"its test, {test}" in tested.ok("report", selector["id"])["summary"]["finding"]
+    tested.ok("retract", discovery, "--reason", "its scorer was wrong")
+    for each in (test, selector["id"]):
+        last = tested.ok("report", each)["summary"]["context"][-1]
+        assert last.startswith("Results in the training data were retracted")
+
+
 def test_the_guide_ends_in_a_report_on_the_selector(tested_once):
     report = tested_once.ok("report", "helpdesk-selector")
     [policy], arms = report["policy"], {row["arm"]: row for row in report["arms"]}
