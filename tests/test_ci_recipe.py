@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.manual import blocks, follow, write_files
+from support.manual import blocks, follow, write_tutorial
 from support.workspace import Workspace
 
 
@@ -18,10 +18,9 @@ def test_the_job_is_gated_by_its_criteria_and_leaves_an_excerpt(space, tmp_path,
         key_file = Path(re.search(r"/\S+\.pem", printed)[0])
         job.env[f"{role.upper()}_KEY"] = key_file.read_text()
         key_file.unlink()
-    write_files("docs/compare-systems.md", job.folder)
+    write_tutorial(job.folder, trials=1)
     campaign = job.folder / "campaign.toml"
-    text = campaign.read_text().replace("trials = 3", "trials = 1")
-    campaign.write_text(text.replace("at_least = 0.1", f"at_least = {mark}"))
+    campaign.write_text(campaign.read_text().replace("at_least = 0.1", f"at_least = {mark}"))
 
     script = blocks("docs/ci.md", "sh")[1]
     printed = follow("docs/ci.md", job, [f"set +e; (set -e\n{script})", 'echo "exit $?"'])

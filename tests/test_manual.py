@@ -17,20 +17,31 @@ def newcomer(tmp_path):
     return Workspace(tmp_path)
 
 
-def test_the_readme(newcomer, tmp_path_factory):
-    _, record, claim, review = blocks("README.md", "sh")
-    results = {f"repo__repo-{number}": number < 375 for number in range(500)}
-    (newcomer.folder / "results.json").write_text(json.dumps(results))
-    printed = follow("README.md", newcomer, [claim, record])
-    assert re.search(r"resolved_rate +75% +75\S* +match", printed)
-    assert "Met: candidate is at least 10 points better than prod in accuracy." in printed
+def test_the_tutorial_from_start_to_end(newcomer, tmp_path_factory):
+    _, run, hand_over, review, _ = blocks("README.md", "sh")
     [python], [toml] = blocks("README.md", "python"), blocks("README.md", "toml")
     assert len(python.splitlines()) <= 15 and len(toml.splitlines()) <= 20
-    reviewer = Workspace(tmp_path_factory.mktemp("reviewer"))
-    for name in ("receipt.json", "results.zip"):
-        shutil.copy(newcomer.folder / name, reviewer.folder)
+    printed = follow("README.md", newcomer, [run, hand_over])
+    assert "Met: candidate is at least 10 points better than prod in accuracy." in printed
+
+    stranger = Workspace(tmp_path_factory.mktemp("stranger"))
+    shutil.copy(newcomer.folder / "result.zip", stranger.folder)
     review = review.replace("FINGERPRINT", re.findall(r"[0-9a-f]{64}", printed)[0])
-    assert follow("README.md", reviewer, [review]).count("Passed: ") == 3
+    assert follow("README.md", stranger, [review]).count("Passed: ") == 2
+    inflated = stranger.run(*review.splitlines()[0].replace("82.9%", "90%").split()[1:])
+    assert inflated.code == 1 and re.search(r"90% +82\.86% +mismatch", inflated.out)
+
+    [first] = newcomer.ok("list")
+    (newcomer.folder / "campaign.toml").write_text(toml.replace("least = 0.1", "least = 0.05"))
+    report = newcomer.run("report", newcomer.ok("run")["id"]).out
+    assert first["id"] in report and "The criteria were changed." in report
+
+
+def test_the_readmes_check_of_a_result_file(newcomer):
+    results = {f"repo__repo-{number}": number < 375 for number in range(500)}
+    (newcomer.folder / "results.json").write_text(json.dumps(results))
+    printed = follow("README.md", newcomer, blocks("README.md", "sh")[-1:])
+    assert re.search(r"resolved_rate +75% +75\S* +match", printed)
 
 
 def test_run_your_own_arena(newcomer):
@@ -71,3 +82,30 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     assert [(page.name, target.name) for page, target in links if not target.exists()] == []
     listed = {target for page, target in links if page.name == "README.md"}
     assert [page.name for page in PAGES[1:] if page not in listed] == []
+
+
+def headings(page):
+    """Return the fragments by which GitHub links to a page's headings."""
+    text = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+    titles = re.findall(r"(?m)^#+ (.*)", text)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_every_link_to_a_section_finds_it():
+    links = [
+        (page, target or page.name, section)
+        for page in PAGES
+        for target, section in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", prose(page))
+    ]
+    assert links
+    assert [each for each in links if each[2] not in headings(each[0].parent / each[1])] == []
+
+
+def test_every_page_that_the_source_names_exists():
+    named = {
+        name
+        for layer in ("ledger", "domain", "projections", "tools")
+        for source in (ROOT / layer).rglob("*.py")
+        for name in re.findall(r"docs/[\w-]+\.md", source.read_text("utf-8"))
+    }
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

@@ -29,7 +29,7 @@ from support import workloads
 from support.anchors import Outside
 from support.campaigns import write_campaign
 from support.explorations import Troupe
-from support.manual import blocks
+from support.manual import EXAMPLES, blocks
 from support.postgres import Server
 from support.shared import ROOT, data
 from support.surface import promised
@@ -82,7 +82,8 @@ def past_campaign(space):
     from agentinputlab.experiments.cli import main as upstream
 
     arena = "tau3.banking_knowledge"
-    builders, lock = blocks("docs/builders.md", "python")[:2]
+    builders = (EXAMPLES / "builders" / "builders.py").read_text("utf-8")
+    lock = (EXAMPLES / "builders" / "lock.py").read_text("utf-8")
     lock = lock.replace("shop", arena).replace('"solved"', '"official_reward"')
     lock = lock.replace('revision": "1"', f'revision": "{BUILT_IN[arena].source_revision}"')
     lock = lock.replace("clarify.ask", "clarify.udcs.paper_spec_deterministic_route")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from evalledger.tools.example import starter_source
+from support.manual import EXAMPLES
 from support.shared import ROOT
 from support.surface import breaks, public_names, surface
 
@@ -51,6 +52,7 @@ def test_the_api_page_lists_what_each_module_exports():
 
 def test_the_manual_and_the_example_import_only_public_names():
     pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "architecture.md"]
+    pages += [ROOT / "README.md", *EXAMPLES.rglob("*.py")]
     text = starter_source() + "".join(page.read_text("utf-8") for page in pages)
     public = public_names()
     private = [

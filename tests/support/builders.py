@@ -66,7 +66,7 @@ Payloads.build = build
 
 def with_our_builder(space, **changes):
     """Lay out the policy campaign, with the payload builder that the guide locks."""
-    page = (PROJECT / "docs" / "selectors.md").read_text("utf-8")
+    page = (PROJECT / "docs" / "builders.md").read_text("utf-8")
     lock = json.loads(re.search(r"```json\n(.*?)```", page, re.S)[1])
     config = read("campaigns/policy/config.json")
     for arm_id in POLICY_ARMS:

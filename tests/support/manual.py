@@ -8,6 +8,8 @@ from pathlib import Path
 
 from support.shared import ROOT
 
+EXAMPLES = ROOT / "docs" / "examples"
+
 
 def blocks(page, language):
     text = (ROOT / page).read_text("utf-8")
@@ -20,6 +22,13 @@ def write_files(page, folder):
     for name, content in re.findall(r"(?ms)^<!-- file: (\S+) -->\n```\w+\n(.*?)^```$", text):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)
+
+
+def write_tutorial(folder, trials):
+    """Write the two files of the README's tutorial, with so many trials."""
+    write_files("README.md", folder)
+    campaign = folder / "campaign.toml"
+    campaign.write_text(campaign.read_text().replace("trials = 3", f"trials = {trials}"))
 
 
 def follow(page, space, commands=None):

@@ -15,6 +15,7 @@ from evalledger.tools.runners.campaign.files.campaign_file import (
 )
 from evalledger.tools.runners.workload.benchmark import BenchmarkPort
 from evalledger.tools.runners.workload.ports import CatalogPort, EvidencePort, SeedPort
+from support.manual import EXAMPLES
 from support.shared import ROOT
 
 HANDED_OUT = ("Ledger", "LiveRun", "Host", "Runtime", "Ports")
@@ -60,7 +61,9 @@ def surface():
 def promised():
     """The surface, without the members of classes that no code in the manual names."""
     text = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
-    named = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", text))))
+    code = re.findall(r"(?s)```.*?```|`.*?`", text)
+    code += [example.read_text("utf-8") for example in EXAMPLES.rglob("*.py")]
+    named = set(re.findall(r"\w+", " ".join(code)))
     return {
         name: takes
         for name, takes in surface().items()

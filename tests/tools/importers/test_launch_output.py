@@ -35,7 +35,7 @@ def stated(name, task, key):
 
 
 def test_the_manuals_example(tmp_path):
-    assert "6 completed" in follow("docs/harnesses.md", Workspace(tmp_path))
+    assert "240 completed" in follow("docs/harnesses.md", Workspace(tmp_path))
 
 
 def test_a_metric_names_one_of_lm_evals_filters(space):

@@ -21,7 +21,7 @@ def test_the_commands_print_what_the_page_shows(tmp_path):
     shutil.copy(data("evals", "swe-bench", "pro-claude-4-sonnet.json"), tmp_path)
     (tmp_path / "scores.csv").write_text(blocks("results.md", "csv")[0])
     examples = "".join(blocks("results.md", "console")).split("$ evalledger ")[1:]
-    assert len(examples) == 6
+    assert len(examples) == 5
     for command, shown in (example.split("\n", 1) for example in examples):
         result = space.run(*shlex.split(command))
         assert result.code != 2 and OutputChecker().check_output(shown, result.out, ELLIPSIS), (

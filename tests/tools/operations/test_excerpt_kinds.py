@@ -98,7 +98,7 @@ def test_anchors_count_in_an_excerpt(tmp_path, outside):
 def test_the_page_works_as_written(tmp_path):
     space = small_campaign(tmp_path, tasks=2)
     space.env |= {"CAMPAIGN": space.ok("run")["id"], "FINGERPRINT": space.fingerprint}
-    printed = follow("docs/excerpts.md", space)
+    printed = follow("docs/evidence.md", space)
     assert "It discloses:" in printed and "On the owner's signed word" in printed
 
 

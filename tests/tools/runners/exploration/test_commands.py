@@ -12,6 +12,7 @@ from evalledger.tools.example.demo.exploration import tune_memory
 from evalledger.tools.example.demo.stage import Stage
 from support.explorations import findings
 from support.forger import Forger
+from support.manual import EXAMPLES
 from support.shared import ROOT, data
 from support.tamper import edit_body
 from support.workspace import Workspace
@@ -27,10 +28,10 @@ FILE = blocks("explorations.md", "toml")[0]
 
 @pytest.fixture(scope="module")
 def guided(tmp_path_factory):
-    """A workspace in which the commands of both guides have been run."""
+    """A workspace in which the commands of the guide have been run."""
     space = Workspace(tmp_path_factory.mktemp("guided"))
     (space.folder / "exploration.toml").write_text(FILE)
-    for block in (*blocks("explorations.md", "sh"), *blocks("case-files.md", "sh")):
+    for block in blocks("explorations.md", "sh"):
         for line in block.splitlines():
             result = space.run(*shlex.split(line)[1:])
             assert result.code == 0, (line, result)
@@ -94,7 +95,7 @@ def test_erasing_every_text_leaves_the_figures(guided, tmp_path):
 
 def test_the_python_example_runs(space):
     with space.entered():
-        exec(blocks("explorations.md", "python")[0], {"__name__": "__main__"})
+        exec((EXAMPLES / "notes.py").read_text("utf-8"), {"__name__": "__main__"})
     assert [each["status"] for each in space.ok("list")] == ["frozen"]
 
 

@@ -1,7 +1,6 @@
 """Whole searches: the report, a kill midway, the guide's example and the demo."""
 
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from evalledger.tools.example.demo.workload import search_settings
 from evalledger.tools.example.tasks import make_tasks
 from evalledger.tools.example.tuning import score
 from evalledger.tools.runners.workload import Ports
+from support.manual import EXAMPLES
 from support.shared import ROOT
 from support.workloads import PLAN, Tuning, begin, knobs, search
 
@@ -126,10 +126,8 @@ def test_searching_again_under_a_new_id_is_pointed_out(space):
 
 
 def test_the_guides_example_finds_the_optimum(space):
-    guide = (ROOT / "docs" / "workloads.md").read_text("utf-8")
-    (space.folder / "search.py").write_text(re.search("```python\n(.*?)```", guide, re.S)[1])
     with space.entered():
-        runpy.run_path("search.py")
+        runpy.run_path(str(EXAMPLES / "search.py"))
     assert space.ok("report", "tuning")["best"]["configuration"] == {"depth": 2, "retries": 1}
     assert space.ok("audit", "--strict")["verdict"] == "passed"
 

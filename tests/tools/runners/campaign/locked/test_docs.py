@@ -1,27 +1,26 @@
-import re
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from support.campaigns import means
-from support.shared import ROOT
+from support.manual import EXAMPLES, blocks
 from support.workspace import Workspace
 
 
 @pytest.mark.parametrize(
-    ("page", "expected"),
+    ("page", "folder", "expected"),
     [
-        ("builders.md", {"no_op": (2, 0.0), "clarify": (2, 1.0)}),
-        ("runtimes.md", {"no_op": (8, 0.5), "decompose": (8, 1.0)}),
+        ("builders.md", "builders", {"no_op": (2, 0.0), "clarify": (2, 1.0)}),
+        ("runtimes.md", "node", {"no_op": (8, 0.5), "decompose": (8, 1.0)}),
     ],
 )
-def test_the_examples_run_in_order(tmp_path, page, expected):
-    text, space = (ROOT / "docs" / page).read_text("utf-8"), Workspace(tmp_path)
-    for name, content in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", text, re.S):
-        (tmp_path / name).write_text(content)
-    scripts = re.findall(r"```sh\n(.*?)```", text, re.S)
+def test_the_examples_run_in_order(tmp_path, page, folder, expected):
+    space = Workspace(tmp_path)
+    shutil.copytree(EXAMPLES / folder, tmp_path, dirs_exist_ok=True)
+    scripts = blocks(f"docs/{page}", "sh")
     assert scripts
     for script in scripts:
         for program, *words in map(shlex.split, script.splitlines()):

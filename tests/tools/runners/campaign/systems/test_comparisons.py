@@ -8,9 +8,7 @@ import pytest
 from evalledger.domain.campaign.trial_events import parse_transcript
 from support.campaigns import small_campaign, types
 from support.forger import Forger
-from support.manual import blocks, follow
 from support.systems import CRITERION, NEW, small_comparison, solved, write_comparison
-from support.workspace import Workspace
 
 
 def edit(space, name, old, new):
@@ -28,15 +26,6 @@ def finished(tmp_path_factory):
     space = small_comparison(tmp_path_factory.mktemp("finished"), keys="trials = 2")
     space.printed = space.run("run")
     return space
-
-
-def test_the_manuals_example(tmp_path):
-    page = "docs/compare-systems.md"
-    assert len(blocks(page, "python")[0].splitlines()) <= 15
-    assert len([line for line in blocks(page, "toml")[0].splitlines() if line]) <= 20
-    assert "Met: candidate is at least 10 points better than prod" in follow(
-        page, Workspace(tmp_path)
-    )
 
 
 def test_a_run_ends_with_its_decision_and_its_spend(finished):
