@@ -65,7 +65,7 @@ COMMANDS = {
         Command("erase", "erase:erase", "Remove users' text for good, under a signed reason"),
         Command("witness", "witness:app", "Run a witness for other people's ledgers"),
     ],
-    "Record": [
+    "Train a selector, or explore a memory": [
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("explore", "explore:explore", "Run or resume an exploration of an agent's memory"),
         Command("exploration", "explore:app", "Serve an exploration's role, or export a case file"),
