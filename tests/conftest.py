@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from support.postgres import Server
@@ -12,8 +14,14 @@ pytest_plugins = [
     "support.fixtures.selectors",
     "support.fired_rules",
     "support.not_run",
+    "support.speed",
 ]
 pytest.register_assert_rewrite("support.store_contract")
+
+
+def pytest_configure():
+    # A run in the background ignores Ctrl-C, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -5,8 +5,11 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
 
+from support.forked_command import forked_command
 from support.shared import ROOT
+from support.sizes import FULL
 
 EXAMPLES = ROOT / "docs" / "examples"
 
@@ -32,16 +35,23 @@ def write_tutorial(folder, trials):
 
 
 def follow(page, space, commands=None):
-    """Return what the commands printed."""
+    """Return what the commands printed. In a full run, each is the installed program."""
     write_files(page, space.folder)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["sh", "-ec", "\n".join(commands or blocks(page, "sh"))],
-        cwd=space.folder,
-        env={**os.environ, **space.env, "PATH": path},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    with forked_command() as forked, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+        path = [str(Path(sys.executable).parent), os.environ["PATH"]]
+        if not FULL:
+            path.insert(0, forked.folder)
+        script = subprocess.Popen(
+            ["sh", "-ec", "\n".join(commands or blocks(page, "sh"))],
+            cwd=space.folder,
+            env={**os.environ, **space.env, "PATH": os.pathsep.join(path)},
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+        )
+        forked.serve(script)
+        out.seek(0)
+        err.seek(0)
+        printed = out.read()
+        assert script.returncode == 0, printed + err.read()
+    return printed

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from evalledger.domain.formats.chainlesschain.case_check import verify_case
 from evalledger.ledger.errors import RefusedError, StorageError
 from support.explorations import Troupe, budget
+from support.sizes import sized
 from support.workspace import Workspace
 
 FAULTS = st.sampled_from(
@@ -122,7 +123,7 @@ class Explorer(RuleBasedStateMachine):
 
 TestExplorer = Explorer.TestCase
 TestExplorer.settings = settings(
-    max_examples=20,
+    max_examples=sized(8, full=20),
     stateful_step_count=14,
     deadline=None,
     database=None,

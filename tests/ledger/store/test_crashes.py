@@ -25,10 +25,11 @@ from evalledger.tools.operations.locations import open_source
 from support import killer
 from support.campaigns import write_campaign
 from support.postgres import Server
+from support.sizes import sized
 from support.stores import Sqlite, eventually
 from support.workspace import Workspace
 
-KILLS = int(os.environ.get("EVALLEDGER_TEST_KILLS", "12"))
+KILLS = int(os.environ.get("EVALLEDGER_TEST_KILLS", sized(6, full=40)))
 NOTE_EACH_RUN = """\
 if step == "run" and arm == "clarify":
     with open("executed", "a") as file:

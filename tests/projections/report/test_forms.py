@@ -116,17 +116,18 @@ def test_every_link_in_a_page_leads_somewhere(reports):
 def test_reports_fit_their_schema(reported, reports):
     schema = reported.ok("report", "--schema")
     jsonschema.Draft202012Validator.check_schema(schema)
+    validator = jsonschema.Draft202012Validator(schema)
     for each in reports.values():
-        jsonschema.validate(json.loads(each["json"]), schema)
+        validator.validate(json.loads(each["json"]))
     with pytest.raises(jsonschema.ValidationError, match="is not of type"):
-        jsonschema.validate(json.loads(reports["campaign"]["json"]) | {"arms": [1]}, schema)
+        validator.validate(json.loads(reports["campaign"]["json"]) | {"arms": [1]})
 
 
 def test_a_field_that_no_model_declares_is_refused_but_fits_the_schema(reports):
     fields = json.loads(reports["campaign"]["json"])
     assert report_json(fields) == fields
     later = fields | {"added": 1, "cells": fields["cells"] | {"added": 1}}
-    jsonschema.validate(later, report_schema())
+    jsonschema.Draft202012Validator(report_schema()).validate(later)
     with pytest.raises(ValidationError, match="added"):
         report_json(later)
 

@@ -34,7 +34,9 @@ def test_no_form_of_its_report_has_them(reported, forged):
     forms = written(reported, reported.first, "--table", "cells", *forged, code=1)
     assert stated(*forms.values()) == []
     assert all("did not pass the audit" in forms[form] for form in ("html", "md", "csv", "json"))
-    jsonschema.validate(json.loads(forms["json"]), reported.ok("report", "--schema"))
+    jsonschema.Draft202012Validator(reported.ok("report", "--schema")).validate(
+        json.loads(forms["json"])
+    )
 
 
 def test_the_whole_ledger_gives_only_the_sound_subjects_figures(reported, forged):

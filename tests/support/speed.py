@@ -1,0 +1,29 @@
+"""A pytest plugin that spares the tests some waiting which shows nothing about the product."""
+
+import gc
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+_IN_MEMORY = Path("/dev/shm")
+_ROOM_NEEDED = 2 << 30
+
+
+def pytest_configure():
+    # Syncing each event to a disk would take longer than all else, and no test cuts the power.
+    if "TMPDIR" not in os.environ and _can_hold_the_tests(_IN_MEMORY):
+        os.environ["TMPDIR"] = tempfile.tempdir = str(_IN_MEMORY)
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from searching the tests and their imports again and again."""
+    gc.freeze()
+
+
+def _can_hold_the_tests(folder):
+    if not os.access(folder, os.W_OK):
+        return False
+    runs_programs = not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    return runs_programs and shutil.disk_usage(folder).free >= _ROOM_NEEDED
