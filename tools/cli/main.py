@@ -7,11 +7,13 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from textwrap import fill
 
 import typer
 
+from ... import __version__
 from .commands import COMMANDS, Command
 from .exit_codes import INTERRUPTED
 from .signals import interrupt_on_termination
@@ -64,16 +66,14 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
         print(overview(max(40, shutil.get_terminal_size().columns)))
         return 0
     if first == "--version":
-        from importlib.metadata import version
-
-        print(f"evalledger {version('evalledger')}")
+        print(f"evalledger {__version__}")
         return 0
     try:
-        app = application(None if completing else first)
+        parse_and_call, is_group = _command_line(None if completing else first)
         once_imported()
-        if arguments == [first] and app.registered_groups:
+        if arguments == [first] and is_group:
             arguments.append("--help")
-        code = app(arguments, prog_name="evalledger", standalone_mode=False)
+        code = parse_and_call(arguments, prog_name="evalledger", standalone_mode=False)
         if code == INTERRUPTED:
             raise KeyboardInterrupt
         return code if isinstance(code, int) else 0
@@ -83,6 +83,13 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
         with suppress(OSError):  # The pipe or the terminal has gone.
             return report_failure(error, arguments)
         return 2
+
+
+@cache
+def _command_line(only: str | None) -> tuple[Callable[..., object], bool]:
+    """Return a command's parser, built once in a process, and whether it has subcommands."""
+    app = application(only)
+    return typer.main.get_command(app), bool(app.registered_groups)
 
 
 def application(only: str | None = None) -> typer.Typer:

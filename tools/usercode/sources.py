@@ -5,8 +5,10 @@ Line ends and a byte order mark are ignored, so a checkout on Windows has the sa
 """
 
 import ast
+import os
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path
 from types import ModuleType
@@ -47,14 +49,29 @@ def loaded_files(folder: Path, besides: Mapping[str, Path]) -> dict[str, Path]:
     prefixes = (Path(each).resolve() for each in (sys.prefix, sys.base_prefix))
     installed = [each for each in prefixes if each.is_relative_to(root)]
     found: dict[str, Path] = {}
+    for path in _loaded_under(root):
+        theirs = "site-packages" in path.parts or any(map(path.is_relative_to, installed))
+        if not theirs and path not in known and path.is_file():
+            found[path.relative_to(root).as_posix()] = path
+    return found
+
+
+def _loaded_under(root: Path) -> Iterator[Path]:
+    """Yield the real path of each loaded module under a real folder, ours and the script apart."""
+    # A process may have thousands of modules, so most are ruled out by comparing text.
+    start = os.path.normcase(root)
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and name.partition(".")[0] not in ("evalledger", "__main__"):
-            path = Path(file).resolve()
-            theirs = "site-packages" in path.parts or any(map(path.is_relative_to, installed))
-            if path.is_relative_to(root) and not theirs and path not in known and path.is_file():
-                found[path.relative_to(root).as_posix()] = path
-    return found
+            real = _known_real_path(file) or os.path.realpath(file)
+            if os.path.normcase(real).startswith(start) and Path(real).is_relative_to(root):
+                yield Path(real)
+
+
+@cache
+def _known_real_path(file: str) -> str | None:
+    """Resolve a loaded module's path once, or return None if it depends on the current folder."""
+    return os.path.realpath(file) if Path(file).is_absolute() else None
 
 
 def module_sources(module: ModuleType, name: str | None = None) -> dict[str, Path]:
