@@ -76,6 +76,8 @@ class CellOutcomes:
                     "effect": seen and seen.effect,
                     "cost_usd": seen and seen.cost,
                     "event": seen.event if seen else max(square.events, default=None),
+                    "tokens": seen and seen.tokens,
+                    "metrics": {name: value for name, value, _ in seen.extras} if seen else {},
                 }
 
 

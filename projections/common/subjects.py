@@ -73,7 +73,7 @@ class Figures:
     headline: str = ""
     """The result in a line, for where the subject is one among many."""
     sheets: Mapping[str, Rows] = field(default_factory=dict[str, Rows])
-    """Tables for CSV, by name. The first is the default."""
+    """Tables for CSV, Parquet and data frames, by name. The first is the default."""
     cautions: Sequence[Text] = ()
     """What a sound ledger's verdict must not hide. It stands right under that verdict."""
     decisions: Sequence[CriterionDecision] = ()

@@ -7,28 +7,41 @@ from typing import Literal
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..report.build import Report
+from .flat_table import FlatTable
 from .html import render_html
 from .junit import render_junit
 from .markdown import render_markdown
 from .sheet import render_csv
 
 Form = Literal["html", "markdown", "csv", "json", "junit"]
+FileForm = Form | Literal["parquet"]
 
-_FORMS: dict[str, Form] = {
+_FORMS: dict[str, FileForm] = {
     ".html": "html",
     ".htm": "html",
     ".md": "markdown",
     ".csv": "csv",
+    ".parquet": "parquet",
     ".json": "json",
     ".xml": "junit",
 }
 
 
-def form_of(path: PurePath) -> Form:
+def form_of(path: PurePath) -> FileForm:
     """Return the form that a file's suffix asks for, or raise InputError."""
     if (form := _FORMS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path}: a report's name must end in .html, .md, .csv, .json or .xml")
+        suffixes = ".html, .md, .csv, .parquet, .json or .xml"
+        raise InputError(f"{path}: a report's name must end in {suffixes}")
     return form
+
+
+def render_file(
+    report: Report, form: FileForm, audited: Audited, table: str | None, *, with_text: bool
+) -> bytes:
+    """Return the bytes of a report's file, in a form of text or as Parquet."""
+    if form == "parquet":
+        return FlatTable(report, table).as_parquet()
+    return render(report, form, audited, table, with_text=with_text).encode()
 
 
 def render(
@@ -39,7 +52,7 @@ def render(
     *,
     with_text: bool = False,
 ) -> str:
-    """Write a report in one form.
+    """Write a report in one form of text.
 
     ``table`` chooses what a CSV file holds, and ``with_text`` whether a page holds users' text.
     """

@@ -67,8 +67,10 @@ def task_figures(
     )
 
 
-def records(parts: Sequence[Part], events: RunEvents) -> Iterator[dict[str, object]]:
-    """Yield a row for each record of a run, for a CSV file."""
+def records(
+    parts: Sequence[Part], events: RunEvents, retracted: Retracted
+) -> Iterator[dict[str, object]]:
+    """Yield a row for each record of a run, with all its scores and its task's tags."""
     for place, part in enumerate(parts):
         for row, (task, trial) in enumerate(zip(part.tasks, part.trials, strict=True)):
             yield {
@@ -78,6 +80,8 @@ def records(parts: Sequence[Part], events: RunEvents) -> Iterator[dict[str, obje
                 "error": row in part.errors,
                 "score": {name: part.score(name, row) for name in part.score_names},
                 "events": events.of_task[place][task],
+                "retracted": bool(retracted.whole) or retracted.has_task(part.plan.name, task),
+                "tags": {name: of_task.get(task) for name, of_task in part.tags.items()},
             }
 
 

@@ -196,7 +196,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
         headline=run_outline(subject, audited).headline,
         sheets={
             "metrics": lambda: assessed.metrics,
-            "records": lambda: records(contents.parts, events),
+            "records": lambda: records(contents.parts, events, retracted),
         },
         cautions=cautions,
         finding=left.finding or run_finding(opened, contents.parts, contents.measures, means),

@@ -8,7 +8,7 @@ import typer
 from ...ledger.errors import InputError
 from ...ledger.store.files import write_output
 from ...projections.common.document import Heading
-from ...projections.render.forms import Form, form_of, render
+from ...projections.render.forms import FileForm, form_of, render_file
 from ...projections.report.build import build_report
 from ...projections.report.overview import build_overview
 from ..operations.anchors.settings import read_trust
@@ -47,7 +47,7 @@ def report(
             "--output",
             "-o",
             metavar="FILE",
-            help="Also write it as .html, .md, .csv, .json or .xml (JUnit). May be repeated.",
+            help="Also write .html, .md, .csv, .parquet, .json or .xml (JUnit). May be repeated.",
         ),
     ] = None,
     site: Annotated[
@@ -62,7 +62,8 @@ def report(
         typer.Option("--with-text", help="Put tasks' text and transcripts in the site or .html."),
     ] = False,
     table: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which table a .csv holds, such as cells.")
+        str | None,
+        typer.Option(metavar="NAME", help="The table for .csv or .parquet, such as cells."),
     ] = None,
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the JSON Schema of reports, and nothing else.")
@@ -93,9 +94,9 @@ def report(
         and Path(subject).is_file()
     ):
         raise InputError(f"{subject} is a file, not an id; to report on it: --ledger {subject}")
-    forms: dict[Path, Form] = {path: form_of(path) for path in output or ()}
-    if table is not None and "csv" not in forms.values():
-        raise InputError("--table chooses what a CSV file holds; add -o FILE.csv")
+    forms: dict[Path, FileForm] = {path: form_of(path) for path in output or ()}
+    if table is not None and not {"csv", "parquet"}.intersection(forms.values()):
+        raise InputError("--table chooses what a CSV or Parquet file holds; add -o FILE.csv")
     if with_text and site is None and "html" not in forms.values():
         raise InputError("--with-text chooses what pages hold; add --site DIR or -o FILE.html")
     if site is not None:
@@ -112,8 +113,8 @@ def report(
         else:
             built = build_report(audited, typed_id(audited, subject), strict=strict)
             built = with_requirements(built, audited, requirements, claims)
-        texts = {
-            path: render(built, form, audited, table, with_text=with_text)
+        files = {
+            path: render_file(built, form, audited, table, with_text=with_text)
             for path, form in forms.items()
         }
         data, said = built.data, list[str]()
@@ -123,8 +124,8 @@ def report(
             only = None if subject is None else built.name
             written = write_site(audited, locate(ledger), only, site, anchors, with_text=with_text)
             data, said = {**data, "site": written.data}, ["", *written.lines]
-    for path, text in texts.items():
-        write_output(path, text.encode())
-    wrote = ["", f"Wrote {', '.join(map(str, texts))}."] if texts else []
+    for path, content in files.items():
+        write_output(path, content)
+    wrote = ["", f"Wrote {', '.join(map(str, files))}."] if files else []
     blocks = [Heading(built.title), *built.blocks, *wrote, *said]
     finish(data, blocks, as_json=as_json, verdict=built.verdict, outcomes=built.outcomes)
