@@ -85,7 +85,7 @@ class Leaf(NamedTuple):
     def parse(cls, raw: bytes) -> "Leaf":
         """Read a leaf, or raise InputError."""
         payload, key_id, signature = open_envelope(raw)
-        body = _parse_body(payload)
+        body = Body.parse(strictjson.loads(payload, "the body", safe_integers=True), "the body")
         if body.key != key_id:
             raise InputError("the envelope and the body name different keys")
         return cls(raw, leaf_hash(raw), body, pae(payload), signature)
@@ -103,10 +103,6 @@ class Leaf(NamedTuple):
     def signed_by(self, key: PublicKey) -> bool:
         """Say whether the signature is valid under ``key``."""
         return key.signed(self.signed_bytes, self.signature)
-
-
-def _parse_body(payload: bytes) -> Body:
-    return Body.parse(strictjson.loads(payload, "the body", safe_integers=True), "the body")
 
 
 def _require_room(payload: bytes) -> None:
@@ -152,12 +148,13 @@ def sign_leaf(fields: Mapping[str, object], signer: Signer) -> Leaf:
     body = {**fields, "key": signer.id, "time": time}
     try:
         payload = orjson.dumps(body, option=orjson.OPT_STRICT_INTEGER)
-        # orjson writes NaN as null, without a word.
-        if b"null" in payload and orjson.loads(payload) != body:
-            strictjson.require_finite(body)
-        # Reading it back means that nothing is stored which an audit could not read.
         _require_room(payload)
-        parsed, signed_bytes = _parse_body(payload), pae(payload)
+        # Reading it back means that nothing is stored which an audit could not read.
+        read_back = strictjson.loads(payload, "the body", safe_integers=True)
+        # orjson writes NaN as null, without a word.
+        if b"null" in payload and read_back != body:
+            strictjson.require_finite(body)
+        parsed, signed_bytes = Body.parse(read_back, "the body"), pae(payload)
         signature = signer.sign(signed_bytes)
     except (TypeError, ValueError, InputError) as error:
         raise InputError(f"{fields.get('type')} cannot be recorded: {error}") from None

@@ -5,7 +5,12 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from nacl.bindings import crypto_core_ed25519_is_valid_point, crypto_sign_open
+from nacl.bindings import (
+    crypto_core_ed25519_is_valid_point,
+    crypto_sign,
+    crypto_sign_open,
+    crypto_sign_seed_keypair,
+)
 from nacl.exceptions import BadSignatureError
 
 from .encoding import from_base64, to_base64
@@ -65,6 +70,8 @@ class Signer:
     def __init__(self, private: "Ed25519PrivateKey") -> None:
         self.private = private
         self.public = PublicKey(private.public_key().public_bytes_raw())
+        # Ed25519 is deterministic, and libsodium gives OpenSSL's bytes in two thirds of its time.
+        _, self._secret = crypto_sign_seed_keypair(private.private_bytes_raw())
 
     @classmethod
     def generate(cls) -> "Signer":
@@ -80,4 +87,4 @@ class Signer:
 
     def sign(self, message: bytes) -> bytes:
         """Return the Ed25519 signature of ``message``."""
-        return self.private.sign(message)
+        return crypto_sign(message, self._secret)[:SIGNATURE_SIZE]

@@ -170,11 +170,12 @@ class SqliteStore(SqliteReader):
 
     def insert(self, rows: Sequence[EventRow], attachments: Sequence[AttachmentRow]) -> None:
         self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-        self._connection.executemany(
-            "INSERT INTO attachments SELECT ?1, ?2 "
-            "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
-            attachments,
-        )
+        for attachment in attachments:
+            self._connection.execute(
+                "INSERT INTO attachments SELECT ?1, ?2 "
+                "WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE name = ?1)",
+                attachment,
+            )
 
     @contextmanager
     def transaction(self) -> Generator[sqlite3.Connection]:

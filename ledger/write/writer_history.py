@@ -15,6 +15,8 @@ from ..rules.judge import authenticate, check_place
 from ..rules.keys import KEYS, STREAM
 from ..store.source import Database, ReadSet
 
+_CITED_KEPT = 1024
+
 
 def damaged(finding: Finding, index: int | None, stream: str | None) -> NoReturn:
     """Raise the EvidenceError by which a writer refuses to go on with a damaged ledger."""
@@ -47,6 +49,7 @@ class WriterHistory(History):
         self._root = merkle.EMPTY_ROOT
         self._loaded: dict[str, Stream] = {}
         self._stale: set[str] = set()
+        self._cited: dict[str, int] = {}
         self._read: set[str] = set()
         self._prefixes: set[str] = set()
         self._pending: dict[str, Stream] = {}
@@ -61,7 +64,7 @@ class WriterHistory(History):
     @property
     def next_index(self) -> int:
         """The index that the next event of the batch would have."""
-        return self.size + len(self._pending_ids)
+        return self.edge.size + len(self._pending_ids)
 
     @property
     def read_set(self) -> ReadSet:
@@ -127,7 +130,14 @@ class WriterHistory(History):
     def index_of(self, event_id: str) -> int | None:
         if event_id in self._pending_ids:
             return self._pending_ids[event_id]
-        return self._database.index_of(event_id)
+        # A stored event never moves, and every start of a campaign cites the same few.
+        if event_id not in self._cited:
+            if (index := self._database.index_of(event_id)) is None:
+                return None
+            if len(self._cited) == _CITED_KEPT:
+                self._cited.clear()
+            self._cited[event_id] = index
+        return self._cited[event_id]
 
     def stored(self, name: str) -> bytes | None:
         if name in self._pending_files:

@@ -102,8 +102,15 @@ def record(
 
 
 def _number(value: object, task: object) -> float:
-    if isinstance(value, SupportsFloat) and not isinstance(value, str):
+    number = math.nan
+    if isinstance(value, float):
+        number = float(value)
+    # `isinstance` with SupportsFloat asks the same, and takes a hundred times as long.
+    elif hasattr(value, "__float__") and not isinstance(value, str):
         with suppress(OverflowError, TypeError, ValueError):
-            if not math.isnan(number := float(value)):
-                return number
-    raise InputError(f"task {task}: a score should be a number; record a failure with run.error()")
+            number = float(cast("SupportsFloat", value))
+    if math.isnan(number):
+        raise InputError(
+            f"task {task}: a score should be a number; record a failure with run.error()"
+        )
+    return number
