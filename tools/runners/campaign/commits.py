@@ -20,47 +20,49 @@ class _QueuedDecision:
     decision: Decision
     drafted: int = 0
     recorded: Future[int] = field(default_factory=Future[int])
+    woken: threading.Event = field(default_factory=threading.Event)
+    """Set once it is recorded, or is at the front of the queue."""
 
 
 class SharedCommits:
-    """While one thread commits, the others queue. The next then commits several together."""
+    """The thread at the front of a queue commits its own decision, and those behind it.
+
+    It then wakes only their threads and the new front, since waking costs as much as signing.
+    """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._queue: list[_QueuedDecision] = []
-        self._committing = False
 
     def decide(self, writer: Writer, decision: Decision) -> int:
         """Record a decision as ``Writer.decide`` does, and return its number of events."""
+        # The main thread runs cells only by itself, and Ctrl-C could strand it in the queue.
+        if threading.current_thread() is threading.main_thread():
+            return len(writer.decide(decision))
         own = _QueuedDecision(decision)
-        with self._changed:
+        with self._lock:
             self._queue.append(own)
-        while not own.recorded.done():
-            self._wait_or_commit(writer, own)
+            must_wait = len(self._queue) > 1
+        if must_wait:
+            own.woken.wait()
+        if not own.recorded.done():
+            self._commit_the_front(writer)
         return own.recorded.result()
 
-    def _wait_or_commit(self, writer: Writer, own: _QueuedDecision) -> None:
-        """Wait until ``own`` is recorded, or else commit the front of the queue."""
-        batch: list[_QueuedDecision] = []
+    def _commit_the_front(self, writer: Writer) -> None:
+        with self._lock:
+            batch = self._queue[:_MOST_IN_A_COMMIT]
         try:
-            with self._changed:
-                self._changed.wait_for(lambda: own.recorded.done() or not self._committing)
-                if own.recorded.done():
-                    return
-                batch = self._queue[:_MOST_IN_A_COMMIT]
-                del self._queue[:_MOST_IN_A_COMMIT]
-                self._committing = True
             _commit(writer, batch)
         except BaseException as error:
             for each in batch:
                 if not each.recorded.done():
                     each.recorded.set_exception(error)
-            raise
-        finally:
-            if batch:
-                with self._changed:
-                    self._committing = False
-                    self._changed.notify_all()
+        with self._lock:
+            del self._queue[: len(batch)]
+            to_wake = batch[1:] + self._queue[:1]
+        for each in to_wake:
+            each.woken.set()
 
 
 def _commit(writer: Writer, batch: Sequence[_QueuedDecision]) -> None:

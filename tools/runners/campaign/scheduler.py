@@ -19,8 +19,11 @@ from .outages import FIRST_WAIT, OutagePolicy, WaitingCell
 from .parallel.workers import close_all
 from .probes import ProviderProbes
 from .runtime import CellRuntime
+from .systems.call_limit import CallLimit
+from .systems.evaluation_runtime import EvaluationRuntime
 
 _LONGEST_FIRST_WAIT = 60
+_CALLS_PER_SPARE_LANE = 4
 
 Progress = Callable[[int, int], None]
 
@@ -54,7 +57,12 @@ class WaitClock:
 
 
 class CellScheduler:
-    """Hands unsettled cells to the runtimes, until all are settled or the arena seems down."""
+    """Hands unsettled cells to the runtimes, until all are settled or the arena seems down.
+
+    A lane is a thread that works on one cell after another. While it records, it makes no call. So
+    where all lanes share one evaluation, a few spare lanes have starts on record that take its
+    place. They rest while attempts fail, and they leave a cell's last attempt to the others.
+    """
 
     def __init__(
         self,
@@ -69,7 +77,7 @@ class CellScheduler:
         # This guards the queue, the policy and the tally.
         self._changed = threading.Condition()
         self._stopped = False
-        self._done = 0
+        self._done = self._results_in_a_row = 0
         waiting, has_results = self._waiting()
         self._queue = deque(waiting)
         self._policy = OutagePolicy(
@@ -133,9 +141,10 @@ class CellScheduler:
         waiting.sort(key=lambda each: (each.attempts, each.position))
         return waiting, any(state.scores is not None for state in states.values())
 
-    def _work_through(self, runtime: CellRuntime) -> None:
+    def _work_through(self, runtime: CellRuntime, results_needed: int = 0) -> None:
+        """Be one lane. A spare one starts cells only after ``results_needed`` results in a row."""
         free_at = 0.0
-        while (waiting := self._take(free_at)) is not None:
+        while (waiting := self._take(free_at, results_needed)) is not None:
             cell = self._cells.cell_at(waiting.position)
             try:
                 self._run_context.watch.require_unchanged()
@@ -152,11 +161,13 @@ class CellScheduler:
                     self.tally.probe_error = error
                 elif isinstance(ending, CellAborted):
                     self.tally.aborts.append((cell, ending))
+                    self._results_in_a_row = 0
                     now = self._clock.now()
                     free_at = now + self._policy.failed(waiting, ending.message, now)
                 elif ending is not None:
                     self._policy.succeeded()
                     self.tally.completed += 1
+                    self._results_in_a_row += 1
                     self._done += 1
                     self._progress(self._done, len(self._cells))
                 self._changed.notify_all()
@@ -171,7 +182,7 @@ class CellScheduler:
             suspected = self._policy.many_tasks_fail
         return self._probes.reason_to_keep(cell, runtime, suspected=suspected)
 
-    def _take(self, free_at: float) -> WaitingCell | None:
+    def _take(self, free_at: float, results_needed: int) -> WaitingCell | None:
         """Wait until the next cell may start, and no earlier than ``free_at``. None ends a pass."""
         with self._changed:
             while self._queue and not self._stopped:
@@ -184,7 +195,7 @@ class CellScheduler:
                     else:
                         self.tally.gave_up = True
                         self._stop()
-                elif seconds is None:
+                elif seconds is None or self._must_rest(cell, results_needed):
                     self._clock.wait(self._changed, None)
                 elif seconds > 0 or free_at > now:
                     self._clock.wait(self._changed, max(seconds, free_at - now))
@@ -195,6 +206,13 @@ class CellScheduler:
                     return self._queue.popleft()
         return None
 
+    def _must_rest(self, cell: WaitingCell, results_needed: int) -> bool:
+        """Say whether a lane is a spare one that may not start this cell now."""
+        if not results_needed:
+            return False
+        is_last_attempt = cell.attempts + 1 >= self._run_context.plan.conditions.max_attempts
+        return is_last_attempt or self._results_in_a_row < results_needed
+
     def _stop(self) -> None:
         with self._changed:
             self._stopped = True
@@ -203,9 +221,10 @@ class CellScheduler:
     def _in_parallel(self, runtimes: Sequence[CellRuntime]) -> None:
         from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-        with ThreadPoolExecutor(len(runtimes)) as pool:
+        lanes = _lanes_for(runtimes)
+        with ThreadPoolExecutor(len(lanes)) as pool:
             try:
-                jobs = [pool.submit(self._work_through, runtime) for runtime in runtimes]
+                jobs = [pool.submit(self._work_through, *lane) for lane in lanes]
                 if wait(jobs, return_when=FIRST_EXCEPTION).not_done:
                     self._stop()
                     wait(jobs)
@@ -216,6 +235,16 @@ class CellScheduler:
                 raise
         for job in jobs:
             job.result()
+
+
+def _lanes_for(runtimes: Sequence[CellRuntime]) -> list[tuple[CellRuntime, int]]:
+    """Return each lane's runtime, and the results in a row that it needs to start a cell."""
+    first, calls = runtimes[0], len(runtimes)
+    # An evaluation in this process is listed once for each call that it may have in flight.
+    if not isinstance(first, EvaluationRuntime) or runtimes.count(first) < calls:
+        return [(runtime, 0) for runtime in runtimes]
+    limited: CellRuntime = CallLimit(first, calls)
+    return [(limited, 0)] * calls + [(limited, calls)] * (calls // _CALLS_PER_SPARE_LANE)
 
 
 def _first_wait() -> float:

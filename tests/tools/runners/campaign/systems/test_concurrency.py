@@ -4,6 +4,7 @@ import gc
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from threading import Event
 
 import pytest
@@ -41,6 +42,45 @@ assert ledger.execute("SELECT count(DISTINCT originator_id) FROM events "
 ledger.close()"""
     write_comparison(space, solve=meet, is_async=True, evaluation_keys="timeout = 60")
     assert space.ok("run", "--concurrency", 8)["aborted_now"] == 0
+
+
+_COUNT_CALLS = """\
+self.calls = getattr(self, "calls", 0) + 1
+assert self.calls <= 4
+await asyncio.sleep(0.03)
+self.calls -= 1"""
+_REQUIRE_A_START = """\
+import base64, json, sqlite3
+ledger = sqlite3.connect("evalledger.db")
+leaves = ledger.execute("SELECT state FROM events WHERE topic LIKE 'trial.started%'").fetchall()
+ledger.close()
+starts = [json.loads(base64.b64decode(json.loads(leaf)["payload"]))["data"] for (leaf,) in leaves]
+assert (task.id, system.name) in {(each["task"], each["system"]) for each in starts}
+"""
+
+
+def most_attempts_at_once(space):
+    change = {"trial.started": 1, "output.graded": -1, "cell.aborted": -1}
+    return max(accumulate(change.get(each.type, 0) for each in Forger(space).events))
+
+
+@pytest.mark.parametrize(("keys", "attempts"), [("", 5), ("max_attempts = 1", 4)])
+def test_a_start_is_kept_ready_unless_it_is_the_last_and_calls_stay_within_the_limit(
+    space, keys, attempts
+):
+    solve = _REQUIRE_A_START + _COUNT_CALLS
+    write_comparison(space, tasks=15, solve=solve, grade=_COUNT_CALLS, keys=keys, is_async=True)
+    result = space.ok("run", "--concurrency", 4)
+    assert (result["cells"]["completed"], result["aborted_now"]) == (30, 0)
+    assert most_attempts_at_once(space) == attempts
+
+
+def test_no_start_is_kept_ready_while_attempts_fail(space):
+    # Only three cells ever succeed, which is fewer than a spare lane waits for.
+    solve = "await asyncio.sleep(0.02)\nassert n < 3 and system.name == 'old'"
+    write_comparison(space, tasks=15, solve=solve, is_async=True)
+    assert space.ok("run", "--concurrency", 4, code=3)["aborted_now"] > 4
+    assert most_attempts_at_once(space) <= 4
 
 
 @pytest.mark.parametrize("options", [["--concurrency", 3], ["--jobs", 2]])
@@ -152,7 +192,7 @@ def test_waiting_cells_share_a_commit_and_one_refusal_fails_no_other(queued, com
         pool.submit(shared.decide, writer, lambda _: ["a"])
         writer.entered.wait()
         jobs = [pool.submit(shared.decide, writer, lambda _, x=each: [x]) for each in queued]
-        eventually(lambda: len(shared._queue) == len(queued))
+        eventually(lambda: len(shared._queue) == 1 + len(queued))
         writer.released.set()
     assert sorted(writer.commits) == [["a"], *commits]
     assert [job.exception() is not None for job in jobs] == [each == "bad" for each in queued]
