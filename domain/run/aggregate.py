@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.attachments import is_erasable
@@ -94,8 +93,7 @@ _STAGES: dict[str, int] = {
 _NO_FACTS = Facts()
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """The state of one run's stream."""
 
     stage: int = _UNOPENED
@@ -120,28 +118,29 @@ def evolve(run: Run, event: Event[RunFact]) -> Run:
     """Return the run's state after an event. A closed run's records no longer change."""
     fact = event.fact
     if isinstance(fact, RunTextAdded):
-        return replace(run, has_added_text=True)
+        return run._replace(has_added_text=True)
     if run.closed is not None:
         return run
-    run = replace(run, stage=max(run.stage, _STAGES[fact.TYPE]))
+    if run.stage < _STAGES[fact.TYPE]:
+        run = run._replace(stage=_STAGES[fact.TYPE])
     if isinstance(fact, RunOpened):
         if run.opened:
             return run
-        return replace(run, opened=fact, opened_id=event.id, opened_at=event.time)
+        return run._replace(opened=fact, opened_id=event.id, opened_at=event.time)
     if isinstance(fact, RunClosed):
         contents = run.facts.contents
         cautions = tuple(closing_cautions(run.opened, fact, contents)) if run.opened else ()
-        return replace(
-            run,
+        return run._replace(
             closed=fact,
             facts=_NO_FACTS,
             cautions=cautions,
             content=contents.digest(),
             totals=RunTotals.of(contents),
         )
-    measures = fact.measures if isinstance(fact, RunMeasured) else ()
-    mismatches = run.mismatches + sum(each.outcome.status == "mismatch" for each in measures)
-    return replace(run, facts=run.facts.then(fact), mismatches=mismatches)
+    if isinstance(fact, RunMeasured):
+        mismatches = sum(each.outcome.status == "mismatch" for each in fact.measures)
+        run = run._replace(mismatches=run.mismatches + mismatches)
+    return run._replace(facts=run.facts.then(fact))
 
 
 def admit(event: Event[RunFact], run: Run, context: Context) -> Iterator[Finding]:

@@ -84,9 +84,10 @@ class LiveStream:
         grader: str | None = None,
     ) -> None:
         """Record the result of one trial."""
-        row = Part()
-        row.add(name_of(task), name_of(trial), scores, error=error, content=content, grader=grader)
-        self._record(next(batches.results_facts(0, row)))
+        result = batches.result_fact(
+            name_of(task), name_of(trial), scores, error=error, content=content, grader=grader
+        )
+        self._record(result)
 
     def retried(self, task: object, trial: object) -> None:
         """Record that an attempt at a trial failed, and will be made again."""

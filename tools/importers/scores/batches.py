@@ -1,7 +1,7 @@
 """A run as facts, each small enough for one event's body."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import orjson
@@ -59,6 +59,30 @@ def results_facts(
         )
 
     return _batched(len(part), batch)
+
+
+def result_fact(
+    task: str,
+    trial: str,
+    scores: Mapping[str, float | None],
+    *,
+    error: bool,
+    content: str | None,
+    grader: str | None,
+) -> ResultsRecorded:
+    """Return the fact that holds one record of the first part, as a live run writes it."""
+    fact = ResultsRecorded(
+        part=0,
+        tasks=[task],
+        trials=[trial],
+        scores={name: [stored(score)] for name, score in scores.items()},
+        errors=[0] if error else [],
+        contents=[] if content is None else [content],
+        graders=[] if grader is None else [grader],
+    )
+    if (size := _size_of(fact)) > _ROOM:
+        raise _too_large(fact, size)
+    return fact
 
 
 def transcript_facts(
@@ -119,13 +143,21 @@ def _batched(count: int, batch: Callable[[int, int], F], extra: int = 0) -> Iter
     while start < count:
         end = min(count, start + step)
         fact = batch(start, end)
-        size = len(orjson.dumps(fact.plain())) + extra * (end - start)
+        size = _size_of(fact) + extra * (end - start)
         step = max(1, int((end - start) * 0.95 * _ROOM / size))
         if size <= _ROOM:
             start = end
             yield fact
         elif end - start == 1:
-            raise InputError(
-                f"one entry of {fact.TYPE} takes {size:,} bytes, and an event holds "
-                f"{MAX_BODY:,}; record fewer scores for each task, or split the run"
-            )
+            raise _too_large(fact, size)
+
+
+def _size_of(fact: Fact) -> int:
+    return len(orjson.dumps(fact.plain()))
+
+
+def _too_large(fact: Fact, size: int) -> InputError:
+    return InputError(
+        f"one entry of {fact.TYPE} takes {size:,} bytes, and an event holds "
+        f"{MAX_BODY:,}; record fewer scores for each task, or split the run"
+    )

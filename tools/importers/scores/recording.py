@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import count
 from typing import Literal, cast
 
@@ -130,7 +129,7 @@ class Import:
             return
         for name, run in related.items():
             is_live = run.opened is not None and run.opened.mode == "live"
-            if is_live and self._is_held_by(replace(run, has_added_text=True)):
+            if is_live and self._is_held_by(run._replace(has_added_text=True)):
                 yield from self._added_text(name)
                 return
         refs: dict[str, list[str]] = {}

@@ -237,13 +237,13 @@ class CellScheduler:
             job.result()
 
 
-def _lanes_for(runtimes: Sequence[CellRuntime]) -> list[tuple[CellRuntime, int]]:
+def _lanes_for(runtimes: Sequence[CellRuntime]) -> Sequence[tuple[CellRuntime, int]]:
     """Return each lane's runtime, and the results in a row that it needs to start a cell."""
     first, calls = runtimes[0], len(runtimes)
     # An evaluation in this process is listed once for each call that it may have in flight.
     if not isinstance(first, EvaluationRuntime) or runtimes.count(first) < calls:
         return [(runtime, 0) for runtime in runtimes]
-    limited: CellRuntime = CallLimit(first, calls)
+    limited = CallLimit(first, calls)
     return [(limited, 0)] * calls + [(limited, calls)] * (calls // _CALLS_PER_SPARE_LANE)
 
 
