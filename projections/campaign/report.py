@@ -1,6 +1,7 @@
 """A campaign's figures: its cells, its arms, and every attempt that came to nothing."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...domain.campaign.aggregates import (
@@ -26,7 +27,7 @@ from ..common.document import Block, Fields, Heading, Lead, Note, Text, counted
 from ..common.known_tasks import KnownTasks
 from ..common.links import linked
 from ..common.retracted import Retracted
-from ..common.subjects import Figures, ReportType, Rows, Subject
+from ..common.subjects import Figures, ReportType, Rows, Subject, TasksOfSome
 from ..selector.confirmation import PolicyTally, policy_streams, selector_sentences
 from .anchored import anchored_plan
 from .outline import campaign_outline
@@ -235,7 +236,14 @@ def _plan_blocks(plan: CampaignPlan, registered_at: int | None) -> Iterator[Bloc
     )
 
 
-def tasks(subject: Subject, audited: Audited) -> KnownTasks:
+def tasks(campaigns: Sequence[Subject], audited: Audited) -> Iterator[TasksOfSome]:
+    """Yield the tasks of each campaign whose plan can be read."""
+    for subject in campaigns:
+        with suppress(Undecidable, InputError):
+            yield TasksOfSome([subject.id], _planned_tasks(subject, audited))
+
+
+def _planned_tasks(subject: Subject, audited: Audited) -> KnownTasks:
     """Return a campaign's planned tasks, on all its targets."""
     plan = any_plan_of(audited.context, subject.id)
     ids = {unit for units in plan.cells.inventories.values() for unit in units}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 
 # Any benchmark may call its tasks 7, q7 or task-007.
 _MERE_NUMBER = re.compile(r"[a-z]{0,8}[-_ #/.]?(\d{1,7})")
@@ -20,12 +21,16 @@ class KnownTasks:
     unchecked: str = ""
     """What cannot be told, for lack of content."""
 
+    @cached_property
+    def _folded_ids(self) -> set[str]:
+        return {each.casefold() for each in self.ids}
+
     def shared_with(self, other: "KnownTasks") -> int | None:
         """Count the tasks that both have, or return None if the work is unrelated."""
         comparable = self.contents.keys() & other.contents.keys()
         if alike := sum(len(self.contents[each] & other.contents[each]) for each in comparable):
             return alike
-        ids = {each.casefold() for each in self.ids} & {each.casefold() for each in other.ids}
+        ids = self._folded_ids.intersection(map(str.casefold, other.ids))
         if not self.marks.isdisjoint(other.marks):
             return len(ids)
         if comparable or not ids:

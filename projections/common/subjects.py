@@ -85,6 +85,14 @@ class Figures:
     synthetic: bool = False
 
 
+class TasksOfSome(NamedTuple):
+    """The tasks that each of some subjects has."""
+
+    ids: Sequence[str]
+    """The subjects' ids."""
+    tasks: KnownTasks
+
+
 @dataclass(frozen=True)
 class ReportType:
     """How to find one kind of subject, and compute its figures.
@@ -96,5 +104,8 @@ class ReportType:
     subjects: Callable[[Audited], Iterable[Subject]]
     figures: Callable[[Subject, Audited], Figures]
     outline: Callable[[Subject, Audited], Outline]
-    tasks: Callable[[Subject, Audited], KnownTasks] | None = None
-    """Its tasks, by which other attempts at them are found."""
+    tasks: Callable[[Sequence[Subject], Audited], Iterable[TasksOfSome]] | None = None
+    """The tasks of sound subjects, in any order, by which other attempts at them are found.
+
+    A subject whose tasks cannot be read is left out.
+    """

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from ...domain.campaign.aggregates import any_plan_of, campaign_of
 from ...domain.campaign.plan import AnyPlan
 from ...ledger.audit.audited import Audited
-from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
 from ..campaign.criteria import criterion_terms
 from ..common.document import Block, Heading, Note, Table, Text, counted
@@ -14,7 +13,7 @@ from ..common.known_tasks import KnownTasks
 from ..common.links import events_of_streams, linked
 from ..common.subjects import Figures, ReportType, Subject
 from .differences import Difference, changes
-from .kinds import all_subjects
+from .kinds import KINDS, all_subjects
 from .withholding import outline_of, withheld
 
 
@@ -22,7 +21,9 @@ def related_to(kind: ReportType, subject: Subject, audited: Audited) -> Figures:
     """List the other campaigns and runs that share tasks, a study or an arena with a subject."""
     if kind.tasks is None:
         return Figures({}, [])
-    own = kind.tasks(subject, audited)
+    own = next((each.tasks for each in kind.tasks([subject], audited)), None)
+    if own is None:
+        raise Undecidable(f"the tasks of {subject.id} cannot be read")
     found = list(_sharing(own, subject, audited))
     changed = _changed_marks(subject, found, audited)
     data = {"related": [{**row, **_changes_of(row["id"], changed)} for row, _ in found]}
@@ -112,18 +113,20 @@ def _changes_of(other_id: str, changed: Sequence[_ChangedMarks]) -> dict[str, ob
 def _sharing(
     own: KnownTasks, subject: Subject, audited: Audited
 ) -> Iterator[tuple[dict[str, Any], Subject]]:
-    for kind, other in all_subjects(audited):
-        if kind.tasks is None or other == subject:
-            continue
+    others = [
+        (kind, each) for kind, each in all_subjects(audited) if kind.tasks and each != subject
+    ]
+    compared: dict[tuple[str, str], int | None] = {}
+    for kind in KINDS:
+        sound = [
+            each for _, each in others if each.kind == kind.name and not withheld(each, audited)
+        ]
+        for ids, tasks in kind.tasks(sound, audited) if kind.tasks else ():
+            compared |= dict.fromkeys(((kind.name, each) for each in ids), own.shared_with(tasks))
+    for kind, other in others:
+        shared = compared.get((other.kind, other.id))
         # What cannot be read is listed too: spoiling an attempt must not hide it.
-        shared = None
-        try:
-            if not withheld(other, audited):
-                shared = own.shared_with(kind.tasks(other, audited))
-                if shared is None:
-                    continue
-        except (Undecidable, InputError):
-            pass
-        result = outline_of(kind, other, audited).headline
-        named = {"id": other.id, "kind": other.kind, "status": other.status}
-        yield {**named, "shared_tasks": shared, "result": result}, other
+        if shared is not None or (other.kind, other.id) not in compared:
+            result = outline_of(kind, other, audited).headline
+            named = {"id": other.id, "kind": other.kind, "status": other.status}
+            yield {**named, "shared_tasks": shared, "result": result}, other

@@ -1,6 +1,5 @@
 """The report of a run, computed from its events."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -15,7 +14,6 @@ from ...domain.run.printed import print_like
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, verdict_of
 from ...ledger.format.names import StreamName
-from ..cautions.runs import run_name
 from ..common.document import (
     Block,
     Fields,
@@ -26,18 +24,16 @@ from ..common.document import (
     finding_lines,
     gravest_first,
 )
-from ..common.known_tasks import KnownTasks
 from ..common.links import all_linked
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, ReportType, Subject
 from .finding import run_finding
+from .known import tasks_of_runs
 from .outline import contents_of, is_synthetic, measures_without, parts_without, run_outline
 from .pictures import RunEvents, records, task_figures
 
 _COUNTS = ("planned", "scored", "errored", "missing")
 _MOST_CHANGES = 1000
-# The runs quiz, quiz2 and quiz-retry are likely to be of one benchmark.
-_SAYS_AGAIN = re.compile(r"(?<=.)(-(v|try|retry|run|rerun|attempt|again|final))?[-.\d]*$")
 
 
 @dataclass(frozen=True)
@@ -218,23 +214,6 @@ def _result_cautions(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(f"The audit's verdict is of the ledger. {sentence}", tone)
 
 
-def _tasks(subject: Subject, audited: Audited) -> KnownTasks:
-    parts = contents_of(subject.id, audited).parts
-    ids = {task for part in parts for task in (*part.listed, *part.tried)}
-    opened = audited.context.state(RUN, PREFIX + subject.id).opened
-    if opened is None:
-        return KnownTasks(ids, {}, set())
-    harness = opened.conditions.get("harness", opened.format)
-    digests = {each for part in parts for each in part.contents.values()}
-    benchmark = opened.settings.get("task") or opened.conditions.get("domain")
-    marks: set[tuple[str, ...]] = set()
-    if benchmark:
-        marks.add(("benchmark", harness, benchmark))
-    elif opened.mode == "live":
-        marks.add(("run", _SAYS_AGAIN.sub("", run_name(subject.id))))
-    return KnownTasks(ids, {harness: digests} if digests else {}, marks)
-
-
 def _without(retracted: Retracted, contents: Contents, opened: RunOpened) -> Figures:
     """Compute each figure again, as if the retracted tasks had never been planned."""
     if not retracted.events:
@@ -254,4 +233,4 @@ def _without(retracted: Retracted, contents: Contents, opened: RunOpened) -> Fig
     return Figures({"without_retracted": {"metrics": metrics}}, blocks, finding=finding)
 
 
-RUNS = ReportType("run", _subjects, _figures, run_outline, _tasks)
+RUNS = ReportType("run", _subjects, _figures, run_outline, tasks_of_runs)

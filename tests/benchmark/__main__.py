@@ -15,7 +15,17 @@ from evalledger.tools.cli.failure import report_failure
 from evalledger.tools.cli.options import JsonOption
 from evalledger.tools.cli.output import finish
 
-from . import audits, concurrency, intervals, reading, recording, starting, storage, writing
+from . import (
+    audits,
+    concurrency,
+    intervals,
+    reading,
+    recording,
+    related,
+    starting,
+    storage,
+    writing,
+)
 from .campaign import TASKS
 from .lines import Line
 from .setting import Setting
@@ -31,6 +41,7 @@ _PARTS = {
     "single": reading.single,
     "scale": audits.scale,
     "queries": reading.queries,
+    "related": related.one_among_many,
     "help": reading.start_up,
     "verify": starting.one_receipt,
     "storage": storage.transcripts,
