@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ..common.arithmetic import mean
-from ..common.interval import interval_of
 from .assessment import abbreviate_list
 from .contents import Contents
 from .events import RunClosed, RunOpened
@@ -29,8 +28,8 @@ SEALED_LATE = RULES.add(
 )
 RETRIES = RULES.add(
     "run.retries",
-    "With retried trials at their worst, a mean stays in its interval, and within a tenth of the "
-    "scores' range.",
+    "With retried trials at either end of the scores' range, a mean stays within its margin of "
+    "error, and within a tenth of that range.",
     Weight.WARNS,
 )
 RETRIED = RULES.add("run.retried", "Retries that change little are listed too.", Weight.NOTES)
@@ -45,6 +44,10 @@ NOT_SEALED_FIRST = Remark(
 
 _FEWEST_FOR_A_RANGE = 4
 _LARGE_SHARE = 0.1
+_ROUNDING = 1e-9
+_STANDARD_ERRORS = 2
+# An outcome that n tasks never showed may still have a share of about 3 / n.
+_UNSEEN_TASKS = 3
 
 
 def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -> Iterator[Finding]:
@@ -165,24 +168,31 @@ def _retries(contents: Contents) -> Iterator[Finding]:
 
 
 def _at_worst(part: Part, name: str, again: set[tuple[str, str]]) -> tuple[bool, str] | None:
-    """Say whether one score's mean rests on the trials that were tried again, and how far."""
+    """Say whether one score's mean rests on the trials that were tried again, and how far.
+
+    A run does not say which way is better, so both ends are tried. The verifier page repeats this
+    arithmetic, which is why it needs no interval.
+    """
     rows = zip(part.tasks, part.trials, part.column(name), strict=True)
     scored = [(task, trial, score) for task, trial, score in rows if score is not None]
     if not scored:
         return None
     low, high = min(0, *(row[2] for row in scored)), max(1, *(row[2] for row in scored))
-    if not math.isfinite((high - low) * len(scored)):
+    width = high - low
+    if not math.isfinite(width * len(scored)):
         return None
-    recorded: dict[str, list[float]] = {}
-    worst: dict[str, list[float]] = {}
+    # Each score becomes a share of the range: as recorded, at the least, and at the most.
+    by_task: dict[str, list[tuple[float, float, float]]] = {}
     for task, trial, score in scored:
-        recorded.setdefault(task, []).append(score)
-        worst.setdefault(task, []).append(low if (task, trial) in again else score)
-    interval = interval_of([(mean(each), 1) for each in recorded.values()], (low, high))
-    at_worst = mean([mean(each) for each in worst.values()])
-    is_outside = interval.low is not None and at_worst < interval.low
+        share = (score - low) / width
+        shares = (share, 0, 1) if (task, trial) in again else (share, share, share)
+        by_task.setdefault(task, []).append(shares)
+    tasks = [[mean(each) for each in zip(*trials, strict=True)] for trials in by_task.values()]
+    recorded, least, most = (mean(each) for each in zip(*tasks, strict=True))
+    error = math.sqrt(math.fsum((each[0] - recorded) ** 2 for each in tasks)) / len(tasks)
+    margin = min(_LARGE_SHARE, _STANDARD_ERRORS * error + _UNSEEN_TASKS / len(tasks))
     return (
-        is_outside or interval.mean - at_worst > _LARGE_SHARE * (high - low),
-        f"the mean of {name} is {interval.mean:.3f}, and {at_worst:.3f} with those trials "
-        "at their worst",
+        max(recorded - least, most - recorded) > margin + _ROUNDING,
+        f"the mean of {name} is {low + recorded * width:.3f}, and {low + least * width:.3f} to "
+        f"{low + most * width:.3f} with those trials anywhere from {low:g} to {high:g}",
     )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..findings import Finding, Rulebook, Weight
+from ..findings import Finding, Rulebook, Scope, Weight
 from ..format.attachments import is_erasable
 from ..format.free_text import Message
 from ..format.model import Sha256
@@ -27,7 +27,10 @@ ATTACHED = RULES.add(
 )
 REAL = RULES.add("loss.real", "A seal that is recorded as lost is not one that the ledger extends.")
 DECLARED = RULES.add(
-    "loss.declared", "No sealed history of the ledger is recorded as lost.", Weight.WARNS
+    "loss.declared",
+    "No sealed history of the ledger is recorded as lost.",
+    Weight.WARNS,
+    scope=Scope.AUDIT | Scope.VERIFY,
 )
 
 
@@ -78,13 +81,17 @@ def evolve(losses: Losses, event: Event[HistoryLost]) -> Losses:
 
 def review(_: str, losses: Losses, __: Context) -> Iterator[Finding]:
     """Warn of each loss."""
-    for event in losses:
-        yield DECLARED.broken(
-            f"this ledger went on from its first {event.seen:,} events, without the history that "
-            f"an earlier seal of {event.fact.size:,} events covered (root {event.fact.root[:16]}). "
-            f"Results, retractions or revocations may be missing. The reason given: "
-            f"{event.fact.reason}"
-        ).at(event.index, NOTICES)
+    yield from map(loss_warning, losses)
+
+
+def loss_warning(event: Event[HistoryLost]) -> Finding:
+    """Return the warning that every reader of this event gives."""
+    return DECLARED.broken(
+        f"this ledger went on from its first {event.seen:,} events, without the history that "
+        f"an earlier seal of {event.fact.size:,} events covered (root {event.fact.root[:16]}). "
+        f"Results, retractions or revocations may be missing. The reason given: "
+        f"{event.fact.reason}"
+    ).at(event.index, NOTICES)
 
 
 LOSSES = Aggregate[Losses]("losses", NOTICES, (HistoryLost,), (), admit, evolve, RULES, review)

@@ -16,7 +16,12 @@ from .tasks import sharing
 
 def other_attempts(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
     """Return, by stream, the other campaigns that began work on the same question."""
-    tried = {each.stream: each for each in campaigns if each.states}
+    return same_question([each for each in campaigns if each.states])
+
+
+def same_question(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
+    """Return, by stream, the other campaigns that are planned to answer the same question."""
+    tried = {each.stream: each for each in campaigns}
     on_same_tasks = sharing({name: list(_task_marks(each)) for name, each in tried.items()})
     with_same_systems = _sharing_systems(list(tried.values()))
     found: dict[str, list[str]] = {}

@@ -1,6 +1,6 @@
 """What the cautions need to know of a campaign, whatever its design."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,12 +17,28 @@ from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
 Mark = tuple[str, ...]
 """Something by which work is known, such as ``("study", its id)``."""
 
+_LARGE_SHARE = 0.1
+
 
 class Scale(NamedTuple):
     """The range of some scores, if they have one, and which way is better."""
 
     ends: tuple[float, float] | None
     higher_is_better: bool = True
+
+    def far_for(self, cells: Sequence["ScoredCell"]) -> float:
+        """Return how far a mean must move to matter: a tenth of the way from worst to best.
+
+        The best is the best that was seen, so that declaring a wide range hides nothing.
+        """
+        low, high = extremes_of(cells)
+        if self.ends is None:
+            low, high = min(low, 0), max(high, 0)
+        elif self.higher_is_better:
+            low = self.ends[0]
+        else:
+            high = self.ends[1]
+        return _LARGE_SHARE * (high - low)
 
 
 class ScoredCell(NamedTuple):
@@ -86,6 +102,12 @@ class CampaignView:
         return {each for own in (self.digests or {}).values() for each in own.values()}
 
 
+def extremes_of(cells: Sequence[ScoredCell]) -> tuple[float, float]:
+    """Return the least and the greatest score of one or more cells."""
+    scores = [score for cell in cells for score in cell.scores.values()]
+    return min(scores), max(scores)
+
+
 def campaign_views(audited: Audited) -> list[CampaignView]:
     """Return every campaign whose plan can be read. The audit reports those that cannot."""
     views: list[CampaignView] = []
@@ -93,7 +115,7 @@ def campaign_views(audited: Audited) -> list[CampaignView]:
         registration = audited.replay.stream(stream).state(CAMPAIGNS).registration
         if registration is not None:
             try:
-                views.append(_view(audited.context, registration))
+                views.append(view_of(audited.context, registration))
             except (InputError, Undecidable):
                 continue
     return views
@@ -119,7 +141,8 @@ def marks_of(plan: AnyPlan) -> set[Mark]:
     return marks
 
 
-def _view(context: Context, registration: Event[Fact]) -> CampaignView:
+def view_of(context: Context, registration: Event[Fact]) -> CampaignView:
+    """Return the campaign that this event registered."""
     plan = read_any_plan(context, registration.attachments.get("plan"))
     if isinstance(plan, CampaignPlan):
         groups, baseline = plan.groups, plan.locks.baseline_arm_id

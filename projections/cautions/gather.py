@@ -1,10 +1,10 @@
 """The one place where an audit gains its cautions. Reports take theirs from its findings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ...domain.campaign.aggregates import CAMPAIGNS, id_in
+from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, id_in
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.cautions import SUPERSEDED
@@ -12,12 +12,13 @@ from ...domain.selector.training_content import trained_on
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
-from ...ledger.rules.aggregate import Undecidable
+from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
 from ..common.document import counted
 from .attempts import erased_attempts, other_attempts
-from .campaigns import CampaignView, campaign_views
+from .campaigns import CampaignView, campaign_views, view_of
 from .gates import gate_cautions, standing_answers
 from .later import later_cautions
+from .ranges import range_cautions
 from .retractions import campaign_retraction_cautions, run_retraction_cautions
 from .retries import failures_in, retry_cautions
 from .rules import BYPASSED, RELATED, TRAINED
@@ -40,6 +41,19 @@ def with_cautions(audited: Audited, is_quotable: Callable[[str], bool]) -> Audit
     found += _from_owners_word(audited)
     sound = [each for each in found if each.stream is None or is_quotable(each.stream)]
     return replace(audited, findings=[*audited.findings, *sound])
+
+
+def cautions_of_cells(
+    context: Context, campaign_id: str, events_of: Callable[[str], Iterable[Event[Fact]]]
+) -> list[Finding]:
+    """Return the cautions that a campaign's plan and cells are enough for, without an audit."""
+    registration = campaign_of(context, campaign_id).registration
+    if registration is None:
+        return []
+    campaign = view_of(context, registration)
+    failures = failures_in(each for name in campaign.retried() for each in events_of(name))
+    found = [*copy_cautions(campaign), *range_cautions(campaign)]
+    return [*found, *(retry_cautions(campaign, failures) if failures else ())]
 
 
 def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
@@ -97,7 +111,7 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     for campaign in campaigns:
         if campaign.stream in audited.failed_streams:
             continue
-        found = [*copy_cautions(campaign), *_trained(campaign, audited)]
+        found = [*copy_cautions(campaign), *range_cautions(campaign), *_trained(campaign, audited)]
         if retried[campaign.stream]:
             found += retry_cautions(campaign, failures)
         found += campaign_retraction_cautions(campaign, audited)

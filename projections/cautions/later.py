@@ -1,20 +1,24 @@
 """What happened after the size at which a ledger is shown, and bears on what is shown."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from ...domain.campaign.aggregates import CAMPAIGNS
 from ...domain.campaign.campaign_events import CampaignRegistered
 from ...domain.campaign.gate_events import GateRejected, GateRevoked
 from ...domain.notices.retractions import ResultRetracted
-from ...domain.run.aggregate import PREFIX
+from ...domain.run.aggregate import PREFIX, RUN, Run
 from ...domain.run.events import RunOpened
 from ...ledger.audit.audited import Audited
+from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.format.leaf import Leaf
-from ...ledger.rules.aggregate import Event, Fact
+from ...ledger.rules.aggregate import Event, Fact, Undecidable
 from ...ledger.rules.judge import authenticate
+from .attempts import same_question
+from .campaigns import campaign_views, view_of
 from .rules import LATER
+from .runs import other_runs
 
 _TYPES = {
     each.TYPE
@@ -35,12 +39,13 @@ def later_cautions(audited: Audited) -> Iterator[Finding]:
     if audited.count >= audited.replay.size:
         return
     said: defaultdict[str, list[str]] = defaultdict(list)
-    for event in _later_events(audited):
+    events = list(_later_events(audited))
+    for earlier, later in _later_attempts(events, audited):
+        said[earlier].append(f"event {later.index} began another attempt, {later.stream}")
+    for event in events:
         fact, stream = event.fact, event.stream
         sentence = f"event {event.index} {fact.summary()}"
         if isinstance(fact, CampaignRegistered):
-            for earlier in _campaigns_of(fact.study_id, audited):
-                said[earlier].append(f"event {event.index} began another attempt, {stream}")
             continue
         if isinstance(fact, ResultRetracted):
             stream = fact.stream
@@ -62,10 +67,23 @@ def later_cautions(audited: Audited) -> Iterator[Finding]:
         yield LATER.broken(message, len(sentences)).at(None, stream)
 
 
-def _campaigns_of(study_id: str, audited: Audited) -> list[str]:
-    replay = audited.replay
-    streams = replay.streams_under("campaign/")
-    return [each for each in streams if replay.stream(each).state(CAMPAIGNS).study_id == study_id]
+def _later_attempts(
+    events: Sequence[Event[Fact]], audited: Audited
+) -> Iterator[tuple[str, Event[Fact]]]:
+    """Yield the stream of each campaign or run that is shown, with each later attempt's start."""
+    replay, campaigns = audited.replay, campaign_views(audited)
+    runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
+    later: dict[str, Event[Fact]] = {}
+    for event in events:
+        if isinstance(event.fact, RunOpened):
+            runs[event.stream], later[event.stream] = RUN.evolve(Run(), event), event
+        elif isinstance(event.fact, CampaignRegistered):
+            with suppress(InputError, Undecidable):
+                campaigns.append(view_of(audited.context, event))
+                later[event.stream] = event
+    for stream, others in (same_question(campaigns) | other_runs(runs)).items():
+        if stream not in later:
+            yield from ((stream, later[each]) for each in others if each in later)
 
 
 def _later_events(audited: Audited) -> Iterator[Event[Fact]]:

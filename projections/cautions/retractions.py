@@ -33,12 +33,14 @@ def campaign_retraction_cautions(campaign: CampaignView, audited: Audited) -> It
     }
     lost = [f"without them, {each}" for each in criteria_lost(campaign, gone)]
     turned, count = [*lost, *_gains_won(campaign, gone)], len(retracted.events)
+    better = dict(_better_figures(campaign, gone))
+    turned += (sentence for sentence, is_far in better.items() if is_far)
     rule = FAVOURABLE if turned else RAISES
-    yield from _finding(rule, [*turned, *_better_figures(campaign, gone)], count)
+    yield from _finding(rule, list(dict.fromkeys([*turned, *better])), count)
 
 
 def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Finding]:
-    """Warn of each of these runs in which a score's mean is higher without its retracted tasks."""
+    """Warn of each of these runs in which a score's mean may be better without retracted tasks."""
     named = {each.fact.stream for each in retractions(audited) if each.fact.tasks}
     for stream in sorted(named & streams):
         retracted = Retracted.of(audited, stream)
@@ -46,7 +48,7 @@ def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Fin
             continue
         contents = Contents.of(event.fact for event in audited.events(stream))
         found = _finding(
-            FAVOURABLE, list(_higher_means(contents, retracted)), len(retracted.events)
+            FAVOURABLE, list(_better_means(contents, retracted)), len(retracted.events)
         )
         yield from (each.at(None, stream) for each in found)
 
@@ -62,12 +64,12 @@ def _gains_won(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:
     cells = list(campaign.cells())
     for name, (ends, higher_is_better) in campaign.scales.items():
         own = [cell for cell in cells if cell.scale == name]
-        if ends is None:
-            continue
         before = {each.name: each.recorded for each in effects_of(campaign, ends, own, {})}
         left = [cell for cell in own if cell.stream not in gone]
         for each in effects_of(campaign, ends, left, {}):
-            was = _strength(before[each.name], higher_is_better)
+            was = _strength(before.get(each.name, each.recorded), higher_is_better)
+            if ends is None:
+                was = max(was, 1)  # Nearly any retraction can turn the sign of a gap in time.
             if _strength(each.recorded, higher_is_better) > was:
                 yield f"on {name}, the conclusion about {each.name} turns"
 
@@ -79,8 +81,10 @@ def _strength(effect: Interval, higher_is_better: bool) -> int:
     return sum(round(sign * (each or 0), 9) > 0 for each in (effect.mean, near_end))
 
 
-def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:
+def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[tuple[str, bool]]:
+    """Describe each figure that is better without the retracted cells, and say if it is by far."""
     cells = list(campaign.cells())
+    primary = next(iter(campaign.scales), None)
     # A system that stands alone is put to the test itself.
     is_alone = len({system for cell in cells for system in cell.scores}) == 1
     baseline = "" if is_alone else campaign.baseline
@@ -91,7 +95,9 @@ def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[str]:
         for figure, value in after.items():
             change = round(value - before[figure], 9)
             if change and (change > 0) == scale.higher_is_better:
-                yield f"on {name}, {figure} goes from {before[figure]:.3f} to {value:.3f}"
+                sentence = f"on {name}, {figure} goes from {before[figure]:.3f} to {value:.3f}"
+                counts = scale.ends is not None or name == primary
+                yield sentence, counts and abs(change) > scale.far_for(own)
 
 
 def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
@@ -110,7 +116,8 @@ def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
     return figures
 
 
-def _higher_means(contents: Contents, retracted: Retracted) -> Iterator[str]:
+def _better_means(contents: Contents, retracted: Retracted) -> Iterator[str]:
+    """A run does not say which way is better. Scores beyond 0 to 1 may be times or costs."""
     for part in contents.parts:
         for name in part.score_names:
             rows = zip(part.tasks, part.column(name), strict=True)
@@ -118,5 +125,6 @@ def _higher_means(contents: Contents, retracted: Retracted) -> Iterator[str]:
             left = [score for task, score in scored if not retracted.has_task(part.plan.name, task)]
             if left:
                 before, after = mean([score for _, score in scored]), mean(left)
-                if round(after - before, 9) > 0:
+                change = round(after - before, 9)
+                if change > 0 or (change < 0 and not all(0 <= each <= 1 for _, each in scored)):
                     yield f"the mean of {name} goes from {before:.3f} to {after:.3f}"

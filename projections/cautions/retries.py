@@ -7,6 +7,7 @@ computed again, as if every failed attempt had been about to go against that eff
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...domain.campaign.cell_events import CellAborted
@@ -17,17 +18,17 @@ from ...domain.common.interval import Interval, interval_of
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import counted
-from .campaigns import CampaignView, ScoredCell
+from .campaigns import CampaignView, Scale, ScoredCell, extremes_of
 from .rules import RETRIED, RETRIES
 
-Failures = Mapping[str, Sequence[str | None]]
-"""By a cell's stream, the arm that failed in each aborted attempt, or None if that is unknown."""
+Failures = Mapping[str, Sequence[str]]
+"""By a cell's stream, the message of each aborted attempt."""
 
 _LEVEL = 0.05
-_LARGE_SHARE = 0.1
 _SHOWN = 3
 # The runner's own words come first in the message, ahead of anything that the arm raised.
 _FAILED_ARM = re.compile(r"(?:run|treat)\(\) for arm (\S+?):?(?: |$)")
+_REFUSED_VALUE = re.compile(r" is (-?\d+(?:\.\d+)?(?:e[+-]\d+)?), outside its declared range")
 
 
 class RetriedEffect(NamedTuple):
@@ -41,11 +42,10 @@ class RetriedEffect(NamedTuple):
 
 def failures_in(events: Iterable[Event[Fact]]) -> Failures:
     """Collect the aborted attempts among the events of some cells."""
-    failures: defaultdict[str, list[str | None]] = defaultdict(list)
+    failures: defaultdict[str, list[str]] = defaultdict(list)
     for event in events:
         if isinstance(event.fact, CellAborted):
-            named = _FAILED_ARM.match(event.fact.message)
-            failures[event.stream].append(named[1] if named else None)
+            failures[event.stream].append(event.fact.message)
     return failures
 
 
@@ -62,22 +62,24 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
     )
     completed = len({cell.stream for cell in cells})
     opening = f"{len(blamed):,} of {counted(completed, 'completed cell')} needed a retry: {who}"
-    if all(scale.ends is None for scale in campaign.scales.values()):
-        yield RETRIES.broken(f"{opening}. No metric has a range to give a worst case", len(blamed))
+    primary, primary_scale = next(iter(campaign.scales.items()))
+    if primary_scale.ends is None:
+        message = f"{opening}. The metric {primary} has no range to give a worst case"
+        yield RETRIES.broken(message, len(blamed))
+        return
+    messages = (each for stream in blamed for each in failures.get(stream, ()))
+    if refused := next(_refused_values(campaign, messages), None):
+        message = f"{opening}. In a failed attempt {refused}, which is worse than its range allows"
+        yield RETRIES.broken(message, len(blamed))
         return
     turned = list(criteria_lost(campaign, blamed.keys()))
     others: list[str] = []
-    for name, (ends, higher_is_better) in campaign.scales.items():
+    for name, scale in campaign.scales.items():
         own = [cell for cell in cells if cell.scale == name]
-        if ends is not None:
-            judged = [
-                *_judged(
-                    list(effects_of(campaign, ends, own, blamed)), higher_is_better, any(tally)
-                ),
-                *_own_means(own, ends, higher_is_better),
-            ]
-            for sentence, turns in judged:
-                (turned if turns else others).append(f"on {name}, {sentence}")
+        effects = list(effects_of(campaign, scale.ends, own, blamed))
+        judged = _judged(effects, scale.higher_is_better, any(tally) and scale.ends is not None)
+        for sentence, turns in (*judged, *_own_means(own, scale)):
+            (turned if turns else others).append(f"on {name}, {sentence}")
     message = (
         f"{opening}. With those cells at their worst: {'; '.join((turned or others)[:_SHOWN])}"
     )
@@ -103,20 +105,31 @@ def criteria_lost(campaign: CampaignView, doubtful: Set[str]) -> Iterator[str]:
             yield f'the criterion "{criterion.claim()}" is not met'
 
 
-def _own_means(
-    cells: Sequence[ScoredCell], ends: tuple[float, float], higher_is_better: bool
-) -> Iterator[tuple[str, bool]]:
+def _refused_values(campaign: CampaignView, messages: Iterable[str]) -> Iterator[str]:
+    """Name each value that failed its attempt by being worse than its metric's range allows."""
+    for message in messages:
+        if found := _REFUSED_VALUE.search(message):
+            for name, (ends, higher_is_better) in campaign.scales.items():
+                is_named = message[: found.start()].endswith(name)
+                if ends and is_named and (float(found[1]) < ends[0]) == higher_is_better:
+                    yield f"{name} was {found[1]}"
+
+
+def _own_means(cells: Sequence[ScoredCell], scale: Scale) -> Iterator[tuple[str, bool]]:
     """Describe the mean of each system that has cells of its own, and say if it moves far."""
-    worst = ends[0] if higher_is_better else ends[1]
+    if scale.ends is None or not cells:
+        return
+    worst = scale.ends[0] if scale.higher_is_better else scale.ends[1]
     scores: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for cell in cells:
         if len(cell.scores) == 1:
             [(system, score)] = cell.scores.items()
             scores[system].append((score, worst if cell.attempts > 1 else score))
+    far = scale.far_for(cells)
     for system, pairs in scores.items():
         recorded, at_worst = (mean(each) for each in zip(*pairs, strict=True))
         if recorded != at_worst:
-            is_far = abs(recorded - at_worst) > _LARGE_SHARE * (ends[1] - ends[0])
+            is_far = abs(recorded - at_worst) > far
             yield f"the mean of {system} is {at_worst:.3f} in place of {recorded:.3f}", is_far
 
 
@@ -124,20 +137,24 @@ def _blamed(cell: ScoredCell, failures: Failures) -> list[str | None]:
     """Return the arm that failed in each of a cell's earlier attempts."""
     if len(cell.scores) == 1:
         return [next(iter(cell.scores))] * (cell.attempts - 1)
-    named = failures.get(cell.stream) or [None]
-    return [arm if arm in cell.scores else None for arm in named]
+    named = map(_FAILED_ARM.match, failures.get(cell.stream) or [""])
+    return [arm[1] if arm and arm[1] in cell.scores else None for arm in named]
 
 
 def effects_of(
     campaign: CampaignView,
-    score_range: tuple[float, float],
+    score_range: tuple[float, float] | None,
     cells: Sequence[ScoredCell],
     blamed: Mapping[str, Sequence[str | None]],
 ) -> Iterator[RetriedEffect]:
-    """Yield each arm's effect on one target."""
+    """Yield each arm's effect on one target.
+
+    Without a range, a failed attempt is taken to hide no more than the extremes that were seen.
+    """
     if not cells:
         return
-    low, high = score_range
+    low, high = score_range or extremes_of(cells)
+    effect_range = None if score_range is None else (low - high, high - low)
     copies = campaign.copies.get(cells[0].scale, {})
     group_of = merged_groups({cell.task: cell.group for cell in cells}, copies)
     # By arm and task: each score, and the least and the most that a failed attempt could hide.
@@ -157,20 +174,23 @@ def effects_of(
                 total, count = groups[group_of[task]]
                 gain = sum(row[own_end] - against for row in rows)
                 groups[group_of[task]] = (total + gain, count + len(rows))
-        return interval_of(list(groups.values()), (low - high, high - low))
+        return interval_of(list(groups.values()), effect_range)
 
     for arm in scores:
         if not base.keys().isdisjoint(scores[arm]):
-            yield RetriedEffect(arm, effect(arm, 0, 0), effect(arm, 1, 2), effect(arm, 2, 1))
+            with suppress(OverflowError, ValueError):  # The values are too large to add up.
+                recorded = effect(arm, 0, 0)
+                ends = (effect(arm, 1, 2), effect(arm, 2, 1)) if blamed else (recorded, recorded)
+                yield RetriedEffect(arm, recorded, *ends)
 
 
 def _judged(
-    effects: Sequence[RetriedEffect], higher_is_better: bool, arms_failed: bool
+    effects: Sequence[RetriedEffect], higher_is_better: bool, small_gains_count: bool
 ) -> Iterator[tuple[str, bool]]:
     """Describe each effect that the retries touch, and say whether its conclusion turns.
 
-    A gain that is too small to be shown counts as a conclusion only if ``arms_failed``: the worst
-    case of an interruption is so wide that it would undo nearly any such gain.
+    A gain that is too small to be shown counts as a conclusion only if ``small_gains_count``.
+    The worst case of an interruption would undo nearly any such gain, as would that of a time.
     """
     from ..statistics import holm
 
@@ -192,7 +212,7 @@ def _judged(
         if was_shown:
             turns = not (keeps_sign and is_shown(position, other))
         else:
-            turns = arms_failed and is_gain and not keeps_sign
+            turns = small_gains_count and is_gain and not keeps_sign
         if other.mean != recorded.mean:
             figures = f"{other.mean:+.3f} in place of {recorded.mean:+.3f}"
             yield f"the effect of {effect.name} is {figures}", turns

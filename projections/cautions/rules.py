@@ -9,6 +9,11 @@ RETRIES = RULES.add(
 RETRIED = RULES.add(
     "campaign.retried", "Retries that change no conclusion are listed too.", Weight.NOTES
 )
+UNRANGED = RULES.add(
+    "metric.unranged",
+    "No conclusion holds only because a metric of passes and fails declares no range.",
+    Weight.WARNS,
+)
 COPIES = RULES.add(
     "tasks.copies", "Tasks with the same content are declared as one group.", Weight.WARNS
 )
@@ -33,7 +38,8 @@ WITHDRAWN = RULES.add(
 )
 FAVOURABLE = RULES.add(
     "retraction.favourable",
-    "No retraction turns a conclusion, raises a run's mean, or undoes a met criterion.",
+    "No retraction turns a conclusion, undoes a met criterion, betters a campaign's mean by far, "
+    "or betters a run's.",
     Weight.WARNS,
 )
 RAISES = RULES.add(

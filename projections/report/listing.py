@@ -19,6 +19,7 @@ from ...ledger.audit.stored_view import stored_values
 from ...ledger.findings import Finding, Weight
 from ...ledger.format.names import StreamName
 from ...ledger.rules.erasures import NOTICES
+from ...ledger.rules.losses import DECLARED
 from ..common.cautions import cautions_json
 from ..common.models import CautionRow, ReportModel
 from ..common.subjects import Outline, ReportType, Subject
@@ -165,6 +166,8 @@ class _WarningsByStream:
     def __init__(self, findings: Sequence[Finding]) -> None:
         self._findings = findings
         self._places: defaultdict[str, list[int]] = defaultdict(list)
+        # Any work may have had events in a history that is lost.
+        self._losses = {place for place, each in enumerate(findings) if each.rule == DECLARED}
         for place, each in enumerate(findings):
             if each.rule.weight is Weight.WARNS and each.stream is not None:
                 for name in (each.stream, *StreamName(each.stream).prefixes()):
@@ -172,7 +175,7 @@ class _WarningsByStream:
 
     def about(self, streams: Sequence[str]) -> list[Finding]:
         places = {place for name in streams for place in self._places.get(name, ())}
-        return [self._findings[place] for place in sorted(places)]
+        return [self._findings[place] for place in sorted(places | self._losses)]
 
 
 def _summary(subject: Subject, outline: Outline) -> SubjectSummary:

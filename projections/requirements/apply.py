@@ -143,6 +143,8 @@ def _max_related(evidence: Evidence, limit: int) -> RequirementOutcome:
         return unknown(evidence.hidden)
     if evidence.related is None:
         return unknown("other attempts are counted only for a campaign or a run")
+    if evidence.lost_history and evidence.related <= limit:
+        return unknown("other attempts may lie in the history that is recorded as lost")
     attempts = counted(evidence.related, "other attempt")
     reason = f"the ledger holds {attempts} at its tasks, and the limit is {limit:,}"
     if evidence.related > limit:

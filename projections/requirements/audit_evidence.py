@@ -6,6 +6,8 @@ from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Undecidable
+from ...ledger.rules.erasures import NOTICES
+from ...ledger.rules.losses import LOSSES, Losses
 from ..cautions.later import as_of
 from ..common.retracted import Retracted
 from ..common.subjects import ReportType, Subject
@@ -35,7 +37,7 @@ def audit_evidence(audited: Audited, subject_id: str | None = None) -> Evidence:
         with suppress(InputError, Undecidable):  # The audit has said what it could not read.
             work, undone = _audited_work(subject, audited), _undone(subject, audited)
             hidden, related = _hidden(subject, audited), _related(kind, subject, audited)
-            return Evidence(form, verdict, [work], undone, hidden, related)
+            return Evidence(form, verdict, [work], undone, hidden, related, bool(_losses(audited)))
     return Evidence(form, verdict)
 
 
@@ -59,6 +61,8 @@ def _undone(subject: Subject, audited: Audited) -> str | None:
 
 
 def _hidden(subject: Subject, audited: Audited) -> str | None:
+    if any(_began_before(subject, each.index, audited) for each in _losses(audited)):
+        return "history that came after its start is recorded as lost"
     if audited.excerpt is None:
         return "the ledger was read only as far as --at" if as_of(audited) else None
     if audited.excerpt.issued is None:
@@ -66,6 +70,15 @@ def _hidden(subject: Subject, audited: Audited) -> str | None:
     if audited.excerpt.issued.subject != subject.id:
         return "the owner vouches only for the excerpt's own subject"
     return None
+
+
+def _losses(audited: Audited) -> Losses:
+    return audited.replay.stream(NOTICES).state(LOSSES)
+
+
+def _began_before(subject: Subject, index: int, audited: Audited) -> bool:
+    first = next(iter(audited.events(*subject.streams)), None)
+    return first is not None and first.index < index
 
 
 def _related(kind: ReportType, subject: Subject, audited: Audited) -> int | None:

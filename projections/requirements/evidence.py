@@ -37,6 +37,8 @@ class Evidence:
     """Why a retraction or another attempt could exist unseen, if one could."""
     related: int | None = None
     """How many other attempts at its tasks there are, if they can be counted."""
+    lost_history: bool = False
+    """Whether the ledger went on from a backup, so that other attempts may be gone."""
 
     def sentence(self) -> str:
         """Say in one sentence what is vouched for."""

@@ -66,6 +66,15 @@ def live(space, scores, planned=None, retried=(), name="quiz"):
     return run.id
 
 
+def lose(space, work):
+    """Do some work, and go on from a backup that was made before it."""
+    space.ok("export", "backup.zip")
+    work()
+    for path in space.folder.glob("evalledger.db*"):
+        path.unlink()
+    space.ok("recover", "backup.zip", "--reason", "the disk failed")
+
+
 def cautions(space, *command):
     """Return a command's cautions by rule, having checked that --strict fails on them alone."""
     result = space.run(*command, "--strict", "--json")

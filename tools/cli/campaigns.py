@@ -12,8 +12,10 @@ from ...domain.campaign.cell_events import AnyCell
 from ...domain.campaign.plan import CampaignPlan
 from ...domain.campaign.trial_cells import PlannedTrial
 from ...ledger.errors import InputError
-from ...ledger.findings import Verdict
+from ...ledger.findings import Finding, Verdict
+from ...ledger.write.writer import Writer
 from ...projections.campaign.criteria import criteria_json, criterion_sentences
+from ...projections.common.cautions import caution_lines, cautions_json
 from ...projections.common.document import counted
 from ..operations.anchors.settings import load_settings
 from ..operations.claims import claim_as_runner
@@ -135,6 +137,7 @@ def run(
         )
         # Also when this run wrote nothing: the last one may have died between its close and seal.
         sealed = writer.seal_if_possible() is not None
+        cautions = _cautions(writer, result)
     verdict: Verdict = "passed"
     if result.blockers:
         verdict = "failed"
@@ -152,13 +155,25 @@ def run(
         "blockers": result.blockers,
         "anchors": result.anchors.ids,
         "findings": [each.as_json() for each in result.anchors.warnings],
+        "cautions": cautions_json(cautions),
     }
     blocks = [*_result_blocks(result, spend), *unsealed_advice(sealed)]
     if result.plan and result.criteria:
         data["criteria"] = criteria_json(result.plan, result.criteria)
         blocks += criterion_sentences(result.plan, result.criteria, result.status)
     outcomes = [each.outcome for each in result.criteria]
-    finish(data, blocks, as_json=as_json, verdict=verdict, outcomes=outcomes)
+    said = [*blocks, *caution_lines(cautions)]
+    finish(data, said, as_json=as_json, verdict=verdict, outcomes=outcomes)
+
+
+def _cautions(writer: Writer, result: RunResult) -> list[Finding]:
+    """Return what could undo a closed campaign's criteria, as far as its own cells show."""
+    if result.plan is None or result.status != "closed" or not result.criteria:
+        return []
+    from ...projections.cautions.gather import cautions_of_cells
+
+    with writer.view() as context:
+        return cautions_of_cells(context, result.plan.campaign_id, context.events)
 
 
 def _runtimes(

@@ -16,11 +16,13 @@ from ...domain.run.values import Figure
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
+from ...ledger.rules.losses import DECLARED
 from ...projections.campaign.criteria import hold_to_mark
 from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
 from ...projections.common.resolver import resolve
 from ...projections.common.retracted import Retracted
+from ...projections.common.subjects import Subject
 from ...projections.ranking.entrants import Entrant, campaign_entrants, file_entrant, run_entrant
 from ...projections.report.kinds import find_subject
 from ...projections.report.listing import summary_of
@@ -288,8 +290,12 @@ def _recorded_entrants(
             f"{subject.id}: this {subject.kind} has no {metric or 'score'} for each task to rank "
             f"by; see: evalledger report {subject.id}"
         )
+    return entrants, _cautions(subject, audited)
+
+
+def _cautions(subject: Subject, audited: Audited) -> list[Finding]:
     own = selects(subject.streams)
-    return entrants, cautions_of(each for each in audited.findings if own(each.stream or ""))
+    return cautions_of(e for e in audited.findings if own(e.stream or "") or e.rule == DECLARED)
 
 
 def _grave(audited: Audited) -> list[Finding]:
@@ -340,6 +346,8 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     _require_ids(subject.id, run.opened.settings)
     ending, remarks = (run.closed.ending, run.closed.remarks) if run.closed else ("killed", [])
     findings = assess(contents.parts, contents.measures, ending, remarks).findings
+    known = {each.rule for each in findings}
+    findings = [*findings, *(c for c in _cautions(subject, audited) if c.rule not in known)]
     conditions = run.opened.conditions
     system = run.opened.system
     return _Result(

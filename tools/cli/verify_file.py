@@ -127,7 +127,8 @@ class FileVerifier:
         checked = verify_receipt(receipt, ReceiptCatalog(), self.trust, self.anchors)
         if fork := self.histories.compare(checked, str(path)):
             checked = VerifiedReceipt([*checked.findings, fork])
-        findings = [*checked.findings, *retractions(checked), *receipt_cautions(checked.events)]
+        cautions = receipt_cautions(checked.events, checked.keys)
+        findings = [*checked.findings, *retractions(checked), *cautions]
         verified = self._judge(path, receipt_evidence(checked, receipt.attachments), findings, ())
         about = receipt_blocks(checked, trusted=checked.fingerprint in self.trust.fingerprints)
         return replace(verified, fields=receipt_json(checked), about=about)

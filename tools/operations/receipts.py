@@ -26,6 +26,7 @@ from ...ledger.rules.aggregate import Event, Fact
 from ...ledger.rules.erasures import NOTICES, AttachmentErased
 from ...ledger.rules.judge import event_of
 from ...ledger.rules.keys import STREAM
+from ...ledger.rules.losses import HistoryLost
 from ...ledger.rules.seals import check_extends
 from ...ledger.store.archive import Archive
 from ...ledger.store.source import LedgerSource
@@ -87,6 +88,9 @@ def make_receipt(
         _add_notices(
             chosen, [e for e in notices if erasable or isinstance(e.fact, ResultRetracted)]
         )
+        for notice in notices:
+            if isinstance(notice.fact, HistoryLost):  # Any work may have lost events.
+                chosen.add_event(notice.index)
         erased = {e.fact.attachment for e in notices if isinstance(e.fact, AttachmentErased)}
 
         def wanted(name: str) -> bool:

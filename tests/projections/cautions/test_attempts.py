@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.cautions import cautions, live, receipt_cautions, write_coins
+from support.cautions import cautions, live, lose, receipt_cautions, write_coins
 from support.systems import write_comparison
 
 
@@ -180,3 +180,27 @@ def test_an_excerpt_that_understates_a_caution_fails_the_whole_audit(space, monk
         lying.setattr(f"evalledger.projections.excerpt.statement.count_{field}", lambda *_, **__: 0)
         space.ok("export", "one.zip", "--only", second)
     assert "excerpt.understated" in space.run("audit", "--json").rules
+
+
+@pytest.mark.parametrize(("name", "expected"), [("quiz", ["report.later"]), ("other", [])])
+def test_an_earlier_size_does_not_hide_a_later_run(space, name, expected):
+    first, size = live(space, [1, 1]), len(space.ok("log"))
+    live(space, [0, 0], name=name)
+    assert list(cautions(space, "report", first, "--at", size)) == expected
+
+
+def test_an_earlier_size_does_not_hide_an_attempt_under_another_study(space):
+    first, size = write_coins(space).ok("run")["id"], len(space.ok("log"))
+    write_coins(space, study="renamed").ok("run")
+    assert list(cautions(space, "report", first, "--at", size)) == ["report.later"]
+
+
+def test_lost_history_leaves_unknown_what_it_may_have_held(space):
+    (space.folder / "need.toml").write_text("unretracted = true\nmax_related = 0")
+    before = live(space, [1], name="early")
+    space.ok("report", before, "--require", "need.toml")
+    lose(space, lambda: live(space, [0]))
+    for run, unretracted in ((before, "unknown"), (live(space, [1]), "met")):
+        found = space.ok("report", run, "--require", "need.toml", code=3)["requirements"]
+        assert [each["outcome"] for each in found] == [unretracted, "unknown"]
+    assert space.run("list").out.count("1 caution") == 2

@@ -23,8 +23,9 @@ def test_a_campaign_that_looks_better_without_a_task(space, task, flatters):
 
 
 def test_a_retraction_that_turns_no_conclusion_is_a_note(space):
-    campaign = write_coins(space, run="return float(arm == 'clarify' and n == 0)").ok("run")["id"]
-    assert not said_after_retracting(space, campaign, "t1")
+    write_coins(space, tasks=12, run="return float(arm == 'clarify' and n < 3)")
+    campaign = space.ok("run")["id"]
+    assert not said_after_retracting(space, campaign, "t11")
     assert space.run("audit", "--json").rules == {"retraction.made", "retraction.raises"}
 
 
@@ -32,6 +33,10 @@ def test_a_retraction_that_turns_no_conclusion_is_a_note(space):
 def test_a_run_that_looks_better_without_a_task(space, task, flatters):
     said = said_after_retracting(space, live(space, [1, 0]), task)
     assert "from 0.500 to 1.000" in said if flatters else not said
+
+
+def test_a_run_of_times_looks_better_without_its_slowest_task(space):
+    assert "from 4.000 to 2.000" in said_after_retracting(space, live(space, [2, 6]), "1")
 
 
 def test_a_criterion_that_is_met_only_with_what_was_retracted(space):

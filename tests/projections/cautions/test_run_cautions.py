@@ -1,5 +1,8 @@
 """A run's cautions are the same in the audit, the report, ``verify`` and the verifier page."""
 
+from collections import Counter
+from random import Random
+
 import pytest
 
 from evalledger.domain.run.events import ResultsCarried, RunExtended
@@ -14,7 +17,7 @@ from evalledger.tools.importers.scores import Draft, batches
 from evalledger.tools.operations.anchors.settings import AnchorSettings, save_settings
 from support.anchors import Cosigner
 from support.browser import offline_page
-from support.cautions import cautions, live, receipt_cautions
+from support.cautions import cautions, live, lose, receipt_cautions, write_coins
 from support.workspace import Workspace
 
 
@@ -23,6 +26,16 @@ def table(space, *options, scores=(1, 0, 1, 1), code=0):
     (space.folder / "s.csv").write_text(f"task_id,score\n{rows}", "utf-8")
     (space.folder / "ids").write_text("é3\né1\né2\né0\n", "utf-8")
     return space.ok("import", "s.csv", *options, code=code)["id"]
+
+
+def repeated_row(space, first):
+    (space.folder / "s.csv").write_text(f"task_id,score\na,{first}\nb,0\na,1\n")
+    return space.ok("import", "s.csv", "--tasks", 2, "--repeats", "last")["id"]
+
+
+def after_a_loss(space):
+    lose(space, lambda: live(space, [0, 0]))
+    return live(space, [1, 1])
 
 
 def superseded(space):
@@ -77,6 +90,21 @@ CASES = {
     "far below": (lambda s: live(s, [3, 4, 5, 4, -900]), {"run.outlier": 1}),
     "a long tail": (lambda s: live(s, [3, 4, 9, 20, 70]), {}),
     "redrawn": (lambda s: live(s, [1] * 12, retried=range(6)), {"run.retries": 6}),
+    "slow ones redrawn": (
+        lambda s: live(s, [2] * 6 + [9] * 6, retried=range(6)),
+        {"run.retries": 6},
+    ),
+    "a rate of harm": (lambda s: live(s, [0] * 12, retried=range(6)), {"run.retries": 6}),
+    "past the margin": (lambda s: live(s, [1] * 60, retried=range(4)), {"run.retries": 4}),
+    "on the margin": (lambda s: live(s, [1] * 60, retried=range(3)), {}),
+    "chosen by score": (
+        lambda s: table(s, "--tasks", 3, "--where", "score=1"),
+        {"run.remarked": 1},
+    ),
+    "best of two rows": (lambda s: repeated_row(s, 0), {"run.remarked": 1}),
+    "a row twice": (lambda s: repeated_row(s, 1.0), {}),
+    "a row after a blank": (lambda s: repeated_row(s, ""), {}),
+    "after a loss": (after_a_loss, {"loss.declared": 1}),
     "one retry": (lambda s: live(s, [1] * 12, retried=[0]), {}),
     "no plan": (table, {"run.unplanned": 1}),
     "a stated size": (lambda s: table(s, "--tasks", 4), {}),
@@ -121,13 +149,47 @@ def test_every_reader_gives_the_same_cautions(space, page, case):
     ):
         assert {rule: each["count"] for rule, each in found.items()} == expected
 
+    assert warned_on(page, space) == set(expected)
+
+
+def warned_on(page, space):
+    """Return the rules of which the verifier page warns, given the receipt ``r.json``."""
     page, address = page
     page.goto(address)
     page.fill("#fingerprint", space.fingerprint)
     page.set_input_files("#receipt", space.folder / "r.json")
     page.wait_for_selector("[data-verdict=passed]")
     warnings = page.locator("[data-rule]", has_text="warning [").all()
-    assert {each.get_attribute("data-rule") for each in warnings} == set(expected)
+    return {each.get_attribute("data-rule") for each in warnings}
+
+
+def test_the_page_and_verify_agree_on_random_runs(space, page):
+    draw, outcomes = Random(14), Counter()
+    for number in range(12):
+        pool = draw.choice([[0, 1], [1, 1, 1, 0.9], [2, 3, 5, 8, 8, 8, 8, 900], [-3, 0, 4]])
+        scores = draw.choices(pool, k=draw.randint(4, 30))
+        run = live(space, scores, retried=range(draw.randint(0, 5)), name=f"r{number}")
+        found = receipt_cautions(space, run)
+        assert warned_on(page, space) == found.keys(), scores
+        outcomes.update(found.keys() or ["none"])
+    assert outcomes.keys() == {"run.retries", "run.outlier", "none"}
+
+
+@pytest.mark.parametrize("during", [True, False])
+def test_a_close_that_may_count_a_suspect_runners_cells(space, page, during):
+    campaign = write_coins(space).ok("run")["id"]
+    start = space.ok("log", "--type", "cell.started")[0]["index"]
+    start = start if during else len(space.ok("log")) - 1
+    space.ok("key", "rotate", "runner", "--reason", "stolen", "--suspect-from", start)
+    expected = {"keys.suspect"} if during else set()
+    assert receipt_cautions(space, campaign).keys() == warned_on(page, space) == expected
+
+
+@pytest.mark.parametrize(("retried", "expected"), [(range(6), {"run.retries"}), ((), set())])
+def test_compare_gives_the_cautions_of_both_runs(space, retried, expected):
+    old, new = live(space, [0] * 12, name="old"), live(space, [1] * 12, retried=retried)
+    compared = space.ok("compare", old, new, "--strict", code=len(expected))
+    assert {each["rule"] for each in compared["findings"]} == expected
 
 
 def test_the_best_of_several_live_runs_is_a_caution_but_another_benchmark_is_not(space):

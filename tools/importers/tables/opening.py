@@ -1,6 +1,5 @@
 """Any saved table as a header and rows, and the rows as the user's options change them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -116,13 +115,16 @@ def with_matches(table: TextTable, pair: tuple[str, str], place: str) -> TextTab
 
 
 def without_repeats(
-    rows: Iterator[Row], key: Callable[[Row], K], keep: str, dropped: Counter[K]
+    rows: Iterator[Row], key: Callable[[Row], K], keep: str, dropped: list[tuple[Row, Row]]
 ) -> Iterator[Row]:
-    """Keep the ``first`` or the ``last`` of the rows with one key, and count the others."""
+    """Keep the ``first`` or the ``last`` of the rows with one key.
+
+    ``dropped`` gains each other row, with the row that was preferred to it.
+    """
     kept: dict[K, Row] = {}
     for row in rows:
         if (own := key(row)) in kept:
-            dropped[own] += 1
+            dropped.append((kept[own], row) if keep == "last" else (row, kept[own]))
         if keep == "last" or own not in kept:
             kept[own] = row
     return iter(kept.values())

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -108,6 +109,8 @@ class _Reading:
             wanted.setdefault(at, set()).add(value.strip().casefold())
         if not wanted:
             return rows
+        if not wanted.keys().isdisjoint(self.columns.scores):
+            self.draft.remark("doubt", "--where chooses the rows by their score")
         return (
             row
             for row in rows
@@ -119,7 +122,7 @@ class _Reading:
         repeats = self.draft.options.repeats
         if repeats is None and self.columns.trial is None and set(self.table.header) >= _HUMAN_EVAL:
             repeats = "trials"
-        dropped: Counter[tuple[str, str, str]] = Counter()
+        dropped: list[tuple[Row, Row]] = []
         if repeats in ("first", "last"):
             rows = without_repeats(rows, self.identify, repeats, dropped)
         seen: Counter[tuple[str, str, str]] = Counter()
@@ -136,9 +139,24 @@ class _Reading:
         if repeated:
             raise self.repeats_error(repeated)
         if dropped:
-            tasks = abbreviate_list(dict.fromkeys(task for _, task, _ in dropped), 8)
-            left_out = f"{dropped.total():,} repeated rows are left out"
+            tasks = abbreviate_list(dict.fromkeys(self.identify(row)[1] for row, _ in dropped), 8)
+            left_out = f"{len(dropped):,} repeated rows are left out"
             self.draft.remark("note", f"{left_out}, and the {repeats} counts, of the tasks {tasks}")
+        if differing := sum(self.has_other_score(*pair) for pair in dropped):
+            self.draft.remark(
+                "doubt",
+                f"{differing:,} row(s) that --repeats leaves out have another score than the row "
+                "that counts. To count every attempt, give --repeats trials",
+            )
+
+    def has_other_score(self, row: Row, other: Row) -> bool:
+        """Say whether a row has a score, and it is not that of the other row."""
+        for at in self.columns.scores:
+            with suppress(ValueError):
+                own = self.cells.score(row[1][at])
+                if not isinstance(own, str) and own != self.cells.score(other[1][at]):
+                    return True
+        return False
 
     def repeats_error(self, repeated: dict[int, str]) -> RepeatedError:
         (line, key), *others = repeated.items()

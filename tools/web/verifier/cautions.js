@@ -17,6 +17,9 @@ async function cautionsOf(events) {
   }
   const superseded = new Set(events.filter((e) => e.type === "run.opened").map((e) => `run/${e.data.get("supersedes") ?? ""}`));
   const cited = new Set(events.flatMap((e) => [...e.refs.values()].flat()));
+  for (const { data, index } of events.filter((e) => e.type === "history.lost")) {
+    warn("loss.declared", `sealed history of this ledger is lost, so results or retractions may be missing: ${data.get("reason")}`, index);
+  }
   for (const [stream, own] of streams) {
     const { type, data, index, id } = own.at(-1);
     if (type === "gate.rejected" || type === "gate.revoked") {
@@ -90,8 +93,7 @@ async function runCautions(events, warn) {
   if (columns.some(hasOutlier)) warn("run.outlier", "a score lies far outside the others' range");
   const retried = sum(parts.map((part) => part.retried.size));
   if (retried) {
-    // The command also holds the worst case against an interval, which this page does not compute.
-    if (columns.some(restsOnRetries)) warn("run.retries", `${retried} trials were tried again; at their worst, a mean falls by over a tenth of its range`);
+    if (columns.some(restsOnRetries)) warn("run.retries", `${retried} trials were tried again; at their worst, they would move a mean far`);
     else warn("run.retried", `${retried} trials were tried again; evalledger verify gives the figure with those at their worst`);
   }
 }
@@ -127,7 +129,16 @@ function isFarAbove(sorted) {
 function restsOnRetries({ part, name, rows }) {
   const low = rows.reduce((least, r) => Math.min(least, r.scores.get(name)), 0);
   const high = rows.reduce((most, r) => Math.max(most, r.scores.get(name)), 1);
-  const losses = new Map(rows.map((r) => [r.task, []]));
-  for (const r of rows) losses.get(r.task).push(part.retried.has(JSON.stringify([r.task, r.trial])) ? r.scores.get(name) - low : 0);
-  return sum([...losses.values()].map((each) => sum(each) / each.length)) / losses.size > 0.1 * (high - low);
+  if (!Number.isFinite((high - low) * rows.length)) return false;
+  // Each score becomes a share of the range: as recorded, at the least, and at the most.
+  const byTask = new Map(rows.map((r) => [r.task, []]));
+  for (const r of rows) {
+    const share = (r.scores.get(name) - low) / (high - low);
+    byTask.get(r.task).push(part.retried.has(JSON.stringify([r.task, r.trial])) ? [share, 0, 1] : [share, share, share]);
+  }
+  const means = (triples) => [0, 1, 2].map((at) => sum(triples.map((each) => each[at])) / triples.length);
+  const tasks = [...byTask.values()].map(means);
+  const [recorded, least, most] = means(tasks);
+  const error = Math.sqrt(sum(tasks.map(([own]) => (own - recorded) ** 2))) / tasks.length;
+  return Math.max(recorded - least, most - recorded) > Math.min(0.1, 2 * error + 3 / tasks.length) + 1e-9;
 }

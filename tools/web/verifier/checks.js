@@ -198,5 +198,13 @@ function checkSuspects(events, grants, findings) {
     suspectFrom.set(id, start);
     const signed = events.find((event) => event.key === id && event.index >= start);
     if (signed) findings.push(finding("keys.suspect", `its key is suspect from event ${start}`, signed.index));
+    // A close counts cells that the receipt leaves out.
+    for (const close of grant.role === "runner" ? events.filter((each) => each.type === "campaign.closed") : []) {
+      const began = events.find((each) => each.stream === close.stream).index;
+      const earliest = [start, grant.grantedAt + 1n, began].reduce((a, b) => (a > b ? a : b));
+      if (earliest < close.index && (grant.revokedAt === null || earliest <= grant.revokedAt)) {
+        findings.push(finding("keys.suspect", `a runner's key is suspect from event ${start}, and may have signed results that this close counts`, close.index));
+      }
+    }
   }
 }

@@ -1,0 +1,95 @@
+"""No choice of a metric's range hides a retry, a retraction or a narrow interval."""
+
+import pytest
+
+from support.cautions import cautions
+
+EVALUATION = """\
+from evalledger import Evaluation, Task
+
+seen = set()
+
+class Quiz(Evaluation):
+    def tasks(self):
+        return [Task(f"t{{n}}", f"Question {{n}}") for n in range(20)]
+
+    def solve(self, task, system, trial):
+        n, new = int(task.id[1:]), system.name == "new"
+        first = (n, new) not in seen
+        seen.add((n, new))
+        if first and ({fails}):
+            raise ValueError
+        return {value}
+
+    def grade(self, task, output):
+        if isinstance(output, list):  # The first grade, and then any later one.
+            first = task.id not in seen
+            seen.add(task.id)
+            return output[not first]
+        return output
+"""
+MARK = 'criteria = [{metric = "m", system = "new", at_least = %s}]'
+
+
+def ran(space, metrics, value, fails=False, systems=("old", "new"), keys=""):
+    (space.folder / "quiz.py").write_text(EVALUATION.format(value=value, fails=fails))
+    names = ", ".join(f'{{name = "{each}"}}' for each in systems)
+    (space.folder / "campaign.toml").write_text(
+        f'study = "quiz"\nsystems = [{names}]\n{keys}\n'
+        f'[evaluation]\nclass = "quiz.py:Quiz"\n[metrics]\n{metrics}\n'
+    )
+    return space.ok("run")
+
+
+SECONDS, PASSED = 's = {better = "lower"}\n', "m = {range = [0, 1]}\n"
+FASTER = '{"m": 1, "s": (1 if new else 5) + n / 10}'
+
+
+@pytest.mark.parametrize(
+    ("metrics", "value", "fails", "systems", "warns"),
+    [
+        (SECONDS + PASSED, FASTER, "new and n < 1", ("old", "new"), True),
+        (PASSED + SECONDS, FASTER, "new and n < 1", ("old", "new"), False),
+        (PASSED + SECONDS, FASTER.replace("1,", "0,"), "new and n < 16", ("old", "new"), True),
+        ("m = {range = [0, 100]}", "1", "n < 10", ["new"], True),
+        ("m = {range = [0, 100]}", "1", "n < 1", ["new"], False),
+        ("m = {range = [0.95, 1]}", "1 if n else [0, 1]", False, ["new"], True),
+        ("m = {range = [0.95, 1]}", "1 if n else [7, 1]", False, ["new"], False),
+    ],
+)
+def test_retries(space, metrics, value, fails, systems, warns):
+    ran(space, metrics, value, fails, systems)
+    assert list(cautions(space, "audit")) == ["campaign.retries"] * warns
+
+
+@pytest.mark.parametrize(
+    ("metrics", "value", "keys", "warns"),
+    [
+        ("m = {}", "1", MARK % 0.99, True),
+        ("m = {}", "100", MARK % 99, True),
+        ("m = {}", "1", MARK % 0.5, False),
+        ("m = {}", "int(new and n < 5)", "", True),
+        ("m = {}", "int(new and n < 15)", "", False),
+        ("m = {}", "n + new / (n + 1)", "", False),
+        (PASSED, "int(new and n < 5)", "", False),
+    ],
+)
+def test_passes_and_fails_without_a_range(space, metrics, value, keys, warns):
+    result = ran(space, metrics, value, keys=keys)
+    assert list(cautions(space, "audit")) == ["metric.unranged"] * warns
+    assert len(result["cautions"]) == (warns and bool(keys))
+
+
+@pytest.mark.parametrize(("fails", "warns"), [("new and n < 10", True), (False, False)])
+def test_run_says_when_a_met_criterion_rests_on_retries(space, fails, warns):
+    ran(space, PASSED, "1", fails, keys=MARK % 0.7)
+    said = space.run("run").out
+    assert "Met: " in said and ("Caution [campaign.retries]" in said) == warns
+
+
+@pytest.mark.parametrize("metrics", [PASSED, "m = {range = [0, 100]}", "m = {}"])
+@pytest.mark.parametrize(("tasks", "warns"), [(range(10), True), ([0], False), ([18, 19], False)])
+def test_a_retraction_that_betters_a_mean_by_far(space, metrics, tasks, warns):
+    campaign = ran(space, metrics, "int(n >= 10)", systems=["new"])["id"]
+    space.ok("retract", campaign, "--reason", "flawed", *(f"--task=t{n}" for n in tasks))
+    assert list(cautions(space, "audit")) == ["retraction.favourable"] * warns
