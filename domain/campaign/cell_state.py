@@ -1,5 +1,6 @@
 """The state that a cell's events add up to."""
 
+from array import array
 from collections.abc import Mapping
 from functools import lru_cache
 from sys import intern
@@ -115,13 +116,13 @@ class Cell(NamedTuple):
 
 def _shared(scores: Mapping[str, float]) -> Mapping[str, float]:
     """Return one mapping for all the cells that have these scores, to save memory."""
-    # Hex keeps 0.0 apart from -0.0.
-    return _from_hex(tuple((name, score.hex()) for name, score in scores.items()))
+    # Bytes keep 0.0 apart from -0.0.
+    return _unpacked(tuple(scores), array("d", scores.values()).tobytes())
 
 
 @lru_cache(maxsize=1024)
-def _from_hex(scores: tuple[tuple[str, str], ...]) -> Mapping[str, float]:
-    return {arm: float.fromhex(score) for arm, score in scores}
+def _unpacked(names: tuple[str, ...], values: bytes) -> Mapping[str, float]:
+    return dict(zip(names, array("d", values), strict=True))
 
 
 def evolve(cell: Cell, event: Event[AttemptStep]) -> Cell:

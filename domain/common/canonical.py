@@ -45,6 +45,7 @@ def digest_of_valid(value: object) -> str:
     except TypeError:  # Such as an integer of more than 64 bits.
         return digest(value)
     # The two encoders differ only in floats that Python writes with an exponent.
-    if b"e-" in text or b"e+" in text or b"0.0000" in text or not _ORJSON_SIGNS_EXPONENTS:
+    large = b"+" in text and b"e+" in text  # One byte is found ten times as quickly as two.
+    if large or b"e-" in text or b"0.0000" in text or not _ORJSON_SIGNS_EXPONENTS:
         return digest(value)
     return sha256(text).hexdigest()

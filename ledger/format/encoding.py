@@ -14,7 +14,11 @@ def to_base64(data: bytes) -> bytes:
 def from_base64(text: bytes) -> bytes:
     """Decode standard, padded base64, or raise ValueError."""
     data = a2b_base64(text)
-    if b2a_base64(data, newline=False) != text:
+    # Python passes over stray characters, which would add to the length, and over spare bits,
+    # which only the last group of four can have.
+    groups = (len(data) + 2) // 3
+    last_group = b2a_base64(data[3 * groups - 3 :], newline=False)
+    if len(text) != 4 * groups or not text.endswith(last_group):
         raise ValueError("not canonical base64")
     return data
 

@@ -50,10 +50,13 @@ class Stream(NamedTuple):
 
     def evolved(self, aggregate: Aggregate[Any], event: Event[Any]) -> "Stream":
         """Return the stream after an event that takes effect."""
-        states = dict(self.states)
-        states[aggregate] = aggregate.evolve(states.get(aggregate, aggregate.initial), event)
-        first = self.first or event.id
-        return Stream(event.version, event.id, tuple(states.items()), self.opaque, first)
+        entry = (aggregate, aggregate.evolve(self.state(aggregate), event))
+        states = self.states
+        if not states or (len(states) == 1 and states[0][0] is aggregate):  # The usual case.
+            states = (entry,)
+        else:
+            states = tuple(dict([*states, entry]).items())
+        return Stream(event.version, event.id, states, self.opaque, self.first or event.id)
 
 
 EMPTY = Stream()

@@ -93,7 +93,9 @@ def _json_copy(value: object, depth: int = 0) -> Any:
     for key, item in cast("Mapping[Any, object]", value).items():
         if not isinstance(key, str):
             raise ValueError("should be JSON data, but has a key that is not a string")
-        members[_unicode(key)] = _json_copy(item, depth + 1)
+        if not key.isascii():
+            _unicode(key)
+        members[key] = _json_copy(item, depth + 1)
     return members
 
 
