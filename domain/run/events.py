@@ -95,11 +95,11 @@ class ResultsRecorded(Fact):
 
     @model_validator(mode="after")
     def _columns_align(self) -> Self:
-        optional = [column for column in (self.contents, self.graders) if column]
         size = len(self.tasks)
-        if any(len(column) != size for column in (self.trials, *self.scores.values(), *optional)):
+        optional = filter(None, (self.contents, self.graders))
+        if set(map(len, (self.trials, *self.scores.values(), *optional))) != {size}:
             raise ValueError("the columns differ in length")
-        if any(position >= size for position in self.errors):
+        if self.errors and max(self.errors) >= size:
             raise ValueError("an error lies past the last record")
         return self
 

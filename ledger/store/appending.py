@@ -10,7 +10,7 @@ from .mapper import LeafEvent, LeafMapper
 from eventsourcing.persistence import AggregateRecorder, EventStore, StoredEvent
 
 from ..format.leaf import Leaf
-from ..format.merkle import TreeEdge, leaf_hash
+from ..format.merkle import TreeEdge
 from .compression import AttachmentRow
 from .source import Conflict, Database, ReadSet
 
@@ -53,7 +53,7 @@ class TreeRecorder:
         """
         read_set: ReadSet = kwargs["read_set"]
         tables = self._tables
-        hashes = [leaf_hash(each.state) for each in stored_events]
+        hashes: Sequence[bytes] = kwargs["hashes"]
         with tables.transaction():
             size = tables.size()
             if size != read_set.size and (
@@ -82,5 +82,6 @@ class LeafStore(EventStore[str]):
         self, leaves: Sequence[Leaf], attachments: Sequence[AttachmentRow], read_set: ReadSet
     ) -> int:
         """See ``Store.append``."""
-        events = [LeafEvent.of(leaf) for leaf in leaves]
-        return self.put(events, attachments=attachments, read_set=read_set)[0].notification.id - 1
+        events, hashes = [LeafEvent.of(leaf) for leaf in leaves], [leaf.hash for leaf in leaves]
+        stored = self.put(events, hashes=hashes, attachments=attachments, read_set=read_set)
+        return stored[0].notification.id - 1

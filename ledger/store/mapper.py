@@ -4,8 +4,7 @@ The stock mapper would import whatever a stored topic names, and would move stre
 of the signed bytes. No ``Application`` is made, because it takes settings from the environment.
 """
 
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from ..format.leaf import Leaf
 from . import load_eventsourcing
@@ -16,8 +15,7 @@ from eventsourcing.domain import DomainEventProtocol  # noqa: E402
 from eventsourcing.persistence import JSONTranscoder, Mapper, StoredEvent  # noqa: E402
 
 
-@dataclass(frozen=True, slots=True)
-class LeafEvent:
+class LeafEvent(NamedTuple):
     """A leaf as the library's domain event."""
 
     originator_id: str

@@ -4,7 +4,6 @@ Nothing that comes from storage is trusted.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -72,8 +71,7 @@ class BulkReader(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class ReadSet:
+class ReadSet(NamedTuple):
     """The streams and prefixes that a decision read, and the ledger's size at that time.
 
     The decision may be stored as long as no newer event touches any of them.

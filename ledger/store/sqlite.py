@@ -9,6 +9,7 @@ import sys
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from .appending import EventRow, LeafStore, TreeRecorder
 
@@ -26,6 +27,9 @@ from .leftovers import clear_leftovers
 from .rows import CLOSED
 from .source import Conflict, ReadSet
 from .sqlite_reader import APPLICATION_ID, SqliteReader, connect, failure, sqlite_uri
+
+if sys.platform != "win32":
+    import fcntl
 
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'a ledger is append-only'); END"
 # The triggers stop accidents, not the owner. INSERT OR REPLACE fires no delete trigger.
@@ -111,7 +115,7 @@ class SqliteStore(SqliteReader):
                 stack.enter_context(closing(WriterMark(path)))
                 clear_leftovers(path.parent)
             try:
-                self._lock_file = stack.enter_context(lock_path(path).open("ab"))
+                self._write_lock = _WriteLock(stack.enter_context(lock_path(path).open("ab")))
             except OSError as error:
                 raise StorageError(f"cannot write beside {path}: {error.strerror}") from None
             super().__init__(path, check_hosts=False)
@@ -148,7 +152,7 @@ class SqliteStore(SqliteReader):
         # secure_delete clears the row, but not the copies that splitting a page left in its unused
         # space. VACUUM writes every page afresh, and the checkpoint then empties the log.
         try:
-            with self._write_lock():
+            with self._write_lock:
                 self._connection.execute("VACUUM")
                 busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         except sqlite3.Error as error:
@@ -182,7 +186,7 @@ class SqliteStore(SqliteReader):
         """Hold the write lock. All is committed durably at the end, or nothing is."""
         connection = self._connection
         try:
-            with self._write_lock():
+            with self._write_lock:
                 try:
                     connection.execute("BEGIN IMMEDIATE")
                     yield connection
@@ -195,24 +199,29 @@ class SqliteStore(SqliteReader):
 
     def close(self) -> None:
         # Fold the log into the file even if a reader is about, so that a copy of it is whole.
-        with suppress(sqlite3.Error), self._write_lock():
+        with suppress(sqlite3.Error), self._write_lock:
             self._connection.execute("PRAGMA busy_timeout = 200")
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._resources.close()
 
-    @contextmanager
-    def _write_lock(self) -> Generator[None]:
-        """Queue for SQLite's lock, whose own way of waiting starves some writers."""
-        if sys.platform == "win32":
-            yield
-            return
-        import fcntl
 
-        try:
-            fcntl.flock(self._lock_file, fcntl.LOCK_EX)
-            yield
-        finally:
-            fcntl.flock(self._lock_file, fcntl.LOCK_UN)
+class _WriteLock:
+    """Queues for SQLite's lock, whose own way of waiting starves some writers."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def __enter__(self) -> None:
+        if sys.platform != "win32":
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+            except BaseException:  # Ctrl-C may come just after the lock was given.
+                self.__exit__()
+                raise
+
+    def __exit__(self, *_: object) -> None:
+        if sys.platform != "win32":
+            fcntl.flock(self._file, fcntl.LOCK_UN)
 
 
 class _SqliteRecorder(TreeRecorder, SQLiteApplicationRecorder):

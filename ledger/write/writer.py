@@ -222,7 +222,8 @@ class Writer:
 
     def _signer(self, role: str, history: WriterHistory, among: Collection[str] = ()) -> Signer:
         grants = history.keys.valid(role, history.next_index)
-        signer = self._keys_and_seals.signer([g for g in grants if not among or g.key.id in among])
+        usable = [grant for grant in grants if grant.key.id in among] if among else grants
+        signer = self._keys_and_seals.signer(usable)
         if signer is None and among and self._keys_and_seals.signer(grants):
             raise RefusedError(f"the plan names the {role} keys that count, and yours is not one")
         return signer or self._no_key(role)
@@ -240,11 +241,12 @@ class Writer:
         files: list[Attachment] = []
         events: list[Event[Fact]] = []
         for item in items:
-            signed_here = isinstance(item, EventDraft)
-            signed = self._signed(item, history)
-            leaf, index = signed.leaf, history.next_index
-            carried = _attachments_of(signed, check=not signed_here)
+            if signed_here := isinstance(item, EventDraft):
+                leaf, carried = self._sign(item, history), list(item.attachments.values())
+            else:
+                leaf, carried = item.leaf, _attachments_of(item)
             history.hold(carried)
+            index = history.next_index
             judgement = judge(leaf, index, history, self._catalog, signature_checked=signed_here)
             broken = [
                 finding.at(None, leaf.body.stream)
@@ -269,12 +271,9 @@ class Writer:
         # Other writers appended meanwhile, so the events stand later than they were judged to.
         return [each._replace(index=each.index + shift) for each in events]
 
-    def _signed(self, draft: EventDraft | SignedEvent, history: WriterHistory) -> SignedEvent:
-        if isinstance(draft, SignedEvent):
-            return draft
+    def _sign(self, draft: EventDraft, history: WriterHistory) -> Leaf:
         signer = draft.signer or self._signer(draft.fact.ROLE, history)
-        leaf = sign_leaf(body_for(draft, history, history.size), signer)
-        return SignedEvent(leaf, list(draft.attachments.values()))
+        return sign_leaf(body_for(draft, history, history.size), signer)
 
     def _claim_place(self) -> None:
         """Refuse to be the first to change a stray copy. A ledger with no event has no copy."""
@@ -318,12 +317,12 @@ def _size_of(seal: Seal | None) -> int:
     return seal.size
 
 
-def _attachments_of(signed: SignedEvent, *, check: bool) -> list[Attachment]:
+def _attachments_of(signed: SignedEvent) -> list[Attachment]:
     """Return the attachments that the leaf names, each of which must come with it."""
     given = {each.name: each for each in signed.attachments}
     names = signed.leaf.body.attachments.values()
     for name in names:
-        if check and (name not in given or content_of(name, given[name].stored) is None):
+        if name not in given or content_of(name, given[name].stored) is None:
             finding = checks.BYTES.broken(f"attachment {name} did not come with it, whole")
             raise RefusedError(f"{signed.leaf.body.type} was refused: {finding.message}", [finding])
     return [given[name] for name in names]
