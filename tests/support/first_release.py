@@ -1,6 +1,5 @@
 """Release 0.1.0, taken from this repository's history and installed as its wheel would be."""
 
-import compileall
 import io
 import json
 import os
@@ -38,15 +37,16 @@ class FirstRelease:
         self.site = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
         with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
             files.extractall(self.site / "evalledger", filter="data")
-        compileall.compile_dir(self.site, quiet=1)
-        (self.site / "libraries.pth").write_text(f"{Path(pydantic.__file__).parents[1]}\n")
+        # Searching for garbage would take a third of each short command's time.
+        libraries = Path(pydantic.__file__).parents[1]
+        (self.site / "libraries.pth").write_text(f"{libraries}\nimport gc; gc.disable()\n")
 
     def python_in(self, space, *arguments):
         """Run the released interpreter in a user's folder."""
         done = subprocess.run(
             [self.python, "-P", *map(str, arguments)],
             cwd=space.folder,
-            env={**os.environ, **space.env, "PYTHONPATH": ""},
+            env={**os.environ, **space.env, "PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -15,6 +15,8 @@ def pytest_configure():
     if "TMPDIR" not in os.environ and _can_hold_the_tests(_IN_MEMORY):
         os.environ["TMPDIR"] = tempfile.tempdir = str(_IN_MEMORY)
     gc.set_threshold(50_000)
+    # The numerical libraries' idle threads spin, and would take a core from another worker.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_collection_finish():

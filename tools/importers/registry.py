@@ -1,7 +1,8 @@
 """The formats, in the order in which they are offered a source."""
 
 from collections.abc import Iterator
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 
 from ...ledger.errors import InputError
@@ -60,8 +61,14 @@ def _formats() -> Iterator[Format]:
         yield resolve_name(f"{__package__}.{name}")
 
 
+@cache
+def installed_formats() -> list[EntryPoint]:
+    """Find other packages' formats. That reads a file of every package, so it is done once."""
+    return sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name)
+
+
 def _plugged_in() -> Iterator[Format]:
-    for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name):
+    for point in installed_formats():
         place = f"the format {point.name!r} ({point.value})"
         try:
             loaded = point.load()

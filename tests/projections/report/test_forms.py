@@ -115,12 +115,12 @@ def test_every_link_in_a_page_leads_somewhere(reports):
 
 def test_reports_fit_their_schema(reported, reports):
     schema = reported.ok("report", "--schema")
-    jsonschema.Draft202012Validator.check_schema(schema)
     validator = jsonschema.Draft202012Validator(schema)
     for each in reports.values():
         validator.validate(json.loads(each["json"]))
+    # This call also checks the schema itself, which is slow.
     with pytest.raises(jsonschema.ValidationError, match="is not of type"):
-        validator.validate(json.loads(reports["campaign"]["json"]) | {"arms": [1]})
+        jsonschema.validate(json.loads(reports["campaign"]["json"]) | {"arms": [1]}, schema)
 
 
 def test_a_field_that_no_model_declares_is_refused_but_fits_the_schema(reports):

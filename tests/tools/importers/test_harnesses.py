@@ -277,5 +277,6 @@ def test_a_bad_number_of_tasks_is_refused(given):
 def test_a_plugged_in_format_that_is_broken_is_named(check, monkeypatch):
     point = EntryPoint("mine", "no_such_module:FORMAT", registry.ENTRY_POINTS)
     monkeypatch.setattr(registry, "entry_points", lambda group: [point])
+    monkeypatch.setattr(registry, "installed_formats", registry.installed_formats.__wrapped__)
     with pytest.raises(InputError, match=r"'mine'.*does not load"):
         check({"t.jsonl": [{"task": 1, "score": 1}]}, "t.jsonl")

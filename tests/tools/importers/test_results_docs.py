@@ -33,6 +33,7 @@ def test_the_added_format_is_checked_and_imported(space, monkeypatch):
     exec(blocks("results.md", "python")[0], module := {})
     point = SimpleNamespace(name="quiz", value="quiz:FORMAT", load=lambda: module["FORMAT"])
     monkeypatch.setattr(registry, "entry_points", lambda group: [point])
+    monkeypatch.setattr(registry, "installed_formats", registry.installed_formats.__wrapped__)
     (space.folder / "quiz.json").write_text('{"quiz_marks": {"a": 10, "b": 5}}')
     imported = space.ok("import", "quiz.json", "--claim", "grade=75%")
     assert (imported["format"], imported["metrics"][0]["status"]) == ("quiz", "match")
