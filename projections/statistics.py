@@ -83,14 +83,20 @@ def estimate_without_stated_range(
     """Estimate a mean of a run's scores or, if ``paired``, of the differences between two runs.
 
     A run states no range. If all its ``scores`` lie from 0 to 1, that is taken as their range,
-    and the method's name says so. Any other scores get the approximate t interval.
+    and the method's name says so. Just two other values, such as 0 and 100, are taken as a fail
+    and a pass. Any other scores get the approximate t interval.
     """
-    if not all(0 <= score <= 1 for score in scores):
+    values = set(scores)
+    if all(0 <= score <= 1 for score in values):
+        low, high = 0.0, 1.0
+    elif len(values) == 2:
+        low, high = sorted(values)
+    else:
         return estimate_mean(groups, None)
-    estimate = estimate_mean(groups, (-1.0 if paired else 0.0, 1.0))
+    estimate = estimate_mean(groups, (low - high, high - low) if paired else (low, high))
     if estimate is None:
         return None
-    if all(score in (0, 1) for score in scores):
+    if values <= {low, high}:
         return replace(estimate, method=PASS_FAIL)
     return replace(estimate, method=ASSUMED_RANGE)
 

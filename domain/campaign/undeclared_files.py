@@ -4,10 +4,11 @@ They cannot join the plan, whose id would then depend on what has run. So each i
 digest when it is first read, and must stay the same from then on.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import Annotated
 
-from ...ledger.findings import Finding, Rulebook, Weight
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from ...ledger.format.free_text import Verbatim
 from ...ledger.format.model import Frozen
 from ...ledger.rules.aggregate import Aggregate, Context, Event, Fact
@@ -21,6 +22,7 @@ UNDECLARED = RULES.add(
     "files.undeclared",
     "A campaign's code reads no file in its folder that the plan leaves out, but to list tasks.",
     Weight.WARNS,
+    scope=Scope.AUDIT | Scope.VERIFY,
 )
 
 _NAMES_SHOWN = 5
@@ -101,6 +103,15 @@ def _evolve(known: KnownFiles, event: Event[FilesNoticed]) -> KnownFiles:
 
 
 def _review(_stream: str, known: KnownFiles, _context: Context) -> Iterator[Finding]:
+    return _warning(known)
+
+
+def warning_about(events: Iterable[Event[FilesNoticed]]) -> Iterator[Finding]:
+    """Yield the warning, if any, that the events of one campaign's stream of files call for."""
+    return _warning(reduce(_evolve, events, dict[str, NoticedFile]()))
+
+
+def _warning(known: KnownFiles) -> Iterator[Finding]:
     names = sorted(each.name for each in known.values() if each.sha256 and not each.for_tasks)
     if names:
         yield UNDECLARED.broken(

@@ -1,7 +1,7 @@
 """The cautions that a receipt's events are enough for."""
 
 from collections.abc import Iterator, Sequence
-from typing import cast
+from typing import Any, cast
 
 from ...domain.campaign.campaign_events import CampaignAbandoned, CampaignClosed, CampaignRegistered
 from ...domain.campaign.campaign_rules import LOST_CELLS, UNFINISHED
@@ -28,6 +28,11 @@ def receipt_cautions(events: Sequence[Event[Fact]], keys: Keys) -> Iterator[Find
     yield from _without_a_close(events)
     yield from _suspect_runners(events, keys)
     yield from withdrawals_in(events)
+    for stream in dict.fromkeys(each.stream for each in events if each.stream.kind == "files"):
+        from ...domain.campaign.undeclared_files import warning_about
+
+        own: list[Any] = [each for each in events if each.stream == stream]
+        yield from (each.at(None, stream) for each in warning_about(own))
     if any(each.stream.kind == "run" for each in events):
         from .runs import run_cautions_in  # Other receipts need not wait for that protocol.
 

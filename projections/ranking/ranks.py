@@ -11,6 +11,7 @@ from itertools import combinations
 
 from ...domain.campaign.task_content import merged_groups
 from ...domain.common.arithmetic import mean
+from ..campaign.amounts import figure
 from ..common.document import counted
 from ..statistics import (
     HOLM,
@@ -23,7 +24,7 @@ from ..statistics import (
 )
 from .entrants import Entrant
 from .models import RankedPair, RankedSystem, Ranking
-from .sentences import finding_of
+from .sentences import finding_of, unranked_sentence
 
 MOST_FOR_ALL_PAIRS = 12
 """Of more results than this, each is paired with the first alone."""
@@ -82,6 +83,7 @@ def rank(paired: Sequence[PairedEntrant], notes: Sequence[str] = ()) -> Ranking:
         )
     metric = ranked[0].entrant.metric if ranked else first.metric
     tasks = len(ranked[0].values) if ranked else 0
+    finding = finding_of(rows, metric, tasks, is_share=estimator.is_share)
     return Ranking(
         metric=metric,
         better=first.better,
@@ -89,8 +91,26 @@ def rank(paired: Sequence[PairedEntrant], notes: Sequence[str] = ()) -> Ranking:
         ranking=rows,
         pairs=pairs,
         comparisons=comparisons,
-        finding=finding_of(rows, metric, tasks, is_share=estimator.is_share),
+        finding=" ".join([finding, *_without_retractions(ranked, names), *unranked_sentence(rows)]),
         notes=[*notes, *_method(first, estimator, pairs, comparisons)],
+    )
+
+
+def _without_retractions(ranked: Sequence[PairedEntrant], names: Sequence[str]) -> Iterator[str]:
+    """Say how the first result stands with the retracted tasks, which any one result can drop."""
+    dropped = {task for each in ranked for task in each.entrant.retracted}
+    if not dropped or len(ranked) < 2:
+        return
+    recorded = [each.entrant.scores.values(set(), zeros=False) for each in ranked]
+    means = [
+        mean([*each.values.values(), *(own[task] for task in sorted(dropped & own.keys()))])
+        for each, own in zip(ranked, recorded, strict=True)
+    ]
+    best_of = max if ranked[0].entrant.better == "higher" else min
+    rival = best_of(range(1, len(ranked)), key=means.__getitem__)
+    yield (
+        f"This leaves out {counted(len(dropped), 'retracted task')}. As recorded, {names[0]} has "
+        f"{figure(means[0])} and {names[rival]} has {figure(means[rival])}."
     )
 
 

@@ -32,6 +32,14 @@ def finding_of(rows: Sequence[RankedSystem], metric: str, tasks: int, *, is_shar
     return sentence
 
 
+def unranked_sentence(rows: Sequence[RankedSystem]) -> Iterator[str]:
+    """Name the systems that have a result and no rank, since a retraction can remove a rival."""
+    ranked = {row.system for row in rows if row.rank}
+    absent = {f"{row.system} ({row.unranked})": None for row in rows if row.system not in ranked}
+    if ranked and absent:
+        yield f"The ranking leaves out {abbreviate_list(absent)}."
+
+
 def ranking_blocks(ranking: Ranking) -> Iterator[Block]:
     """Yield a ranking's finding, its table and its notes."""
     yield Lead(ranking.finding)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.findings import Finding, Verdict, Weight, verdict_of
 from ..cautions.later import as_of
-from ..common.cautions import caution_lines, cautions_json
+from ..common.cautions import caution_lines, cautions_json, cautions_of
 from ..common.document import Block, Heading, Lead, Text, finding_lines
 from ..common.retracted import Retracted
 from ..common.subjects import Figures, Rows
@@ -163,6 +163,9 @@ def assemble(
     if earlier := as_of(audited):
         beside.insert(0, Text(earlier, "inconclusive"))
         statements.insert(0, earlier)
+    if figures.finding and (count := len(cautions_of(findings))):
+        them = "the caution" if count == 1 else f"the {count:,} cautions"
+        figures = replace(figures, finding=f"{figures.finding} Read {them} before relying on this.")
     figures = _with_terms_explained(replace(figures, cautions=beside), kind)
     context = list(figures.context)
     fields = {

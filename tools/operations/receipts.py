@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, cast
 
+from ...domain.campaign.undeclared_files import files_stream, warning_about
 from ...domain.catalog import CATALOG
 from ...domain.notices.retractions import ResultRetracted
 from ...domain.run.aggregate import PREFIX
@@ -83,7 +84,8 @@ def make_receipt(
         _add_gates(chosen, index, seal)
         _add_later_answers(chosen, index, seal)
         _add_successors(chosen, index, seal)
-        notices = list(_notices(index, seal))
+        _add_undeclared_files(chosen, index, seal)
+        notices = list(_events(NOTICES, index, seal))
         # An erasure may be one of very many, and only explains why some text is not here.
         _add_notices(
             chosen, [e for e in notices if erasable or isinstance(e.fact, ResultRetracted)]
@@ -153,8 +155,8 @@ def _choose(chosen: Selection, target: int | Sequence[str], seal: Seal, typed: s
         raise InputError(f"{typed} is not sealed yet, so it has no proof; run: evalledger seal")
 
 
-def _notices(index: Index, seal: Seal) -> Iterator[Event[Fact]]:
-    for position, raw in index.stream_rows(NOTICES, 0, seal.size):
+def _events(stream: str, index: Index, seal: Seal) -> Iterator[Event[Fact]]:
+    for position, raw in index.stream_rows(stream, 0, seal.size):
         leaf = stored_leaf(raw, position)
         if found := CATALOG.find(leaf.body.type, leaf.body.schema_version):
             yield event_of(leaf, position, found[1])
@@ -190,6 +192,15 @@ def _add_successors(chosen: Selection, index: Index, seal: Seal) -> None:
             opened = event_of(first, rows[0][0], found[1]).fact
             if isinstance(opened, RunOpened) and opened.supersedes in selected:
                 chosen.add_event(rows[0][0])
+
+
+def _add_undeclared_files(chosen: Selection, index: Index, seal: Seal) -> None:
+    """Add the files that each selected campaign read, if they draw a warning."""
+    for name in [each for each in chosen.versions if each.startswith("campaign/")]:
+        stream = files_stream(StreamName(name).subject)
+        noticed: list[Any] = list(_events(stream, index, seal))
+        if any(warning_about(noticed)):
+            chosen.add_stream(stream)
 
 
 def _add_notices(chosen: Selection, notices: Sequence[Event[Fact]]) -> None:

@@ -42,3 +42,14 @@ def test_a_run_of_times_looks_better_without_its_slowest_task(space):
 def test_a_criterion_that_is_met_only_with_what_was_retracted(space):
     campaign = write_comparison(space).ok("run")["id"]
     assert "is not met" in said_after_retracting(space, campaign, "t00")
+
+
+def test_a_ranking_says_what_retractions_took_from_it(space):
+    scores = {"rival": [1, 1, 1, 0], "ours": [0, 0, 0, 1], "dummy": [0, 0, 0, 0]}
+    runs = [live(space, own, name=name) for name, own in scores.items()]
+    assert "leaves out" not in space.ok("compare", *runs)["finding"]
+    space.ok("retract", runs[2], "--reason", "flawed", "--task=0", "--task=1", "--task=2")
+    said = space.ok("compare", *runs)["finding"]
+    assert "3 retracted tasks. As recorded, ours has 0.250 and rival has 0.750." in said
+    space.ok("retract", runs[0], "--reason", "flawed")
+    assert "leaves out rival (retracted)" in space.ok("compare", *runs)["finding"]

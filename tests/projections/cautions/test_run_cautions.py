@@ -213,3 +213,18 @@ def test_a_live_run_cites_the_anchor_over_its_plan(space, outside):
     live(outside.serve(space), [1])
     [result] = (each for each in space.ok("log") if each["type"] == "results.recorded")
     assert len(result["refs"]["anchor"]) == 1
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("r", {"files.undeclared"}), ("a", set())])
+def test_a_receipt_names_the_files_that_a_plan_left_out(space, page, mode, expected):
+    (space.folder / "key.txt").touch()
+    campaign = write_coins(space, run=f"open('key.txt', '{mode}').close()\nreturn 1").ok("run")
+    assert receipt_cautions(space, campaign["id"]).keys() == warned_on(page, space) == expected
+
+
+@pytest.mark.parametrize(("fail", "passed"), [(0, 1), (0, 100), (1, 5)])
+def test_passes_and_fails_are_compared_alike_in_any_spelling(space, fail, passed):
+    rows = "".join(f"t{n},{fail},{passed if n < 5 else fail}\n" for n in range(20))
+    (space.folder / "s.csv").write_text(f"task_id,a,b\n{rows}")
+    compared = space.ok("compare", "s.csv", "--score-column=a", "--score-column=b")
+    assert compared["p"] == 2 / 2**5 and compared["interval"][0] < 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cautions import cautions
+from support.cautions import cautions, write_coins
 
 EVALUATION = """\
 from evalledger import Evaluation, Task
@@ -72,6 +72,9 @@ def test_retries(space, metrics, value, fails, systems, warns):
         ("m = {}", "int(new and n < 15)", "", False),
         ("m = {}", "n + new / (n + 1)", "", False),
         (PASSED, "int(new and n < 5)", "", False),
+        ("m = {}", "5 if new and n < 5 else 1", "", True),
+        ("m = {}", "0", (MARK % 0.01).replace("at_least", "at_most"), True),
+        ("m = {}", "0.5 if new else 0.25", MARK % 0.49, False),
     ],
 )
 def test_passes_and_fails_without_a_range(space, metrics, value, keys, warns):
@@ -80,11 +83,22 @@ def test_passes_and_fails_without_a_range(space, metrics, value, keys, warns):
     assert len(result["cautions"]) == (warns and bool(keys))
 
 
+@pytest.mark.parametrize(("mark", "warns"), [(0.99, True), (0.5, False)])
+def test_an_arenas_own_metric_of_passes_and_fails(space, mark, warns):
+    outcome = "from evalledger.tools.arena import Outcome\nreturn Outcome(1, metrics={'m': 1})"
+    path = write_coins(space, tasks=10, run=outcome).folder / "campaign.toml"
+    path.write_text(f"{(MARK % mark).replace('new', 'clarify')}\n{path.read_text()}")
+    space.ok("run")
+    assert list(cautions(space, "audit")) == ["metric.unranged"] * warns
+
+
 @pytest.mark.parametrize(("fails", "warns"), [("new and n < 10", True), (False, False)])
 def test_run_says_when_a_met_criterion_rests_on_retries(space, fails, warns):
     ran(space, PASSED, "1", fails, keys=MARK % 0.7)
     said = space.run("run").out
     assert "Met: " in said and ("Caution [campaign.retries]" in said) == warns
+    finding = space.ok("report", "quiz")["summary"]["finding"]
+    assert finding.endswith("Read the caution before relying on this.") == warns
 
 
 @pytest.mark.parametrize("metrics", [PASSED, "m = {range = [0, 100]}", "m = {}"])

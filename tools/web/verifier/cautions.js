@@ -29,6 +29,11 @@ async function cautionsOf(events) {
     } else if (type === "campaign.closed") {
       const [completed, planned] = ["completed", "planned"].map((name) => field(data.get("cells"), name));
       if (completed < planned) warn("campaign.lost_cells", `only ${completed} of ${planned} cells have a result`, index);
+    } else if (stream.startsWith("files/")) {
+      const files = own.flatMap((e) => items(e.data.get("files")));
+      const written = new Set(files.filter((each) => !field(each, "sha256")).map((each) => field(each, "name")));
+      const read = files.find((each) => !written.has(field(each, "name")) && !field(each, "for_tasks"));
+      if (read) warn("files.undeclared", `its code read files that the plan does not name, such as ${field(read, "name")}`, index);
     } else if (own[0].type === "run.opened" && own.length > 1) {
       const about = (rule, message) => warn(rule, `${stream}: ${message}`, index);
       if (superseded.has(stream)) about("run.superseded", "a later run supersedes this version");
