@@ -33,6 +33,11 @@ RETRIES = RULES.add(
     Weight.WARNS,
 )
 RETRIED = RULES.add("run.retried", "Retries that change little are listed too.", Weight.NOTES)
+COPIES = RULES.add(
+    "run.copies",
+    "Tasks of a run that ask the same are listed. A file may not record all that parts them.",
+    Weight.NOTES,
+)
 CARRIED = RULES.add("run.carried", "No result was carried over from an earlier run.", Weight.WARNS)
 GREW = RULES.add("run.grew", "No task was added after a run's plan was sealed.", Weight.WARNS)
 SUPERSEDED = RULES.add("run.superseded", "No later version supersedes a run.", Weight.WARNS)
@@ -60,6 +65,7 @@ def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -
     if not has_stated_plan(opened, parts):
         yield UNPLANNED.broken(NO_PLAN)
     yield from _outliers(parts)
+    yield from _copies(parts)
     if names := [each.figure.title for each in contents.measures if _is_misnamed(each.figure)]:
         message = f"the formula of {abbreviate_list(names)} is not that of a mean"
         yield MISNAMED.broken(message, len(names))
@@ -107,6 +113,19 @@ def _unscored(parts: Sequence[Part]) -> Iterator[Finding]:
         total = sum(map(len, parts))
         message = f"{count:,} of {total:,} records ended in an error or lack a score"
         yield UNSCORED.broken(message, count)
+
+
+def _copies(parts: Sequence[Part]) -> Iterator[Finding]:
+    count = 0
+    for part in parts:
+        asked = {part.tasks[row]: content for row, content in part.contents.items()}
+        count = max(count, len(asked) - len(set(asked.values())))
+    if count:
+        yield COPIES.broken(
+            f"{count:,} task(s) ask just what another does. If nothing else sets them apart, "
+            "intervals are too narrow, since each counts as independent",
+            count,
+        )
 
 
 def _outliers(parts: Sequence[Part]) -> Iterator[Finding]:

@@ -111,6 +111,9 @@ def _benchmark(group: Sequence[Entrant], by_id: Mapping[str, SubjectSummary]) ->
         if are_mere_numbers(task.casefold() for task in tasks):
             notes[-1] += " These ids are mere numbers, which other tasks could have too."
     ranking = rank(list(_paired(group, dropped)), notes)
+    if any(by_id[row.source].cautions for row in ranking.ranking if row.rank):
+        finding = f"{ranking.finding} Read the cautions before relying on this."
+        ranking = ranking.model_copy(update={"finding": finding})
     studies = Counter(by_id[each.source].study or each.source for each in group)
     return Benchmark(
         **dict(ranking),

@@ -101,7 +101,7 @@ def test_a_tiny_change_of_one_value_hardly_moves_p():
     ("score", "method"), [(1.0, PASS_FAIL), (0.5, ASSUMED_RANGE), (1.5, CLUSTER_T)]
 )
 def test_a_range_that_no_plan_states_is_named_in_the_method(score, method):
-    scores = [score] * 5 + [0.0] * 5
+    scores = [score] * 4 + [1.0] + [0.0] * 5
     estimate = estimate_without_stated_range([[each] for each in scores], scores, paired=False)
     assert estimate.method == method
     assert ("approximate" in method) == (score != 1)

@@ -228,3 +228,15 @@ def test_passes_and_fails_are_compared_alike_in_any_spelling(space, fail, passed
     (space.folder / "s.csv").write_text(f"task_id,a,b\n{rows}")
     compared = space.ok("compare", "s.csv", "--score-column=a", "--score-column=b")
     assert compared["p"] == 2 / 2**5 and compared["interval"][0] < 0
+
+
+@pytest.mark.parametrize(("contents", "noted"), [("aab", {"run.copies"}), ("abc", set())])
+def test_tasks_of_a_run_that_ask_the_same_are_noted(space, contents, noted):
+    draft = Draft("python", "quiz", Options())
+    draft.part(tasks=3)
+    with space.entered():
+        stream = LiveStream(str(space.ledger), "quiz", draft)
+    for task, content in enumerate(contents):
+        stream.add(task, 0, {"score": 1}, error=False, content=content * 64)
+    stream.close(lambda parts: Summary("finished", means(parts)))
+    assert space.run("audit", "--json").rules == noted

@@ -132,3 +132,11 @@ def test_a_campaigns_systems_have_the_intervals_of_its_report(tmp_path):
         assert row.interval == pytest.approx(stated[row.system]["interval"])
     slowest = space.ok("compare", campaign, "--rank", "--metric", "latency")
     assert (slowest["better"], slowest["ranking"][0]["trials"]) == ("lower", 2)
+
+
+def test_a_benchmarks_finding_points_to_the_cautions_of_its_results(space):
+    recorded(space, "weak", 10)
+    recorded(space, "good", 30)
+    assert "cautions" not in boards(space)[0].finding
+    recorded(space, "good", 32)
+    assert "Read the cautions" in boards(space)[0].finding
