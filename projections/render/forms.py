@@ -8,8 +8,6 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..report.build import Report
 from .flat_table import FlatTable
-from .html import render_html
-from .junit import render_junit
 from .markdown import render_markdown
 from .sheet import render_csv
 
@@ -56,8 +54,11 @@ def render(
 
     ``table`` chooses what a CSV file holds, and ``with_text`` whether a page holds users' text.
     """
+    # Pages and XML have imports of their own, which the other forms should not wait for.
     match form:
         case "html":
+            from .html import render_html
+
             return render_html(report, audited, with_text=with_text)
         case "markdown":
             return render_markdown(report)
@@ -68,6 +69,8 @@ def render(
                 json.dumps(report.data, indent=2, allow_nan=False).replace("\x7f", "\\u007f") + "\n"
             )
         case "junit":
+            from .junit import render_junit
+
             figures = report.figures
             summary = " ".join([figures.finding, *figures.context])
             return render_junit(

@@ -4,19 +4,14 @@
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from ...ledger.findings import Verdict
-from ..campaign.models import CampaignReport
-from ..campaign.systems_models import SystemsReport
 from ..common.models import AnchorRow, CautionRow, FindingRow, ReportModel, SubjectRow
-from ..exploration.models import ExplorationReport
-from ..run.models import RunReport, UnopenedRunReport
-from ..selector.models import DiscoveryReport, SelectorReport
-from ..workload.models import ImportedWorkloadReport, WorkloadReport
 from .provenance import KeyHolding
 
 FORMAT = "evalledger.report/1"
@@ -165,15 +160,36 @@ class LedgerReport(ReportModel):
     subjects: list[OverviewRow]
 
 
-MODEL_OF_KIND: dict[str, TypeAdapter[ReportModel]] = {
-    "campaign": TypeAdapter(CampaignReport | SystemsReport),
-    "discovery": TypeAdapter(DiscoveryReport),
-    "selector": TypeAdapter(SelectorReport),
-    "workload": TypeAdapter(WorkloadReport | ImportedWorkloadReport),
-    "run": TypeAdapter(RunReport | UnopenedRunReport),
-    "exploration": TypeAdapter(ExplorationReport),
-    "ledger": TypeAdapter(LedgerReport),
-}
+_KINDS = ("campaign", "discovery", "selector", "workload", "run", "exploration", "ledger")
+
+
+@cache
+def _model_of(kind: str) -> TypeAdapter[ReportModel]:
+    """Return the model of what a kind adds. Each takes time to build, so only this one is."""
+    match kind:
+        case "campaign":
+            from ..campaign.models import CampaignReport
+            from ..campaign.systems_models import SystemsReport
+
+            return TypeAdapter(CampaignReport | SystemsReport)
+        case "discovery" | "selector":
+            from ..selector.models import DiscoveryReport, SelectorReport
+
+            return TypeAdapter(DiscoveryReport if kind == "discovery" else SelectorReport)
+        case "workload":
+            from ..workload.models import ImportedWorkloadReport, WorkloadReport
+
+            return TypeAdapter(WorkloadReport | ImportedWorkloadReport)
+        case "run":
+            from ..run.models import RunReport, UnopenedRunReport
+
+            return TypeAdapter(RunReport | UnopenedRunReport)
+        case "exploration":
+            from ..exploration.models import ExplorationReport
+
+            return TypeAdapter(ExplorationReport)
+        case _:
+            return TypeAdapter(LedgerReport)
 
 
 def report_json(fields: Mapping[str, object]) -> dict[str, Any]:
@@ -188,7 +204,7 @@ def report_json(fields: Mapping[str, object]) -> dict[str, Any]:
     written = common.as_json()
     if "withheld" not in written:
         own = {name: value for name, value in fields.items() if name not in shared}
-        written |= MODEL_OF_KIND[common.kind].validate_python(own).as_json()
+        written |= _model_of(common.kind).validate_python(own).as_json()
     return {name: written[name] for name in fields}
 
 
@@ -203,7 +219,7 @@ def report_schema() -> dict[str, Any]:
     """Generate the JSON Schema that ``evalledger report --schema`` prints."""
     schema = CommonReport.model_json_schema(schema_generator=_SchemaWriter)
     by_kind, definitions = TypeAdapter.json_schemas(
-        [(kind, "validation", model) for kind, model in MODEL_OF_KIND.items()],
+        [(kind, "validation", _model_of(kind)) for kind in _KINDS],
         schema_generator=_SchemaWriter,
     )
     shared_definitions = schema.pop("$defs")

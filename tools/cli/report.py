@@ -27,7 +27,6 @@ from .options import (
 )
 from .output import finish
 from .reading import audited_ledger
-from .report_requirements import with_requirements
 from .requirements import RequireOption
 
 
@@ -112,6 +111,10 @@ def report(
             built = build_overview(audited, strict=strict)
         else:
             built = build_report(audited, typed_id(audited, subject), strict=strict)
+        if requirements is not None or claims:
+            # Claims bring in the importers, which a plain report should not wait for.
+            from .report_requirements import with_requirements
+
             built = with_requirements(built, audited, requirements, claims)
         files = {
             path: render_file(built, form, audited, table, with_text=with_text)

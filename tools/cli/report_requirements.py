@@ -21,8 +21,6 @@ def with_requirements(
     claims: Sequence[TypedClaim],
 ) -> Report:
     """Return a subject's report with the outcomes, which stand beside those of its criteria."""
-    if requirements is None and not claims:
-        return report
     evidence = audit_evidence(audited, report.name)
     data, figures, findings = dict(report.data), report.figures, list(report.findings)
     if requirements is not None:
