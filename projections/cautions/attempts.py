@@ -11,7 +11,7 @@ from ...domain.campaign.task_content import DIGESTS
 from ...domain.common.canonical import digest
 from ..common.known_tasks import are_mere_numbers
 from .campaigns import CampaignView, Mark
-from .tasks import sharing
+from .tasks import plain_name, sharing
 
 
 def other_attempts(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
@@ -85,8 +85,8 @@ def _system_marks(plan: AnyPlan) -> Iterator[Mark]:
     for name, parameters in systems.items():
         if name == baseline and len(systems) > 1 and name not in judged:
             continue
-        yield ("name", name.casefold())
-        yield ("pair", *sorted((name.casefold(), baseline.casefold())))
+        yield ("name", plain_name(name))
+        yield ("pair", *sorted((plain_name(name), plain_name(baseline))))
         # A shared setting such as a temperature does not make two models one system.
         if parameters and (isinstance(plan, CampaignPlan) or "model" in parameters):
             yield ("parameters", digest(parameters))

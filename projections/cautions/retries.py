@@ -130,7 +130,20 @@ def _own_means(cells: Sequence[ScoredCell], scale: Scale) -> Iterator[tuple[str,
         recorded, at_worst = (mean(each) for each in zip(*pairs, strict=True))
         if recorded != at_worst:
             is_far = abs(recorded - at_worst) > far
+            if len(scores) == 1 and not is_far:
+                # A system that stands alone has no effect. Its interval is the conclusion.
+                is_far = _lies_outside_interval(at_worst, cells, scale)
             yield f"the mean of {system} is {at_worst:.3f} in place of {recorded:.3f}", is_far
+
+
+def _lies_outside_interval(value: float, cells: Sequence[ScoredCell], scale: Scale) -> bool:
+    groups: defaultdict[str, list[float]] = defaultdict(list)
+    for cell in cells:
+        groups[cell.group].extend(cell.scores.values())
+    interval = interval_of([(sum(each), len(each)) for each in groups.values()], scale.ends)
+    if interval.low is None or interval.high is None:
+        return False
+    return not interval.low <= value <= interval.high
 
 
 def _blamed(cell: ScoredCell, failures: Failures) -> list[str | None]:

@@ -9,7 +9,7 @@ from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
 from ...ledger.findings import Finding
 from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
-from .tasks import related_caution, sharing
+from .tasks import plain_name, related_caution, sharing
 
 
 def run_cautions(runs: Mapping[str, Run]) -> Iterator[Finding]:
@@ -74,12 +74,12 @@ def _marks(stream: str, run: Run) -> list[Hashable]:
     opened = run.opened
     if opened is None:
         return []
-    marks: list[Hashable] = []
+    system, marks = plain_name(opened.system), list[Hashable]()
     if opened.mode == "live":
-        marks.append(("name", opened.system, run_name(StreamName(stream).subject)))
-    if run.content is not None and opened.system:
-        marks.append(("content", opened.system, run.content))
+        marks.append(("name", system, run_name(StreamName(stream).subject)))
+    if run.content is not None and system:
+        marks.append(("content", system, run.content))
     # The digest of content is of all tasks together, so leaving one out would change it.
-    if opened.system and (benchmark := opened.settings.get("task")):
-        marks.append(("benchmark", opened.system, benchmark))
+    if system and (benchmark := opened.settings.get("task")):
+        marks.append(("benchmark", system, benchmark))
     return marks

@@ -1,5 +1,6 @@
 """Cautions that come from knowing tasks by their content: copies, and other attempts."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
@@ -56,6 +57,12 @@ def _copies_in(plan: SystemsPlan) -> Iterator[Finding]:
 def related_campaigns(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
     """Return, by stream, the other campaigns that share a study, an arena or a task's content."""
     return sharing({each.stream: [*each.marks, *each.contents] for each in campaigns})
+
+
+def plain_name(name: str) -> str:
+    """Return a name without the case, spaces and invisible marks that a reader would overlook."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(each for each in letters if each.isprintable() and not each.isspace())
 
 
 def sharing(marks: Mapping[str, Sequence[Hashable]]) -> dict[str, list[str]]:

@@ -53,9 +53,9 @@ def write_coins(space, study="coins", gated=False, **code):
     return space
 
 
-def live(space, scores, planned=None, retried=(), name="quiz"):
+def live(space, scores, planned=None, retried=(), name="quiz", system=""):
     """Record a live run with these scores, of which None is an error, and return its id."""
-    with space.entered(), record(name, range(planned or len(scores))) as run:
+    with space.entered(), record(name, range(planned or len(scores)), system=system) as run:
         for task, score in enumerate(scores):
             if task in retried:
                 run.error(task, retry=True)

@@ -204,3 +204,12 @@ def test_lost_history_leaves_unknown_what_it_may_have_held(space):
         found = space.ok("report", run, "--require", "need.toml", code=3)["requirements"]
         assert [each["outcome"] for each in found] == [unretracted, "unknown"]
     assert space.run("list").out.count("1 caution") == 2
+
+
+@pytest.mark.parametrize(
+    ("system", "warns"), [("OURS ", True), ("o\u200burs", True), ("ours2", False)]
+)
+def test_a_name_that_reads_the_same_is_the_same_system(space, system, warns):
+    live(space, [0, 0], system="ours")
+    again = live(space, [1, 1], system=system)
+    assert list(cautions(space, "report", again)) == ["tasks.related"] * warns

@@ -11,7 +11,7 @@ seen = set()
 
 class Quiz(Evaluation):
     def tasks(self):
-        return [Task(f"t{{n}}", f"Question {{n}}") for n in range(20)]
+        return [Task(f"t{{n}}", f"Question {{n}}") for n in range({tasks})]
 
     def solve(self, task, system, trial):
         n, new = int(task.id[1:]), system.name == "new"
@@ -31,8 +31,9 @@ class Quiz(Evaluation):
 MARK = 'criteria = [{metric = "m", system = "new", at_least = %s}]'
 
 
-def ran(space, metrics, value, fails=False, systems=("old", "new"), keys=""):
-    (space.folder / "quiz.py").write_text(EVALUATION.format(value=value, fails=fails))
+def ran(space, metrics, value, fails=False, systems=("old", "new"), keys="", tasks=20):
+    source = EVALUATION.format(value=value, fails=fails, tasks=tasks)
+    (space.folder / "quiz.py").write_text(source)
     names = ", ".join(f'{{name = "{each}"}}' for each in systems)
     (space.folder / "campaign.toml").write_text(
         f'study = "quiz"\nsystems = [{names}]\n{keys}\n'
@@ -59,6 +60,12 @@ FASTER = '{"m": 1, "s": (1 if new else 5) + n / 10}'
 )
 def test_retries(space, metrics, value, fails, systems, warns):
     ran(space, metrics, value, fails, systems)
+    assert list(cautions(space, "audit")) == ["campaign.retries"] * warns
+
+
+@pytest.mark.parametrize(("fails", "warns"), [("n % 12 == 0", True), ("n % 30 == 0", False)])
+def test_retries_that_could_take_a_lone_mean_out_of_its_interval(space, fails, warns):
+    ran(space, PASSED, "1", fails, ["new"], tasks=60)
     assert list(cautions(space, "audit")) == ["campaign.retries"] * warns
 
 
