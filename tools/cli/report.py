@@ -110,7 +110,9 @@ def report(
         if subject is None:
             built = build_overview(audited, strict=strict)
         else:
-            built = build_report(audited, typed_id(audited, subject), strict=strict)
+            # A site's excerpt is signed, so it is never that of a campaign which we picked.
+            typed = subject if site else typed_id(audited, subject)
+            built = build_report(audited, typed, strict=strict)
         if requirements is not None or claims:
             # Claims bring in the importers, which a plain report should not wait for.
             from .report_requirements import with_requirements

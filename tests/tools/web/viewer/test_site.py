@@ -9,6 +9,7 @@ import pytest
 
 from evalledger.projections.site import contents, task_folder, task_pages
 from evalledger.tools.web.viewer import folder
+from support.campaigns import write_campaign
 from support.excerpts import decoded_text
 from support.forger import Forger
 from support.sites import BAD_REPLY, ERASED, QUESTION, Markup, files_of
@@ -99,6 +100,14 @@ def test_the_site_of_one_subject_has_its_excerpt_and_the_command_that_checks_it(
     (site / "excerpt.zip").rename(reader.folder / "excerpt.zip")
     assert browsed.fingerprint in command
     assert "Passed: " in reader.run(*shlex.split(command)).out
+
+
+def test_no_excerpt_is_signed_for_a_campaign_that_was_not_named(browsed, tmp_path):
+    space = browsed.copy(tmp_path)
+    newest = write_campaign(space, tasks=1).ok("run")["id"]
+    assert space.ok("report", "sums")["id"] == newest
+    assert newest in space.ok("report", "sums", "--site", "one", code=2)["error"]
+    assert space.ok("log", "--type", "excerpt.issued") == []
 
 
 def test_an_excerpts_text_is_not_published_unasked(browsed, tmp_path):
