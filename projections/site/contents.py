@@ -55,6 +55,7 @@ class SiteContents:
         """Each subject, by its folder."""
         self._folders: dict[str, TaskFolder | None] = {}
         self._reports: dict[str, Report] = {}
+        self._indexes: dict[str, Sequence[int]] = {}
 
     @property
     def is_served(self) -> bool:
@@ -85,6 +86,12 @@ class SiteContents:
         if subject.id not in self._reports:
             self._reports[subject.id] = build_report(self.audited, subject.id)
         return self._reports[subject.id]
+
+    def indexes_of(self, subject: Subject) -> Sequence[int]:
+        """Return the indexes of a subject's events, in order."""
+        if subject.id not in self._indexes:
+            self._indexes[subject.id] = self.audited.indexes_in(*subject.streams)
+        return self._indexes[subject.id]
 
     def task_folder(self, folder: str) -> TaskFolder | None:
         """Return the tasks in the folder of a subject or a benchmark, if it has any."""

@@ -70,7 +70,7 @@ def lineage_page(page: PageFrame, folder: str) -> str:
     report = contents.report(contents.subjects[folder])
     timeline = report.provenance.timeline
     own = {step.indexes[0]: step for step in timeline[:_MOST_STEPS]}
-    within = contents.audited.indexes_in(*contents.subjects[folder].streams)
+    within = contents.indexes_of(contents.subjects[folder])
     cards, is_cut = _reached(contents, list(own), within)
     steps = [
         LineageStep(cards[index], step.what if len(step.indexes) > 1 else "")

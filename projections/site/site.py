@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from ...domain.run.aggregate import PREFIX, RUN
 from ...ledger.audit.audited import Audited
+from ..common.subjects import Subject
 from ..render.events import read_cards
 from ..render.templates import source
+from ..run.outline import totals_of
 from . import benchmark_pages, event_pages, task_pages, work_pages
 from .contents import SiteContents, SiteOptions
 from .frame import PageFrame
@@ -26,6 +29,7 @@ _LIST = re.compile(rf"lists/([a-z0-9]+)-{_NUMBER}\.html")
 _TASK = re.compile(rf"tasks/{_NUMBER}(?:-{_NUMBER})?\.html")
 _SLOW_ABOVE = 1500
 """A subject with more events than this may take too long to report on while a reader waits."""
+_RECORDS_LIKE_AN_EVENT = 10
 _TASKS_AT_ONCE = 250
 
 
@@ -77,19 +81,31 @@ class Site:
         contents = self._contents
         for path in _TOP_PAGES:
             self.page(path)
-        for name, subject in contents.subjects.items():
-            events = len(contents.audited.indexes_in(*subject.streams))
-            if max(events, contents.summaries[subject.id].tasks or 0) > _SLOW_ABOVE:
-                self._prepare_folder(name)
-        for name, benchmark in contents.benchmarks.items():
-            if benchmark.tasks > _SLOW_ABOVE:
-                self._prepare_folder(name)
+        large = [name for name, each in contents.subjects.items() if self._is_large(each)]
+        large += (
+            name
+            for name, each in contents.benchmarks.items()
+            if each.tasks * max(row.trials for row in each.ranking) > _SLOW_ABOVE
+        )
+        # The first report of all waits for imports and templates, however small it is.
+        for name in large or list(contents.subjects)[-1:]:
+            self._prepare_folder(name)
+
+    def _is_large(self, subject: Subject) -> bool:
+        size = len(self._contents.indexes_of(subject))
+        summary = self._contents.summaries[subject.id]
+        if subject.kind == "run" and summary.scores:
+            measures = totals_of(self.audited.context.state(RUN, PREFIX + subject.id)).measures
+            records = max(each.outcome.present for each in measures) * len(summary.scores)
+            size += records // _RECORDS_LIKE_AN_EVENT
+        return max(size, summary.tasks or 0) > _SLOW_ABOVE
 
     def _prepare_folder(self, name: str) -> None:
         self.page(f"{name}/index.html")
         self.page(f"{name}/lineage.html")
         if folder := self._contents.task_folder(name):
             self.page(folder.list_path())
+            self.page(folder.page_path(0, 0) or "")
 
     def files(self) -> Iterator[tuple[str, str]]:
         """Yield the path and the text of every file of a site that is not served."""

@@ -2,12 +2,15 @@
 
 import signal
 import sys
-from contextlib import closing, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...ledger.anchors.check import AnchorTrust
+from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..operations.anchors.settings import read_trust
 from ..operations.home import Home
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from ..web.viewer.server import ViewerServer
 
 _USUAL_PORT = 7381
+_SLOW_TO_PREPARE_ABOVE = 10_000
 
 
 def view(
@@ -55,7 +59,7 @@ def view(
     audit_again = partial(auditing, location, Home(), trust=trust or (), anchors=anchors)
     with _listening(port) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        first = audited_ledger(location, trust, anchors=anchors)
+        first = _first_audit(location, trust, anchors)
         with closing(LedgerFollower(location, first, audit_again)) as server.follower:
             verdict, events = server.follower.read(lambda s: (caution(s.audited), s.audited.count))
             if as_json:
@@ -64,6 +68,16 @@ def view(
                 show([f"{shown(location)} is at {server.url}", "Stop the viewer with Ctrl-C."])
             sys.stdout.flush()
             server.serve_forever()
+
+
+@contextmanager
+def _first_audit(
+    location: str, trust: Sequence[str] | None, anchors: AnchorTrust
+) -> Generator[Audited]:
+    with audited_ledger(location, trust, anchors=anchors) as audited:
+        if audited.count > _SLOW_TO_PREPARE_ABOVE:
+            show([f"Audited {audited.count:,} events. Preparing the largest reports."], sys.stderr)
+        yield audited
 
 
 def _listening(port: int | None) -> "ViewerServer":

@@ -25,9 +25,9 @@ from ...operations.locations import file_at, open_source
 
 T = TypeVar("T")
 
-WORTH_WAITING_SECONDS = 3.0
-"""A reader waits for a new audit if the last one took less than this. Else the old pages serve."""
-_LONGEST_WAIT_SECONDS = 30.0
+WORTH_WAITING_SECONDS = 2.0
+"""A reader waits this long for a new audit, if the last one took less. Else the old pages serve."""
+_WAIT_AFTER_DAMAGE_SECONDS = 60.0
 _log = logging.getLogger(__name__)
 
 
@@ -85,14 +85,14 @@ class LedgerFollower:
         Raises:
             EvalledgerError: The ledger has changed, and can no longer be read.
         """
-        if self._audit_if_changed() and self._current.seconds < WORTH_WAITING_SECONDS:
-            self._catch_up()
+        is_quick = self._current.seconds < WORTH_WAITING_SECONDS
+        self._catch_up(WORTH_WAITING_SECONDS if is_quick else 0)
         try:
             return self._read_current(use)
         except EvalledgerError:
             # An old event or the cache may be damaged, which only a whole audit can tell.
             self._is_suspect = True
-        self._catch_up()
+        self._catch_up(_WAIT_AFTER_DAMAGE_SECONDS)
         return self._read_current(use)
 
     def state(self) -> dict[str, object]:
@@ -113,11 +113,14 @@ class LedgerFollower:
                 raise EvalledgerError(self._failure)
             return use(self._current.site)
 
-    def _catch_up(self) -> None:
-        """Wait for two audits at most, since the first may have begun before the newest change."""
-        for _ in range(2):
-            if self._audit_if_changed() and (thread := self._thread) is not None:
-                thread.join(_LONGEST_WAIT_SECONDS)
+    def _catch_up(self, seconds: float) -> None:
+        """Wait at most so long for an audit of the ledger as it is now."""
+        deadline = monotonic() + seconds
+        # An audit that is under way may have begun before the change that this reader expects.
+        if (earlier := self._thread) is not None:
+            earlier.join(seconds)
+        if self._audit_if_changed() and (thread := self._thread) is not None:
+            thread.join(max(0, deadline - monotonic()))
 
     def _audit_if_changed(self) -> bool:
         """Start an audit if one is due, and say whether one is under way."""
@@ -129,8 +132,9 @@ class LedgerFollower:
                 if is_sound and self._stamp() == self._current.stamp:
                     return False
             self._is_suspect = False
-            self._thread = threading.Thread(target=self._replace, args=[is_sound], daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=self._replace, args=[is_sound], daemon=True)
+            thread.start()
+            self._thread = thread
             return True
 
     def _replace(self, is_sound: bool) -> None:

@@ -7,8 +7,14 @@ import socket
 import pytest
 
 from evalledger.ledger.store import cache
+from evalledger.tools.web.viewer import following
 from support.sites import BAD_REPLY, ERASED, QUESTION, fetch, import_run, served
 from support.tamper import edit_body
+
+
+@pytest.fixture(autouse=True)
+def _pages_wait_for_the_newest_audit(monkeypatch):
+    monkeypatch.setattr(following, "WORTH_WAITING_SECONDS", 120)
 
 
 def get(server, path, **options):
@@ -96,7 +102,6 @@ def test_an_archive_or_an_excerpt_is_served(browsed, tmp_path, options, shown, a
 def followed(browsed, tmp_path, monkeypatch):
     """A copy of the ledger that has a cache, as a large one does, and its server."""
     monkeypatch.setattr(cache, "SMALLEST", 10)
-    monkeypatch.setattr("evalledger.tools.web.viewer.following.WORTH_WAITING_SECONDS", 120)
     space = browsed.copy(tmp_path)
     with served(space) as server:
         yield space, server
