@@ -19,6 +19,7 @@ from . import (
     audits,
     concurrency,
     intervals,
+    pages,
     reading,
     recording,
     related,
@@ -42,6 +43,8 @@ _PARTS = {
     "scale": audits.scale,
     "queries": reading.queries,
     "related": related.one_among_many,
+    "subjects": pages.many_subjects,
+    "cells": pages.many_cells,
     "help": reading.start_up,
     "verify": starting.one_receipt,
     "storage": storage.transcripts,
@@ -58,7 +61,9 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_com
 def bench(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     events: Annotated[int, typer.Option(min=1, help="For audit and growth.")] = 100_000,
-    small: Annotated[int, typer.Option(min=1, help="For single, scale and queries.")] = 100_000,
+    small: Annotated[
+        int, typer.Option(min=1, help="For single, scale, queries and cells.")
+    ] = 100_000,
     large: Annotated[int, typer.Option(min=1, help="What they set beside that.")] = 1_000_000,
     appends: Annotated[int, typer.Option(min=1, help="Events that a writer adds a round.")] = 3000,
     rounds: Annotated[int, typer.Option(min=1, max=50)] = 3,
