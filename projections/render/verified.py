@@ -16,7 +16,7 @@ def verified_sentence(audited: Audited) -> str:
         f"Checked {events}, as of the seal of size {audited.size:,}, root {audited.root[:12]}"
     )
     if unsealed := audited.count - audited.size:
-        sentence += f"; the last {unsealed:,} are not sealed yet"
+        sentence += f"; no valid seal covers the last {unsealed:,}"
     if not audited.trusted:
         sentence += "; its fingerprint is not among the trusted ones"
     if audited.last_check:

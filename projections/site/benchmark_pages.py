@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ..common.document import Block, Fields, Heading, Note, number
-from ..common.links import SourceEvents
+from ...domain.run.assessment import abbreviate_list
+from ..campaign.amounts import figure, figure_span
+from ..common.document import Block, Fields, Heading, Lead, Note, Table, number
+from ..common.links import SourceEvents, linked
 from ..common.pictures import Forest, Plot, Point, Series, Whisker
 from ..ranking.models import Benchmark, RankedSystem
-from ..ranking.sentences import ranking_blocks
 from .frame import PageFrame
 
 _MOST_NAMED = 12
@@ -22,11 +23,10 @@ def benchmarks_page(page: PageFrame) -> str:
 def benchmark_page(page: PageFrame, folder: str) -> str:
     """Show a benchmark's finding, its leaderboard and its trend."""
     benchmark = page.contents.benchmarks[folder]
-    finding, *table = ranking_blocks(benchmark)
-    blocks = [finding]
+    blocks: list[Block] = [Lead(benchmark.finding)]
     if benchmark.synthetic:
         blocks.append(Note("Its tasks are synthetic: they were made up, not taken from real use."))
-    blocks += [*_leaderboard(benchmark), *table, *_trend(benchmark)]
+    blocks += [*_leaderboard(benchmark), *_table(benchmark), *_trend(benchmark)]
     if benchmark.conditions:
         blocks += [Heading("The conditions they share"), Fields(list(benchmark.conditions.items()))]
     values = {**page.heading(folder, "Leaderboard"), "blocks": blocks}
@@ -52,6 +52,41 @@ def _leaderboard(benchmark: Benchmark) -> Iterator[Block]:
     )
     title = f"{benchmark.metric}, {benchmark.better} is better"
     yield Forest(title, benchmark.metric, whiskers, caption, signed=False)
+
+
+def _table(benchmark: Benchmark) -> Iterator[Block]:
+    """Yield the ranking with names where a terminal has row numbers, and each row's link."""
+    columns = (
+        "Rank",
+        "System",
+        "Mean",
+        "95% interval",
+        "Cannot be told apart from",
+        "Tries",
+        "Date",
+    )
+    ranked = sum(bool(row.rank) for row in benchmark.ranking)
+    rows = [
+        [
+            str(row.rank or f"none: {row.unranked}"),
+            linked(row.name, _source_of(row)),
+            figure(row.mean),
+            figure_span(row.interval, signed=False),
+            _ties(row, ranked),
+            f"{row.tries:,}",
+            (row.date or "")[:10],
+        ]
+        for row in benchmark.ranking
+    ]
+    yield Table(columns, rows)
+    yield Note("Tries counts the runs or campaigns that a system has had at these tasks.")
+    yield from map(Note, benchmark.notes)
+
+
+def _ties(row: RankedSystem, ranked: int) -> str:
+    if ranked > 2 and len(row.tied_with) == ranked - 1:
+        return "any of the others"
+    return abbreviate_list(row.tied_with, _MOST_NAMED)
 
 
 def _trend(benchmark: Benchmark) -> Iterator[Block]:

@@ -84,6 +84,12 @@ class TaskFolder:
         """Return the path at which a task is best opened."""
         return self.round_path(TaskPlace(row.number, row.notable_round))
 
+    def next_harm_path(self, row: TaskRow) -> str | None:
+        """Return the path of the first harmed task after this one, if it has a page."""
+        later = islice(self.tasks.rows, row.number + 1, None)
+        harmed = next((each for each in later if each.harmed), None)
+        return harmed and self.row_path(harmed)
+
     def list_path(self, key: str = "all", page: int = 0) -> str:
         """Return the path of one page of a filter's list."""
         return f"{self.path}/lists/{key}-{page}.html"

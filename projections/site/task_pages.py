@@ -73,6 +73,7 @@ def task_page(page: PageFrame, folder: TaskFolder, view: TaskView, number: int) 
         "cards": {e.index: card_of(e, audited) for each in view.rounds for e in each.events},
         "previous_task": neighbour(-1),
         "next_task": neighbour(1),
+        "next_harm": page.to(folder.next_harm_path(row)),
         "before": page.to(folder.page_path(row.number, number - 1)),
         "after": page.to(folder.page_path(row.number, number + 1)),
     }

@@ -1,9 +1,11 @@
 """The home page, the audit's page, and the report of one subject."""
 
+from ..campaign.amounts import figure
 from ..common.document import gravest_first
 from ..render.verified import report_values
 from ..report import assurance
 from ..report.listing import SubjectSummary
+from ..report.terms import EVIDENCE_TERMS
 from .frame import PageFrame
 
 _OUTCOMES = {
@@ -22,7 +24,7 @@ def home_page(page: PageFrame) -> str:
         "status": sorted({each.status for each in work}),
         "system": sorted({system for each in work for system in each.systems}),
     }
-    values = {"work": work, "choices": choices, "criteria_of": _criteria_of}
+    values = {"work": work, "choices": choices, "criteria_of": _criteria_of, "figure": figure}
     return page.filled("home", "All work", values)
 
 
@@ -41,6 +43,7 @@ def audit_page(page: PageFrame) -> str:
     audited = page.contents.audited
     values = {
         "identity": assurance.identity_block(audited),
+        "terms": EVIDENCE_TERMS,
         "statements": assurance.statements(audited, kept_seal=False),
         "findings": gravest_first(audited.findings),
     }

@@ -123,10 +123,24 @@ def given_fields(fields: object) -> object:
         return fields
     said = {
         name: value
-        for name, value in cast("dict[str, object]", fields).items()
-        if value not in (None, "", [], {}) and name not in ("task_id", "budget")
+        for name, value in _filled(cast("dict[str, object]", fields)).items()
+        if name not in ("task_id", "budget")
     }
+    if isinstance(blocks := said.get("context"), list):
+        said["context"] = list(map(_context_block, cast("list[object]", blocks)))
     if said.keys() == {"query"}:
         return said["query"]
     # The stored JSON is sorted by name, but the question should come first.
     return dict(sorted(said.items(), key=lambda each: each[0] not in ("instruction", "query")))
+
+
+def _filled(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+
+
+def _context_block(block: object) -> object:
+    """Return the fields of a block of context that are set, or its text if that is all."""
+    if not isinstance(block, dict):
+        return block
+    said = _filled(cast("dict[str, object]", block))
+    return said["text"] if said.keys() == {"text"} else said

@@ -61,7 +61,8 @@ class SystemsTasks(CampaignTasks):
             columns.append(self._column(system, stream, events[stream], change, with_text))
             failures += self._failures(f" of {system}", events[stream], with_text)
         own = sorted((e for stream in streams for e in events[stream]), key=lambda e: e.index)
-        return TaskRound(number, f"Trial {number}", columns, failures, own)
+        label = f"Trial {number}" if self._plan.trials > 1 else ""
+        return TaskRound(number, label, columns, failures, own)
 
     def _is_baseline(self, system: str) -> bool:
         return self.has_baseline and system == self.systems[0]

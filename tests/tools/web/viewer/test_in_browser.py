@@ -77,6 +77,8 @@ def test_a_figure_leads_to_its_tasks(browsed, page, root):
     page.locator("aside:target li a").first.click()
     expect(page.locator("h2")).to_have_text("Task t03")
     assert page.locator(".column.worse h4").all_inner_texts() == ["curate"]
+    follow(page, "Previous task", "Previous task", "Next harmed task")
+    expect(page.locator("h2")).to_have_text("Task t03")
 
 
 def test_the_policy_stops_a_script_or_a_picture_that_got_into_a_page(page, root, browser):
@@ -130,6 +132,7 @@ def test_a_leaderboard_leads_to_its_runs_side_by_side(browsed, page, server):
     page.goto(server.url)
     follow(page, browsed.runs[0], "Leaderboard")
     assert page.locator(".forest-figure .wide .label").count() == 2
+    assert page.locator("td:nth-child(2) a").all_inner_texts() == ["late", "early"]
     assert page.locator(".plot-figure figcaption").inner_text() == "Trend over time"
     follow(page, "Tasks", "Systems disagree")
     assert listed(page) == ["c", "d"]
