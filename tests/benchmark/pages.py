@@ -120,7 +120,7 @@ def _page(port: int, path: str) -> str:
 
 
 def _ledger_of_runs(setting: Setting, runs: int) -> Ledger:
-    """Return a ledger of imported synthetic runs with transcripts, unless an earlier run left it."""
+    """Return a ledger of imported synthetic runs with transcripts, which is built only once."""
     folder = setting.folder / f"runs-{runs}"
     if not folder.exists():
         with setting.scratch() as scratch:
