@@ -1,18 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-# Tests start many commands. Where Python may not cache bytecode, each would compile the source anew.
-COMPILE := $(BIN)/python -m compileall -q __init__.py ledger domain projections tools
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# uv installs the tests' many libraries five times as fast. It does not read pip's settings, so
+# behind a mirror that only those name, run: make test INSTALL='$(PIP)'
+INSTALL ?= $(PIP) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
+# Tests start many commands. Where Python may not cache bytecode, each would compile its imports anew.
+export PYTHONDONTWRITEBYTECODE :=
 
 .PHONY: demo test lint docs counts bench
 
 demo: .venv/installed
-	@$(COMPILE)
 	$(BIN)/evalledger demo
 
+# With FULL=1, the long randomised and exhaustive tests have their full size.
 test: .venv/installed-dev
-	@$(COMPILE)
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -21,7 +23,6 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 bench: .venv/installed
-	@$(COMPILE)
 	@PYTHONPATH=tests $(BIN)/python -m benchmark $(BENCH)
 
 docs:
@@ -36,10 +37,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalledger needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e .
+.venv/installed: __init__.py pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-dev: __init__.py pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/installed

@@ -67,6 +67,7 @@ def test_the_rule_table_is_current():
 
 # A small suite of its own, in which only two rules are registered.
 CONFTEST = """
+import gc; gc.disable()
 from evalledger.projections.report import rulebooks
 
 rulebooks.RULES = [rule for rule in rulebooks.RULES if rule.id.startswith("trust.")]

@@ -6,10 +6,14 @@ import sys
 
 import pytest
 
+from benchmark import audits, reading, related
+from benchmark.__main__ import app
+from benchmark.audited import run_command
 from benchmark.campaign import grow, start
 from benchmark.lines import Line
 from evalledger.ledger.format.leaf import Leaf
 from support.shared import ROOT
+from support.sizes import FULL
 from support.tamper import edit_body
 from support.workspace import Workspace
 
@@ -25,9 +29,23 @@ def bench(folder, *arguments):
     return done.returncode, json.loads(done.stdout)
 
 
-def test_the_benchmark_measures_every_line_and_refuses_a_damaged_ledger(tmp_path):
-    code, data = bench(tmp_path)
-    assert code == 0
+def run_in_this_process(ledger, *arguments, wrapper=()):
+    if wrapper:
+        return run_command(ledger, *arguments, wrapper=wrapper)
+    space = Workspace(ledger.home.folder.parent, ledger.location)
+    result = space.run(*arguments)
+    assert result.code == 0, result.err
+    return result.out
+
+
+def test_the_benchmark_measures_every_line_and_refuses_a_damaged_ledger(
+    tmp_path, monkeypatch, capsys
+):
+    if not FULL:  # Some forty commands would each start Python, for times that nobody reads.
+        for module in (audits, reading, related):
+            monkeypatch.setattr(module, "run_command", run_in_this_process)
+    app([f"--folder={tmp_path}", "--json", *SIZES], standalone_mode=False)
+    data = json.loads(capsys.readouterr().out)
     assert len({line["name"] for line in data["lines"]}) >= 24
     for line in data["lines"]:
         # MLflow is no part of the tests' installation.

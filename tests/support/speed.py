@@ -8,6 +8,14 @@ from pathlib import Path
 
 _IN_MEMORY = Path("/dev/shm")
 _ROOM_NEEDED = 2 << 30
+_LONGEST = {
+    "test_benchmark.py",
+    "test_cluster.py",
+    "test_crashes.py",
+    "test_in_browser.py",
+    "test_installed.py",
+    "test_stored.py",
+}
 
 
 def pytest_configure():
@@ -17,6 +25,11 @@ def pytest_configure():
     gc.set_threshold(50_000)
     # The numerical libraries' idle threads spin, and would take a core from another worker.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the longest files, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
 
 
 def pytest_collection_finish():
