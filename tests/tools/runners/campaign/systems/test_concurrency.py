@@ -136,6 +136,22 @@ def test_ctrl_c_records_every_attempt_in_flight(space):
     assert [each.data["category"] for each in aborted] == ["interrupted"] * 3
 
 
+def test_ctrl_c_aborts_the_start_that_was_kept_ready_and_never_solves_it(space):
+    hang = "if len(Path(log.name).read_text().splitlines()) > 8: await asyncio.sleep(600)"
+    write_comparison(space, tasks=10, solve=hang, is_async=True)
+    process = space.start("run", "--concurrency", 4)
+    try:
+        eventually(lambda: len(solved(space)) == 12 and most_attempts_at_once(space) == 5)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert (process.returncode, "Traceback" in errors, len(solved(space))) == (130, False, 12)
+    forger = Forger(space)
+    ended = forger.all("output.graded") + forger.all("cell.aborted")
+    assert len(ended) == len(forger.all("trial.started"))
+
+
 def cells_with_an_output(space):
     forger = Forger(space)
     recorded = {each.stream for each in forger.all("output.recorded")}
