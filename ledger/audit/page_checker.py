@@ -4,6 +4,7 @@ What is found follows only from the rows, the attachments and the history before
 what the reader trusts. So any process can check a page, and a later audit need not do so again.
 """
 
+import gc
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -48,6 +49,17 @@ class PageChecker:
 
     def check(self, page: Sequence[StoredLeaf]) -> CheckedPage:
         """Apply every check to the rows that come next in the history."""
+        # Nearly all that a page makes is freed at its end. Searching it for cycles until then
+        # would take a twentieth of an audit's time.
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return self._check_page(page)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _check_page(self, page: Sequence[StoredLeaf]) -> CheckedPage:
         replay, checked = self._replay, CheckedPage(Findings(), [], [], [])
         # Doing one kind of work for the whole page keeps its code in the processor's caches.
         parsed = [_parse(row.leaf) for row in page]
@@ -64,7 +76,7 @@ class PageChecker:
         wanted = [] if self._is_past_until else checked.attachments
         with replay.fetching(name for name in wanted if name not in self._checked_attachments):
             for row, leaf, hashed in zip(page, parsed, hashes, strict=True):
-                if replay.size == self._until:
+                if replay.edge.size == self._until:
                     self.keys_at_until = replay.keys
                 if isinstance(leaf, Leaf):
                     self._check_event(row, leaf, hashed in signed, checked)
@@ -81,13 +93,13 @@ class PageChecker:
         return self._until is not None and self._replay.size >= self._until
 
     def _check_event(self, row: StoredLeaf, leaf: Leaf, signed: bool, checked: CheckedPage) -> None:
-        replay, index, stream = self._replay, self._replay.size, leaf.body.stream
+        replay, index, stream = self._replay, self._replay.edge.size, leaf.body.stream
         if index == 0:
             replay.origin = leaf.body.origin
         if self._is_past_until:
             findings, effective = self._authenticate(leaf, signature_checked=signed), False
         else:
-            findings = self._check_attachments(leaf, checked.found)
+            findings = self._check_attachments(leaf, checked.found) if leaf.body.attachments else []
             judgement = judge(leaf, index, replay, self._catalog, signature_checked=signed)
             findings += judgement.findings
             effective = judgement.event is not None

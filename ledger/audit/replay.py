@@ -227,6 +227,11 @@ class AuditHistory(ReplayHistory):
     def record(self, name: str) -> StreamRecord | None:
         return self.streams.record(name)
 
+    def stream(self, name: str) -> Stream:
+        # This saves a call through `record`, which the rules would make six times for each event.
+        record = self.streams.record(name)
+        return record.stream if record else EMPTY
+
     def put_record(self, name: str, record: StreamRecord) -> None:
         self.streams.put(name, record)
 

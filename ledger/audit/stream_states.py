@@ -74,6 +74,9 @@ def _needs_review(stream: Stream) -> bool:
 class StreamDirectory:
     """Numbers the streams in the order in which they began, and knows the page of each."""
 
+    _last_unknown: str | None = None
+    """A stream is asked for several times while its first event is judged."""
+
     def __init__(self, store: PageStore) -> None:
         self.names: PagedList[str] = PagedList(store)
         self.page_of = array("I")
@@ -86,15 +89,18 @@ class StreamDirectory:
 
     def number_of(self, name: str) -> int | None:
         """Return a stream's number, or None if it has no event."""
+        if name == self._last_unknown:
+            return None
         for number in self._numbers.candidates(_digest(name)):
             if self.names[number] == name:
                 return number
+        self._last_unknown = name
         return None
 
     def add(self, name: str) -> None:
         """Give a stream the next number, unless it has one."""
         if self.number_of(name) is None:
-            number = len(self.page_of)
+            number, self._last_unknown = len(self.page_of), None
             self._numbers.add([_digest(name)], number)
             self.names.append(name)
             self.page_of.append(_NO_PAGE)
