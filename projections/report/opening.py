@@ -1,7 +1,8 @@
 """What a report opens with: the finding in plain words, and what to know before relying on it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from ...domain.selector.discoveries import DISCOVERIES
 from ...ledger.audit.audited import Audited, selects
@@ -20,6 +21,12 @@ _STATUSES = {
     "killed": "It was stopped before its end.",
     "imported": "It was recorded after it ran, so nothing shows that its plan came first.",
 }
+# By the setting that records it, each choice with which an importer can shape a table's figure.
+_CHOICES = {
+    "where": "Its importer kept only the rows where {}.",
+    "pass mark": "Its importer counted each score of {} or more as a pass.",
+    "group column": "Its importer gave each group in the column {} the same weight.",
+}
 _NOUNS = {
     "campaign": ("campaign", "an experiment with a sealed plan"),
     "run": ("run", "the scores from another evaluation program"),
@@ -36,6 +43,9 @@ def context_of(subject: Subject, figures: Figures, audited: Audited) -> list[str
     if figures.synthetic:
         lines.append("Results on synthetic tasks need not hold for real ones.")
     lines += figures.context
+    if subject.kind == "run":
+        settings = cast("Mapping[str, str]", figures.data.get("settings", {}))
+        lines += (text.format(settings[key]) for key, text in _CHOICES.items() if key in settings)
     if subject.kind != "campaign":
         lines.append("Nobody signed an approval of it, as only a campaign can have one.")
     return [*lines, *_retractions(subject, audited)]

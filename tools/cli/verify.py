@@ -145,6 +145,8 @@ def _blocks_of_several(results: Sequence[VerifiedFile]) -> list[Block | str]:
     tally = f"{passed:,} of {counted(len(results), noun)} passed"
     if any(each.requirements is not None for each in results):
         tally += f", and {len(results) - len(short):,} met every requirement"
+    if cautioned := sum(any(f.severity == "warning" for f in each.findings) for each in results):
+        tally += f". Read the warnings on {cautioned:,} of them"
     return [
         *(block for each in results for block in _blocks(each, in_full=False)),
         "",

@@ -240,3 +240,26 @@ def test_tasks_of_a_run_that_ask_the_same_are_noted(space, contents, noted):
         stream.add(task, 0, {"score": 1}, error=False, content=content * 64)
     stream.close(lambda parts: Summary("finished", means(parts)))
     assert space.run("audit", "--json").rules == noted
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--where", "ok=y"], ["Its importer kept only the rows where ok=y."]),
+        (["--pass-mark", "0"], ["Its importer counted each score of 0 or more as a pass."]),
+        (["--group-column=ok"], ["Its importer gave each group in the column ok the same weight."]),
+        ([], []),
+    ],
+)
+def test_a_report_opens_with_its_importers_choices(space, options, said):
+    (space.folder / "s.csv").write_text("task_id,score,ok\na,1,y\nb,0,n\n")
+    run = space.ok("import", "s.csv", "--score-column=score", *options)["id"]
+    context = space.ok("report", run)["summary"]["context"]
+    assert [each for each in context if "importer" in each] == said
+
+
+def test_the_tally_of_several_files_counts_those_with_warnings(space):
+    for name, planned in (("a", 1), ("b", 1), ("c", 2)):
+        space.ok("receipt", live(space, [1], planned, name=name), "-o", f"{name}.json")
+    assert "Read the warnings" not in space.run("verify", "a.json", "b.json").out
+    assert "Read the warnings on 1 of them" in space.run("verify", "a.json", "c.json").out
