@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...ledger.findings import Finding, Rulebook, Scope, Verdict, Weight, verdict_of
+from ...ledger.findings import Finding, Rulebook, Scope, Weight
 from .conventions import Convention, conventions
 from .metrics import task_values
 from .part import Part
@@ -118,16 +118,14 @@ def assess(
     return Assessment(metrics, list(dict.fromkeys(findings)))
 
 
-def results_verdict(parts: Sequence[Part], measures: Sequence[Measure]) -> Verdict:
-    """Return the verdict on the findings of ``assess``, without working out their explanations."""
+def plain_findings(parts: Sequence[Part], measures: Sequence[Measure]) -> list[Finding]:
+    """Return what ``assess`` finds in the records, without working out the explanations."""
     # A figure of a part that was never planned has already failed the audit.
     planned = (each for each in measures if max(each.figure.formula.parts) < len(parts))
     findings = [finding for each in planned for finding in _of_figure(each, (), parts)]
     if not measures:
         findings.append(NO_SCORES.broken("there are no scores"))
-    if any(_lacking(part) > 0 for part in parts):
-        findings.append(MISSING.broken("planned records are absent"))
-    return verdict_of(findings)
+    return [*findings, *_of_parts(parts, ())]
 
 
 def _lacking(part: Part) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from ...ledger.findings import Verdict
-from .assessment import results_verdict
+from ...ledger.findings import Verdict, Weight, verdict_of
+from .assessment import plain_findings
 from .contents import Contents
 from .metrics import means, measure_all
 from .part import Part
@@ -24,6 +24,8 @@ class RunTotals:
     """How many tasks were listed or tried. Those that several parts share count once."""
     task_ids: str
     """A digest of their ids."""
+    warnings: Sequence[str]
+    """The ids of the rules that warn of these records."""
 
     @classmethod
     def of(cls, contents: Contents) -> "RunTotals":
@@ -32,7 +34,9 @@ class RunTotals:
         measures = tuple(contents.measures or measure_all(means(parts), parts))
         ids = sorted(task_ids_of(parts))
         digest = sha256(json.dumps(ids).encode()).hexdigest()
-        return cls(measures, results_verdict(parts, measures), len(ids), digest)
+        found = plain_findings(parts, measures)
+        warnings = tuple(each.rule.id for each in found if each.rule.weight is Weight.WARNS)
+        return cls(measures, verdict_of(found), len(ids), digest, warnings)
 
 
 def task_ids_of(parts: Sequence[Part]) -> set[str]:

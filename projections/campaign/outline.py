@@ -13,7 +13,8 @@ from ...domain.common.arithmetic import mean
 from ...domain.common.canonical import digest
 from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ...ledger.audit.audited import Audited
-from ..common.document import number, span
+from ..common.document import counted
+from ..common.plain_words import Scale
 from ..common.retracted import Retracted
 from ..common.subjects import Outline, Subject, SystemScore
 from ..common.synthetic import described_as_synthetic
@@ -184,7 +185,10 @@ def _best_arm(
         return
     best = max(means, key=means.__getitem__)
     estimate = estimate_mean(grouped[best].values())
-    interval = f"95% interval {span(estimate.interval)}" if estimate else "no interval"
-    among = f", the best of {len(means)}" if len(means) > 1 else ""
-    effect = number(means[best], signed=True)
-    yield f"{target}: {best} {effect} ({interval}){among}, n {len(treated[best]):,}"
+    points = Scale()
+    interval = "no interval"
+    if estimate:
+        interval = "95% interval: " + " to ".join(map(points.difference, estimate.interval))
+    among = f", the best of {len(means)} changes" if len(means) > 1 else ""
+    tries = counted(len(treated[best]), "result")
+    yield f"{target}: with {best}, {points.difference(means[best])} ({interval}){among}, in {tries}"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from ...domain.run.aggregate import PREFIX, RUN, Run
-from ...domain.run.assessment import abbreviate_list
+from ...domain.run.assessment import REMARKS, STOPPED, abbreviate_list
 from ...domain.run.contents import Contents
 from ...domain.run.events import RunOpened
 from ...domain.run.metrics import means, measure_all
@@ -15,6 +15,7 @@ from ...domain.run.printed import print_like
 from ...domain.run.totals import RunTotals
 from ...domain.run.values import Figure, Measure
 from ...ledger.audit.audited import Audited
+from ...ledger.findings import Weight
 from ..cautions.runs import run_name
 from ..common.retracted import Retracted
 from ..common.subjects import Outline, Subject, SystemScore
@@ -68,6 +69,8 @@ def run_outline(subject: Subject, audited: Audited) -> Outline:
     headline = _first_figures(totals.measures) or "no scores"
     if totals.verdict != "passed":
         headline += f" (these results: {totals.verdict})"
+    elif warnings := _warnings(run, totals):
+        headline += f" (with warnings: {abbreviate_list(warnings, _SHOWN)})"
     if opened.system:
         headline = f"{opened.system}: {headline}"
     settings = opened.settings | opened.conditions
@@ -103,6 +106,15 @@ def system_of(figure: Figure, stated: str) -> str:
     A table names its systems in a column, or else by the headings of its columns of scores.
     """
     return figure.labels.get("system") or stated or figure.labels.get("column", "")
+
+
+def _warnings(run: Run, totals: RunTotals) -> list[str]:
+    """Name the rules that warn of a run's results, which its report explains."""
+    rules = [REMARKS[each.topic] for each in run.closed.remarks] if run.closed else []
+    if run.closed and run.closed.ending != "finished":
+        rules.append(STOPPED)
+    remarked = (rule.id for rule in rules if rule.weight is Weight.WARNS)
+    return list(dict.fromkeys([*totals.warnings, *remarked]))
 
 
 def is_synthetic(opened: RunOpened) -> bool:

@@ -184,6 +184,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
     blocks += [*finding_lines(assessed.findings), *shown.blocks]
     left = _without(retracted, contents, opened)
     means = cast("list[dict[str, Any]]", shown.data["task_means"])
+    finding = left.finding or run_finding(opened, contents.parts, contents.measures, means)
     return Figures(
         {**data, **shown.data, **left.data},
         retracted.arranged(blocks, left.blocks),
@@ -195,7 +196,7 @@ def _figures(subject: Subject, audited: Audited) -> Figures:
             "records": lambda: records(contents.parts, events, retracted),
         },
         cautions=cautions,
-        finding=left.finding or run_finding(opened, contents.parts, contents.measures, means),
+        finding=f"{finding} There are doubts about these results." if cautions else finding,
         synthetic=is_synthetic(opened),
     )
 

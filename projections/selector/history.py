@@ -21,13 +21,14 @@ from ...domain.selector.stages import (
 from ...ledger.audit.audited import Audited
 from ...ledger.format.names import EventId, StreamName
 from ...ledger.rules.aggregate import Aggregate, Context, Event
-from ..common.document import Block, Fields, Heading, Table, Text, number
+from ..common.document import Block, Fields, Heading, Table, Text, counted, number
 from ..common.links import all_linked, event_number
 from ..common.subjects import Figures, Outline, ReportType, Subject
 from .finding import freeze_finding, has_synthetic_tasks, selector_finding, training_freeze
 from .graph import lineage_graph
 
 _State = TypeVar("_State")
+_STAGES = {"fitted": "trained", "calibrated": "trained and tuned", "frozen": "fixed for a test"}
 
 
 def history(event: StageEvent, context: Context) -> list[StageEvent]:
@@ -73,7 +74,17 @@ def history_figures(event: StageEvent, context: Context, tested: str | None = No
     if others:
         blocks += [Heading("Other calibrations that were tried"), _table(others)]
     data = {"history": own, "other_calibrations": others, "lacks": lacks}
-    return Figures(data, blocks, headline=event.fact.summary(), sheets={"history": lambda: own})
+    return Figures(data, blocks, headline=_headline(event), sheets={"history": lambda: own})
+
+
+def _headline(event: StageEvent) -> str:
+    stage = _STAGES[stage_of(event)]
+    return f"A rule that picks a change for each task, {stage}{event.fact.origin}."
+
+
+def _freeze_headline(fact: DiscoveryFrozen) -> str:
+    groups = counted(fact.train_groups + fact.calibration_groups, "group")
+    return f"A selector's training data, fixed from {groups} of tasks{fact.origin}."
 
 
 def _stage(event: StageEvent, context: Context) -> dict[str, Any]:
@@ -143,7 +154,7 @@ def _selector_outline(subject: Subject, audited: Audited) -> Outline:
     card, revision = StreamName(subject.id).segments
     event = revisions_at(audited.context, card)[revision]
     synthetic = has_synthetic_tasks(training_freeze(event, audited.context), audited.context)
-    return Outline(event.fact.summary(), recorded=event.time, systems=[card], synthetic=synthetic)
+    return Outline(_headline(event), recorded=event.time, systems=[card], synthetic=synthetic)
 
 
 def _freezes(audited: Audited) -> Iterator[Subject]:
@@ -178,7 +189,7 @@ def _freeze_figures(subject: Subject, audited: Audited) -> Figures:
     return Figures(
         data,
         [Fields(pairs), Table((f"Mean {metric}", "Train", "Calibration"), rows)],
-        headline=fact.summary(),
+        headline=_freeze_headline(fact),
         sheets={"utilities": lambda: [{"family": f, **means} for f, means in utilities.items()]},
         finding=freeze_finding(held.frozen, utilities, metric, audited),
         synthetic=has_synthetic_tasks(held.frozen, audited.context),
@@ -189,7 +200,7 @@ def _freeze_outline(subject: Subject, audited: Audited) -> Outline:
     frozen = revision_at(audited.context, subject.id).frozen
     assert frozen is not None
     synthetic = has_synthetic_tasks(frozen, audited.context)
-    return Outline(frozen.fact.summary(), recorded=frozen.time, synthetic=synthetic)
+    return Outline(_freeze_headline(frozen.fact), recorded=frozen.time, synthetic=synthetic)
 
 
 SELECTOR = ReportType("selector", _selectors, _selector_figures, _selector_outline)

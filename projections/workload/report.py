@@ -166,7 +166,7 @@ def _headline(
     tried = counted(len(members), "candidate")
     if len(goals) == 1:
         return f"The best of {tried} has {scores}."
-    return f"The Pareto front holds {len(front)} of {tried}. The first has {scores}."
+    return f"Unbeaten across the goals: {len(front)} of {tried}. The first has {scores}."
 
 
 def _case(data: bytes) -> CaseFile:

@@ -201,8 +201,10 @@ def test_an_earlier_size_is_named_with_what_came_later(space):
 def test_a_retracted_figure_never_leads(space):
     campaign = write_coins(space, run="return float(arm == 'clarify' and n == 0)").ok("run")["id"]
     space.ok("retract", campaign, "--task", "t0", "--reason", "a leak")
-    for shown in (space.run("report", campaign).out, space.run("report").out):
-        assert shown.index("+0.000") < shown.index("+0.500")
+    shown = space.run("report", campaign).out
+    assert shown.index("no difference") < shown.index("+0.000") < shown.index("+0.500")
+    shown = space.run("report").out
+    assert shown.index("clarify, no difference") < shown.index("clarify, 50 points better")
     space.ok("retract", campaign, "--reason", "all leaked")
     shown = space.run("report", campaign).out
     assert shown.index("none of the figures below stands") < shown.index("+0.500")

@@ -155,6 +155,9 @@ def test_a_report_at_an_earlier_size_is_the_one_made_then(reported):
     now, then = json.loads(again["json"]), json.loads((reported.folder / "then.json").read_bytes())
     assert "as of event" in now["standing"].pop(0)
     assert now["findings"].pop()["rule"] == now["cautions"].pop()["rule"] == "report.later"
+    assert now.pop("summary")["finding"].startswith(
+        then.pop("summary")["finding"].split(" Read")[0]
+    )
     assert now == then
     whole = written(reported, "--at", reported.then)["html"]
     for page, name in ((again["html"], "then"), (whole, "all-then")):

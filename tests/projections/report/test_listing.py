@@ -2,6 +2,8 @@
 
 import pytest
 
+import evalledger
+from evalledger.projections.common.plain_words import Scale
 from evalledger.projections.report.build import build_report
 from evalledger.projections.report.listing import SubjectSummary, summaries
 from evalledger.tools.operations.ledgers import auditing
@@ -40,7 +42,8 @@ def test_a_paired_campaign_has_the_figures_and_cautions_of_its_report(reported):
             assert [each.as_json() for each in summary.cautions] == report["cautions"]
             best = max((a for a in report["arms"] if not a["baseline"]), key=lambda a: a["effect"])
             low, high = best["interval"]
-            said = f"{best['arm']} {best['effect']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
+            effect, low, high = map(Scale().difference, (best["effect"], low, high))
+            said = f"with {best['arm']}, {effect} (95% interval: {low} to {high})"
             assert said in summary.headline
 
 
@@ -53,6 +56,20 @@ def test_a_retracted_task_counts_in_no_score(space):
     assert scores(by_id(space)[summary.id]) == {"base": pytest.approx(2 / 3), "agent": 1.0}
     space.ok("retract", summary.id, "--reason", "it leaked")
     assert by_id(space)[summary.id].scores == []
+
+
+@pytest.mark.parametrize("has_error", [False, True])
+def test_a_run_that_passed_with_warnings_is_marked(space, has_error):
+    with space.entered(), evalledger.record("quiz", ["a", "b"]) as run:
+        run.result("a", 1)
+        if has_error:
+            run.error("b")
+        else:
+            run.result("b", 0)
+    report = space.ok("report", run.id)
+    assert report["results_verdict"] == "passed"
+    assert ("with warnings: results.errored" in by_id(space)[run.id].headline) == has_error
+    assert ("doubts about these results" in report["summary"]["finding"]) == has_error
 
 
 def test_work_that_fails_its_audit_has_no_figure(reported, tmp_path):

@@ -10,8 +10,9 @@ from support.forger import Forger
 from support.reports import written
 from support.tamper import edit_body
 
-# The first campaign's effect and baseline mean, and the score that is forged into it.
-FIGURES = ("0.455", "0.4545", "0.545", "0.8125")
+# The first campaign's effect and baseline mean, the score that is forged into it, and that
+# effect as a headline gives it.
+FIGURES = ("0.455", "0.4545", "0.545", "0.8125", "45.5 points")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def test_the_whole_ledger_gives_only_the_sound_subjects_figures(reported, forged
     assert stated(*forms.values()) == []
     subjects = json.loads(forms["json"])["subjects"]
     assert [each["id"] for each in subjects if each["withheld"]] == [reported.first]
-    assert "clarify +0.500" in forms["html"]
+    assert "with clarify, 50 points better" in forms["html"]
 
 
 def test_related_work_names_it_without_them(reported, forged):

@@ -36,7 +36,9 @@ def test_events_attachments_and_reports(reported):
         assert (
             report["findings"].pop()["rule"] == report["cautions"].pop()["rule"] == "report.later"
         )
-        assert report == json.loads((reported.folder / "then.json").read_text())
+        then = json.loads((reported.folder / "then.json").read_text())
+        assert report.pop("summary")["context"] == then.pop("summary")["context"]
+        assert report == then
     with pytest.raises(InputError, match="closed"):
         list(ledger.events())
 
