@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..errors import InputError
 from ..findings import Finding
 from ..format.attachments import is_erasable
-from ..format.excerpt import WithheldSubtree
+from ..format.excerpt import EXCERPT, WithheldSubtree
 from ..format.names import StreamName
 from ..format.seal import Seal
 from ..rules import excerpts as rules
@@ -16,7 +16,7 @@ from ..rules.aggregate import Catalog, Undecidable
 from ..rules.erasures import ERASURES, NOTICES
 from ..rules.excerpts import EXCERPTS, ExcerptContents, ExcerptIssued, read_contents
 from ..rules.seals import open_seal
-from ..store.archive import EXCERPT, Archive
+from ..store.archive import Archive
 from ..store.source import StoredLeaf
 from .audit_pass import PAGE, AuditPass
 from .audited import Audited

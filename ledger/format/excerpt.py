@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from ..errors import InputError
 from .merkle import Nodes
 
+EXCERPT = "excerpt.jsonl"
+
 MOST_EVENTS = 2**53 - 1
 """A body can state no larger integer, so no event can have seen a larger ledger."""
 

@@ -25,6 +25,7 @@ from typing import IO
 
 from ..errors import DamagedError, InputError
 from ..format.attachments import MAX_STORED
+from ..format.excerpt import EXCERPT
 from ..format.leaf import MAX_LEAF
 from ..format.note import MAX_NOTE
 from .files import staged
@@ -32,7 +33,6 @@ from .source import StoredLeaf
 from .zip_limits import ZipLimits
 
 EVENTS = "events.jsonl"
-EXCERPT = "excerpt.jsonl"
 SEAL = "seal"
 SUBJECT = "subject"
 _MAX_LABEL = 1000

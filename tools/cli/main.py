@@ -1,5 +1,6 @@
 """The entry point: find the command, call it, and turn any error into words and an exit code."""
 
+import atexit
 import gc
 import io
 import os
@@ -38,18 +39,27 @@ def main() -> None:
     # What the imports make stays until the end. Python would search it for garbage again and again,
     # which took a third of a short command's time. Users' code is loaded after the freeze, so its
     # files are still closed at exit.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.disable()
+    code = 1
     if sys.argv[1:2] == ["verify"]:
-        # pydantic would search every installed package for plugins. Other commands may run users'
-        # code, which would inherit this setting.
+        # It runs none of users' code, so it can do without two things that take longer than
+        # verifying a receipt: pydantic's search of every installed package for plugins, and
+        # Python's freeing of each module at the end. Other exit handlers run before this one.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    code = run(sys.argv[1:], once_imported=gc.freeze)
+        atexit.register(lambda: os._exit(code))
+    code = run(sys.argv[1:], once_imported=_collect_only_newer_garbage)
     try:
         sys.stdout.flush()
     except OSError:
         # The reader has gone, as `head` does; Python would complain while it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
+
+
+def _collect_only_newer_garbage() -> None:
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.enable()
 
 
 def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: None) -> int:

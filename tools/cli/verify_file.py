@@ -10,11 +10,11 @@ from ...ledger.anchors.check import AnchorTrust
 from ...ledger.audit.trust import Trust
 from ...ledger.errors import DamagedError, InputError
 from ...ledger.findings import Finding, Verdict, verdict_of
+from ...ledger.format.excerpt import EXCERPT
 from ...ledger.format.signing import PublicKey
 from ...ledger.receipts.receipt import MAX_RECEIPT, Receipt
 from ...ledger.receipts.verify import Histories, VerifiedReceipt, verify_receipt
 from ...ledger.rules.checks import READABLE
-from ...ledger.store.archive import EXCERPT
 from ...ledger.store.files import read_file
 from ...projections.cautions.receipts import receipt_cautions
 from ...projections.common.cautions import cautions_json

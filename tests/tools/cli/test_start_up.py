@@ -32,3 +32,4 @@ def test_verifying_a_receipt_of_keys_imports_no_other_protocol_and_no_store(spac
     unwanted = {f"evalledger.domain.{each}" for each in OTHER_PROTOCOLS}
     unwanted |= {"evalledger.ledger.audit.audited", "evalledger.projections.common.pictures"}
     assert not imported & {*unwanted, "sqlite3", "numpy", "jinja2", "evalledger.ledger.write"}
+    assert "evalledger.ledger.store.archive" not in imported
