@@ -4,7 +4,7 @@ import gc
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
+from itertools import accumulate, count
 from threading import Event
 
 import pytest
@@ -195,14 +195,19 @@ class SlowWriter:
 
 
 @pytest.mark.parametrize(
-    ("queued", "commits"),
+    ("seconds", "queued", "commits"),
     [
-        (["b", "c"], [["b", "c"]]),
-        (["b", "bad", "c"], [["b"], ["c"]]),
-        (["b"] * 9, [["b"], ["b"] * 8]),
+        (0.001, ["b", "c"], [["b", "c"]]),
+        (0.001, ["b", "bad", "c"], [["b"], ["c"]]),
+        (0.001, ["b"] * 5, [["b"], ["b"] * 4]),
+        (0.0085, ["b"] * 9, [["b"], ["b"] * 8]),
     ],
 )
-def test_waiting_cells_share_a_commit_and_one_refusal_fails_no_other(queued, commits):
+def test_waiting_cells_share_a_commit_and_one_refusal_fails_no_other(
+    monkeypatch, seconds, queued, commits
+):
+    clock = count(step=seconds)
+    monkeypatch.setattr(f"{SharedCommits.__module__}.perf_counter", lambda: next(clock))
     shared, writer = SharedCommits(), SlowWriter()
     with ThreadPoolExecutor(10) as pool:
         pool.submit(shared.decide, writer, lambda _: ["a"])
