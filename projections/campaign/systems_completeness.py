@@ -106,6 +106,8 @@ def bounds_of(plan: SystemsPlan, cells: Collection[Cell]) -> list[BoundsRow]:
     primary, baseline = plan.metrics[0], plan.systems[0].name
     if primary.range is None or sum(c.scores is not None for c in cells) == len(plan.cells):
         return []
+    # They are gone through twice for each system, and loading them takes most of that time.
+    cells = list(cells)
 
     def ends(system: str, against: str | None) -> list[float | None]:
         # A criterion counts such cells at their worst, so two opposite ones give both ends.

@@ -33,7 +33,8 @@ class CampaignTasks(TaskSet):
 
     def __init__(self, subject: Subject, audited: Audited) -> None:
         self.audited = audited
-        self._cells = cells_of(audited.context, subject.id)
+        # An audit keeps only some states in memory, and tasks ask for them in any order.
+        self._cells = dict(cells_of(audited.context, subject.id).items())
         self._retracted = Retracted.of(audited, *subject.streams)
         self._streams: defaultdict[int, dict[int, list[str]]] = defaultdict(dict)
         """By task and round, the streams of the cells that were started."""

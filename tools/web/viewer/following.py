@@ -4,6 +4,7 @@ While a database grows, only its new events are checked. After any other change,
 from outside or the end of a writer's work, every byte is checked again.
 """
 
+import gc
 import logging
 import secrets
 import threading
@@ -78,6 +79,8 @@ class LedgerFollower:
         with closing(open_source(location)) as source:
             self._is_archive = isinstance(source, Archive)
         self._current = self._site_of(first, self._stamp())
+        # After so many new objects a full collection is due, and no reader should wait for it.
+        gc.collect()
 
     def read(self, use: Callable[[Site], T]) -> T:
         """Call ``use`` with the newest site, which no other thread touches meanwhile.
