@@ -26,7 +26,8 @@ def build(setting: Setting) -> list[Line]:
     """Measure nothing, so that the ledgers can be made ahead of a quiet hour."""
     for size in (setting.events, setting.small, setting.large):
         setting.ledger(size)
-    setting.ledger(setting.events, "systems")
+    for size in (setting.events, 3 * setting.small):
+        setting.ledger(size, "systems")
     return []
 
 
