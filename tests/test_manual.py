@@ -23,6 +23,7 @@ def test_the_tutorial_from_start_to_end(newcomer, tmp_path_factory):
     assert len(python.splitlines()) <= 15 and len(toml.splitlines()) <= 20
     printed = follow("README.md", newcomer, [run, hand_over])
     assert "Met: candidate is at least 10 points better than prod in accuracy." in printed
+    assert "Task while of launch-" in printed
 
     stranger = Workspace(tmp_path_factory.mktemp("stranger"))
     shutil.copy(newcomer.folder / "result.zip", stranger.folder)

@@ -64,7 +64,7 @@ def test_the_audit_names_the_campaign_that_a_suspect_key_touched(studied):
     assert verified(studied, 10)["findings"][0]["rule"] == "keys.suspect"
 
 
-@pytest.mark.parametrize("page", ["keys", "corrections", "lineage"])
+@pytest.mark.parametrize("page", ["keys", "corrections", "viewer"])
 def test_the_examples_of_a_page_run(studied, page):
     studied.ok("receipt", "helpdesk", "-o", "receipt.json")
     blocks = re.findall("```sh\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.S)
