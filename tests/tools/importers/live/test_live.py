@@ -90,3 +90,11 @@ def test_a_credential_among_the_settings_is_left_out(space):
     with record("sums", ["a"], settings=settings) as run:
         pass
     assert space.ok("report", run.id)["settings"] == {"temperature": "0.5"}
+
+
+def test_a_result_that_fits_no_event_is_refused_and_its_trial_stays_open(space):
+    with record("sums", ["a"]) as run:
+        with pytest.raises(InputError, match="record fewer scores"):
+            run.result("a", {f"score {n}": 0.5 for n in range(3000)})
+        run.result("a", 0.5)
+    assert space.ok("audit")["verdict"] == "passed"
