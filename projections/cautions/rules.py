@@ -11,7 +11,8 @@ RETRIED = RULES.add(
 )
 UNRANGED = RULES.add(
     "metric.unranged",
-    "No conclusion holds only because a metric of passes and fails declares no range.",
+    "No conclusion holds only because a metric of passes and fails declares no range, or too "
+    "narrow a one.",
     Weight.WARNS,
 )
 COPIES = RULES.add(

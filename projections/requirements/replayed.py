@@ -8,7 +8,7 @@ from ...domain.campaign.aggregates import campaign_of, cells_of
 from ...domain.campaign.campaign_events import CampaignClosed, campaign_stream
 from ...domain.campaign.cell_events import CellStarted, PairRecorded, cells_prefix
 from ...domain.campaign.cell_state import Cell
-from ...domain.campaign.criteria import Criterion, decide_criterion
+from ...domain.campaign.criteria import Criterion
 from ...domain.campaign.criteria_evidence import arm_values_of, evidence_for
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...domain.campaign.task_content import task_copies
@@ -17,6 +17,7 @@ from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
 from ..campaign.report import CAMPAIGN
+from ..common.pass_fail import decide_with_fails
 from ..common.subjects import Subject
 from .anchoring import ShownAnchors
 from .approvals import Approvals
@@ -58,7 +59,7 @@ class ReplayedCampaign(CampaignWork):
             if criterion.metric not in self._paired_cells:
                 self._paired_cells[criterion.metric] = list(self._cells_with_values(plan))
             cells = self._paired_cells[criterion.metric]
-        result = decide_criterion(criterion, evidence_for(criterion, plan, cells))
+        result = decide_with_fails(criterion, evidence_for(criterion, plan, cells))
         return criterion_judgement(criterion, result)
 
     def _cells_with_values(self, plan: CampaignPlan) -> Iterator[Cell]:

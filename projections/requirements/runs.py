@@ -6,7 +6,6 @@ from ...domain.campaign.criteria import (
     Criterion,
     CriterionEvidence,
     Observation,
-    decide_criterion,
 )
 from ...domain.formats.agentinputlab.plan import MAX_CELLS
 from ...domain.run.aggregate import RUN, Run
@@ -20,6 +19,7 @@ from ...domain.run.printed import print_like
 from ...ledger.rules.aggregate import Event, Fact
 from ..cautions.runs import run_name
 from ..common.document import counted
+from ..common.pass_fail import decide_with_fails
 from .anchoring import ShownAnchors, citation_of
 from .models import RequirementOutcome, not_met, unknown
 from .work import Work, criterion_judgement, within
@@ -94,9 +94,11 @@ class RunWork(Work):
             return unknown(f"more than {MAX_CELLS:,} of its planned records are absent")
         observations = [each for part in parts for each in _observations(part, score)]
         values = [each.value for each in observations if each.value is not None]
-        # A run declares no range, and only scores that are all 0 or 1 imply one.
-        value_range = (0.0, 1.0) if set(values) <= {0, 1} else None
-        result = decide_criterion(criterion, CriterionEvidence(observations, value_range))
+        # A run declares no range. Scores from 0 to 1 get the interval that its report gives, but
+        # only passes and fails say what a missing score could have been.
+        are_shares = len(values) == len(observations) and all(0 <= each <= 1 for each in values)
+        value_range = (0.0, 1.0) if are_shares or set(values) <= {0, 1} else None
+        result = decide_with_fails(criterion, CriterionEvidence(observations, value_range))
         return criterion_judgement(criterion, result).noting(self._limit)
 
     def description(self) -> str:

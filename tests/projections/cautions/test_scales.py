@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cautions import cautions, write_coins
+from support.cautions import cautions, live, write_coins
 
 EVALUATION = """\
 from evalledger import Evaluation, Task
@@ -73,6 +73,8 @@ def test_retries_that_could_take_a_lone_mean_out_of_its_interval(space, fails, w
     ("metrics", "value", "keys", "warns"),
     [
         ("m = {}", "1", MARK % 0.99, True),
+        ("m = {range = [0.99, 1]}", "1", MARK % 0.99, True),
+        ("m = {range = [0.99, 1]}", "1", MARK % 0.5, False),
         ("m = {}", "100", MARK % 99, True),
         ("m = {}", "1", MARK % 0.5, False),
         ("m = {}", "int(new and n < 5)", "", True),
@@ -114,3 +116,22 @@ def test_a_retraction_that_betters_a_mean_by_far(space, metrics, tasks, warns):
     campaign = ran(space, metrics, "int(n >= 10)", systems=["new"])["id"]
     space.ok("retract", campaign, "--reason", "flawed", *(f"--task=t{n}" for n in tasks))
     assert list(cautions(space, "audit")) == ["retraction.favourable"] * warns
+
+
+def required(space, subject, metric, mark):
+    figure = f'[[figures]]\nmetric = "{metric}"\nsystem = "new"\nat_least = {mark}'
+    (space.folder / "need.toml").write_text(figure)
+    [found] = space.run("report", subject, "--require", "need.toml", "--json").json["requirements"]
+    return found["outcome"]
+
+
+@pytest.mark.parametrize("metrics", ["m = {}", "m = {range = [0.99, 1]}"])
+def test_an_owners_range_does_not_meet_a_reviewers_mark(space, metrics):
+    ran(space, metrics, "1")
+    assert [required(space, "quiz", "m", mark) for mark in (0.8, 0.99)] == ["met", "not_met"]
+
+
+@pytest.mark.parametrize(("score", "marks"), [(0.9, (0.6, 0.89)), (100, (60, 99))])
+def test_equal_scores_of_a_run_do_not_meet_every_mark_below_them(space, score, marks):
+    run = live(space, [score] * 11, system="new")
+    assert [required(space, run, "score", mark) for mark in marks] == ["met", "not_met"]
