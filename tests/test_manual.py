@@ -33,7 +33,8 @@ def test_the_tutorial_from_start_to_end(newcomer, tmp_path_factory):
     assert inflated.code == 1 and re.search(r"90% +82\.86% +mismatch", inflated.out)
 
     [first] = newcomer.ok("list")
-    (newcomer.folder / "campaign.toml").write_text(toml.replace("least = 0.1", "least = 0.05"))
+    quicker = toml.replace("trials = 3", "trials = 1")
+    (newcomer.folder / "campaign.toml").write_text(quicker.replace("least = 0.1", "least = 0.05"))
     report = newcomer.run("report", newcomer.ok("run")["id"]).out
     assert first["id"] in report and "The criteria were changed." in report
 

@@ -10,14 +10,14 @@ from eventsourcing.system import Follower, NotificationLogReader
 import evalledger
 from evalledger.projections.render import flat_table
 from evalledger.tools.operations.read import EvidenceError, InputError, open_ledger
-from support.manual import blocks
+from support.manual import EXAMPLES, blocks
 from support.reports import HOSTILE
 from support.systems import NEW, small_comparison
 from support.workspace import Workspace
 
 
 def test_the_manuals_projection(reported, capsys):
-    _, code, _ = blocks("docs/notebooks.md", "python")
+    _, code = blocks("docs/notebooks.md", "python")
     with reported.entered():
         exec(code, {})
     assert len(code.splitlines()) <= 12
@@ -51,7 +51,8 @@ def test_an_untrusted_ledger_opens_only_on_request(reported):
 
 
 def test_the_manuals_table_and_follower(tmp_path):
-    table, _, follower = blocks("docs/notebooks.md", "python")
+    table, _ = blocks("docs/notebooks.md", "python")
+    follower = (EXAMPLES / "follower.py").read_text("utf-8")
     space = Workspace(tmp_path)
     space.ok("init", "--example")
     file = space.folder / "campaign.toml"
