@@ -1,5 +1,6 @@
 """What the cautions need to know of a campaign, whatever its design."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,6 +40,11 @@ class Scale(NamedTuple):
         else:
             high = self.ends[1]
         return _LARGE_SHARE * (high - low)
+
+    def beyond_chance_for(self, cells: Sequence["ScoredCell"]) -> float:
+        """Return the same, or two standard errors at their largest if that is more."""
+        share = 1 / math.sqrt(len({cell.group for cell in cells}))
+        return self.far_for(cells) * max(1, share / _LARGE_SHARE)
 
 
 class ScoredCell(NamedTuple):

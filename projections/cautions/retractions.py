@@ -5,7 +5,7 @@ went badly would lead with a better figure, and a criterion would stay met on re
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.common.arithmetic import mean
@@ -14,7 +14,7 @@ from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, Rule
 from ..common.retracted import Retracted, retractions
-from .campaigns import CampaignView, ScoredCell
+from .campaigns import CampaignView, Scale, ScoredCell
 from .retries import criteria_lost, effects_of
 from .rules import FAVOURABLE, RAISES
 
@@ -92,21 +92,44 @@ def _better_figures(campaign: CampaignView, gone: Set[str]) -> Iterator[tuple[st
         own = [cell for cell in cells if cell.scale == name]
         before = _figures(own, baseline)
         after = _figures((cell for cell in own if cell.stream not in gone), baseline)
+        if name == primary and (sentence := _leader_lost(own, gone, scale)):
+            yield f"on {name}, {sentence}", True
         for figure, value in after.items():
             change = round(value - before[figure], 9)
             if change and (change > 0) == scale.higher_is_better:
                 sentence = f"on {name}, {figure} goes from {before[figure]:.3f} to {value:.3f}"
                 counts = scale.ends is not None or name == primary
-                yield sentence, counts and abs(change) > scale.far_for(own)
+                yield sentence, counts and abs(change) > scale.beyond_chance_for(own)
 
 
-def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
-    """Return the mean of each system but the baseline, and its lead over that, by name."""
+def _leader_lost(cells: Sequence[ScoredCell], gone: Set[str], scale: Scale) -> str | None:
+    """Say so if the best system fell by far, and another is now the best."""
+    before, after = _means(cells), _means(each for each in cells if each.stream not in gone)
+    if not after:
+        return None
+    sign = 1 if scale.higher_is_better else -1
+    leader = max(before, key=lambda system: sign * before[system])
+    follower = max(after, key=lambda system: sign * after[system])
+    if leader in after and sign * (before[leader] - after[leader]) <= scale.beyond_chance_for(
+        cells
+    ):
+        return None
+    if before[follower] == before[leader]:
+        return None
+    return f"the best is {follower} in place of {leader}"
+
+
+def _means(cells: Iterable[ScoredCell]) -> dict[str, float]:
     scores: defaultdict[str, list[float]] = defaultdict(list)
     for cell in cells:
         for system, score in cell.scores.items():
             scores[system].append(score)
-    means = {system: mean(own) for system, own in scores.items()}
+    return {system: mean(own) for system, own in scores.items()}
+
+
+def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
+    """Return the mean of each system but the baseline, and its lead over that, by name."""
+    means = _means(cells)
     figures: dict[str, float] = {}
     for system, value in means.items():
         if system != baseline and baseline in means:

@@ -80,6 +80,8 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         judged = _judged(effects, scale.higher_is_better, any(tally) and scale.ends is not None)
         for sentence, turns in (*judged, *_own_means(own, scale)):
             (turned if turns else others).append(f"on {name}, {sentence}")
+        if scale.ends is not None and effects:
+            turned += (f"on {name}, {each}" for each in _overtakers(effects, own, scale))
     message = (
         f"{opening}. With those cells at their worst: {'; '.join((turned or others)[:_SHOWN])}"
     )
@@ -113,6 +115,20 @@ def _refused_values(campaign: CampaignView, messages: Iterable[str]) -> Iterator
                 is_named = message[: found.start()].endswith(name)
                 if ends and is_named and (float(found[1]) < ends[0]) == higher_is_better:
                     yield f"{name} was {found[1]}"
+
+
+def _overtakers(
+    effects: Sequence[RetriedEffect], cells: Sequence[ScoredCell], scale: Scale
+) -> Iterator[str]:
+    """Name each arm whose failed attempts could hide a large gain that puts it before the best."""
+    sign = 1 if scale.higher_is_better else -1
+    best = max(effects, key=lambda each: sign * each.recorded.mean)
+    far = scale.beyond_chance_for(cells)
+    for each in effects:
+        could_be = sign * (each.most if scale.higher_is_better else each.least).mean
+        is_far = could_be - sign * each.recorded.mean > far
+        if is_far and sign * each.recorded.mean < sign * best.recorded.mean < could_be:
+            yield f"{each.name} could be better than {best.name}"
 
 
 def _own_means(cells: Sequence[ScoredCell], scale: Scale) -> Iterator[tuple[str, bool]]:

@@ -11,6 +11,7 @@ import typer
 
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.assessment import abbreviate_list, assess, remarked
+from ...domain.run.cautions import UNPLANNED, superseded
 from ...domain.run.part import Part
 from ...domain.run.values import Figure
 from ...ledger.audit.audited import Audited, selects
@@ -18,6 +19,7 @@ from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
 from ...ledger.rules.losses import DECLARED
 from ...projections.campaign.criteria import hold_to_mark
+from ...projections.cautions.rules import FAVOURABLE
 from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
 from ...projections.common.resolver import resolve
@@ -211,7 +213,9 @@ def compare(
     compared = comparison.compare(
         results[0].side(left, "--a"), results[-1].side(right, "--b"), policy
     )
-    warnings = [each for result in results for each in result.warnings()]
+    # Whoever compares two versions of a run knows that one supersedes the other.
+    known = tuple(superseded(result.name).message for result in results)
+    warnings = [w for each in results for w in each.warnings() if not w.message.endswith(known)]
     findings = [*compared.findings, *warnings, *audit_findings]
     # The comparison has its own rule for absent scores, so these count only with --strict.
     verdict = verdict_of(
@@ -346,7 +350,8 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     _require_ids(subject.id, run.opened.settings)
     ending, remarks = (run.closed.ending, run.closed.remarks) if run.closed else ("killed", [])
     findings = assess(contents.parts, contents.measures, ending, remarks).findings
-    known = {each.rule for each in findings}
+    # As for a file, a lack of a plan draws no warning. Retractions have their own in a comparison.
+    known = {UNPLANNED, FAVOURABLE, *(each.rule for each in findings)}
     findings = [*findings, *(c for c in _cautions(subject, audited) if c.rule not in known)]
     conditions = run.opened.conditions
     system = run.opened.system

@@ -60,7 +60,7 @@ def test_strict_fails_on_a_warning(owner, reviewer):
 
 
 @pytest.mark.parametrize(
-    ("names", "code"), [(("whole", "cut"), 2), (("cut", "weak key", "whole"), 1)]
+    ("names", "code"), [(("whole", "a list"), 2), (("a list", "weak key", "whole"), 1)]
 )
 def test_of_many_receipts_the_worst_decides_and_each_is_checked(owner, reviewer, names, code):
     found = reviewer.ok("verify", *given(reviewer, owner, *names), code=code)

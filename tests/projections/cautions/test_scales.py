@@ -15,8 +15,8 @@ class Quiz(Evaluation):
 
     def solve(self, task, system, trial):
         n, new = int(task.id[1:]), system.name == "new"
-        first = (n, new) not in seen
-        seen.add((n, new))
+        first = (n, system.name) not in seen
+        seen.add((n, system.name))
         if first and ({fails}):
             raise ValueError
         return {value}
@@ -135,3 +135,24 @@ def test_an_owners_range_does_not_meet_a_reviewers_mark(space, metrics):
 def test_equal_scores_of_a_run_do_not_meet_every_mark_below_them(space, score, marks):
     run = live(space, [score] * 11, system="new")
     assert [required(space, run, "score", mark) for mark in marks] == ["met", "not_met"]
+
+
+THREE = ("old", "rival", "new")
+THREE_SCORES = "int(n < {'old': 0, 'rival': %d, 'new': 12}[system.name])"
+
+
+@pytest.mark.parametrize(("failing", "warns"), [(range(4, 20), True), (range(4, 8), False)])
+def test_failed_attempts_that_could_hide_a_better_rival(space, failing, warns):
+    ran(space, PASSED, THREE_SCORES % 4, f"system.name == 'rival' and n in {failing}", THREE)
+    found = cautions(space, "audit")
+    assert ["rival could be better" in each["message"] for each in found.values()] == [True] * warns
+
+
+@pytest.mark.parametrize(("count", "warns"), [(16, True), (1, False)])
+def test_a_retraction_that_takes_the_lead_from_a_rival(space, count, warns):
+    ran(space, PASSED, THREE_SCORES % 17, systems=THREE)
+    starts = [each for each in space.ok("log", "--type", "trial.started") if "rival" in str(each)]
+    for start in sorted(starts, key=lambda each: int(each["data"]["task"][1:]))[:count]:
+        space.ok("retract", start["stream"], "--reason", "flawed")
+    said = [each["message"] for each in cautions(space, "audit").values()]
+    assert ["the best is new in place of rival" in each for each in said] == [True] * warns

@@ -78,7 +78,8 @@ def test_a_paired_campaign_reports_its_criteria_and_its_own_metrics(tmp_path):
         ((1, 1), "-0.1", 0, "met"),
         ((1, 1), "0", 4, "not_met"),
         ((1, 0), "-0.1", 4, "not_met"),
-        ((5, 7), "1", 3, "unknown"),
+        ((5, 7), "1", 0, "met"),
+        ((5, 5), "-1", 3, "unknown"),
     ],
 )
 def test_compare_holds_the_lower_end_to_a_mark(tmp_path, scores, mark, code, outcome):
