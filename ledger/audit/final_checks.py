@@ -62,7 +62,7 @@ class FinalChecks:
 
     def _review(self, keys: Keys, count: int) -> Findings:
         """Add what is absent, unfinished or suspect. An audit that rehashes works it out anew."""
-        basis = (count, self.replay.root(self.replay.size))
+        basis = (count, self.replay.root(self.replay.size), len(self._found.absent))
         if self._view and self._last_check and (stored := self._view.get("review", basis)):
             self._found = stored
             return stored

@@ -125,6 +125,12 @@ class ReplayHistory(History):
             self._last_content = (name, super().content(name))
         return self._last_content[1]
 
+    def require_known_unreadable(self, name: str) -> None:
+        """Raise CacheUnusable if an attachment that cannot be read now was taken to be whole.
+
+        An audit that hashed every attachment has taken nothing for granted, and raises nothing.
+        """
+
     @contextmanager
     def fetching(self, names: Iterable[str]) -> Generator[None]:
         """Prefetch the small ones of these attachments, if the source can read many at once."""

@@ -12,12 +12,12 @@ from ..format.note import NoteError
 from ..format.seal import Seal
 from ..rules.aggregate import Catalog
 from ..store import cache as caching
-from ..store.cache import Cache
+from ..store.cache import Cache, CacheUnusable
 from ..store.source import LedgerSource
 from .audit_pass import PAGE, AuditPass, pages
 from .audited import Audited
 from .final_checks import FinalChecks
-from .resume import SavedAudit
+from .resume import SavedAudit, require_erasures_seen
 from .trust import Trust as Trust
 from .trust import check_trust as check_trust
 from .workers import AuditWorkers, share_pages
@@ -47,22 +47,35 @@ def audit(
     """
     # Seals come first: the events that a writer adds meanwhile are then merely unsealed.
     seals = source.seals()
-    saved = SavedAudit(source, catalog, cache) if cache else None
-    audit_pass = saved.load(until, rehash=rehash) if saved else None
-    audit_pass = audit_pass or AuditPass(source, catalog, until)
-    known = audit_pass.replay.size
-    with closing(_check_pages(audit_pass, workers, _claimed_size(seals))) as steps:
-        for _ in steps:
-            if progress:
-                progress(audit_pass.replay.size)
-    size = audit_pass.replay.size
-    if until is not None and until > size:
-        raise InputError(f"the ledger has {size} events, so it never had {until}")
-    if saved is None or size < caching.SMALLEST:
-        return FinalChecks(audit_pass).finish(seals, trust)
-    # A few new events are checked again sooner than the states are written.
-    saved.save(audit_pass, with_states=size >= known + min(PAGE, known // 50 + 1))
-    return FinalChecks(audit_pass, saved.view, saved.last_check).finish(seals, trust)
+    expected = _claimed_size(seals)
+
+    def run(*, rehash: bool) -> Audited:
+        saved = SavedAudit(source, catalog, cache) if cache else None
+        audit_pass = saved.load(until, rehash=rehash) if saved else None
+        audit_pass = audit_pass or AuditPass(source, catalog, until)
+        known, is_quick = audit_pass.replay.size, bool(saved and saved.last_check)
+        # Workers could not tell that an old attachment has changed, so they need all hashed first.
+        if is_quick and workers and expected - known > 2 * _WORTH_WORKERS + known // 4:
+            raise CacheUnusable("too much is new to check it in one process")
+        with closing(_check_pages(audit_pass, None if is_quick else workers, expected)) as steps:
+            for _ in steps:
+                if progress:
+                    progress(audit_pass.replay.size)
+        size = audit_pass.replay.size
+        if until is not None and until > size:
+            raise InputError(f"the ledger has {size} events, so it never had {until}")
+        if saved is None or size < caching.SMALLEST:
+            return FinalChecks(audit_pass).finish(seals, trust)
+        if is_quick:
+            require_erasures_seen(audit_pass)
+        # A few new events are checked again sooner than the states are written.
+        saved.save(audit_pass, with_states=size >= known + min(PAGE, known // 50 + 1))
+        return FinalChecks(audit_pass, saved.view, saved.last_check).finish(seals, trust)
+
+    if not rehash:
+        with suppress(CacheUnusable):
+            return run(rehash=False)
+    return run(rehash=True)
 
 
 def _claimed_size(seals: Sequence[bytes]) -> int:

@@ -130,7 +130,7 @@ def started_workers(count: int, reopen: Reopen) -> Generator[WorkerPool]:
     context, pool = get_context("spawn"), WorkerPool()
     started: list[tuple[Any, Worker]] = []
     try:
-        with suppress(OSError):
+        with suppress(OSError), _holding_back_ctrl_c():
             for _ in range(count):
                 ours, theirs = context.Pipe()
                 with closing(theirs):
@@ -145,6 +145,25 @@ def started_workers(count: int, reopen: Reopen) -> Generator[WorkerPool]:
             process.join()
             worker.sender.shutdown(cancel_futures=True)
             worker.pipe.close()
+
+
+@contextmanager
+def _holding_back_ctrl_c() -> Generator[None]:
+    """Delay Ctrl-C until the block ends. A process that it starts never gets one.
+
+    Else a worker that is still importing would print a traceback.
+    """
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    from multiprocessing.resource_tracker import ensure_running
+
+    ensure_running()  # The first process would start it, which lets the signal through again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _work(reopen: Reopen, pipe: "Connection") -> None:

@@ -42,10 +42,11 @@ def read_text(audited: Audited, name: str | None, with_text: bool) -> AttachedTe
     if not with_text:
         return AttachedText(lacking=LEFT_OUT)
     stored = audited.source.attachment(name)
-    if stored is None:
-        return AttachedText(lacking="The text is withheld: this copy does not hold it.")
-    content = content_of(name, stored)
+    content = None if stored is None else content_of(name, stored)
     if content is None:
+        audited.replay.require_known_unreadable(name)
+        if stored is None:
+            return AttachedText(lacking="The text is withheld: this copy does not hold it.")
         return AttachedText(lacking="The stored text is not the one that was signed.")
     try:
         # A harness may have written NaN, which our own JSON cannot hold.

@@ -34,9 +34,9 @@ def show_task(
             error = EvidenceError if audited.verdict() == "failed" else InputError
             message = f"{subject.id} did not pass the audit, so its tasks are not shown"
             raise error(message, [each for each in audited.findings if each.fails])
-        verdict = caution(audited)
         row = find_task(tasks, task, subject.id)
         [view] = tasks.views([ViewRequest(row, range(tasks.round_count(row)))], with_text=True)
+        verdict = caution(audited)
     if not as_json:
         show([Heading(f"Task {row.name} of {subject.id}"), *_lines(view.asked)])
         if row.tags:

@@ -16,6 +16,7 @@ from ... import domain, ledger, projections
 from ...ledger.errors import StorageError
 from ...ledger.store.cache import Cache, CacheUnusable
 from ...ledger.store.files import read_file, write_file
+from ...ledger.store.postgres_url import is_url
 from .home import Home
 
 _SECRET_SIZE = 32
@@ -26,9 +27,8 @@ def cache_for(home: Home, location: str) -> Cache | None:
     evidence = Path(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
     if any(each.resolve().is_relative_to(evidence) for each in (home.cache, home.folder)):
         return None
-    return Cache(
-        home.cache, lambda: hmac.digest(_secret(home), code_version(), "sha256"), str(evidence)
-    )
+    place = location if is_url(location) else str(evidence)
+    return Cache(home.cache, lambda: hmac.digest(_secret(home), code_version(), "sha256"), place)
 
 
 def clear_cache(home: Home, fingerprint: str) -> None:

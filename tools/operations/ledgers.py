@@ -16,6 +16,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.audit.excerpt_audit import audit_excerpt
 from ...ledger.audit.lookahead import NeedsWholeHistory
 from ...ledger.audit.replay import AuditHistory
+from ...ledger.audit.resume import SavedAudit
 from ...ledger.audit.run import Trust, audit
 from ...ledger.audit.workers import AuditWorkers
 from ...ledger.errors import EvalledgerError, InputError
@@ -134,16 +135,19 @@ def auditing(
         workers = None
         if jobs > 1:
             workers = AuditWorkers(jobs - 1, partial(_reopen, location))
+        catalog, cache = whole_ledger_catalog(), cache_for(home, location)
         audited = audit(
             source,
-            whole_ledger_catalog(),
+            catalog,
             expected,
             until=until,
             workers=workers,
-            cache=cache_for(home, location) if cached else None,
+            cache=cache if cached else None,
             rehash=rehash,
             progress=progress,
         )
+        if cache and not cached and audited.verdict() != "passed":
+            SavedAudit(source, catalog, cache).withdraw_last_check()
         yield _with_anchors_and_cautions(audited, anchors)
 
 

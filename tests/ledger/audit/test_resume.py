@@ -8,6 +8,7 @@ import pytest
 from benchmark.campaign import grow, start
 from evalledger.ledger.audit import audit_pass, resume
 from evalledger.ledger.audit.audit_pass import AuditPass
+from evalledger.ledger.format.attachments import is_erasable
 from evalledger.ledger.store import cache
 from evalledger.tools.operations import caches
 from support.stored_view import change_view, small_pages
@@ -182,9 +183,71 @@ def test_an_edited_event_is_never_printed_from_the_view(space, read):
     assert read(space, "log", "-n", 2)[0].code == 1
 
 
-def test_damage_that_an_audit_found_is_not_forgotten_by_the_next_look(space, read):
-    execute(space.ledger, f"UPDATE attachments SET content = name WHERE name = {ERASABLE}")
-    assert [read(space, *each)[0].code for each in (["log"], ["audit"], ["log"])] == [0, 1, 1]
+@pytest.mark.parametrize(
+    "audit", [["audit"], ["audit", "--no-cache"], ["report", "helpdesk", "--at", 30]], ids=str
+)
+@pytest.mark.parametrize(
+    ("harm", "code"), [("UPDATE attachments SET content = name", 1), ("DELETE FROM attachments", 3)]
+)
+def test_damage_that_an_audit_found_is_not_forgotten_by_the_next_look(space, audit, harm, code):
+    execute(space.ledger, f"{harm} WHERE name = ?", [text_of(space, 10)])
+    assert [space.run(*each).code for each in (["log"], audit, ["log"])] == [0, code, code]
+
+
+def text_of(space, index):
+    """Return the name of the first erasable attachment from this event on."""
+    with space.auditing(cached=False) as audited:
+        events = audited.events_at(range(index, audited.count))
+        return next(n for each in events for n in each.attachments.values() if is_erasable(n))
+
+
+def test_a_look_that_meets_an_edited_transcript_audits_everything(space):
+    with space.auditing() as audited:
+        task = next(audited.events("cell/")).fact.unit
+    showing = ("show", "helpdesk", "--task", task)
+    assert space.run(*showing).code == 0
+    execute(space.ledger, "UPDATE attachments SET content = name WHERE name LIKE 'hmac%'")
+    assert [space.run(*each).code for each in (showing, ["log"])] == [1, 1]
+
+
+def test_no_check_is_remembered_that_lacked_an_old_attachment(space, audit):
+    grow(str(space.ledger), space.home, space.size + 18)
+    execute(space.ledger, "CREATE TABLE kept AS SELECT * FROM attachments")
+    with space.auditing(cached=False) as audited:
+        [registered] = audited.events("campaign/")
+    execute(
+        space.ledger, "DELETE FROM attachments WHERE name = ?", [registered.attachments["plan"]]
+    )
+    assert space.run("log").code == 3
+    execute(space.ledger, "INSERT OR IGNORE INTO attachments SELECT * FROM kept")
+    assert audit(space)[0].code == 0
+
+
+def test_a_look_notices_what_another_user_erased_and_drops_the_old_view(space, read):
+    gc.collect()  # This closes the view.
+    before = space.kept.read_bytes()
+    space.ok("erase", text_of(space, 10), "--reason", "asked")
+    space.kept.write_bytes(before)
+    change_view(space, "INSERT INTO records VALUES ('made from the text', '')")
+    [listed] = read(space, "list")[0].json
+    assert "attachment.erased" in [each["rule"] for each in listed["cautions"]]
+    assert change_view(space, "SELECT 1 FROM records WHERE name = 'made from the text'") == []
+    assert read(space, "list")[1] == 0
+
+
+def test_a_view_that_could_not_be_deleted_vouches_for_nothing(space, read, monkeypatch):
+    assert read(space, "log")[1] == 0
+    # Taking the folder's permissions away would not stop a superuser.
+    monkeypatch.setattr(resume.os, "access", lambda path, _: path != space.home.cache)
+    assert read(space, "log")[1] == space.size
+
+
+def test_a_servers_ledger_is_the_same_from_any_folder(space, monkeypatch):
+    places = set()
+    for folder in (space.folder, space.home.cache):
+        monkeypatch.chdir(folder)
+        places.add(caches.cache_for(space.home, "postgresql:///ledgers").location)
+    assert len(places) == 1
 
 
 @pytest.mark.parametrize(

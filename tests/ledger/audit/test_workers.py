@@ -1,6 +1,9 @@
 """An audit that processes share gives what one process gives."""
 
 import multiprocessing
+import os
+import signal
+import time
 from collections import Counter
 from functools import partial
 from itertools import cycle
@@ -12,6 +15,7 @@ from evalledger.ledger.audit import lookahead, tally, workers
 from evalledger.ledger.audit import run as audit
 from evalledger.ledger.audit.audit_pass import AuditPass
 from evalledger.ledger.audit.lookahead import Lookahead
+from evalledger.ledger.audit.worker_processes import started_workers
 from evalledger.ledger.audit.workers import AuditWorkers
 from evalledger.ledger.format.attachments import Attachment
 from evalledger.ledger.format.leaf import sign_leaf
@@ -147,6 +151,17 @@ def test_pages_that_were_checked_on_a_false_assumption_are_checked_again(
 def test_a_worker_that_cannot_open_the_ledger_is_not_missed(counted, monkeypatch, tmp_path):
     taken, _, _ = compare(counted, monkeypatch, tmp_path / "absent.db")
     assert taken == {"in_order": PAGES, "ahead": 0}
+
+
+def test_ctrl_c_does_not_reach_a_worker_that_is_still_starting(counted, capfd):
+    with started_workers(1, partial(reopen, counted.ledger)) as pool:
+        [process] = multiprocessing.active_children()
+        time.sleep(0.1)
+        os.kill(process.pid, signal.SIGINT)
+        assert pool.all_have_started(120)
+        assert len(pool) == 1
+    assert capfd.readouterr().err == ""
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 def test_the_pages_of_a_worker_that_dies_are_checked(counted, monkeypatch):
