@@ -67,14 +67,15 @@ def test_the_rule_table_is_current():
 
 # A small suite of its own, in which only two rules are registered.
 CONFTEST = """
-import gc; gc.disable()
-from evalledger.projections.report import rulebooks
+import sys, types
+from evalledger.ledger.rules import checks
 
-rulebooks.RULES = [rule for rule in rulebooks.RULES if rule.id.startswith("trust.")]
+register = types.SimpleNamespace(RULES=[checks.TRUST_GIVEN, checks.TRUSTED])
+sys.modules["evalledger.projections.report.rulebooks"] = register
 pytest_plugins = ["support.fired_rules"]
 """
 FIRES = """
-from evalledger.ledger.audit.run import Trust, check_trust
+from evalledger.ledger.audit.trust import Trust, check_trust
 
 def test_fires():
     assert list(check_trust("a" * 64, Trust({arguments})))

@@ -12,7 +12,6 @@ import sys
 import pytest
 
 from evalledger.ledger.findings import Rule
-from evalledger.projections.report import rulebooks
 
 # With any of these options, pytest does not run every test.
 _NARROWING = (
@@ -78,7 +77,9 @@ class FiredRules:
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput["fired_rules"] = sorted(self.fired)
         elif is_whole_run(self.config):
-            self.unfired = [rule.id for rule in rulebooks.RULES if rule.id not in self.fired]
+            from evalledger.projections.report.rulebooks import RULES  # It imports every protocol.
+
+            self.unfired = [rule.id for rule in RULES if rule.id not in self.fired]
             if self.unfired and not self.has_skipped and session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -52,8 +52,10 @@ class NotRun:
         if terminal is None or not (self.reasons or self.uncounted):
             return
         total = self.reasons.total()
-        more = ", and some whole files," if self.uncounted else ""
-        terminal.line(f"{total:,} {'test' if total == 1 else 'tests'}{more} could not run here:")
+        tests = f"{total:,} {'test' if total == 1 else 'tests'}"
+        if self.uncounted:
+            tests = f"{tests}, and some whole files," if total else "Some whole files"
+        terminal.line(f"{tests} could not run here:")
         for reason, count in self.reasons.most_common():
             terminal.line(f"{count:>7,}  {reason}")
         for reason in sorted(self.uncounted):

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
+
 _IN_MEMORY = Path("/dev/shm")
 _ROOM_NEEDED = 2 << 30
 _LONGEST = {
@@ -25,6 +27,12 @@ def pytest_configure():
     gc.set_threshold(50_000)
     # The numerical libraries' idle threads spin, and would take a core from another worker.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a server or a time limit."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_collection_modifyitems(items):

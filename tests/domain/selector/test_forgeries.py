@@ -9,6 +9,7 @@ from evalledger.domain.formats.agentinputlab.selector.policy import PolicyManife
 from evalledger.domain.selector.ancestry import Ancestry
 from evalledger.domain.selector.events import DiscoveryFrozen, PolicyFrozen, stage_fact
 from evalledger.projections.selector.repeat import deepened
+from support.extras import optional
 from support.forger import Forger
 from support.selectors import discovery
 
@@ -175,7 +176,7 @@ def test_a_threshold_that_calibration_would_not_pick_is_found_by_the_deep_audit(
 
 
 def test_trees_of_another_library_version_are_listed_as_unchecked(discovered, monkeypatch):
-    pytest.importorskip("sklearn")
+    optional("sklearn")
     discovered.ok("selector", "fit", "gbdt_t_learner", "--set", "n_estimators=3")
     assert "scikit-learn" not in discovered.run("audit", "--deep").out
     monkeypatch.setattr("sklearn.__version__", "0.1")

@@ -3,14 +3,13 @@
 import zipfile
 
 import openpyxl
-import pyarrow
-import pyarrow.parquet
 import pytest
 
 from evalledger.ledger.errors import InputError
 from evalledger.tools.importers import Options
 from evalledger.tools.importers.examine import examine
 from support.checked import figures_of, warnings_of
+from support.extras import optional
 
 PASSES = [True, True, True, False]
 ROWS = [{"id": f"t{at}", "passed": each} for at, each in enumerate(PASSES)]
@@ -98,6 +97,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_tasks(tmp_path):
 
 
 def test_parquet_is_read_unless_it_is_cut_short(tmp_path):
+    pyarrow = optional("pyarrow.parquet")
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), path := tmp_path / "r.parquet")
     assert figures_of(examine(path, Options()))["mean"] == (0.75, "not_stated")
     path.write_bytes(path.read_bytes()[:-20])

@@ -4,12 +4,11 @@ import json
 import math
 import random
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 
 from evalledger.ledger.errors import InputError
 from support.checked import figures_of, warnings_of
+from support.extras import optional
 
 
 def harbor_job(mean, **more):
@@ -250,6 +249,7 @@ def test_no_damage_ends_in_a_traceback(check_files, tmp_path, case):
 
 
 def test_lighteval_is_recomputed_from_its_details_and_not_without_them(check_files, tmp_path):
+    pyarrow = optional("pyarrow.parquet")
     results = {"a|0": {"em": 0.5, "em_stderr": 0.5}, "b|0": {"em": 1.0}, "all": {"em": 0.75}}
     files = {"results/m/results_D.json": {"config_general": {}, "results": results}}
     assert "only a summary" in warnings_of(check_files(files))

@@ -2,14 +2,13 @@ import json
 import subprocess
 import sys
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from eventsourcing.system import Follower, NotificationLogReader
 
 import evalledger
 from evalledger.projections.render import flat_table
 from evalledger.tools.operations.read import EvidenceError, InputError, open_ledger
+from support.extras import optional
 from support.manual import EXAMPLES, blocks
 from support.reports import HOSTILE
 from support.systems import NEW, small_comparison
@@ -82,10 +81,11 @@ def test_a_table_has_every_metric_and_tag_with_one_type_to_a_column(tmp_path):
     assert {f"tags.{row['tag']}" for row in report["slices"]} <= cells[0].keys()
     assert report["slices"] and {each["system"] for each in cells} == {"old", NEW}
     assert {(each["verdict"], each["criteria"]) for each in cells} == {("passed", "met")}
-    assert pyarrow.table(cells).to_pydict() == cells.by_column()
+    assert optional("pyarrow").table(cells).to_pydict() == cells.by_column()
 
 
 def test_every_table_is_the_same_in_parquet(reported, tmp_path):
+    pyarrow = optional("pyarrow.parquet")
     tables = {
         reported.first: ["arms", "cells", "attempts", "systems", "findings", "cautions"],
         reported.imported: ["metrics", "records"],

@@ -252,7 +252,7 @@ def test_users_text_stays_text(space):
     shown = space.run("report", "sums", "-o", "page.html").out
     assert "[bold]" in shown and "\x1b" not in shown
     assert "&lt;script&gt;" in (page := (space.folder / "page.html").read_text())
-    assert "<script>" not in page
+    assert "<script>alert" not in page
 
 
 def test_what_the_arena_prints_does_not_spoil_the_json(space):

@@ -12,6 +12,7 @@ from evalledger.domain.selector.fitting import DEFAULTS, fit
 from evalledger.domain.selector.lifecycle import check_base, check_bindings, check_transition
 from evalledger.ledger.errors import EvidenceError, InputError, RefusedError
 from support.agentinputlab import EXPECTED, ROOT
+from support.extras import optional
 from support.selectors import bundle, discovery
 
 
@@ -70,7 +71,7 @@ def test_a_failure_counts_as_the_stated_utility_and_an_ineligible_family_is_left
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_stated_config_fits_the_reference_bundle(kind):
     if kind == "gbdt_t_learner":
-        pytest.importorskip("sklearn")
+        optional("sklearn")
     config, wanted = EXPECTED["selectors"][kind]["fit_config"], bundle(kind, "fitted")
     fitted = fit(kind, config, discovery(), "fit-1", base_for(kind))
     if kind == "gbdt_t_learner" and boosting.installed_version() != "1.9.1":
@@ -90,7 +91,7 @@ def test_the_stated_config_calibrates_and_freezes_to_the_reference_bundles(kind)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_defaults_give_a_lawful_history(kind):
     if kind == "gbdt_t_learner":
-        pytest.importorskip("sklearn")
+        optional("sklearn")
     fitted = fit(kind, DEFAULTS[kind], discovery(), "a", base_for(kind))
     calibrated = calibrate(fitted, default_config(fitted.selector), discovery(), "b")
     frozen = freeze(calibrated, "c")

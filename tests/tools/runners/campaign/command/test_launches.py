@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from hashlib import sha256
+from importlib.util import find_spec
 
 import pytest
 
@@ -285,6 +286,7 @@ accuracy = {{ range = [0, 1] }}
 """
 
 
+@pytest.mark.skipif(not find_spec("inspect_ai"), reason="needs the inspect extra")
 def test_an_inspect_task_runs_gated_and_anchored_and_survives_a_kill(space, outside):
     command = [sys.executable, "-m", "inspect_ai._cli.main", "eval", "quiz.py", "--epochs", "2"]
     command += ["--model", "{system}", "--log-dir", "{out}", "--log-buffer", "1"]
