@@ -197,7 +197,10 @@ def _folder(folder: Source, options: Options) -> Checked:
         errors = errors or [_why_unrecognised(each) for each in summaries if summary_figures(each)]
         if errors:
             raise errors[0]
-        raise InputError(f"{folder}: holds no result in a known format")
+        raise InputError(
+            f"{folder}: holds no result in a known format. Save the scores as a CSV table with a "
+            "task_id and a score column; `evalledger check --help` lists the formats"
+        )
     if options.claims and len(results) > 1:
         raise InputError(f"{folder}: holds {len(results)} results; name the one that is claimed")
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,8 @@ from ..runners.campaign.command.results import HarnessOutput, HarnessRow
 from .examine import CheckedFolder, examine
 from .interface import Checked, Options
 from .scores.checked import CheckedRun
-from .scores.draft import ASK_WHICH_REPEAT, Draft
+from .scores.draft import Draft
+from .tables.table import RepeatedRowsError
 from .tasklist import tasks_from
 
 _FIRST_TRIAL = {"inspect-eval": 1, "inspect-json": 1, "tau-bench": 0, "tau2-bench": 0}
@@ -52,16 +53,8 @@ class LaunchOutputReader:
 
 def _read(folder: Path, options: Options) -> HarnessOutput:
     """Read a folder. Where a table gives one trial several rows, the first counts."""
-    output = _read_once(folder, options)
-    # That option would turn a harness's own reader off, so it is given only when asked for.
-    if any(ASK_WHICH_REPEAT in each for each in output.unreadable):
-        return _read_once(folder, replace(options, repeats="first"))
-    return output
-
-
-def _read_once(folder: Path, options: Options) -> HarnessOutput:
     try:
-        checked = examine(folder, options)
+        checked = _examine_with_first_repeats(folder, options)
     except InputError as error:
         return HarnessOutput(unreadable=[str(error)])
     output = HarnessOutput()
@@ -75,6 +68,16 @@ def _read_once(folder: Path, options: Options) -> HarnessOutput:
             "have the harness log its samples"
         )
     return output
+
+
+def _examine_with_first_repeats(folder: Path, options: Options) -> Checked:
+    # That option would turn a harness's own reader off, so it is given only when asked for.
+    with suppress(RepeatedRowsError):
+        checked = examine(folder, options)
+        errors = checked.unreadable if isinstance(checked, CheckedFolder) else ()
+        if not any(isinstance(each, RepeatedRowsError) for each in errors):
+            return checked
+    return examine(folder, replace(options, repeats="first"))
 
 
 def _drafts(checked: Checked) -> Iterator[Draft]:

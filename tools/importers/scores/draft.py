@@ -16,8 +16,6 @@ from ..source import Source
 from .foreign import name_of, written
 
 _MAX_REMARKS = 12
-ASK_WHICH_REPEAT = "say which counts with --repeats first, last or trials"
-"""How the error for a table's repeated rows begins its advice."""
 
 
 class Draft:

@@ -16,7 +16,7 @@ from ..interface import Options
 from ..limits import require_table
 from ..scores import Draft, run_format
 from ..scores.claims import as_rate
-from ..scores.draft import ASK_WHICH_REPEAT, RepeatedError
+from ..scores.draft import RepeatedError
 from ..scores.foreign import id_of_text, name_of, settings_of
 from ..source import Source
 from . import table_warnings
@@ -36,6 +36,10 @@ _HUMAN_EVAL = {"task_id", "completion", "passed"}
 """human-eval writes a row for each sample of a task, and does not number them."""
 _SPLITS = ("split", "subset", "dataset", "benchmark", "domain", "metric")
 _SHARE = re.compile(r"\s*([0-9]{1,9}) ?(/|of) ?(?P<of>[0-9]{1,9})\s*(\(.*\))?\s*")
+
+
+class RepeatedRowsError(RepeatedError):
+    """A plain table repeats a trial, and ``Options.repeats`` could say which row counts."""
 
 
 def _read(source: Source, options: Options) -> Draft:
@@ -158,16 +162,16 @@ class _Reading:
                     return True
         return False
 
-    def repeats_error(self, repeated: dict[int, str]) -> RepeatedError:
+    def repeats_error(self, repeated: dict[int, str]) -> RepeatedRowsError:
         (line, key), *others = repeated.items()
         advice = (
-            f"{ASK_WHICH_REPEAT}, or tell the rows apart with "
+            "say which counts with --repeats first, last or trials, or tell the rows apart with "
             "--trial-column, --system-column, --task-column or --where"
         )
         if others:
             places = (f"{self.table.unit} {at} ({each.rstrip(',')})" for at, each in others)
             advice += f". Also repeated: {abbreviate_list(places, _MOST_REPEATS_SHOWN)}"
-        return RepeatedError(self.place(line), key, advice)
+        return RepeatedRowsError(self.place(line), key, advice)
 
     def identify(self, row: Row) -> tuple[str, str, str]:
         """Return a row's system, task and trial."""
