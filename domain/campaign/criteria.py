@@ -142,6 +142,16 @@ def best_possible(criterion: Criterion, evidence: CriterionEvidence) -> Criterio
     return result
 
 
+def cannot_be_missed(criterion: Criterion, value_range: ValueRange | None) -> bool:
+    """Say whether even the worst results that a range allows would meet a criterion."""
+    if value_range is None:
+        return False
+    worst, best = _worst_and_best(criterion, value_range)
+    if criterion.against is not None:
+        worst -= best
+    return criterion.outcome_of(worst) == "met"
+
+
 def overall_outcome(outcomes: Iterable[CriterionOutcome]) -> CriterionOutcome:
     """Combine outcomes: any that is not met decides, and then any that is unknown."""
     found = set(outcomes)

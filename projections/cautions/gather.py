@@ -16,6 +16,7 @@ from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
 from ..common.document import counted
 from .attempts import erased_attempts, other_attempts
 from .campaigns import CampaignView, campaign_views, view_of
+from .empty_passes import empty_pass_cautions
 from .gates import gate_cautions, standing_answers
 from .later import later_cautions
 from .ranges import range_cautions
@@ -52,7 +53,7 @@ def cautions_of_cells(
         return []
     campaign = view_of(context, registration)
     failures = failures_in(each for name in campaign.retried() for each in events_of(name))
-    found = [*copy_cautions(campaign), *range_cautions(campaign)]
+    found = [*copy_cautions(campaign), *range_cautions(campaign), *empty_pass_cautions(campaign)]
     return [*found, *(retry_cautions(campaign, failures) if failures else ())]
 
 
@@ -112,6 +113,7 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
         if campaign.stream in audited.failed_streams:
             continue
         found = [*copy_cautions(campaign), *range_cautions(campaign), *_trained(campaign, audited)]
+        found += empty_pass_cautions(campaign)
         if retried[campaign.stream]:
             found += retry_cautions(campaign, failures)
         found += campaign_retraction_cautions(campaign, audited)

@@ -15,6 +15,11 @@ UNRANGED = RULES.add(
     "narrow a one.",
     Weight.WARNS,
 )
+EMPTY = RULES.add(
+    "criteria.empty",
+    "No criterion is met by any results at all, or by two systems that both failed every task.",
+    Weight.WARNS,
+)
 COPIES = RULES.add(
     "tasks.copies", "Tasks with the same content are declared as one group.", Weight.WARNS
 )
