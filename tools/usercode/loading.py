@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -25,8 +26,10 @@ _Base = TypeVar("_Base")
 _NOT_USERS_CODE = (
     str(Path(__file__).parent),
     str(Path(__file__).parents[1] / "runners"),
-    "<frozen",
+    inspect.getfile(contextmanager),
+    "<",
 )
+_LIBRARIES = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib"))
 
 
 class UserCodeError(InputError):
@@ -55,12 +58,19 @@ def reporting_errors(what: str, *passed_on: type[Exception]) -> Generator[None]:
         if (seconds := asked_wait(error)) is not None:
             message += f" (retry after {seconds:.3f} s)"
         message += f": {error}"
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        if not last.filename.startswith(_NOT_USERS_CODE):
-            message += f" ({Path(last.filename).name}, line {last.lineno})"
+        if place := _place_of(error):
+            message += f" ({Path(place.filename).name}, line {place.lineno})"
         # A traceback repeats the message, and so any credential in it.
         lines = [redact(line) for line in traceback.format_exception(error)[-40:]]
         raise UserCodeError(message, {"traceback": "".join(lines)}) from None
+
+
+def _place_of(error: BaseException) -> traceback.FrameSummary | None:
+    """Return the user's last line before an error, or else a library's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [each for each in frames if not each.filename.startswith(_NOT_USERS_CODE)]
+    own = [each for each in theirs if not each.filename.startswith(_LIBRARIES)]
+    return next(reversed(own or theirs), None)
 
 
 @dataclass(frozen=True)

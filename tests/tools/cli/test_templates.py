@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support.forger import Forger
 from support.workspace import Workspace
 
 
@@ -21,6 +22,7 @@ class ChatHandler(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": 12, "completion_tokens": 3}
         body = json.dumps({"choices": [{"message": {"content": answer}}], "usage": usage})
         self.send_response(429 if self.server.seen[0][2] is request else 200)
+        self.send_header("Retry-After", "0.125")
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -64,6 +66,7 @@ def test_the_endpoint_template_asks_only_the_address_that_it_is_given(tmp_path, 
     report = space.ok("report", "launch")
     assert [row["mean"] for row in report["systems"][:2]] == [0, 1]
     assert (report["cells"]["retried"], report["usage"][0]["tokens"]) == (1, 15)
+    assert "retry after 0.125 s" in Forger(space).find("cell.aborted").data["message"]
     sent = {(path, key, request["temperature"]) for path, key, request in endpoint.seen}
     assert sent == {("/v1/chat/completions", "Bearer key-of-the-test", 0.7)}
 

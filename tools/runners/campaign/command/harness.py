@@ -71,7 +71,18 @@ class HarnessCommand:
         found: list[str] = []
         for system in self.plan.systems:
             found += self._absent_files(self.words(LaunchBatch(system.name, 0), Path(OUTPUTS)))
+        if len(self.plan.systems) > 1 and not self._tells_systems_apart():
+            found.append(
+                "every system would run the very same command; put {system} in "
+                "evaluation.command, or {parameters.NAME} for a parameter of the systems"
+            )
         return list(dict.fromkeys(found))
+
+    def _tells_systems_apart(self) -> bool:
+        own = {f"parameters.{name}" for each in self.plan.systems for name in each.parameters}
+        command = self.plan.evaluation.command
+        used = {name for word in command for name in _PLACEHOLDER.findall(word)}
+        return "system" in used or not own.isdisjoint(used)
 
     def _absent_files(self, words: list[str]) -> Iterator[str]:
         program = words[0]
@@ -80,7 +91,8 @@ class HarnessCommand:
         if shutil.which(program) is None:
             yield (
                 f"the command's program {words[0]!r} is not found, or may not be run; install it, "
-                "or give its path. There is no shell, so each argument is a text of its own"
+                "or give its path. There is no shell, so each argument is a text of its own, and "
+                'a variable is set as in ["env", "NAME=value", "program"]'
             )
         for word in words[1:2]:
             is_script = word.endswith(_SCRIPTS) and not word.startswith("-")

@@ -173,6 +173,11 @@ class BatchLaunch:
         files = _digests(out)
         if not out.is_dir():
             unread = "its output's folder is gone, or is on another machine"
+        if not files and unread is None and exit_code == 0:
+            unread = (
+                "it left {out} empty. That is a folder, so have the command write a file into it, "
+                'such as "{out}/results.csv". There is no shell, so > redirects nothing'
+            )
         if files and unread is None:
             held, unread = self._read(out, exit_code)
         ended = self._plan.fact_class(LaunchEnded)(

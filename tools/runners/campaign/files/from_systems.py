@@ -98,7 +98,7 @@ def systems_plan_of(
             "timeout": section.timeout,
             "gated": section.gated,
         },
-        "systems": file.systems,
+        "systems": [each.plain() for each in file.systems],
         "metrics": [{"name": name, **each.plain()} for name, each in file.declared_metrics.items()],
         "criteria": file.criteria,
         "trials": file.trials,

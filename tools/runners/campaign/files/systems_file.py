@@ -47,6 +47,23 @@ class EvaluationSection(Frozen):
         return self
 
 
+class SystemSection(PlannedSystem):
+    """One ``[[systems]]`` table."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_settings_in_parameters(cls, value: object) -> object:
+        table = cast("dict[str, object]", value) if isinstance(value, dict) else {}
+        # A key that belongs above the first table gets its own advice.
+        known = cls.model_fields.keys() | SystemsFile.model_fields.keys()
+        if stray := [key for key in table if key not in known]:
+            raise ValueError(
+                f"{stray[0]!r:.80} is not a known key. A system has only a name and parameters, "
+                "as in parameters = { temperature = 0.7 }"
+            )
+        return cast("object", value)
+
+
 class SystemsFile(Frozen):
     """A whole ``campaign.toml`` with ``[evaluation]`` and ``[[systems]]``."""
 
@@ -57,9 +74,16 @@ class SystemsFile(Frozen):
     approvers: Annotated[list[Sha], Distinct] = []
     runners: Annotated[list[Sha], Distinct] = []
     evaluation: EvaluationSection
-    systems: Annotated[list[PlannedSystem], Field(min_length=1)]
+    systems: Annotated[list[SystemSection], Field(min_length=1)]
     metrics: dict[Label, MetricTerms] = {}
     criteria: Annotated[list[Criterion], Field(max_length=MAX_CRITERIA)] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_systems_in_the_plural(cls, value: dict[str, object]) -> object:
+        if "system" in value and "systems" not in value:
+            raise ValueError("write [[systems]] above each system, and not [[system]]")
+        return value
 
     @field_validator("systems", "criteria", mode="before")
     @classmethod

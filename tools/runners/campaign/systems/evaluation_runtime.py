@@ -66,7 +66,7 @@ class EvaluationRuntime:
         with users_code("solve()"):
             metrics = _numbers(answer.metrics, "metrics")
             solved: Json = {
-                "transcript": json_copy(Transcript.parse(text, "what it returned").plain()),
+                "transcript": _transcript(text),
                 "metrics": metrics,
                 "usage": _numbers(answer.usage, "usage"),
             }
@@ -84,6 +84,16 @@ class EvaluationRuntime:
 
     def close(self) -> None:
         self._calls.close(self._evaluation.close)
+
+
+def _transcript(text: Json) -> Json:
+    try:
+        return json_copy(Transcript.parse(text, "what it returned").plain())
+    except InputError as error:
+        raise InputError(
+            f"{error}. Return text, numbers, lists and dicts: await a coroutine, and take the "
+            "text out of a client's reply"
+        ) from None
 
 
 def _numbers(given: object, what: str) -> dict[str, float]:

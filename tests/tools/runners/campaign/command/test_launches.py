@@ -102,6 +102,25 @@ def test_a_faulty_file_is_refused_before_anything_is_recorded(space, old, new, c
     assert (refused.code, cause in refused.err) == (2, True)
 
 
+@pytest.mark.parametrize(("word", "code"), [("{model}", 1), ("{parameters.heat}", 0)])
+def test_the_command_must_tell_the_systems_apart(space, word, code):
+    plan = write_harness(space).folder / "campaign.toml"
+    plan.write_text(plan.read_text().replace("{system}", word))
+    ran = space.run("preflight")
+    assert (ran.code, "the very same command" in ran.out) == (code, bool(code))
+
+
+def test_a_command_that_writes_beside_its_folder_is_told_so(space):
+    ran = write_harness(space, "out.with_suffix('.csv').write_text(header)").run("run")
+    assert (ran.code, "it left {out} empty. That is a folder" in ran.out) == (3, True)
+
+
+def test_repeated_rows_beside_another_table_count_once(space):
+    body = "write(rows[:2] * 2); (out / 'rest.csv').write_text('\\n'.join([header, *rows[2:]]))"
+    assert write_harness(space, body).ok("run")["cells"]["completed"] == 8
+    assert len(launched(space)) == 2
+
+
 def test_the_script_is_part_of_the_plan(space):
     before = write_harness(space).ok("preflight")["id"]
     assert write_harness(space, "write(rows[:1])").ok("preflight")["id"] != before

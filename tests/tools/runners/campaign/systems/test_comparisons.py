@@ -10,6 +10,8 @@ from support.campaigns import small_campaign, types
 from support.forger import Forger
 from support.systems import CRITERION, NEW, small_comparison, solved, write_comparison
 
+FASTER = CRITERION.replace("accuracy", "latency").replace("at_least", "at_most")
+
 
 def edit(space, name, old, new):
     path = space.folder / name
@@ -129,6 +131,8 @@ def test_an_erased_output_is_not_solved_again(space):
         ("solve", "return Answer(1, metrics={'speed': 1})", "'speed' is not declared"),
         ("solve", "return Answer(1, usage={'cost_usd': -1})", "usage.cost_usd"),
         ("solve", "return {1, 2}", "should be JSON data, but holds a set"),
+        ("solve", "return object()", "take the text out of a client's reply"),
+        ("solve", "__import__('json').loads('')", "(char 0) (quiz.py, line"),
         ("solve", "raise SystemExit(5)", "solve() raised SystemExit: 5 (quiz.py, line"),
     ],
 )
@@ -181,6 +185,23 @@ def test_a_lost_cell_counts_against_the_criterion(space):
     ]
 
 
+@pytest.mark.parametrize(
+    ("mark", "grade", "caution"),
+    [
+        ("-0.02", "return str(output) == task.target", "both have 0, the worst value"),
+        ("-2", "pass", "any results at all would meet"),
+        ("-0.02", "return True", None),
+        ("-0.02", "return task.id == 't00'", None),
+    ],
+)
+def test_a_pass_that_shows_nothing_has_a_caution(space, mark, grade, caution):
+    write_comparison(space, grade=grade, criteria=CRITERION.replace("0.5", mark))
+    for said in (space.ok("run"), space.ok("report", "quiz")):
+        assert said["criteria"]["outcome"] == "met"
+        found = [caution in each["message"] for each in said["cautions"]]
+        assert found == ([True] if caution else [])
+
+
 def test_copies_of_a_task_are_one_group(space):
     write_comparison(space)
     edit(
@@ -203,10 +224,15 @@ def test_copies_of_a_task_are_one_group(space):
         (4, CRITERION.replace('on = "estimate"', ""), "too few groups (4 task groups)"),
         (20, CRITERION.replace('on = "estimate"', ""), None),
         (4, CRITERION.replace("0.5", "50"), "outside the range of accuracy"),
-        (4, CRITERION.replace("accuracy", "latency").replace("estimate", "interval"), "needs 10"),
+        (4, CRITERION.replace("0.5", "-2"), "is met by any results. Write the mark on the scale"),
+        (4, CRITERION.replace("0.5", "-0.99"), None),
+        (4, FASTER.replace("estimate", "interval"), "needs 10"),
+        (4, FASTER, None),
+        (4, FASTER.replace("at_most", "at_least"), "is easier to meet the worse New/GPT-5.1 does"),
+        (4, FASTER + FASTER.replace("at_most = ", "at_least = -"), None),
     ],
 )
-def test_preflight_warns_of_a_mark_that_cannot_be_met(space, tasks, criterion, warning):
+def test_preflight_warns_of_a_mark_that_cannot_be_met_or_missed(space, tasks, criterion, warning):
     write_comparison(space, tasks=tasks, criteria=criterion)
     warnings = space.ok("preflight")["warnings"]
     assert [warning in each for each in warnings] == ([True] if warning else [])
@@ -219,6 +245,8 @@ def test_preflight_warns_of_a_mark_that_cannot_be_met(space, tasks, criterion, w
         ('against = "old"', 'against = "prod"', "no system 'prod'; it has: old, New"),
         ("at_least = 0.5", "", "give either at_least or at_most"),
         ("at_least", "atleast", "did you mean at_least?"),
+        ('name = "old"', 'name = "old"\nheat = 1', "systems[0]: 'heat' is not a known key. A"),
+        ("[[systems]]", "[[system]]", "write [[systems]] above each system"),
         ("[[criteria]]", "[criteria]", "write each as [[criteria]]"),
         ("{ range = [0, 1] }", "[0, 1]", "accuracy = { range = [0, 1] }"),
         ("[0, 1]", "[1, 0]", "[lowest, highest]"),
