@@ -7,7 +7,7 @@ INSTALL ?= $(PIP) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python -c 
 # Tests start many commands. Where Python may not cache bytecode, each would compile its imports anew.
 export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: demo test lint docs counts bench
+.PHONY: demo test lint docs counts record bench
 
 demo: .venv/installed
 	$(BIN)/evalledger demo
@@ -32,6 +32,10 @@ docs:
 # How many tests need the reference data. A run without that data reports this count.
 counts:
 	PYTHONPATH=tests $(BIN)/python -m support.not_run
+
+# What this version stores, which every later one must open. It goes in tests/released.
+record:
+	PYTHONPATH=tests $(BIN)/python tests/released/record.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evalledger needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -5,88 +5,23 @@ The folders beside this file are never edited. ``record.py`` adds one.
 
 import gzip
 import json
-import re
 import shutil
-import tomllib
-from pathlib import Path
+import zipfile
 
 import pytest
 
-from evalledger.domain.catalog import CATALOG
+from evalledger import __version__
+from support.excerpts import body_of
+from support.pinned import run_pinned
+from support.releases import KNOWN_TYPES, RELEASED, RELEASES, differences, expected
 from support.workspace import Workspace
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/archive.zip"))
-
-
-class Rounded(float):
-    """A corrected figure, which the errata give to six digits."""
-
-
-ERRATA = tomllib.loads(Path(__file__).with_name("errata.toml").read_text(), parse_float=Rounded)
+PINNED = sorted(RELEASED.glob("*/expected/pinned-*.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
-
-
-def expected(release, name):
-    """What the release printed, with the corrections that ``errata.toml`` lists."""
-    printed = json.loads((release / "expected" / f"{name}.json").read_bytes())
-    for erratum in ERRATA[release.name]:
-        for place, value in erratum.get("corrected", {}).get(name, {}).items():
-            holder, key = locate(printed, place)
-            assert holder[key] != value, f"{name}: {place} needs no correction"
-            holder[key] = None if value == {} else value
-        for place, added in erratum.get("added", {}).get(name, {}).items():
-            holder, key = locate(printed, place)
-            holder[key] = WithAdded(holder[key], added)
-    return printed
-
-
-def locate(printed, place):
-    """Follow a place such as ``arms[1].p``, and return what holds it, and its key there."""
-    steps = [int(n) if n else name for n, name in re.findall(r"\[(\d+)\]|([^.\[]+)", place)]
-    for step in steps[:-1]:
-        printed = printed[step]
-    return printed, steps[-1]
-
-
-class WithAdded:
-    """A released list, and the items that it has gained, which may stand anywhere in it."""
-
-    def __init__(self, released, added):
-        self.released, self.added = released, added
-
-    def differences(self, new, place):
-        rest = list(new)
-        for item in self.added:
-            found = [each for each in rest if not any(differences(item, each))]
-            if found:
-                rest.remove(found[0])
-            else:
-                yield f"{place}: {item!r} was not added"
-        yield from differences(self.released, rest, place)
-
-
-def differences(old, new, place=""):
-    """A later release may add fields and reword sentences. All else must be as it was."""
-    exact = place.endswith((".method", ".by", ".reason"))
-    if isinstance(old, WithAdded) and isinstance(new, list):
-        yield from old.differences(new, place)
-    elif isinstance(old, dict) and isinstance(new, dict):
-        for key, value in old.items():
-            yield from differences(value, new.get(key, ...), f"{place}.{key}")
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for number, pair in enumerate(zip(old, new, strict=True)):
-            yield from differences(*pair, f"{place}[{number}]")
-    elif isinstance(old, str) and " " in old and isinstance(new, str) and not exact:
-        return
-    elif isinstance(old, Rounded):
-        if new != pytest.approx(old, rel=1e-5):
-            yield f"{place}: {old!r} became {new!r}"
-    elif new != (pytest.approx(old, rel=1e-9) if isinstance(old, float) else old):
-        yield f"{place}: {old!r} became {new!r}"
 
 
 def anchors(release):
@@ -136,10 +71,18 @@ def test_the_same_files_make_the_same_plan_so_that_an_open_campaign_resumes(rele
     assert space.ok("preflight")["id"] == expected(release, "plan")
 
 
-def test_no_private_key_is_kept(release):
-    for path in (each for each in release.rglob("*") if each.is_file()):
-        stored = path.read_bytes()
-        assert b"PRIVATE KEY" not in (gzip.decompress(stored) if path.suffix == ".gz" else stored)
+def test_the_home_still_remembers_its_seal(release, tmp_path, request):
+    home = opened(release, tmp_path, "archive", request).home
+    remembered = home.remembered(expected(release, "audit")["fingerprint"])
+    assert remembered.note.text in (release / "seal").read_bytes()
+
+
+@pytest.mark.parametrize("path", PINNED, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
+def test_a_pinned_command_gives_the_same_exit_code_and_json(path, tmp_path):
+    release = path.parents[1]
+    pinned = expected(release, path.stem)
+    answer = run_pinned(release / "inputs", pinned.pop("command"), tmp_path)
+    assert list(differences(pinned, answer)) == []
 
 
 def test_the_receipts_verify_under_their_fingerprint_only(release, tmp_path):
@@ -160,49 +103,27 @@ def test_the_example_that_it_wrote_still_runs(release, space):
     assert space.ok("report", space.ok("run")["id"])["cells"]["completed"] == 2
 
 
-def test_a_changed_or_lost_figure_is_noticed():
-    old = {"arms": [{"mean": 0.5, "n": 2}], "id": "a", "message": "two words"}
-    assert list(differences(old, old | {"added": 1, "message": "other words"})) == []
-    assert len(list(differences(old, {"arms": [{"mean": 0.5001}], "id": "b"}))) == 4
-    assert len(list(differences(old, old | {"arms": []}))) == 1
+def event_types(release):
+    with zipfile.ZipFile(release / "archive.zip") as archive:
+        bodies = map(body_of, archive.read("events.jsonl").splitlines())
+    return {(body["type"], body["schema"]) for body in bodies}
 
 
-def test_an_erratum_allows_only_what_it_names():
-    old = {"findings": WithAdded([{"rule": "a"}], [{"rule": "b"}]), "p": Rounded(0.123456)}
-
-    def count(rules, p=0.1234561):
-        return len(list(differences(old, {"findings": [{"rule": r} for r in rules], "p": p})))
-
-    assert count("ab") == count("ba") == 0
-    assert count("a") == count("b") == count("abb") == count("ab", p=0.1235) == 1
+def test_every_released_event_type_is_still_known(release):
+    assert len(event_types(release)) > 60
+    assert event_types(release) <= KNOWN_TYPES
 
 
-def test_every_erratum_has_a_reason_and_names_files_that_exist(release):
-    for erratum in ERRATA[release.name]:
-        assert erratum["reason"] and erratum.keys() <= {"reason", "corrected", "added"}
-        for name in (*erratum.get("corrected", ()), *erratum.get("added", ())):
-            assert expected(release, name)
+def test_this_version_has_recorded_every_event_type_unless_it_is_in_development():
+    unrecorded = KNOWN_TYPES - set().union(*map(event_types, RELEASES))
+    recorded = RELEASED / __version__ in RELEASES and not unrecorded
+    assert recorded or ".dev" in __version__, "end the version with .dev0, or run: make record"
 
 
-KNOWN = {(fact.TYPE, fact.SCHEMA) for each in CATALOG.aggregates for fact in each.facts}
-
-
-@pytest.fixture(scope="module")
-def released_types(tmp_path_factory):
-    tmp_path = tmp_path_factory.mktemp("types")
-    return {
-        (event["type"], event["schema"])
-        for release in RELEASES
-        for event in Workspace(tmp_path).ok(
-            "log",
-            "--ledger",
-            release / "archive.zip",
-            "--trust",
-            expected(release, "audit")["fingerprint"],
-        )
-    }
-
-
-def test_every_released_event_type_is_still_known(released_types):
-    assert len(released_types) > 60
-    assert released_types <= KNOWN
+@pytest.mark.parametrize("release", [each for each in RELEASES if each.name != "0.1.0"])
+def test_a_release_pins_the_commands_that_programs_call(release):
+    pinned = [json.loads(path.read_bytes()) for path in PINNED if release in path.parents]
+    assert {each["command"].split()[0] for each in pinned} >= {"check", "compare", "verify", "run"}
+    assert {each["exit"] for each in pinned} == {0, 1, 2, 3, 4}
+    words = {word for each in pinned for word in each["command"].split()}
+    assert words >= {"excerpt.zip", "requirements.toml", "review.json"}

@@ -1,4 +1,9 @@
-"""Synthetic Inspect tasks on its mock model, one for each feature that a ledger must follow."""
+"""Synthetic Inspect tasks on its mock model, one for each feature that a ledger must follow.
+
+With names as arguments, only those tasks run after ``retried``.
+"""
+
+import sys
 
 import numpy as np
 from inspect_ai import Epochs, SampleSource, Task, eval, eval_set
@@ -92,6 +97,8 @@ def mock(name):
 
 
 def run(name, model="model", options=None, **changes):
+    if sys.argv[1:] and name not in sys.argv[1:]:
+        return
     options = {"display": "none", "log_dir": f"logs/{name}", **(options or {})}
     [log] = eval(task(name, **changes), model=mock(model), **options)
     assert log.status == "success", log.error

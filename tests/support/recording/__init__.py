@@ -1,0 +1,1 @@
+"""The work that ``record.py`` records for a release, and the files that it keeps."""
