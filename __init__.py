@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .tools.usercode.arena import Arena, Arm, Outcome, Task
     from .tools.usercode.evaluation import Answer, Evaluation, System
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Answer",

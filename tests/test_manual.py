@@ -4,12 +4,14 @@ import shutil
 
 import pytest
 
+from evalledger import __version__
 from evalledger.tools.cli.reference import leaf_commands, reference
 from support.manual import blocks, follow
 from support.shared import ROOT
 from support.workspace import Workspace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CHANGELOG = ROOT / "CHANGELOG.md"
 
 
 @pytest.fixture
@@ -78,7 +80,7 @@ def prose(page):
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     links = {
         (page, (page.parent / target).resolve())
-        for page in PAGES
+        for page in (*PAGES, CHANGELOG)
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose(page))
     }
     assert [(page.name, target.name) for page, target in links if not target.exists()] == []
@@ -96,11 +98,15 @@ def headings(page):
 def test_every_link_to_a_section_finds_it():
     links = [
         (page, target or page.name, section)
-        for page in PAGES
+        for page in (*PAGES, CHANGELOG)
         for target, section in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", prose(page))
     ]
     assert links
     assert [each for each in links if each[2] not in headings(each[0].parent / each[1])] == []
+
+
+def test_the_changelog_has_this_version_unless_it_is_in_development():
+    assert ".dev" in __version__ or f"\n## {__version__}\n" in CHANGELOG.read_text("utf-8")
 
 
 def test_every_page_that_the_source_names_exists():
