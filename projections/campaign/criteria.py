@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...domain.campaign.criteria import Criterion, CriterionResult, overall_outcome
 from ...domain.campaign.plan import AnyPlan, CampaignPlan
 from ...domain.campaign.systems_plan import MetricTerms
+from ..common.document import counted
 from ..common.subjects import CriterionDecision
 
 
@@ -18,11 +19,14 @@ def criteria_json(plan: AnyPlan, results: Sequence[CriterionResult]) -> dict[str
 
 
 def criterion_sentences(
-    plan: AnyPlan, results: Sequence[CriterionResult], status: str
+    plan: AnyPlan, results: Sequence[CriterionResult], status: str, lacking: int
 ) -> list[str]:
-    """Say what came of each criterion, given the campaign's status."""
+    """Say what came of each criterion, given the status and how many cells lack a result."""
     pairs = zip(plan.criteria, results, strict=True)
-    return [_sentence(plan, criterion, result, status) for criterion, result in pairs]
+    said = [_sentence(plan, criterion, result, status) for criterion, result in pairs]
+    if lacking and any(each.value is not None for each in results):
+        said.append(f"Criteria count the {counted(lacking, 'cell')} without a result at the worst.")
+    return said
 
 
 def criterion_decisions(
@@ -62,17 +66,28 @@ def criterion_terms(criterion: Criterion) -> str:
 
 
 def _sentence(plan: AnyPlan, criterion: Criterion, result: CriterionResult, status: str) -> str:
-    claim = _plain_claim(criterion, _terms_of(plan, criterion))
+    terms = _terms_of(plan, criterion)
+    claim = _plain_claim(criterion, terms)
     reason = f"The campaign is {status}."
     if status == "closed":
         reason = "A metric without a range needs every cell's value, and 10 groups for an interval."
-    return _worded(claim, criterion, result, reason)
+    return _worded(claim, criterion, result, reason, terms if claim != criterion.claim() else None)
 
 
-def _worded(claim: str, criterion: Criterion, result: CriterionResult, why_unknown: str) -> str:
+def _worded(
+    claim: str,
+    criterion: Criterion,
+    result: CriterionResult,
+    why_unknown: str,
+    terms: MetricTerms | None = None,
+) -> str:
+    """With ``terms``, the claim speaks of better and worse, so the value is given that way too."""
     if result.value is None:
         return f"Unknown: whether {claim}. {why_unknown}"
     value = _beside_mark(result.value, criterion)
+    if terms is not None and (effect := float(value)):
+        side = "better" if (effect > 0) == (terms.better == "higher") else "worse"
+        value += f" ({_amount(abs(effect), terms)} {side})"
     basis = f"{criterion.basis().capitalize()} is {value}, against a mark of {criterion.mark:g}."
     if result.outcome == "met":
         return f"Met: {claim}. {basis}"
@@ -121,10 +136,10 @@ def _plain_claim(criterion: Criterion, terms: MetricTerms | None) -> str:
 
 def _amount(size: float, terms: MetricTerms) -> str:
     if terms.unit:
-        return f"{size:g} {terms.unit}"
+        return f"{size:.12g} {terms.unit}"
     if terms.value_range != (0, 1):
-        return f"{size:g}"
-    points = f"{size * 100:g}"
+        return f"{size:.12g}"
+    points = f"{size * 100:.12g}"
     if points == "1":
         return "1 point"
     return f"{points} points"

@@ -11,7 +11,15 @@ from ...domain.campaign.systems_plan import PlannedMetric, SystemsPlan
 from ...ledger.audit.audited import Audited
 from ..common.document import counted
 from ..common.holders import plain_holder
-from ..common.plain_words import Scale, listed, score_range, sentences, task_count, uncertainty
+from ..common.plain_words import (
+    Scale,
+    listed,
+    score_range,
+    sentences,
+    task_count,
+    uncertainty,
+    with_ties,
+)
 from .effects import ArmObservation
 from .metric_models import SystemRow
 from .models import ArmRow
@@ -51,7 +59,8 @@ def _on_target(rows: Sequence[ArmRow], tasks: str) -> str:
     if len(changes) == 1:
         tried = f"One change to an agent, {best.arm}, was tried on {tasks}"
     else:
-        tried = f"Of {len(changes)} changes to an agent, tried on {tasks}, the best was {best.arm}"
+        winner = with_ties(best.arm, {row.arm: row.effect or 0 for row in treated})
+        tried = f"Of {len(changes)} changes to an agent, tried on {tasks}, the best was {winner}"
     result = (
         f"{tried}: with it the agent scored {_POINTS.score(best.mean or 0)}, against "
         f"{_POINTS.number(best.baseline_mean or 0)} unchanged, which is "
@@ -83,9 +92,10 @@ def systems_finding(plan: SystemsPlan, rows: Sequence[SystemRow], tasks_done: in
     if len(others) == 1:
         tried = f"{best.system} was compared with {baseline.system} on {tasks}"
     else:
+        winner = with_ties(best.system, {row.system: row.effect or 0 for row in compared})
         tried = (
             f"Of {len(others)} systems that were compared with {baseline.system} on {tasks}, "
-            f"the best was {best.system}"
+            f"the best was {winner}"
         )
     result = (
         f"{tried}: {_its(metric)} was {scale.score(best.paired_mean or 0)}, against "

@@ -1,7 +1,8 @@
 """Scores and differences in words that need no training in statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isclose
 
 from .document import counted
 
@@ -81,12 +82,19 @@ def task_count(count: int, *, synthetic: bool, planned: int | None = None) -> st
     return counted(count, noun)
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     """Write "a, b and c", and count those after the first few."""
-    shown = list(names[:_MOST_NAMED])
-    if len(names) > _MOST_NAMED:
-        shown.append(f"{len(names) - _MOST_NAMED:,} more")
+    shown = list(names[:most])
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def with_ties(best: str, scores: Mapping[str, float]) -> str:
+    """Name the best, and any that did just as well, so that a tie does not pass for a win."""
+    top = scores[best]
+    tied = [n for n, score in scores.items() if n != best and isclose(score, top, abs_tol=1e-12)]
+    return f"{best} (tied with {listed(tied)})" if tied else best
 
 
 def sentences(*parts: str) -> str:

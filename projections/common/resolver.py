@@ -97,7 +97,7 @@ def not_found(typed: str, known: Sequence[str], what: str, listing: str = _LIST)
 
 def ambiguous(typed: str, found: Sequence[str], advice: str = "name one of them") -> InputError:
     """Make the error for a name that fits several things."""
-    listed = ", ".join(found[:_MOST_SHOWN])
+    listed = ", ".join(repr(name) if "," in name else name for name in found[:_MOST_SHOWN])
     if len(found) > _MOST_SHOWN:
         listed += f" and {len(found) - _MOST_SHOWN:,} more"
     return InputError(f"{typed!r} could be any of {listed}; {advice}")

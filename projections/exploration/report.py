@@ -252,7 +252,7 @@ def _finding(attempts: Sequence[Attempt], *, is_frozen: bool, synthetic: bool) -
     ending = "The notes were then frozen (fixed for good)." if is_frozen else "They are not final."
     return (
         f"{tried}; the last evaluation gave the notes {Scale().score(score / 10_000)}. {ending} "
-        "That score is no comparison with the notes that it began with."
+        "That score alone does not show whether the revisions helped."
     )
 
 

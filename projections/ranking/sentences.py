@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...domain.run.assessment import abbreviate_list
 from ..campaign.amounts import figure, figure_span
 from ..common.document import Block, Lead, Note, Table, counted
+from ..common.plain_words import listed
 from .models import RankedSystem, Ranking
 
 
@@ -20,11 +20,11 @@ def finding_of(rows: Sequence[RankedSystem], metric: str, tasks: int, *, is_shar
     leaders = [row.name for row in ranked if row.rank == 1]
     verb = "comes" if len(leaders) == 1 else "come"
     sentence = (
-        f"Of {len(ranked):,} results on {counted(tasks, 'task')}, {abbreviate_list(leaders)} "
+        f"Of {len(ranked):,} results on {counted(tasks, 'task')}, {listed(leaders)} "
         f"{verb} first in {metric}, with {score}."
     )
     if tied := [name for name in first.tied_with if name not in leaders]:
-        sentence += f" That cannot be told apart from {abbreviate_list(tied)}."
+        sentence += f" That cannot be told apart from {listed(tied)}."
     elif len(leaders) < len(ranked):
         sentence += " That is better than each of the others, by more than chance explains."
     if first.tries > 1:
@@ -37,7 +37,7 @@ def unranked_sentence(rows: Sequence[RankedSystem]) -> Iterator[str]:
     ranked = {row.system for row in rows if row.rank}
     absent = {f"{row.system} ({row.unranked})": None for row in rows if row.system not in ranked}
     if ranked and absent:
-        yield f"The ranking leaves out {abbreviate_list(absent)}."
+        yield f"The ranking leaves out {listed(list(absent))}."
 
 
 def ranking_blocks(ranking: Ranking) -> Iterator[Block]:

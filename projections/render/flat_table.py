@@ -34,6 +34,8 @@ def beside_each_row(report: Report) -> dict[str, str]:
     beside: dict[str, str] = {"verdict": report.verdict}
     if report.figures.decisions:
         beside["criteria"] = overall_outcome(each.outcome for each in report.figures.decisions)
+    if report.data.get("retractions"):
+        beside["retractions"] = "all" if report.status == "retracted" else "some"
     if cautions := " ".join(dict.fromkeys(each.rule.id for each in cautions_of(report.findings))):
         beside["cautions"] = cautions
     return beside

@@ -25,7 +25,7 @@ _TERMS = [
         "Valid success is the score of an answer that kept the task's rules, from 0 to 1.",
     ),
     _Term("cells?", "A cell is one planned try at one task."),
-    _Term("n", "n counts the results behind a figure."),
+    _Term("(?-i:n)", "n counts the results behind a figure."),
     _Term("effects?", "An effect is a difference from the baseline.", _CAMPAIGN),
     _Term("95% interval", "The 95% interval is the range in which the true value probably lies."),
     _Term(
@@ -94,8 +94,8 @@ class Glossary:
 
     def notes(self, passage: Iterable[Block]) -> list[Note]:
         """Return a note on the terms that first appear in a passage, or none."""
-        text = "\n".join(words for block in passage for words in _words_of(block)).lower()
-        new = [term for term in self._left if re.search(rf"(?<![\w/-]){term.pattern}\b", text)]
+        text = "\n".join(words for block in passage for words in _words_of(block))
+        new = [term for term in self._left if re.search(rf"(?i)(?<![\w/-]){term.pattern}\b", text)]
         self._left = [term for term in self._left if term not in new]
         return [Note(" ".join(term.meaning for term in new))] if new else []
 

@@ -30,6 +30,21 @@ _VERSION_SETTINGS = (
     "git_commit",
 )
 _SHOWN = 2
+# By rule, each warning about a run's results in a few words. Its report has the whole message.
+_WARNINGS = {
+    "results.skipped": "trials were skipped",
+    "results.errored": "some tries ended in an error",
+    "results.unscored": "some tries have no score",
+    "results.infinite": "some scores are infinite",
+    "results.subset": "only part of the data set was run",
+    "results.stopped": "it stopped early",
+    "results.header": "its header disagrees with its records",
+    "results.submission": "its submission describes another run",
+    "results.edited": "scores were edited",
+    "results.repeated": "a task is listed twice",
+    "results.outside": "some tasks were not asked for",
+    "results.doubt": "its table may hold a slip",
+}
 
 
 def contents_of(run_id: str, audited: Audited) -> Contents:
@@ -109,12 +124,12 @@ def system_of(figure: Figure, stated: str) -> str:
 
 
 def _warnings(run: Run, totals: RunTotals) -> list[str]:
-    """Name the rules that warn of a run's results, which its report explains."""
+    """Give each warning about a run's results in a few words."""
     rules = [REMARKS[each.topic] for each in run.closed.remarks] if run.closed else []
     if run.closed and run.closed.ending != "finished":
         rules.append(STOPPED)
     remarked = (rule.id for rule in rules if rule.weight is Weight.WARNS)
-    return list(dict.fromkeys([*totals.warnings, *remarked]))
+    return [_WARNINGS.get(rule, rule) for rule in dict.fromkeys([*totals.warnings, *remarked])]
 
 
 def is_synthetic(opened: RunOpened) -> bool:
@@ -153,7 +168,7 @@ def _written(measure: Measure) -> str:
     """Write a recomputed figure with the digits of the stated one, if that was rounded."""
     value, stated = measure.outcome.recomputed, measure.figure.stated
     if not isinstance(value, float):
-        return str(value or "-")
+        return str(value or "unknown")
     return print_like(value, stated.text if stated and stated.rounded else None)
 
 

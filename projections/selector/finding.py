@@ -15,7 +15,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Context, Event, Undecidable
 from ..common.document import counted
-from ..common.plain_words import Scale, listed, sentences
+from ..common.plain_words import Scale, listed, sentences, with_ties
 from ..common.synthetic import described_as_synthetic
 
 _WHAT = "a selector, a rule that picks a change to an agent for each task"
@@ -85,8 +85,9 @@ def freeze_finding(
     scale = Scale(in_points)
     return (
         f"{opening} On the tasks for learning, the best of {counted(len(changes), 'change')} was "
-        f"{best}: {scale.score(changes[best])}, against {scale.number(unchanged)} unchanged, "
-        f"which is {scale.difference(changes[best] - unchanged)}. That is no test of it."
+        f"{with_ties(best, changes)}: {scale.score(changes[best])}, against "
+        f"{scale.number(unchanged)} unchanged, which is "
+        f"{scale.difference(changes[best] - unchanged)}. That is no test of it."
     )
 
 

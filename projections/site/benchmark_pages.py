@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ...domain.run.assessment import abbreviate_list
 from ..campaign.amounts import figure, figure_span
 from ..common.document import Block, Fields, Heading, Lead, Note, Table, number
 from ..common.links import SourceEvents, linked
 from ..common.pictures import Forest, Plot, Point, Series, Whisker
+from ..common.plain_words import listed
 from ..ranking.models import Benchmark, RankedSystem
 from .frame import PageFrame
 
@@ -86,7 +86,7 @@ def _table(benchmark: Benchmark) -> Iterator[Block]:
 def _ties(row: RankedSystem, ranked: int) -> str:
     if ranked > 2 and len(row.tied_with) == ranked - 1:
         return "any of the others"
-    return abbreviate_list(row.tied_with, _MOST_NAMED)
+    return listed(row.tied_with, _MOST_NAMED)
 
 
 def _trend(benchmark: Benchmark) -> Iterator[Block]:

@@ -64,11 +64,14 @@ class CampaignTasks(TaskSet):
         changes: dict[str, list[float]] = {name: [] for name in self.systems}
         states: list[State] = []
         notable: list[tuple[float, int, int]] = []
+        disagree = False
         for round_number, streams in self._streams.get(number, {}).items():
             own_states: list[State] = [self._state(stream) for stream in streams]
             states += own_states
             worst_change = 0.0
-            for system, (score, change) in self._scores(streams).items():
+            results = self._scores(streams)
+            disagree = disagree or _differ(results)
+            for system, (score, change) in results.items():
                 scores[system].append(score)
                 if change is not None:
                     changes[system].append(change)
@@ -76,6 +79,8 @@ class CampaignTasks(TaskSet):
             notable.append((worst_change, min(map(WORST_FIRST.index, own_states)), round_number))
         if len(states) < planned_cells:
             states.append("missing")
+        if len(self.systems) == 1:
+            disagree = len(set(scores[self.systems[0]])) > 1
         return TaskRow(
             number,
             task,
@@ -84,7 +89,7 @@ class CampaignTasks(TaskSet):
             [mean(own) if own else None for own in scores.values()],
             # Rounding keeps gains and losses that cancel out from showing as a harm.
             [round(mean(own), 12) if own else 0.0 for own in changes.values()],
-            any(map(any, changes.values())),
+            disagree,
             min(states, key=WORST_FIRST.index),
             min(notable)[-1] if notable else 0,
         )
@@ -116,6 +121,13 @@ class CampaignTasks(TaskSet):
                 if name := event.attachments.get("detail"):
                     detail = [read_text(self.audited, name, with_text).section("Detail")]
                 yield FailedAttempt(sentence, event.index, detail)
+
+
+def _differ(results: RoundScores) -> bool:
+    """Say whether a system differs from the baseline or, if that has no result, from another."""
+    if changes := [change for _, change in results.values() if change is not None]:
+        return any(changes)
+    return len({score for score, _ in results.values()}) > 1
 
 
 def given_fields(fields: object) -> object:

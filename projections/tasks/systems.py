@@ -1,5 +1,6 @@
 """The tasks of a campaign that compares systems. A round is one trial."""
 
+import re
 from collections.abc import Sequence
 
 from ...domain.campaign.cell_state import Start
@@ -21,12 +22,12 @@ class SystemsTasks(CampaignTasks):
         self.systems, self.metric = plan.cells.systems, plan.metrics[0].name
         self.has_baseline = len(self.systems) > 1
         self._sign = 1 if plan.metrics[0].better == "higher" else -1
-        self._numbers = {task.id: number for number, task in enumerate(plan.tasks)}
+        tasks = sorted(plan.tasks, key=lambda task: _in_counting_order(task.id))
+        self._numbers = {task.id: number for number, task in enumerate(tasks)}
         super().__init__(subject, audited)
         cells = plan.trials * len(self.systems)
         self.rows = [
-            self._row(number, task.id, "", task.tags, cells)
-            for number, task in enumerate(plan.tasks)
+            self._row(number, task.id, "", task.tags, cells) for number, task in enumerate(tasks)
         ]
 
     def round_count(self, row: TaskRow) -> int:
@@ -97,11 +98,16 @@ class SystemsTasks(CampaignTasks):
         )
 
 
+def _in_counting_order(task_id: str) -> str:
+    """Return a key that puts t2 before t10. A plan has its tasks in alphabetical order."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), task_id)
+
+
 def _sections(transcript: AttachedText) -> tuple[list[TextSection], list[TextSection]]:
     """Split a cell's transcript into what was asked and what came of it."""
     given, output = transcript.section("Input", "input"), transcript.section("Output", "output")
     if transcript.lacking:
-        return [], [output]
+        return [given], [output]
     if not given.value:  # A command's harness wrote it, in a form of its own.
         return split_record(AttachedText(output.value))
     asked, text = [TextSection("Input", given_fields(given.value))], [output]

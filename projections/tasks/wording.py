@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from ..common.pictures import State
+from ..common.plain_words import listed
 from .model import TaskColumn, TaskRound
 
 STATES: dict[State, str] = {
@@ -45,13 +46,19 @@ def remarks(column: TaskColumn) -> str:
 
 
 def outcome_sentence(shown: TaskRound) -> str:
-    """Say who did worse or better than the baseline. Empty if nothing was compared with one."""
+    """Say who did worse or better than the baseline, and who has no result to compare."""
     sentences: list[str] = []
+    lacking = [each.system for each in shown.columns if not each.scores]
     for standing in ("worse", "better"):
         if names := [each.system for each in shown.columns if each.standing == standing]:
             sentences.append(f"{', '.join(names)} did {standing} than the baseline.")
     if not sentences and any(each.standing == "same" for each in shown.columns):
-        sentences.append("Nothing scored differently from the baseline.")
+        who = "Nothing that has a result" if lacking else "Nothing"
+        sentences.append(f"{who} scored differently from the baseline.")
+    if lacking and any(each.is_baseline for each in shown.columns):
+        sentences.append(f"There is no result for {listed(lacking)}.")
+    if any(each.state == "retracted" for each in shown.columns):
+        sentences.append("Results here were retracted (withdrawn), and the report says why.")
     if sentences and all(each.state in ("aborted", "running") for each in shown.columns):
         sentences.append("The cell has no result, so these scores count in no figure.")
     return " ".join(sentences)

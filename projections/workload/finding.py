@@ -43,8 +43,8 @@ def search_finding(
     trade_offs = ""
     if len(goals) > 1:
         trade_offs = (
-            f"For {len(front):,} of them, no other is better in one of "
-            f"{listed([each.name for each in goals])} without being worse in another."
+            f"It weighed {listed([each.name for each in goals])}, and {len(front):,} of the "
+            "combinations cannot be beaten in one of those without losing in another."
         )
     return sentences(
         f"{result}.",

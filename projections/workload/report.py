@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from ...domain.formats.agent_evolve.fields import Objective
 from ...domain.formats.agent_evolve.records import CaseFile
@@ -231,7 +232,8 @@ def _scores(member: ScoredCandidate, objectives: Sequence[Objective]) -> list[st
 
 
 def _columns(objectives: Sequence[Objective]) -> list[str]:
-    return [f"{objective.name} ({objective.goal})" for objective in objectives]
+    wanted = {"max": "higher", "min": "lower"}
+    return [f"{each.name} ({wanted[each.goal]} is better)" for each in objectives]
 
 
 def _winners(
@@ -256,7 +258,11 @@ def _winners(
 
 
 def _brief(configuration: object) -> str:
-    text = json.dumps(configuration, ensure_ascii=False)
+    write = partial(json.dumps, ensure_ascii=False)
+    text = write(configuration)
+    if configuration and isinstance(configuration, Mapping):
+        settings = cast("Mapping[str, object]", configuration)
+        text = ", ".join(f"{name} = {write(value)}" for name, value in settings.items())
     return text if len(text) <= 200 else f"{text[:199]}…"
 
 

@@ -160,7 +160,8 @@ def run(
     blocks = [*_result_blocks(result, spend), *unsealed_advice(sealed)]
     if result.plan and result.criteria:
         data["criteria"] = criteria_json(result.plan, result.criteria)
-        blocks += criterion_sentences(result.plan, result.criteria, result.status)
+        lacking = result.counts.planned - result.counts.completed if result.counts else 0
+        blocks += criterion_sentences(result.plan, result.criteria, result.status, lacking)
     outcomes = [each.outcome for each in result.criteria]
     said = [*blocks, *caution_lines(cautions)]
     finish(data, said, as_json=as_json, verdict=verdict, outcomes=outcomes)

@@ -22,11 +22,11 @@ from ...projections.campaign.criteria import hold_to_mark
 from ...projections.cautions.rules import FAVOURABLE
 from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
-from ...projections.common.resolver import resolve
+from ...projections.common.resolver import matching, resolve
 from ...projections.common.retracted import Retracted
 from ...projections.common.subjects import Subject
 from ...projections.ranking.entrants import Entrant, campaign_entrants, file_entrant, run_entrant
-from ...projections.report.kinds import find_subject
+from ...projections.report.kinds import all_subjects, find_subject
 from ...projections.report.listing import summary_of
 from ...projections.report.withholding import withheld
 from ...projections.run import comparison
@@ -337,8 +337,19 @@ def _from_file(name: str, options: Options) -> _Result:
     )
 
 
+def _refuse_campaign(typed: str, audited: Audited) -> None:
+    """Say how to compare a campaign's systems, if that is what the user named."""
+    if matching(typed, (each.id for _, each in all_subjects(audited) if each.kind == "campaign")):
+        raise InputError(
+            f"{typed} is a campaign, and only files and runs are paired. "
+            "Add --rank to rank its systems"
+        )
+
+
 def _from_ledger(typed: str, audited: Audited) -> _Result:
     subjects = {subject.id: subject for subject in RUNS.subjects(audited)}
+    if not matching(typed.removeprefix(PREFIX), subjects):
+        _refuse_campaign(typed, audited)
     subject = subjects[resolve(typed.removeprefix(PREFIX), subjects, "file or run")]
     run = audited.replay.stream(PREFIX + subject.id).state(RUN)
     if run.opened is None or withheld(subject, audited):

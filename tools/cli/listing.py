@@ -70,7 +70,11 @@ def list_subjects(
         verdict = caution(audited)
     chosen = list(filter(wanted.fits, every))
     data = [each.model_dump(exclude={"streams"}) for each in chosen] if as_json else None
-    finish(data, _blocks(chosen, len(every)), as_json=as_json, verdict=verdict)
+    blocks = _blocks(chosen, len(every))
+    statuses = sorted({each.status for each in every})
+    if statuses and status and not any(map(SubjectFilter(statuses=status).fits, every)):
+        blocks.append(f"The statuses in this ledger are: {', '.join(statuses)}.")
+    finish(data, blocks, as_json=as_json, verdict=verdict)
 
 
 def _days(date: str | None, start: str | None, end: str | None) -> tuple[str, str]:

@@ -58,7 +58,8 @@ def test_other_attempts_at_the_same_tasks_are_listed(reported, reports):
     shared = {each["id"]: each["shared_tasks"] for each in related}
     assert shared == {reported.second: 2, reported.imported: 1}
     [first, _] = json.loads(reports["run"]["json"])["related"]
-    assert "clarify +0.455" in first["result"] and "includes retracted" in first["result"]
+    assert "with clarify, 45.5 points better" in first["result"]
+    assert "includes retracted" in first["result"]
 
 
 def test_few_groups_get_a_wide_interval_and_support_no_claim(reports):

@@ -68,7 +68,7 @@ def test_a_run_that_passed_with_warnings_is_marked(space, has_error):
             run.result("b", 0)
     report = space.ok("report", run.id)
     assert report["results_verdict"] == "passed"
-    assert ("with warnings: results.errored" in by_id(space)[run.id].headline) == has_error
+    assert ("some tries ended in an error" in by_id(space)[run.id].headline) == has_error
     assert ("doubts about these results" in report["summary"]["finding"]) == has_error
 
 

@@ -1,5 +1,6 @@
 """Every report opens with its finding in plain words, and explains its terms."""
 
+import csv
 import html
 import json
 from xml.etree import ElementTree
@@ -18,7 +19,7 @@ from evalledger.tools.example.search import PLAN, SettingsSearch, optimise
 from support.campaigns import small_campaign
 from support.forger import Forger
 from support.reports import written
-from support.systems import NEW, small_comparison
+from support.systems import NEW, small_comparison, write_comparison
 
 
 def opening(space, *arguments, code=0):
@@ -184,3 +185,37 @@ def test_a_term_is_explained_once_in_the_passage_where_it_first_appears():
     assert blocks[1].text.startswith("An arm is") and blocks[4].text.startswith("p says")
     assert glossary.explained([first, table]) == [first, table]
     assert Glossary("run", "").explained([first]) == [first]
+
+
+@pytest.mark.parametrize(("clever", "named"), [("true", " (tied with twin):"), ("false", ":")])
+def test_a_tie_for_the_best_is_said(space, clever, named):
+    twin = f'[[systems]]\nname = "twin"\nparameters = {{ clever = {clever} }}'
+    write_comparison(space, criteria=twin).ok("run")
+    assert f"the best was {NEW}{named}" in opening(space, "quiz")[0]
+
+
+def test_a_mark_in_points_has_its_value_in_points(compared):
+    printed = compared.run("report", compared.id).out
+    assert "The estimate is 0.5 (50 points better), against a mark of 0.5." in printed
+
+
+def test_a_tables_rows_say_that_results_were_retracted(space):
+    write_comparison(space, criteria="").ok("run")
+
+    def marks():
+        space.ok("report", "quiz", "-o", "table.csv")
+        rows = csv.DictReader((space.folder / "table.csv").read_text().splitlines())
+        return {row.get("retractions") for row in rows}
+
+    assert marks() == {None}
+    space.ok("retract", "quiz", "--task", "t01", "--reason", "leaked")
+    assert marks() == {"some"}
+    space.ok("retract", "quiz", "--reason", "wrong model")
+    assert marks() == {"all"}
+
+
+def test_a_name_that_fits_nothing_gets_a_next_step(compared):
+    assert "Add --rank" in compared.ok("compare", "quiz", code=2)["error"]
+    assert "no file or run" in compared.ok("compare", "other", code=2)["error"]
+    assert "statuses in this ledger are: closed." in compared.run("list", "--status", "shut").out
+    assert "statuses" not in compared.run("list", "--status", "closed", "--kind", "run").out

@@ -7,7 +7,7 @@ import pytest
 from evalledger.ledger.store import cache
 from support.reports import HOSTILE
 from support.sites import BAD_REPLY, ERASED, GOOD_REPLY, MARKUP
-from support.systems import NEW
+from support.systems import NEW, write_comparison
 from support.tamper import edit_body
 
 
@@ -73,3 +73,21 @@ def test_it_checks_only_what_it_shows_and_an_edit_of_that_is_caught(browsed, tmp
     assert "Every byte was last checked on" in space.run(*command).err
     edit_body(space.ledger, shown["columns"][1]["event"], lambda body: body.update(version=9))
     assert "did not pass the audit" in space.ok(*command, code=1)["error"]
+
+
+def test_an_input_that_was_erased_is_shown_as_such(space):
+    write_comparison(space).ok("run")
+    space.ok("erase", "--containing", "3+1", "--name", "transcript", "--reason", "asked")
+    assert "Input: The text was erased at" in space.run("show", "quiz", "--task", "t03").out
+    assert "Input:\n  | 2+1" in space.run("show", "quiz", "--task", "t02").out
+
+
+def test_a_system_without_a_result_does_not_pass_for_a_tie(space):
+    crash = 'if (n, system.name) == (1, "old"): raise OSError("down")'
+    write_comparison(space, solve=crash, keys="max_attempts = 1")
+    assert "count the 1 cell without a result at the worst" in space.run("run").out
+    space.ok("retract", "quiz", "--task", "t00", "--reason", "leaked")
+    retracted, crashed, tied = (space.run("show", "quiz", "--task", f"t0{n}").out for n in "013")
+    assert "There is no result for old." in crashed
+    assert "Results here were retracted" in retracted
+    assert "\nNothing scored differently from the baseline.\n" in tied

@@ -13,6 +13,7 @@ from support.campaigns import write_campaign
 from support.excerpts import decoded_text
 from support.forger import Forger
 from support.sites import BAD_REPLY, ERASED, QUESTION, Markup, files_of
+from support.systems import write_comparison
 from support.workspace import Workspace
 
 USERS_TEXT = (QUESTION, BAD_REPLY, "Count to 1.", "early answers", "e.test/p.png")
@@ -169,3 +170,21 @@ def test_a_site_replaces_only_a_site_and_never_by_half(space, monkeypatch):
 def test_options_that_make_no_site_are_refused(browsed, options, message):
     assert message in browsed.ok("report", *options, code=2)["error"]
     assert not (browsed.folder / "new").exists()
+
+
+def test_one_systems_tasks_are_in_counting_order_and_its_trials_can_disagree(space):
+    write_comparison(space, tasks=11, solve="if n == 2: n += trial", keys="trials = 2", criteria="")
+    for name, old, new in (
+        ("quiz.py", "{n:02}", "{n}"),
+        ("campaign.toml", '[[systems]]\nname = "old"\n', ""),
+    ):
+        path = space.folder / name
+        path.write_text(path.read_text().replace(old, new))
+    lists = f"work/{space.ok('run')['id']}/lists"
+    space.ok("report", "--site", "site")
+    pages = files_of(space.folder / "site")
+    every, disagreeing = (
+        re.findall(r">(t\d+)</a>", pages[f"{lists}/{key}-0.html"]) for key in ("all", "disagree")
+    )
+    assert every == [f"t{n}" for n in range(11)]
+    assert disagreeing == ["t2"]
