@@ -66,6 +66,10 @@ def live(space, scores, planned=None, retried=(), name="quiz", system=""):
     return run.id
 
 
+def grant_approver(space):
+    space.ok("key", "grant", "approver", space.ok("key", "new")["public_key"], "--holder", "far")
+
+
 def lose(space, work):
     """Do some work, and go on from a backup that was made before it."""
     space.ok("export", "backup.zip")

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, cast
 
+from ...domain.campaign.gate_events import GateRejected, GateRevoked
 from ...domain.campaign.undeclared_files import files_stream, warning_about
 from ...domain.catalog import CATALOG
 from ...domain.notices.retractions import ResultRetracted
@@ -38,6 +39,8 @@ from .ledgers import auditing
 from .locations import open_source
 from .lookup import find_indexed
 
+_TAKE_BACK = {each.TYPE for each in (ResultRetracted, GateRejected, GateRevoked)}
+
 
 @dataclass(frozen=True)
 class MadeReceipt:
@@ -65,7 +68,7 @@ def make_receipt(
     With ``since``, it also proves that its seal extends that one.
 
     Raises:
-        InputError: There is no such thing, or it is not sealed.
+        InputError: There is no such thing, or it or a withdrawal of it is not sealed.
         EvidenceError: The ledger is damaged, so that the receipt would not verify.
     """
     with ExitStack() as stack:
@@ -85,6 +88,7 @@ def make_receipt(
         _add_later_answers(chosen, index, seal)
         _add_successors(chosen, index, seal)
         _add_undeclared_files(chosen, index, seal)
+        _require_nothing_taken_back(chosen, index, seal)
         notices = list(_events(NOTICES, index, seal))
         # An erasure may be one of very many, and only explains why some text is not here.
         _add_notices(
@@ -201,6 +205,26 @@ def _add_undeclared_files(chosen: Selection, index: Index, seal: Seal) -> None:
         noticed: list[Any] = list(_events(stream, index, seal))
         if any(warning_about(noticed)):
             chosen.add_stream(stream)
+
+
+def _require_nothing_taken_back(chosen: Selection, index: Index, seal: Seal) -> None:
+    """Refuse to vouch for what an event past the seal retracts, or no longer approves."""
+    covered = covers([leaf.body for leaf in chosen.leaves.values()])
+    for position, row in enumerate(index.rows(seal.size), seal.size):
+        leaf = stored_leaf(row.leaf, position)
+        found = CATALOG.find(leaf.body.type, leaf.body.schema_version)
+        if found is None or leaf.body.type not in _TAKE_BACK:
+            continue
+        event = event_of(leaf, position, found[1])
+        if isinstance(event.fact, ResultRetracted):
+            is_touched = covered(event.fact.stream)
+        else:
+            is_touched = event.stream.parent in chosen.versions
+        if is_touched:
+            raise InputError(
+                f"the receipt would leave out event {position}, which is not sealed yet "
+                f"({event.fact.summary()}); first run: evalledger seal"
+            )
 
 
 def _add_notices(chosen: Selection, notices: Sequence[Event[Fact]]) -> None:

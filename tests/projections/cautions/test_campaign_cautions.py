@@ -3,7 +3,8 @@
 import pytest
 
 from evalledger.domain.campaign.task_content import content_digest, merged_groups
-from support.cautions import cautions, receipt_cautions, write_coins
+from evalledger.ledger.write.writer import Writer
+from support.cautions import cautions, grant_approver, live, receipt_cautions, write_coins
 from support.reports import written
 
 # The arm is no better than the baseline, but gets a second draw wherever it would score 0.
@@ -133,10 +134,6 @@ def test_digests_are_erased_with_the_text_and_copies_stay_one_group(space):
     assert "Unchecked: the digests" in space.run("report", "coins").out
 
 
-def grant_approver(space):
-    space.ok("key", "grant", "approver", space.ok("key", "new")["public_key"], "--holder", "far")
-
-
 @pytest.fixture
 def asked(space):
     """A gated campaign whose approver has yet to answer."""
@@ -174,6 +171,25 @@ def test_an_approval_that_was_withdrawn_later_shows_wherever_the_result_does(ask
     assert list(cautions(asked, "report", campaign)) == ["gate.withdrawn"]
     assert "misled" in receipt_cautions(asked, campaign)["gate.withdrawn"]["message"]
     assert "misled" in cautions(asked, "report", campaign, "--at", then)["report.later"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [(("gate", "revoke"), "gate.withdrawn"), (("retract", "coins"), "retraction.in_receipt")],
+)
+def test_no_receipt_leaves_out_a_withdrawal_that_is_not_sealed_yet(asked, command, rule):
+    asked.ok("gate", "approve")
+    campaign = asked.ok("run")["id"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Writer, "seal_if_possible", lambda _: None)
+        asked.ok("retract", live(asked, [1]), "--reason", "other work")
+        assert receipt_cautions(asked, campaign) == {}
+        asked.ok(*command, "--reason", "I was misled")
+    refused = asked.run("receipt", campaign, "-o", "later.json")
+    assert refused.code == 2 and "I was misled" in refused.err and "evalledger seal" in refused.err
+    assert not (asked.folder / "later.json").exists()
+    asked.ok("seal")
+    assert list(receipt_cautions(asked, campaign)) == [rule]
 
 
 def test_the_approver_and_the_report_see_each_arms_parameters(asked):
