@@ -62,6 +62,12 @@ SAME_SETTING = RULES.add(
     "Both runs have the same grader, other models, task version, shots and limits.",
     scope=Scope.COMPARE,
 )
+SAME_SCALE = RULES.add(
+    "compare.scale",
+    "Passes and fails of 1 and 0 are not compared with scores that lie outside 0 to 1.",
+    Weight.WARNS,
+    scope=Scope.COMPARE,
+)
 ALLOWED = RULES.add(
     "compare.allowed",
     "No difference between the two tests had to be allowed.",

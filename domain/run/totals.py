@@ -4,13 +4,18 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from heapq import nsmallest
+from zlib import crc32
 
 from ...ledger.findings import Verdict, Weight, verdict_of
+from ..common.task_ids import MERE_NUMBER
 from .assessment import plain_findings
 from .contents import Contents
 from .metrics import means, measure_all
 from .part import Part
 from .values import Measure
+
+_SAMPLED = 12
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class RunTotals:
     """A digest of their ids."""
     warnings: Sequence[str]
     """The ids of the rules that warn of these records."""
+    sampled_ids: Sequence[str]
+    """A few of the ids that are more than a number. Runs of mostly the same tasks share some."""
 
     @classmethod
     def of(cls, contents: Contents) -> "RunTotals":
@@ -36,7 +43,13 @@ class RunTotals:
         digest = sha256(json.dumps(ids).encode()).hexdigest()
         found = plain_findings(parts, measures)
         warnings = tuple(each.rule.id for each in found if each.rule.weight is Weight.WARNS)
-        return cls(measures, verdict_of(found), len(ids), digest, warnings)
+        return cls(measures, verdict_of(found), len(ids), digest, warnings, _sample_of(ids))
+
+
+def _sample_of(ids: Sequence[str]) -> Sequence[str]:
+    """Take the ids with the least checksums, a choice that hardly depends on the other ids."""
+    named = {each for each in map(str.casefold, ids) if not MERE_NUMBER.fullmatch(each)}
+    return nsmallest(_SAMPLED, named, key=lambda each: (crc32(each.encode()), each))
 
 
 def task_ids_of(parts: Sequence[Part]) -> set[str]:

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from ...domain.campaign.plan import AnyPlan, CampaignPlan
 from ...domain.campaign.task_content import DIGESTS
 from ...domain.common.canonical import digest
-from ..common.known_tasks import are_mere_numbers
+from ...domain.common.task_ids import are_mere_numbers
 from .campaigns import CampaignView, Mark
 from .tasks import plain_name, sharing
 
 
 def other_attempts(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
     """Return, by stream, the other campaigns that began work on the same question."""
-    return same_question([each for each in campaigns if each.states])
+    return same_question([each for each in campaigns if each.has_begun])
 
 
 def same_question(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
@@ -40,7 +40,7 @@ def erased_attempts(campaigns: Sequence[CampaignView]) -> dict[str, list[str]]:
 
     They may have had the same tasks, and an erasure must not hide an attempt.
     """
-    tried = [each for each in campaigns if each.states]
+    tried = [each for each in campaigns if each.has_begun]
     erased = {
         each.stream
         for each in tried

@@ -1,11 +1,13 @@
 """What the cautions need to know of a campaign, whatever its design."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...domain.campaign.aggregates import CAMPAIGNS, cells_of, id_in
+from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.cell_state import Cell
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...domain.campaign.task_content import ByTask, task_copies, task_digests
@@ -14,6 +16,7 @@ from ...domain.common.canonical import digest
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
+from ...ledger.rules.history import History
 
 Mark = tuple[str, ...]
 """Something by which work is known, such as ``("study", its id)``."""
@@ -68,7 +71,8 @@ class CampaignView:
     registration: Event[Fact]
     plan: AnyPlan
     states: Mapping[str, Cell]
-    """The cells that were started, by stream."""
+    """The cells that were started, by stream. Empty if only the plan was asked for."""
+    has_begun: bool
     marks: Set[Mark]
     """Its study and arenas."""
     groups: ByTask
@@ -116,14 +120,26 @@ def extremes_of(cells: Sequence[ScoredCell]) -> tuple[float, float]:
 
 def campaign_views(audited: Audited) -> list[CampaignView]:
     """Return every campaign whose plan can be read. The audit reports those that cannot."""
+    return _readable(audited.replay, lambda event: view_of(audited.context, event))
+
+
+def plan_views(history: History) -> list[CampaignView]:
+    """Return the same without any cells, which a writer would have to load and verify."""
+
+    def view(registration: Event[Fact]) -> CampaignView:
+        cells = history.streams_under(cells_prefix(id_in(registration.stream)))
+        return _view(history, registration, {}, has_begun=any(cells))
+
+    return _readable(history, view)
+
+
+def _readable(history: History, view: Callable[[Event[Fact]], CampaignView]) -> list[CampaignView]:
     views: list[CampaignView] = []
-    for stream in audited.replay.streams_under("campaign/"):
-        registration = audited.replay.stream(stream).state(CAMPAIGNS).registration
+    for stream in history.streams_under("campaign/"):
+        registration = history.stream(stream).state(CAMPAIGNS).registration
         if registration is not None:
-            try:
-                views.append(view_of(audited.context, registration))
-            except (InputError, Undecidable):
-                continue
+            with suppress(InputError, Undecidable):
+                views.append(view(registration))
     return views
 
 
@@ -149,6 +165,13 @@ def marks_of(plan: AnyPlan) -> set[Mark]:
 
 def view_of(context: Context, registration: Event[Fact]) -> CampaignView:
     """Return the campaign that this event registered."""
+    states = cells_of(context, id_in(registration.stream))
+    return _view(context, registration, states, has_begun=bool(states))
+
+
+def _view(
+    context: Context, registration: Event[Fact], states: Mapping[str, Cell], *, has_begun: bool
+) -> CampaignView:
     plan = read_any_plan(context, registration.attachments.get("plan"))
     if isinstance(plan, CampaignPlan):
         groups, baseline = plan.groups, plan.locks.baseline_arm_id
@@ -161,7 +184,8 @@ def view_of(context: Context, registration: Event[Fact]) -> CampaignView:
         stream=registration.stream,
         registration=registration,
         plan=plan,
-        states=cells_of(context, id_in(registration.stream)),
+        states=states,
+        has_begun=has_begun,
         marks=marks_of(plan),
         groups=groups,
         digests=task_digests(context, registration),

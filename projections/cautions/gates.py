@@ -6,10 +6,10 @@ from typing import NamedTuple
 from ...domain.campaign.gate_events import GateAnswer, GateApproved
 from ...domain.campaign.gate_rules import ANSWERS, REQUESTS
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
-from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Event, Undecidable
+from ...ledger.rules.history import History
 from .campaigns import CampaignView, Mark, marks_of
 from .rules import BYPASSED
 from .withdrawals import describe_refusals, withdrawal_caution
@@ -23,13 +23,13 @@ class StandingAnswer(NamedTuple):
     marks: Set[Mark]
 
 
-def standing_answers(audited: Audited) -> list[StandingAnswer]:
+def standing_answers(history: History) -> list[StandingAnswer]:
     """Return each approver's latest answer to each gate, even if their key was revoked since."""
-    replay, answers = audited.replay, list[StandingAnswer]()
-    for stream in filter(ANSWERS.owns, replay.streams_under("gate/")):
-        if event := replay.stream(stream).state(ANSWERS):
+    answers: list[StandingAnswer] = []
+    for stream in filter(ANSWERS.owns, history.streams_under("gate/")):
+        if event := history.stream(stream).state(ANSWERS):
             try:
-                plan = read_any_plan(replay, replay.state(REQUESTS, event.stream.parent).plan)
+                plan = read_any_plan(history, history.state(REQUESTS, event.stream.parent).plan)
             except (InputError, Undecidable):
                 continue  # The audit reports that at the request.
             answers.append(StandingAnswer(event, plan.campaign_id, _refusable(plan)))
@@ -37,12 +37,12 @@ def standing_answers(audited: Audited) -> list[StandingAnswer]:
 
 
 def gate_cautions(
-    campaign: CampaignView, answers: Sequence[StandingAnswer], related: Set[str], ended: int
+    campaign: CampaignView, answers: Sequence[StandingAnswer], related: Set[str], ended: int | None
 ) -> Iterator[Finding]:
     """Warn of the refusals that stand against a campaign.
 
     ``related`` holds the ids of other attempts at its tasks. ``ended`` is the index of its end, or
-    the ledger's size while it is open.
+    None while it is open.
     """
     own = [each.event for each in answers if each.campaign_id == campaign.id]
     approved = {each.key: each.index for each in own if isinstance(each.fact, GateApproved)}
@@ -55,9 +55,10 @@ def gate_cautions(
         is_own = campaign_id == campaign.id
         is_alike = campaign_id in related or not marks.isdisjoint(own_marks)
         has_relented = approved.get(event.key, -1) > event.index
+        came_in_time = ended is None or event.index < ended
         if is_own and event.index > campaign.registration.index:
             withdrawn.append(event)
-        elif is_own or (is_alike and event.index < ended and not has_relented):
+        elif is_own or (is_alike and came_in_time and not has_relented):
             bypassed.append(event)
     if bypassed:
         yield BYPASSED.broken(

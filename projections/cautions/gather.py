@@ -1,27 +1,33 @@
 """The one place where an audit gains its cautions. Reports take theirs from its findings."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ...domain.campaign.aggregates import CAMPAIGNS, campaign_of, id_in
 from ...domain.campaign.cell_events import cells_prefix
+from ...domain.campaign.undeclared_files import files_stream, warning_about
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.cautions import SUPERSEDED
 from ...domain.selector.training_content import trained_on
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import InputError
 from ...ledger.findings import Finding
-from ...ledger.rules.aggregate import Context, Event, Fact, Undecidable
+from ...ledger.rules.aggregate import Context, Event, Undecidable
+from ...ledger.rules.erasures import NOTICES
+from ...ledger.rules.history import History
+from ...ledger.rules.losses import LOSSES, loss_warning
 from ..common.document import counted
 from .attempts import erased_attempts, other_attempts
-from .campaigns import CampaignView, campaign_views, view_of
+from .campaigns import CampaignView, campaign_views, plan_views, view_of
 from .empty_passes import empty_pass_cautions
-from .gates import gate_cautions, standing_answers
+from .gates import StandingAnswer, gate_cautions, standing_answers
 from .later import later_cautions
 from .ranges import range_cautions
 from .retractions import campaign_retraction_cautions, run_retraction_cautions
-from .retries import failures_in, retry_cautions
+from .retries import Failures, failures_in, retry_cautions
+from .revisions import revision_cautions
 from .rules import BYPASSED, RELATED, TRAINED
 from .runs import other_runs, run_cautions
 from .tasks import copy_cautions, related_campaigns, related_caution
@@ -39,22 +45,29 @@ def with_cautions(audited: Audited, is_quotable: Callable[[str], bool]) -> Audit
     runs = {name: replay.stream(name).state(RUN) for name in replay.streams_under(PREFIX)}
     found = [*_campaign_cautions(audited), *run_cautions(runs), *later_cautions(audited)]
     found += run_retraction_cautions(runs.keys(), audited)
+    found += revision_cautions(runs, audited)
     found += _from_owners_word(audited)
     sound = [each for each in found if each.stream is None or is_quotable(each.stream)]
     return replace(audited, findings=[*audited.findings, *sound])
 
 
-def cautions_of_cells(
-    context: Context, campaign_id: str, events_of: Callable[[str], Iterable[Event[Fact]]]
+def cautions_without_an_audit(
+    history: History, campaign_id: str, events_of: Callable[[str], Iterable[Event[Any]]]
 ) -> list[Finding]:
-    """Return the cautions that a campaign's plan and cells are enough for, without an audit."""
-    registration = campaign_of(context, campaign_id).registration
+    """Return the cautions about a closed campaign, having read no other campaign's cells."""
+    registration = campaign_of(history, campaign_id).registration
     if registration is None:
         return []
-    campaign = view_of(context, registration)
+    campaign = view_of(history, registration)
     failures = failures_in(each for name in campaign.retried() for each in events_of(name))
-    found = [*copy_cautions(campaign), *range_cautions(campaign), *empty_pass_cautions(campaign)]
-    return [*found, *(retry_cautions(campaign, failures) if failures else ())]
+    others = _OtherWork.of(plan_views(history), history)
+    return [
+        *_from_own_events(campaign, history, failures or None),
+        *others.attempts_at(campaign),
+        *others.refusals_of(campaign, _end(campaign, history)),
+        *warning_about(events_of(files_stream(campaign_id))),
+        *map(loss_warning, history.stream(NOTICES).state(LOSSES)),
+    ]
 
 
 def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
@@ -72,12 +85,12 @@ def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
 
 def count_refusals(stream: str, audited: Audited) -> int:
     """Count the refusals that ``gate.bypassed`` names for a campaign."""
-    answers = standing_answers(audited)
+    answers = standing_answers(audited.replay)
     campaigns = campaign_views(audited) if answers else []
     for campaign in campaigns:
         if campaign.stream == stream:
             related = set(map(id_in, related_campaigns(campaigns)[stream]))
-            found = gate_cautions(campaign, answers, related, _end(campaign, audited))
+            found = gate_cautions(campaign, answers, related, _end(campaign, audited.replay))
             return sum(each.count for each in found if each.rule == BYPASSED)
     return 0
 
@@ -101,10 +114,31 @@ def _from_owners_word(audited: Audited) -> Iterator[Finding]:
         yield SUPERSEDED.broken("on the owner's word, a later run supersedes it").at(None, stream)
 
 
+class _OtherWork(NamedTuple):
+    """What a ledger's campaigns and gates say of each campaign, by its stream."""
+
+    related: Mapping[str, Sequence[str]]
+    attempts: Mapping[str, Sequence[str]]
+    erased: Mapping[str, Sequence[str]]
+    answers: Sequence[StandingAnswer]
+
+    @classmethod
+    def of(cls, campaigns: Sequence[CampaignView], history: History) -> "_OtherWork":
+        attempts, erased = other_attempts(campaigns), erased_attempts(campaigns)
+        return cls(related_campaigns(campaigns), attempts, erased, standing_answers(history))
+
+    def attempts_at(self, campaign: CampaignView) -> Iterator[Finding]:
+        stream = campaign.stream
+        return related_caution(self.attempts.get(stream, ()), self.erased.get(stream, ()))
+
+    def refusals_of(self, campaign: CampaignView, ended: int | None) -> Iterator[Finding]:
+        related = set(map(id_in, self.related[campaign.stream]))
+        return gate_cautions(campaign, self.answers, related, ended)
+
+
 def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     campaigns = campaign_views(audited)
-    related, answers = related_campaigns(campaigns), standing_answers(audited)
-    attempts, erased = other_attempts(campaigns), erased_attempts(campaigns)
+    others = _OtherWork.of(campaigns, audited.replay)
     retried = {each.stream: _retried_cells(each, audited) for each in campaigns}
     # Only the cells that were retried are read again, and all in one pass.
     streams = [stream for own in retried.values() for stream in own]
@@ -112,16 +146,25 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
     for campaign in campaigns:
         if campaign.stream in audited.failed_streams:
             continue
-        found = [*copy_cautions(campaign), *range_cautions(campaign), *_trained(campaign, audited)]
-        found += empty_pass_cautions(campaign)
-        if retried[campaign.stream]:
-            found += retry_cautions(campaign, failures)
-        found += campaign_retraction_cautions(campaign, audited)
-        others = related[campaign.stream]
-        if campaign.states and audited.excerpt is None:
-            found += related_caution(attempts[campaign.stream], erased.get(campaign.stream, ()))
-        found += gate_cautions(campaign, answers, set(map(id_in, others)), _end(campaign, audited))
+        own_failures = failures if retried[campaign.stream] else None
+        found = list(_from_own_events(campaign, audited.replay, own_failures))
+        if audited.excerpt is None:
+            found += others.attempts_at(campaign)
+        found += others.refusals_of(campaign, _end(campaign, audited.replay))
         yield from (each.at(None, campaign.stream) for each in found)
+
+
+def _from_own_events(
+    campaign: CampaignView, history: History, failures: Failures | None
+) -> Iterator[Finding]:
+    """Yield what a campaign's plan, cells and retractions show. Retries need ``failures``."""
+    yield from copy_cautions(campaign)
+    yield from range_cautions(campaign)
+    yield from _trained(campaign, history)
+    yield from empty_pass_cautions(campaign)
+    if failures is not None:
+        yield from retry_cautions(campaign, failures)
+    yield from campaign_retraction_cautions(campaign, history)
 
 
 def _retried_cells(campaign: CampaignView, audited: Audited) -> Sequence[str]:
@@ -130,16 +173,17 @@ def _retried_cells(campaign: CampaignView, audited: Audited) -> Sequence[str]:
     return campaign.retried()
 
 
-def _trained(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
+def _trained(campaign: CampaignView, context: Context) -> Iterator[Finding]:
     with suppress(InputError, Undecidable):
-        if seen := trained_on(audited.context, campaign.plan, campaign.digests or {}):
+        if seen := trained_on(context, campaign.plan, campaign.digests or {}):
             yield TRAINED.broken(
                 f"{len(seen):,} of its tasks were trained on: {seen[0]}", len(seen)
             )
 
 
-def _end(campaign: CampaignView, audited: Audited) -> int:
-    stream = audited.replay.stream(campaign.stream)
+def _end(campaign: CampaignView, history: History) -> int | None:
+    """Return the index of a campaign's last event, unless it is still open."""
+    stream = history.stream(campaign.stream)
     if stream.state(CAMPAIGNS).status == "open" or stream.head is None:
-        return audited.count
-    return audited.replay.index_of(stream.head) or audited.count
+        return None
+    return history.index_of(stream.head)

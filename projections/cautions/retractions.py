@@ -13,17 +13,18 @@ from ...domain.common.interval import Interval
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, Rule
+from ...ledger.rules.history import History
 from ..common.retracted import Retracted, retractions
 from .campaigns import CampaignView, Scale, ScoredCell
 from .retries import criteria_lost, effects_of
-from .rules import FAVOURABLE, RAISES
+from .rules import FAVOURABLE, IN_EXCERPT, RAISES
 
 _SHOWN = 3
 
 
-def campaign_retraction_cautions(campaign: CampaignView, audited: Audited) -> Iterator[Finding]:
+def campaign_retraction_cautions(campaign: CampaignView, history: History) -> Iterator[Finding]:
     """Say what looks better without the retracted cells; as a warning, if a conclusion turns."""
-    retracted = Retracted.of(audited, campaign.stream, cells_prefix(campaign.id))
+    retracted = Retracted.within(history, campaign.stream, cells_prefix(campaign.id))
     if not retracted.events:
         return
     gone = {
@@ -51,6 +52,21 @@ def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Fin
             FAVOURABLE, list(_better_means(contents, retracted)), len(retracted.events)
         )
         yield from (each.at(None, stream) for each in found)
+
+
+def excerpt_retractions(audited: Audited) -> Iterator[Finding]:
+    """Warn that an excerpt's subject was retracted, in whole or in part, as a receipt does.
+
+    An audit only notes a retraction. But ``verify`` and ``review`` take an excerpt as evidence of
+    just this result, and hold a claim against its recorded figures.
+    """
+    issued = audited.excerpt.issued if audited.excerpt else None
+    if issued is None or not audited.intact:
+        return  # Then nothing says what the subject is, and the audit says so.
+    stream = f"{issued.kind}/{issued.subject}"
+    if events := Retracted.of(audited, stream, cells_prefix(issued.subject)).events:
+        said = "; ".join(f"event {each.index} {each.fact.summary()}" for each in events[:_SHOWN])
+        yield IN_EXCERPT.broken(said, len(events)).at(None, stream)
 
 
 def _finding(rule: Rule, sentences: list[str], count: int) -> Iterator[Finding]:
@@ -140,14 +156,22 @@ def _figures(cells: Iterable[ScoredCell], baseline: str) -> Mapping[str, float]:
 
 
 def _better_means(contents: Contents, retracted: Retracted) -> Iterator[str]:
-    """A run does not say which way is better. Scores beyond 0 to 1 may be times or costs."""
     for part in contents.parts:
         for name in part.score_names:
             rows = zip(part.tasks, part.column(name), strict=True)
             scored = [(task, score) for task, score in rows if score is not None]
             left = [score for task, score in scored if not retracted.has_task(part.plan.name, task)]
-            if left:
-                before, after = mean([score for _, score in scored]), mean(left)
-                change = round(after - before, 9)
-                if change > 0 or (change < 0 and not all(0 <= each <= 1 for _, each in scored)):
-                    yield f"the mean of {name} goes from {before:.3f} to {after:.3f}"
+            if left and (gain := better_mean(name, [score for _, score in scored], left)):
+                yield gain
+
+
+def better_mean(name: str, before: Sequence[float], after: Sequence[float]) -> str | None:
+    """Say how the mean of a run's score changed, if that may be for the better.
+
+    A run does not say which way is better. Scores beyond 0 to 1 may be times or costs.
+    """
+    old, new = mean(before), mean(after)
+    change = round(new - old, 9)
+    if change > 0 or (change < 0 and not all(0 <= each <= 1 for each in before)):
+        return f"the mean of {name} goes from {old:.3f} to {new:.3f}"
+    return None

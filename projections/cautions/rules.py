@@ -51,6 +51,17 @@ FAVOURABLE = RULES.add(
 RAISES = RULES.add(
     "retraction.raises", "Other retractions that better a figure are listed too.", Weight.NOTES
 )
+IN_EXCERPT = RULES.add(
+    "retraction.in_excerpt",
+    "Nothing of an excerpt's subject was retracted.",
+    Weight.WARNS,
+    scope=Scope.VERIFY,
+)
+REVISED = RULES.add(
+    "run.revised",
+    "No run betters the mean of an earlier version by changing or dropping its results.",
+    Weight.WARNS,
+)
 LATER = RULES.add(
     "report.later",
     "Nothing after the size given by --at retracts, repeats or casts doubt on what is shown.",

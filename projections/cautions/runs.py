@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import combinations, product
 from typing import Any
 
 from ...domain.run import cautions
 from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
+from ...domain.run.events import RunOpened
+from ...domain.run.totals import RunTotals
 from ...ledger.findings import Finding
 from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
@@ -82,4 +85,20 @@ def _marks(stream: str, run: Run) -> list[Hashable]:
     # The digest of content is of all tasks together, so leaving one out would change it.
     if system and (benchmark := opened.settings.get("task")):
         marks.append(("benchmark", system, benchmark))
+    elif run.content is None and run.totals is not None:
+        marks += _marks_by_id(opened, run.totals)
     return marks
+
+
+def _marks_by_id(opened: RunOpened, totals: RunTotals) -> Iterator[Hashable]:
+    """Know a run whose tasks have no content by its systems, conditions, scores and task ids.
+
+    It takes two shared ids, since unrelated benchmarks may have one in common.
+    """
+    figures = [each.figure for each in totals.measures]
+    named = [opened.system] if opened.system else [each.labels.get("system") for each in figures]
+    systems = frozenset(map(plain_name, filter(None, named)))
+    # A table calls every score "score", and names its column among the settings.
+    scores = {(each.formula.score, opened.settings.get("score column")) for each in figures}
+    for score, ids in product(scores, combinations(totals.sampled_ids, 2)) if systems else ():
+        yield ("ids", systems, frozenset(opened.conditions.items()), score, ids)

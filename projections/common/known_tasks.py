@@ -1,12 +1,10 @@
 """All by which a campaign's or a run's tasks can be recognised in other work."""
 
-import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
-# Any benchmark may call its tasks 7, q7 or task-007.
-_MERE_NUMBER = re.compile(r"[a-z]{0,8}[-_ #/.]?(\d{1,7})")
+from ...domain.common.task_ids import MERE_NUMBER, are_mere_numbers
 
 
 @dataclass(frozen=True)
@@ -48,13 +46,8 @@ class KnownTasks:
         return len(ids)
 
 
-def are_mere_numbers(ids: Iterable[str]) -> bool:
-    """Say whether these ids, in lower case, are such as any benchmark might give its tasks."""
-    return all(map(_MERE_NUMBER.fullmatch, ids))
-
-
 def _is_a_count(ids: Set[str]) -> bool:
     """Say whether these ids count up from 0 or 1 without a gap."""
-    matches = [_MERE_NUMBER.fullmatch(each.casefold()) for each in ids]
+    matches = [MERE_NUMBER.fullmatch(each.casefold()) for each in ids]
     numbers = {int(each[1]) for each in matches if each}
     return len(numbers) == len(ids) and min(numbers) <= 1 and max(numbers) - min(numbers) < len(ids)

@@ -11,6 +11,7 @@ from ...domain.notices.retractions import RETRACTIONS, ResultRetracted
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.rules.aggregate import Event
 from ...ledger.rules.erasures import NOTICES
+from ...ledger.rules.history import History
 from .document import Block, Heading, Lead, Text
 from .links import linked
 
@@ -26,8 +27,13 @@ class Retracted:
     @classmethod
     def of(cls, audited: Audited, *streams: str) -> "Retracted":
         """Collect the retractions that name these streams, or streams under these prefixes."""
-        named = selects(streams)
-        return cls([each for each in retractions(audited) if named(each.fact.stream)])
+        return cls.within(audited.replay, *streams)
+
+    @classmethod
+    def within(cls, history: History, *streams: str) -> "Retracted":
+        """Do the same without an audit."""
+        named, events = selects(streams), history.stream(NOTICES).state(RETRACTIONS)
+        return cls([each for each in events if named(each.fact.stream)])
 
     @cached_property
     def whole(self) -> set[str]:

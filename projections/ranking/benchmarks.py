@@ -10,12 +10,12 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ...domain.common.canonical import digest
+from ...domain.common.task_ids import are_mere_numbers
 from ...domain.run.aggregate import PREFIX, RUN
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..common.document import counted
-from ..common.known_tasks import are_mere_numbers
 from ..report.listing import SubjectSummary, summaries
 from ..run.comparison import has_task_ids, setting_differences
 from ..run.outline import contents_of_all

@@ -10,7 +10,13 @@ from ...domain.run.assessment import abbreviate_list
 from ...ledger.errors import InputError, RefusedError
 from ...ledger.findings import Finding
 from ..common.document import counted
-from ..run.comparison import Policy, altered_tasks, differences_between, unnamed_tasks
+from ..run.comparison import (
+    Policy,
+    altered_tasks,
+    differences_between,
+    scale_differences,
+    unnamed_tasks,
+)
 from .entrants import Entrant
 from .models import Ranking
 from .ranks import PairedEntrant, rank
@@ -45,6 +51,9 @@ def rank_together(entrants: Sequence[Entrant], policy: Policy) -> tuple[Ranking,
     paired += (unranked(each, each.unranked, dropped) for each in entrants if each.unranked)
     findings = [assessment.ALLOWED.broken(f"{each.message} (--{policy})") for each in findings]
     findings += _same_files(entrants)
+    findings += scale_differences(
+        [(_named(each), own.values()) for each, own in zip(standing, values, strict=True)]
+    )
     if dropped:
         findings.append(COMPARED.broken(left_out(dropped)))
     return rank(paired), findings

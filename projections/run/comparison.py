@@ -129,6 +129,17 @@ def altered_tasks(
     return _differing(a, b, "content", dropped)
 
 
+def scale_differences(sides: Sequence[tuple[str, Collection[float]]]) -> Iterator[Finding]:
+    """Warn if one of these named sides has only passes and fails, and another goes beyond them."""
+    binary = next((name for name, scores in sides if set(scores) == {0, 1}), None)
+    for name, scores in sides if binary else ():
+        if beyond := [each for each in scores if not 0 <= each <= 1]:
+            yield assessment.SAME_SCALE.broken(
+                f"{binary} scores every task 0 or 1, while {name} has {len(beyond):,} outside "
+                f"that range, such as {beyond[0]:g}. Check that they are on one scale"
+            )
+
+
 def unnamed_tasks(sides: Sequence[ComparedScores], named: int) -> int:
     """Count the tasks that some side planned, beyond the ``named`` ones.
 
@@ -197,6 +208,7 @@ def _compare(
     findings = [assessment.ALLOWED.broken(f"{each.message} (--{policy})") for each in findings]
     if a.content is not None and a.content == b.content and a.figure == b.figure:
         findings.append(assessment.SAME_FILE.broken(f"{a.name} and {b.name} have the same content"))
+    findings += scale_differences([("A", left.values()), ("B", right.values())])
     data, blocks = _paired(pairs)
     names = {"a": f"{a.name}: {a.figure.title}", "b": f"{b.name}: {b.figure.title}"}
     heading = Fields([(key.upper(), name) for key, name in names.items()])

@@ -168,13 +168,13 @@ def run(
 
 
 def _cautions(writer: Writer, result: RunResult) -> list[Finding]:
-    """Return what could undo a closed campaign's criteria, as far as its own cells show."""
+    """Return what could undo a closed campaign's criteria."""
     if result.plan is None or result.status != "closed" or not result.criteria:
         return []
-    from ...projections.cautions.gather import cautions_of_cells
+    from ...projections.cautions.gather import cautions_without_an_audit
 
     with writer.view() as context:
-        return cautions_of_cells(context, result.plan.campaign_id, context.events)
+        return cautions_without_an_audit(context, result.plan.campaign_id, context.events)
 
 
 def _runtimes(

@@ -19,6 +19,7 @@ from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight, verdict_of
 from ...ledger.rules.losses import DECLARED
 from ...projections.campaign.criteria import hold_to_mark
+from ...projections.cautions.revisions import is_revision_of
 from ...projections.cautions.rules import FAVOURABLE
 from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
@@ -216,6 +217,7 @@ def compare(
     # Whoever compares two versions of a run knows that one supersedes the other.
     known = tuple(superseded(result.name).message for result in results)
     warnings = [w for each in results for w in each.warnings() if not w.message.endswith(known)]
+    warnings = [w for w in warnings if not any(is_revision_of(w, each.name) for each in results)]
     findings = [*compared.findings, *warnings, *audit_findings]
     # The comparison has its own rule for absent scores, so these count only with --strict.
     verdict = verdict_of(

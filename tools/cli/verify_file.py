@@ -99,13 +99,15 @@ class FileVerifier:
             return VerifiedFile(path, form, "failed", summary, [READABLE.broken(str(error))])
 
     def _verify_excerpt(self, path: Path, reviews: Sequence["SignedReview"]) -> VerifiedFile:
+        from ...projections.cautions.retractions import excerpt_retractions
         from ...projections.requirements.audit_evidence import audit_evidence
         from ..operations.ledgers import auditing_excerpt
 
         with auditing_excerpt(path, self.trust, self.anchors) as audited:
             if fork := self._fork(audited, path):
                 audited = replace(audited, findings=[*audited.findings, fork])
-            findings = [*audited.findings, *(f for r in reviews for f in r.findings(audited.keys))]
+            findings = [*audited.findings, *excerpt_retractions(audited)]
+            findings += (each for review in reviews for each in review.findings(audited.keys))
             reviewed_by = [each.reviewer for each in reviews]
             verified = self._judge(path, audit_evidence(audited), findings, reviewed_by)
             vouched = [each.as_json(audited.keys) for each in reviews]

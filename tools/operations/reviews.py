@@ -14,6 +14,7 @@ from ...ledger.format.signing import PublicKey, Signer
 from ...ledger.format.text import decode_text
 from ...ledger.store.files import read_file
 from ...projections.cautions.later import later_cautions
+from ...projections.cautions.retractions import excerpt_retractions
 from ...projections.common.cautions import cautions_of
 from ...projections.excerpt.selection import ExcerptSelection
 from ...projections.excerpt.statement import issued_for
@@ -146,7 +147,10 @@ def sign_review(
         id=excerpt.excerpt and excerpt.excerpt.subject,
         fingerprint=excerpt.fingerprint,
         root=excerpt.root,
-        cautions=[f"{each.rule.id}: {each.message}" for each in cautions_of(excerpt.findings)],
+        cautions=[
+            f"{each.rule.id}: {each.message}"
+            for each in cautions_of([*excerpt.findings, *excerpt_retractions(excerpt)])
+        ],
         requirements=list(requirements),
         recheck=recheck,
         whole=whole,

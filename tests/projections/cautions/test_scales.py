@@ -73,8 +73,8 @@ def test_retries_that_could_take_a_lone_mean_out_of_its_interval(space, fails, w
     ("metrics", "value", "keys", "warns"),
     [
         ("m = {}", "1", MARK % 0.99, True),
-        ("m = {range = [0.99, 1]}", "1", MARK % 0.99, True),
-        ("m = {range = [0.99, 1]}", "1", MARK % 0.5, False),
+        ("m = {range = [0.98, 1]}", "1", MARK % 0.99, True),
+        ("m = {range = [0.5, 1]}", "1", MARK % 0.6, False),
         ("m = {}", "100", MARK % 99, True),
         ("m = {}", "1", MARK % 0.5, False),
         ("m = {}", "int(new and n < 5)", "", True),

@@ -23,8 +23,8 @@ def fingerprint_of_release():
 
 def figures(report):
     own = {k: v for k, v in report.items() if k not in {*OF_THE_WHOLE_LEDGER, "excerpt"}}
-    # An excerpt says less about retractions than a whole ledger can.
-    return own | {"summary": report["summary"]["finding"]}
+    # An excerpt says less about retractions than a whole ledger can, and has cautions of its own.
+    return own | {"summary": report["summary"]["finding"].partition(" Read the ")[0]}
 
 
 @pytest.mark.parametrize(
