@@ -4,6 +4,7 @@ These are worked out once, at the close, after which an audit lets go of the rec
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from ...ledger.findings import Finding, Rulebook, Scope, Weight
@@ -47,6 +48,10 @@ NOT_SEALED_FIRST = Remark(
 )
 """What the recorder of a live run adds to the close, if so."""
 
+_NO_SHARE = re.compile(
+    r"(?:^|[^a-z])(?:latency|time|duration|sec(?:ond)?s|ms|cost|usd|tokens|steps|turns|calls|errors"
+    r"|retries|count|num)(?:$|[^a-z])"
+)
 _FEWEST_FOR_A_RANGE = 4
 _LARGE_SHARE = 0.1
 _ROUNDING = 1e-9
@@ -133,8 +138,10 @@ def _outliers(parts: Sequence[Part]) -> Iterator[Finding]:
     for part in parts:
         for name in part.score_names:
             scores = sorted(each for each in part.column(name) if each is not None)
-            far = set(_far_above(scores))
-            far.update(-each for each in _far_above([-each for each in reversed(scores)]))
+            may_be_shares = not _NO_SHARE.search(name.lower())
+            far = set(_far_above(scores, may_be_shares))
+            mirrored = [-each for each in reversed(scores)]
+            far.update(-each for each in _far_above(mirrored, may_be_shares))
             if far:
                 rows = zip(part.tasks, part.column(name), strict=True)
                 found += (f"{name} is {score:g} in {task}" for task, score in rows if score in far)
@@ -143,18 +150,20 @@ def _outliers(parts: Sequence[Part]) -> Iterator[Finding]:
         yield OUTLIER.broken(f"{message}: {abbreviate_list(found)}", len(found))
 
 
-def _far_above(scores: Sequence[float]) -> Sequence[float]:
+def _far_above(scores: Sequence[float], may_be_shares: bool) -> Sequence[float]:
     """Return those of some sorted scores that a wide gap parts from the lower three quarters.
 
     Shares lie between 0 and 1, so beside them a gap of 1 is wide. Other scores, such as times,
-    often have long tails, and their gap must be ten times their size.
+    often have long tails, and their gap must be ten times their size. Only its name tells a count
+    or a time that is mostly below 1 from a share.
     """
     size = len(scores)
     if size < _FEWEST_FOR_A_RANGE or scores[-1] <= 1:
         return ()
     for first in range(size - size // 4, size):
         low, high = scores[size // 4], scores[first - 1]
-        wide = 1 if low >= 0 and high <= 1 else 10 * max(high - low, abs(high), 1)
+        are_shares = may_be_shares and low >= 0 and high <= 1
+        wide = 1 if are_shares else 10 * max(high - low, abs(high), 1)
         if scores[first] > 1 and scores[first] - high >= wide:
             return scores[first:]
     return ()

@@ -25,6 +25,7 @@ Failures = Mapping[str, Sequence[str]]
 """By a cell's stream, the message of each aborted attempt."""
 
 _LEVEL = 0.05
+_MANY = 0.1
 _SHOWN = 3
 # The runner's own words come first in the message, ahead of anything that the arm raised.
 _FAILED_ARM = re.compile(r"(?:run|treat)\(\) for arm (\S+?):?(?: |$)")
@@ -78,8 +79,10 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         own = [cell for cell in cells if cell.scale == name]
         effects = list(effects_of(campaign, scale.ends, own, blamed))
         judged = _judged(effects, scale.higher_is_better, any(tally) and scale.ends is not None)
+        # A failure is taken to hide the slowest time seen, so a few would turn most gaps in time.
+        counts = scale.ends is not None or _many_were_retried(own)
         for sentence, turns in (*judged, *_own_means(own, scale)):
-            (turned if turns else others).append(f"on {name}, {sentence}")
+            (turned if turns and counts else others).append(f"on {name}, {sentence}")
         if scale.ends is not None and effects:
             turned += (f"on {name}, {each}" for each in _overtakers(effects, own, scale))
     message = (
@@ -93,6 +96,13 @@ def retry_cautions(campaign: CampaignView, failures: Failures) -> Iterator[Findi
         yield RETRIED.broken(f"{opening}. No effect rests on that", len(blamed))
 
 
+def _many_were_retried(cells: Sequence[ScoredCell]) -> bool:
+    """Say whether over a tenth of some system's results came from a later attempt."""
+    results = Counter(system for cell in cells for system in cell.scores)
+    retried = Counter(system for cell in cells if cell.attempts > 1 for system in cell.scores)
+    return any(count > _MANY * results[system] for system, count in retried.items())
+
+
 def criteria_lost(campaign: CampaignView, doubtful: Set[str]) -> Iterator[str]:
     """Name each criterion that is met only thanks to the cells with these streams.
 
@@ -104,7 +114,8 @@ def criteria_lost(campaign: CampaignView, doubtful: Set[str]) -> Iterator[str]:
     worst = criteria_results(plan, others, closed=True)
     for criterion, before, after in zip(plan.criteria, recorded, worst, strict=True):
         if before.outcome == "met" and after.outcome != "met":
-            yield f'the criterion "{criterion.claim()}" is not met'
+            said = "is not met" if after.outcome == "not_met" else "cannot be decided"
+            yield f'the criterion "{criterion.claim()}" {said}'
 
 
 def _refused_values(campaign: CampaignView, messages: Iterable[str]) -> Iterator[str]:

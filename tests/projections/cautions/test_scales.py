@@ -63,6 +63,13 @@ def test_retries(space, metrics, value, fails, systems, warns):
     assert list(cautions(space, "audit")) == ["campaign.retries"] * warns
 
 
+@pytest.mark.parametrize(("failures", "warns"), [(8, True), (1, False)])
+def test_a_few_retries_do_not_turn_a_gap_in_a_time_that_no_criterion_names(space, failures, warns):
+    times = '{"m": int(n >= 10), "s": 90 if n == 19 else 2 - new + n / 100}'
+    ran(space, PASSED + SECONDS, times, f"new and n < {failures}")
+    assert list(cautions(space, "audit")) == ["campaign.retries"] * warns
+
+
 @pytest.mark.parametrize(("fails", "warns"), [("n % 12 == 0", True), ("n % 30 == 0", False)])
 def test_retries_that_could_take_a_lone_mean_out_of_its_interval(space, fails, warns):
     ran(space, PASSED, "1", fails, ["new"], tasks=60)

@@ -5,6 +5,7 @@ const items = (value) => (Array.isArray(value) ? value : []);
 const numeric = (value) => (isInteger(value) ? Number(value) : ["Infinity", "-Infinity"].includes(value) ? Number(value) : value);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const STATES_A_PLAN = /^(inspect.*|lm-eval|tau2-.*|swe-bench-(report|results))$/;
+const NO_SHARE = /(?:^|[^a-z])(?:latency|time|duration|sec(?:ond)?s|ms|cost|usd|tokens|steps|turns|calls|errors|retries|count|num)(?:$|[^a-z])/;
 const NOT_SEALED_FIRST = "its plan had not been sealed when its first result was recorded";
 
 async function cautionsOf(events) {
@@ -94,7 +95,7 @@ async function runCautions(events, warn) {
   if (remarks.some((each) => field(each, "message") === NOT_SEALED_FIRST)) warn("run.sealed_late", "its plan was sealed only after its results had begun");
 
   const columns = parts.flatMap((part) => [...part.names].map((name) => ({ part, name, rows: part.records.filter((r) => r.scores.has(name)) })));
-  const hasOutlier = ({ name, rows }) => [1, -1].some((sign) => isFarAbove(Float64Array.from(rows, (r) => sign * r.scores.get(name)).sort()));
+  const hasOutlier = ({ name, rows }) => [1, -1].some((sign) => isFarAbove(Float64Array.from(rows, (r) => sign * r.scores.get(name)).sort(), !NO_SHARE.test(name.toLowerCase())));
   if (columns.some(hasOutlier)) warn("run.outlier", "a score lies far outside the others' range");
   const retried = sum(parts.map((part) => part.retried.size));
   if (retried) {
@@ -121,11 +122,11 @@ function isMisnamed(figure) {
   return statistic !== "mean" || !["mean", "each", ...(field(figure, "labels")?.values() ?? [])].includes(reducer);
 }
 
-function isFarAbove(sorted) {
+function isFarAbove(sorted, mayBeShares) {
   const quarter = Math.floor(sorted.length / 4);
   for (let first = sorted.length - quarter; first < sorted.length; first++) {
     const [low, high] = [sorted[quarter], sorted[first - 1]];
-    const wide = low >= 0 && high <= 1 ? 1 : 10 * Math.max(high - low, Math.abs(high), 1);
+    const wide = mayBeShares && low >= 0 && high <= 1 ? 1 : 10 * Math.max(high - low, Math.abs(high), 1);
     if (sorted[first] > 1 && sorted[first] - high >= wide) return true;
   }
   return false;
