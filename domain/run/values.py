@@ -14,6 +14,8 @@ MAX_NAME = 400
 MAX_TASKS = 10**9
 MAX_TRIALS = 10**6
 
+PASS_MARK = "pass mark"
+"""The setting and condition that give the score from which an importer counted a pass."""
 UNKNOWN_IDS = "not in the file"
 """The setting ``task ids`` of a result that names only some of its tasks."""
 

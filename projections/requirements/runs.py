@@ -1,6 +1,7 @@
 """What a run's records show of each requirement. A record of one trial stands for a cell."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...domain.campaign.criteria import (
     Criterion,
@@ -16,6 +17,7 @@ from ...domain.run.events import ResultsRecorded, RunListed, RunPlanned, RunRetr
 from ...domain.run.metrics import means, measure_all
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
+from ...domain.run.values import PASS_MARK
 from ...ledger.rules.aggregate import Event, Fact
 from ..cautions.runs import run_name
 from ..common.document import counted
@@ -23,6 +25,11 @@ from ..common.pass_fail import decide_with_fails
 from .anchoring import ShownAnchors, citation_of
 from .models import RequirementOutcome, not_met, unknown
 from .work import Work, criterion_judgement, within
+
+_CHOICES = (
+    ("where", ", keeping only the rows where {}"),
+    (PASS_MARK, ", counting each score of {} or more as a pass"),
+)
 
 
 class RunWork(Work):
@@ -99,7 +106,8 @@ class RunWork(Work):
         are_shares = len(values) == len(observations) and all(0 <= each <= 1 for each in values)
         value_range = (0.0, 1.0) if are_shares or set(values) <= {0, 1} else None
         result = decide_with_fails(criterion, CriterionEvidence(observations, value_range))
-        return criterion_judgement(criterion, result).noting(self._limit)
+        judged = criterion_judgement(criterion, result)
+        return replace(judged, reason=judged.reason + self._choices()).noting(self._limit)
 
     def description(self) -> str:
         parts = self.contents.parts
@@ -117,8 +125,14 @@ class RunWork(Work):
         system = f" of {self.system}" if self.system else ""
         return (
             f"{named}{system}, with {figures or 'no figure'} over "
-            f"{counted(sum(map(len, parts)), 'record')}; a run has no criteria and no approval"
+            f"{counted(sum(map(len, parts)), 'record')}{self._choices()}; "
+            "a run has no criteria and no approval"
         )
+
+    def _choices(self) -> str:
+        """Say how its importer shaped the scores, as clauses that each begin with a comma."""
+        settings = self._run.opened.settings if self._run.opened else {}
+        return "".join(text.format(settings[key]) for key, text in _CHOICES if key in settings)
 
     def _doubt(self) -> RequirementOutcome | None:
         """Say why its records cannot be held against its plan, if they cannot."""

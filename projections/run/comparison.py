@@ -15,7 +15,7 @@ from ...domain.run.assessment import abbreviate_list
 from ...domain.run.metrics import task_values
 from ...domain.run.part import Part
 from ...domain.run.reducers import COUNTING
-from ...domain.run.values import UNKNOWN_IDS, Figure
+from ...domain.run.values import PASS_MARK, UNKNOWN_IDS, Figure
 from ...ledger.errors import InputError, RefusedError
 from ...ledger.findings import Finding
 from ..common.document import Block, Fields, Table, Text, counted, finding_lines, number
@@ -231,7 +231,8 @@ def _unshared(left: Mapping[str, float], right: Mapping[str, float]) -> Iterator
 def _other_settings(
     a: ComparedScores, b: ComparedScores, dropped: Collection[str]
 ) -> Iterator[Finding]:
-    settings = [dict(a.conditions), dict(b.conditions)]
+    # A setting that one side does not state is unknown, but a pass mark is always stated if used.
+    settings = [{PASS_MARK: "none", **side.conditions} for side in (a, b)]
     if "harness" in a.conditions and a.conditions["harness"] == b.conditions.get("harness"):
         for own, side in zip(settings, (a, b), strict=True):
             own["grader"] = side.figure.formula.score

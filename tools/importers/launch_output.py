@@ -61,6 +61,7 @@ def _read(folder: Path, options: Options) -> HarnessOutput:
     output.unreadable = [f.message for f in checked.findings if f.rule in (UNREADABLE, UNCLEAR)]
     for draft in _drafts(checked):
         output.first_trial = _FIRST_TRIAL.get(draft.format)
+        output.contradicted += draft.contradicted
         _add_rows(draft, output)
     if not output.rows and not output.unreadable:
         output.unreadable.append(

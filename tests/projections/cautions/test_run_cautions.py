@@ -89,6 +89,10 @@ CASES = {
     "far above": (lambda s: live(s, [0, 1, 0, 1, 0, 50]), {"run.outlier": 1}),
     "far below": (lambda s: live(s, [3, 4, 5, 4, -900]), {"run.outlier": 1}),
     "a long tail": (lambda s: live(s, [3, 4, 9, 20, 70]), {}),
+    "counts": (lambda s: live(s, [{"tool_errors": n} for n in (0, 0, 1, 0, 1, 2)]), {}),
+    "a cold start": (lambda s: live(s, [{"Latency": n} for n in (0.3, 0.4, 0.9, 0.5, 2.5)]), {}),
+    "a stray 2": (lambda s: live(s, [{"sums": n} for n in (0, 0, 1, 0, 1, 2)]), {"run.outlier": 1}),
+    "a wild count": (lambda s: live(s, [{"steps": n} for n in (0, 1, 0, 90)]), {"run.outlier": 1}),
     "redrawn": (lambda s: live(s, [1] * 12, retried=range(6)), {"run.retries": 6}),
     "slow ones redrawn": (
         lambda s: live(s, [2] * 6 + [9] * 6, retried=range(6)),
@@ -256,6 +260,37 @@ def test_a_report_opens_with_its_importers_choices(space, options, said):
     run = space.ok("import", "s.csv", "--score-column=score", *options)["id"]
     context = space.ok("report", run)["summary"]["context"]
     assert [each for each in context if "importer" in each] == said
+
+
+@pytest.mark.parametrize("chooses", [True, False])
+def test_a_reviewer_is_told_of_an_importers_choices(space, page, chooses):
+    (space.folder / "s.csv").write_text("task_id,score,ok\na,0.2,y\nb,0.3,y\n")
+    options = ("--pass-mark", 0.1, "--where", "ok=y") * chooses
+    run = space.ok("import", "s.csv", "--score-column=score", "--tasks", 2, *options)["id"]
+    figure = '[[figures]]\nmetric = "score"\nsystem = "s"\nat_least = 0.1\non = "estimate"'
+    (space.folder / "need.toml").write_text(figure)
+    space.ok("receipt", run, "-o", "r.json")
+    verified = space.ok("verify", "r.json", "--require", "need.toml")
+    warned_on(page, space)
+    said = (verified["summary"], verified["requirements"][0]["reason"], page[0].inner_text("body"))
+    choices = "only the rows where ok=y, counting each score of 0.1 or more as a pass"
+    assert [choices in each for each in said] == [chooses] * 3
+
+
+@pytest.mark.parametrize(("theirs", "is_same"), [("0.9", False), (None, False), ("0.1", True)])
+def test_a_lower_pass_mark_for_one_side_makes_another_test(space, theirs, is_same):
+    runs = []
+    for name, mark in (("theirs", theirs), ("ours", "0.1")):
+        (space.folder / f"{name}.csv").write_text(
+            f"task_id,model,score\na,{name},0.5\nb,{name},0\n"
+        )
+        options = ("--pass-mark", mark) if mark else ()
+        runs.append(space.ok("import", f"{name}.csv", "--tasks", 2, *options)["id"])
+    for options in ((), ("--rank",)):
+        compared = space.run("compare", *runs, *options, "--json")
+        assert (compared.code, compared.rules) == (
+            (0, set()) if is_same else (1, {"compare.setting"})
+        )
 
 
 def test_the_tally_of_several_files_counts_those_with_warnings(space):

@@ -8,7 +8,16 @@ from typing import Any
 from ....domain.common.redaction import redact
 from ....domain.run.assessment import abbreviate_list
 from ....domain.run.part import Part
-from ....domain.run.values import Ending, Figure, Formula, PartPlan, Remark, Stated, Topic
+from ....domain.run.values import (
+    PASS_MARK,
+    Ending,
+    Figure,
+    Formula,
+    PartPlan,
+    Remark,
+    Stated,
+    Topic,
+)
 from ....ledger.errors import InputError
 from ..interface import Options
 from ..limits import MAX_PARTS
@@ -48,6 +57,8 @@ class Draft:
         """By part, the column of a table that its scores come from."""
         self.unconfirmed: set[str] = set()
         """The columns that were taken for scores, though neither name nor user says so."""
+        self.contradicted: list[str] = []
+        """The task of each repeated row that was left out, although it has another score."""
         self.groupings: dict[str, dict[str, str]] = {}
         """By column, each task's group. They may explain a claim, and are not recorded."""
         self.completed_at: dict[tuple[str, str], str] = {}
@@ -169,7 +180,7 @@ class Draft:
             )
             self.figures = [each.model_copy(update={"stated": None}) for each in self.figures]
         if (mark := self.options.pass_mark) is not None:
-            self.settings["pass mark"] = f"{mark:g}"
+            self.settings[PASS_MARK] = self.conditions[PASS_MARK] = f"{mark:g}"
             self.remark(
                 "note",
                 f"a score counts as 1 from {mark:g} on, and as 0 below it. "

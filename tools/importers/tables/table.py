@@ -146,7 +146,10 @@ class _Reading:
             tasks = abbreviate_list(dict.fromkeys(self.identify(row)[1] for row, _ in dropped), 8)
             left_out = f"{len(dropped):,} repeated rows are left out"
             self.draft.remark("note", f"{left_out}, and the {repeats} counts, of the tasks {tasks}")
-        if differing := sum(self.has_other_score(*pair) for pair in dropped):
+        self.draft.contradicted += (
+            self.identify(row)[1] for row, kept in dropped if self.has_other_score(row, kept)
+        )
+        if differing := len(self.draft.contradicted):
             self.draft.remark(
                 "doubt",
                 f"{differing:,} row(s) that --repeats leaves out have another score than the row "

@@ -43,6 +43,8 @@ class HarnessOutput:
     means: dict[str, set[str]] = field(default_factory=dict[str, set[str]])
     """For each mean that the harness names, such as ``accuracy``, the scores behind it."""
     unreadable: list[str] = field(default_factory=list[str])
+    contradicted: list[str] = field(default_factory=list[str])
+    """The tasks whose row a table repeats with another score. Only the first is in ``rows``."""
 
 
 class HarnessReader(Protocol):
@@ -107,7 +109,7 @@ def _by_cell(
     trials = _trial_numbers(output, plan, batch)
     found: dict[_Place, dict[str, float]] = {}
     suites: dict[str, str] = {}
-    refused: dict[str, None] = {}
+    refused = dict.fromkeys(f"{task[:80]} again" for task in output.contradicted)
     for row in output.rows:
         task = f"{row.suite}/{row.task}"
         if task not in planned:

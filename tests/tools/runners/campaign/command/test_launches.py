@@ -121,6 +121,14 @@ def test_repeated_rows_beside_another_table_count_once(space):
     assert len(launched(space)) == 2
 
 
+@pytest.mark.parametrize("differs", [True, False])
+def test_a_repeated_row_with_another_score_draws_a_warning(space, differs):
+    again = "rows[0].rpartition(',')[0] + ',0.125'" if differs else "rows[0]"
+    assert write_harness(space, f"write([*rows, {again}])").ok("run")["cells"]["completed"] == 8
+    audited = space.run("audit", "--strict", "--json")
+    assert (audited.code, "launch.unplanned" in audited.rules) == (int(differs), differs)
+
+
 def test_the_script_is_part_of_the_plan(space):
     before = write_harness(space).ok("preflight")["id"]
     assert write_harness(space, "write(rows[:1])").ok("preflight")["id"] != before
