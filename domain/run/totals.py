@@ -1,7 +1,7 @@
 """The little that is kept of a run's records, so that a list of runs need not read them again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from heapq import nsmallest
@@ -43,10 +43,10 @@ class RunTotals:
         digest = sha256(json.dumps(ids).encode()).hexdigest()
         found = plain_findings(parts, measures)
         warnings = tuple(each.rule.id for each in found if each.rule.weight is Weight.WARNS)
-        return cls(measures, verdict_of(found), len(ids), digest, warnings, _sample_of(ids))
+        return cls(measures, verdict_of(found), len(ids), digest, warnings, sample_of(ids))
 
 
-def _sample_of(ids: Sequence[str]) -> Sequence[str]:
+def sample_of(ids: Iterable[str]) -> Sequence[str]:
     """Take the ids with the least checksums, a choice that hardly depends on the other ids."""
     named = {each for each in map(str.casefold, ids) if not MERE_NUMBER.fullmatch(each)}
     return nsmallest(_SAMPLED, named, key=lambda each: (crc32(each.encode()), each))

@@ -21,6 +21,8 @@ class StandingAnswer(NamedTuple):
     event: Event[GateAnswer]
     campaign_id: str
     marks: Set[Mark]
+    asked_at: int
+    """The index of the request."""
 
 
 def standing_answers(history: History) -> list[StandingAnswer]:
@@ -32,7 +34,8 @@ def standing_answers(history: History) -> list[StandingAnswer]:
                 plan = read_any_plan(history, history.state(REQUESTS, event.stream.parent).plan)
             except (InputError, Undecidable):
                 continue  # The audit reports that at the request.
-            answers.append(StandingAnswer(event, plan.campaign_id, _refusable(plan)))
+            asked_at = history.index_of(history.first(event.stream.parent) or "") or event.index
+            answers.append(StandingAnswer(event, plan.campaign_id, _refusable(plan), asked_at))
     return answers
 
 
@@ -49,13 +52,15 @@ def gate_cautions(
     bypassed: list[Event[GateAnswer]] = []
     withdrawn: list[Event[GateAnswer]] = []
     own_marks = _refusable(campaign.plan) if answers else set[Mark]()
-    for event, campaign_id, marks in answers:
+    for event, campaign_id, marks, asked_at in answers:
         if isinstance(event.fact, GateApproved):
             continue
         is_own = campaign_id == campaign.id
         is_alike = campaign_id in related or not marks.isdisjoint(own_marks)
         has_relented = approved.get(event.key, -1) > event.index
-        came_in_time = ended is None or event.index < ended
+        # To run without waiting for the answer gets round it too, unless that approver agreed.
+        known_from = event.index if event.key in approved else asked_at
+        came_in_time = ended is None or known_from < ended
         if is_own and event.index > campaign.registration.index:
             withdrawn.append(event)
         elif is_own or (is_alike and came_in_time and not has_relented):

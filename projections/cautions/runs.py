@@ -8,7 +8,8 @@ from typing import Any
 from ...domain.run import cautions
 from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
 from ...domain.run.events import RunOpened
-from ...domain.run.totals import RunTotals
+from ...domain.run.metrics import means
+from ...domain.run.totals import sample_of, task_ids_of
 from ...ledger.findings import Finding
 from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
@@ -85,20 +86,24 @@ def _marks(stream: str, run: Run) -> list[Hashable]:
     # The digest of content is of all tasks together, so leaving one out would change it.
     if system and (benchmark := opened.settings.get("task")):
         marks.append(("benchmark", system, benchmark))
-    elif run.content is None and run.totals is not None:
-        marks += _marks_by_id(opened, run.totals)
+    elif run.content is None:
+        marks += _marks_by_id(opened, run)
     return marks
 
 
-def _marks_by_id(opened: RunOpened, totals: RunTotals) -> Iterator[Hashable]:
+def _marks_by_id(opened: RunOpened, run: Run) -> Iterator[Hashable]:
     """Know a run whose tasks have no content by its systems, conditions, scores and task ids.
 
     It takes two shared ids, since unrelated benchmarks may have one in common.
     """
-    figures = [each.figure for each in totals.measures]
+    if run.totals is None:  # It may have been killed because it went badly.
+        parts = run.facts.contents.parts
+        figures, sample = means(parts), sample_of(task_ids_of(parts))
+    else:
+        figures, sample = [each.figure for each in run.totals.measures], run.totals.sampled_ids
     named = [opened.system] if opened.system else [each.labels.get("system") for each in figures]
     systems = frozenset(map(plain_name, filter(None, named)))
     # A table calls every score "score", and names its column among the settings.
     scores = {(each.formula.score, opened.settings.get("score column")) for each in figures}
-    for score, ids in product(scores, combinations(totals.sampled_ids, 2)) if systems else ():
+    for score, ids in product(scores, combinations(sample, 2)) if systems else ():
         yield ("ids", systems, frozenset(opened.conditions.items()), score, ids)

@@ -81,6 +81,30 @@ def test_a_live_run_under_another_name(space, language, is_related):
     assert list(cautions(space, "verify", "x.zip")) == ["tasks.related"] * is_related
 
 
+@pytest.mark.parametrize(("system", "is_related"), [("ours", True), ("theirs", False)])
+def test_a_run_that_was_killed_is_an_attempt_too(space, system, is_related):
+    with space.entered(), record("pilot", FRUIT, system=system) as pilot:
+        pilot.result("apple", 0)
+        with record("launch", FRUIT, system="ours") as run:
+            for task in FRUIT:
+                run.result(task, 1)
+        assert list(cautions(space, "report", run.id)) == ["tasks.related"] * is_related
+
+
+@pytest.mark.parametrize("asked_first", [True, False])
+def test_a_run_that_did_not_wait_for_its_rejection(space, asked_first):
+    grant_approver(space)
+    if asked_first:
+        write_coins(space, gated=True).ok("gate", "request")
+    campaign = write_coins(space).ok("run")["id"]
+    if not asked_first:
+        write_coins(space, gated=True).ok("gate", "request")
+    write_coins(space, gated=True).ok("gate", "reject", "--reason", "unsafe")
+    space.ok("export", "x.zip", "--only", campaign)
+    for command in (("audit",), ("verify", "x.zip")):
+        assert list(cautions(space, *command)) == ["gate.bypassed"] * asked_first
+
+
 @pytest.mark.parametrize("tasks", [(), ("--task", "0")])
 def test_an_excerpt_of_what_was_retracted_is_no_clean_evidence(space, tasks):
     retracted, other = live(space, [1, 1, 0]), live(space, [1, 0], name="other")
