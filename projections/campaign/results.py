@@ -127,7 +127,7 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
 def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
     caption = (
         f"Each line is one arm's 95% interval ({_methods(treated)}). "
-        f"◆ p is at most {_LEVEL} after {HOLM}; ○ it is not."
+        f"○ could be chance, and ◆ is unlikely to be (p is at most {_LEVEL} after {HOLM})."
     )
     return Forest(
         title,

@@ -96,7 +96,8 @@ def _forest(results: SystemResults, metric: PlannedMetric, note: str) -> Iterato
             f"Effects on {metric.name} against {results.baseline}{note}",
             f"difference in {_with_unit(metric)}",
             whiskers,
-            f"Each line is a 95% interval. ◆ p is at most {_LEVEL} after {HOLM}; ○ it is not.",
+            "Each line is a 95% interval. ○ could be chance, and ◆ is unlikely to be "
+            f"(p is at most {_LEVEL} after {HOLM}).",
             higher_is_better=metric.better == "higher",
         )
 

@@ -5,7 +5,7 @@ for a wide and a narrow page, because text that is scaled down to a phone cannot
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -34,7 +34,7 @@ _AXIS_HEIGHT = 52
 _PLOT_HEIGHT = 290
 _LINE_HEIGHT = 15
 _LETTER_WIDTH = 7.5
-_LONGEST_NAME = 20
+_LONGEST_NAME = 40
 
 _Scale = Callable[[float], float]
 
@@ -46,9 +46,21 @@ class _ChartSize:
     row: int
     gutter: int
     """Room for a label beside its row. With none, the label stands above."""
+    letters: int
+    """How many letters a label may have."""
+    figure_drop: int = 0
+    """How far a row's figure stands below a label that takes a line of its own."""
+
+    def fitted(self, labels: Iterable[str]) -> "_ChartSize":
+        """Make room for long labels, since two models' names may differ only in the middle."""
+        if all(len(each) <= self.letters for each in labels):
+            return self
+        if self.gutter:
+            return replace(self, row=46, gutter=0, letters=72)
+        return replace(self, row=self.row + _LINE_HEIGHT, letters=42, figure_drop=_LINE_HEIGHT)
 
 
-_SIZES = (_ChartSize("wide", 840, 32, 170), _ChartSize("narrow", 340, 46, 0))
+_SIZES = (_ChartSize("wide", 840, 32, 170, 22), _ChartSize("narrow", 340, 46, 0, 16))
 
 
 @dataclass(frozen=True)
@@ -107,6 +119,7 @@ def draw_chart(chart: Forest | Splits | Plot, href: Href) -> Markup:
 
 def _forest(forest: Forest, href: Href, size: _ChartSize) -> Element:
     rows = forest.rows[:MOST_ROWS]
+    size = size.fitted(row.label for row in rows)
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
         for place, row in enumerate(rows):
@@ -129,6 +142,7 @@ def _forest(forest: Forest, href: Href, size: _ChartSize) -> Element:
 
 def _splits(splits: Splits, href: Href, size: _ChartSize) -> Element:
     rows = splits.rows[:MOST_ROWS]
+    size = size.fitted(row.label for row in rows)
 
     def draw(group: Element, x: _Scale, _: _Scale, width: float) -> None:
         for place, row in enumerate(rows):
@@ -153,11 +167,11 @@ def _row(
     top, gutter = place * size.row, size.gutter
     add(mark, "rect", "row", x=-gutter, y=top, width=width + 2.3 * gutter, height=size.row)
     if not gutter:
-        write(mark, label, -10, top + 15, "label", max(12, 41 - len(value)))
-        write(mark, value, width + 10, top + 15, "figure end")
-        return top + 31
+        write(mark, label, -10, top + 15, "label", size.letters)
+        write(mark, value, width + 10, top + 15 + size.figure_drop, "figure end")
+        return top + 31 + size.figure_drop
     middle = top + size.row / 2
-    write(mark, label, -14, middle + 5, "label end", 24)
+    write(mark, label, -14, middle + 5, "label end", size.letters)
     write(mark, value, width + 22, middle + 5, "figure")
     return middle
 
@@ -228,19 +242,20 @@ def _name_point(
     taken: list[tuple[float, float, float]],
 ) -> None:
     """Write a name on the inner side of its point, clear of those in ``taken``, which it joins."""
-    length = _LETTER_WIDTH * min(len(name), _LONGEST_NAME)
+    letters = min(_LONGEST_NAME, int(max(x, width - x) / _LETTER_WIDTH))
+    length = _LETTER_WIDTH * min(len(name), letters)
     start, anchor, style = x + 9, x + 9, "label"
     if x > width / 2:
         start, anchor, style = x - 9 - length, x - 9, "label end"
     step = _LINE_HEIGHT if y < _PLOT_HEIGHT / 2 else -_LINE_HEIGHT
-    y += step / 2
+    y += step
     while any(
         abs(y - level) < _LINE_HEIGHT and start < right and left < start + length
         for left, right, level in taken
     ):
         y += step
     taken.append((start, start + length, y))
-    write(mark, name, anchor, y + 4, style, _LONGEST_NAME)
+    write(mark, name, anchor, y + 4, style, letters)
 
 
 def _scale(set_scale: Callable[[float, float], None], values: Iterable[float]) -> None:

@@ -11,7 +11,7 @@ def verified_sentence(audited: Audited) -> str:
     if audited.excerpt is not None:
         events = f"the {len(audited.indexes()):,} of {events} that this excerpt shows"
     if audited.root is None:
-        return f"Checked {events}, of which no valid seal covers any."
+        return f"Checked {events}. No valid seal covers them."
     sentence = (
         f"Checked {events}, as of the seal of size {audited.size:,}, root {audited.root[:12]}"
     )

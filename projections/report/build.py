@@ -163,7 +163,8 @@ def assemble(
     if earlier := as_of(audited):
         beside.insert(0, Text(earlier, "inconclusive"))
         statements.insert(0, earlier)
-    if figures.finding and (count := len(cautions_of(findings))):
+    has_finding = figures.finding and "withheld" not in figures.data
+    if has_finding and (count := len(cautions_of(findings))):
         them = "the caution" if count == 1 else f"the {count:,} cautions"
         figures = replace(figures, finding=f"{figures.finding} Read {them} before relying on this.")
     figures = _with_terms_explained(replace(figures, cautions=beside), kind)

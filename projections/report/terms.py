@@ -38,6 +38,10 @@ _TERMS = [
     _Term("gaffke's bound", "Gaffke's bound is a cautious way to compute an interval."),
     _Term("task groups?", "A task group is tasks so alike that they count as one.", _SELECTOR),
     _Term("win/tie/harm", "Win/tie/harm is how often it did better, the same and worse."),
+    _Term("arena", "An arena is the program that sets the tasks and scores the answers."),
+    _Term(r"pass\^\d+", "pass^k is the chance of solving a task in every one of k tries."),
+    _Term(r"pass@\d+", "pass@k is the chance of solving a task in at least one of k tries."),
+    _Term("stderr", "stderr, the standard error, says how far a score may be off by chance."),
     _Term("tokens", "Tokens are the pieces of text by which a model's work is billed."),
     _Term("parity", "Parity checks that the baseline gives the same result each time.", _CAMPAIGN),
     _Term("locked[_-]best", "Locked-best is the one change that did best in training.", _SELECTOR),
@@ -62,6 +66,7 @@ _TERMS = [
     _Term("lineage", "Lineage is what each thing was made from."),
     _Term("(digest|sha-256)", "A digest is a short code that changes if the content does."),
 ]
+_POINTS = _Term("mean", "Tables write 5 points as 0.050, and 100 points as 1.")
 
 EVIDENCE_TERMS = Note(
     "An event is one signed entry of the ledger, and the fingerprint identifies the ledger. A "
@@ -80,6 +85,8 @@ class Glossary:
         self._left = [term for term in own if term.pattern != "95% interval"]
         if "95% interval" not in opening:
             self._left = own
+        if "points out of 100" in opening:
+            self._left.append(_POINTS)
 
     def explained(self, blocks: Sequence[Block]) -> list[Block]:
         """Return the blocks with a note on the new terms at the end of each passage."""

@@ -97,12 +97,13 @@ def _trend(benchmark: Benchmark) -> Iterator[Block]:
     dated.sort(key=lambda each: each[0])
     origin = dated[0][0].replace(hour=0, minute=0, second=0, microsecond=0)
     best_of = max if benchmark.better == "higher" else min
+    names = _short_names({row.system for _, row in dated})
     results: list[Point] = []
     best: list[Point] = []
     for when, row in dated:
         day, value = (when - origin).total_seconds() / _DAY, row.mean or 0
         label = f"{row.name}: {number(value)} on {when:%Y-%m-%d}"
-        name = row.system if len(dated) <= _MOST_NAMED else ""
+        name = names[row.system] if len(dated) <= _MOST_NAMED else ""
         results.append(Point(day, value, label, _source_of(row), name))
         record = best_of(value, best[-1].y) if best else value
         best.append(Point(day, record, f"The best until {when:%Y-%m-%d}: {number(record)}"))
@@ -114,6 +115,14 @@ def _trend(benchmark: Benchmark) -> Iterator[Block]:
         "A date is the one that an imported file states, or else that of the signer's clock.",
         x_origin=origin,
     )
+
+
+def _short_names(systems: set[str]) -> dict[str, str]:
+    """Leave out the provider, as in "openai/", unless it is what tells two systems apart."""
+    short = {each: each.split("/", 1)[-1] or each for each in systems}
+    if len(set(short.values())) == len(systems):
+        return short
+    return {each: each for each in systems}
 
 
 def _time_of(row: RankedSystem) -> datetime | None:

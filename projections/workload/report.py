@@ -262,7 +262,7 @@ def _brief(configuration: object) -> str:
     text = write(configuration)
     if configuration and isinstance(configuration, Mapping):
         settings = cast("Mapping[str, object]", configuration)
-        text = ", ".join(f"{name} = {write(value)}" for name, value in settings.items())
+        text = ", ".join(f"{name}={write(value)}" for name, value in settings.items())
     return text if len(text) <= 200 else f"{text[:199]}…"
 
 

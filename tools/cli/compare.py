@@ -344,7 +344,7 @@ def _refuse_campaign(typed: str, audited: Audited) -> None:
     if matching(typed, (each.id for _, each in all_subjects(audited) if each.kind == "campaign")):
         raise InputError(
             f"{typed} is a campaign, and only files and runs are paired. "
-            "Add --rank to rank its systems"
+            "Add --rank to rank its systems, or see: evalledger report, evalledger diff"
         )
 
 

@@ -1,5 +1,6 @@
 """The page in a real browser."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -16,6 +17,7 @@ from evalledger.projections.common.pictures import (
     Whisker,
 )
 from evalledger.projections.common.subjects import Figures
+from evalledger.projections.render.charts import draw_chart
 from evalledger.projections.render.html import render_html
 from evalledger.projections.report.build import build_report
 from support.browser import offline_page
@@ -156,3 +158,10 @@ def test_charts_take_any_label_and_any_number(reported, page, tmp_path):
     )
     assert page.locator(".plot-figure svg:visible").count() == 3
     assert page.get_by_text("cannot be drawn to scale").count() == 1
+
+
+def test_a_chart_tells_apart_names_that_differ_only_in_the_middle():
+    names = [f"anthropic/claude-{size}-4-20250514" for size in ("opus", "sonnet")]
+    rows = [Whisker(name, 0.5, (0.4, 0.6), None, firm=True) for name in names]
+    drawn = draw_chart(Forest("Scores", "accuracy", rows, ""), lambda _: None)
+    assert re.findall(r'class="label[^>]*>([^<]*)', drawn) == names * 2

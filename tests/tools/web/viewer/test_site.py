@@ -85,6 +85,9 @@ def test_work_that_fails_its_audit_has_no_figure_and_no_task(browsed, pages, tmp
     assert held(pages, figures) == figures and held(forged, [*figures, "0.8125"]) == []
     assert all("Failed: do not rely" in page for page in forged.values())
     assert "figures withheld" in forged["index.html"]
+    report = f"work/{browsed.quiz}/index.html"
+    assert "The first reason, at event" in forged[report]
+    assert "The first reason" not in pages[report]
     assert not [path for path in forged if path.startswith(f"work/{browsed.sums}/tasks/")]
     assert BAD_REPLY in forged[f"work/{browsed.quiz}/tasks/1.html"]
     assert list(broken_links(tmp_path / "site")) == []
