@@ -43,5 +43,7 @@ def systems_plan_fields(plan: SystemsPlan) -> Iterator[tuple[str, str]]:
         terms = [metric.name, f"{metric.better} is better"]
         if metric.range is not None:
             terms.append(f"from {metric.range[0]:g} to {metric.range[1]:g}")
+        if metric.unit:
+            terms.append(f"in {metric.unit}")
         yield "Metric", ", ".join(terms)
     yield "Attempts", f"up to {plan.conditions.max_attempts} for a cell"

@@ -219,3 +219,8 @@ def test_a_name_that_fits_nothing_gets_a_next_step(compared):
     assert "no file or run" in compared.ok("compare", "other", code=2)["error"]
     assert "statuses in this ledger are: closed." in compared.run("list", "--status", "shut").out
     assert "statuses" not in compared.run("list", "--status", "closed", "--kind", "run").out
+
+
+def test_an_approver_is_told_a_metrics_unit(space):
+    write_comparison(space, evaluation_keys="gated = true")
+    assert "latency, lower is better, in s" in space.run("gate", "request", "campaign.toml").out
