@@ -59,10 +59,11 @@ def cautions_without_an_audit(
     if registration is None:
         return []
     campaign = view_of(history, registration)
-    failures = failures_in(each for name in campaign.retried() for each in events_of(name))
+    retried = campaign.retried()
+    failures = failures_in(each for name in retried for each in events_of(name))
     others = _OtherWork.of(plan_views(history), history)
     return [
-        *_from_own_events(campaign, history, failures or None),
+        *_from_own_events(campaign, history, failures if retried else None),
         *others.attempts_at(campaign),
         *others.refusals_of(campaign, _end(campaign, history)),
         *warning_about(events_of(files_stream(campaign_id))),

@@ -7,7 +7,7 @@ from ...domain.campaign.criteria_evidence import evidence_for
 from ...domain.common.interval import Interval
 from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ...ledger.findings import Finding
-from ..common.pass_fail import decide_with_fails, wider_range
+from ..common.pass_fail import decide_with_fails, may_be_a_share, wider_range
 from .campaigns import CampaignView, Scale
 from .retries import effects_of
 from .rules import UNRANGED
@@ -23,8 +23,8 @@ def range_cautions(campaign: CampaignView) -> Iterator[Finding]:
             lost += _effects_lost(campaign, metric, scale)
     if lost:
         yield UNRANGED.broken(
-            "a metric of passes and fails declares no range that holds both, so its interval is "
-            f"too narrow. With such a range, {'; '.join(lost[:_SHOWN])}",
+            "a score declares no range that holds both a pass and a fail, so its interval is too "
+            f"narrow. With such a range, {'; '.join(lost[:_SHOWN])}",
             len(lost),
         )
 
@@ -35,7 +35,8 @@ def _criteria_lost(campaign: CampaignView) -> Iterator[str]:
         if criterion.metric == VALID_SUCCESS or (scale and scale.ends == (0, 1)):
             continue
         evidence = evidence_for(criterion, campaign.plan, campaign.states.values())
-        sound = decide_with_fails(criterion, evidence)
+        may_be_share = may_be_a_share(campaign.plan, criterion.metric)
+        sound = decide_with_fails(criterion, evidence, may_be_share=may_be_share)
         if sound.outcome != "met" and decide_criterion(criterion, evidence).outcome == "met":
             yield f'"{criterion.claim()}" is not met'
 
@@ -46,7 +47,7 @@ def _effects_lost(campaign: CampaignView, metric: str, scale: Scale) -> Iterator
         for cell in campaign.states.values()
         if cell.started and cell.scores
     )
-    if ends := wider_range(results, scale.ends):
+    if ends := wider_range(results, scale.ends, may_be_share=may_be_a_share(campaign.plan, metric)):
         cells = [cell for cell in campaign.cells() if cell.scale == metric]
         exact = {each.name: each.recorded for each in effects_of(campaign, ends, cells, {})}
         for each in effects_of(campaign, scale.ends, cells, {}):

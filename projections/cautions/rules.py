@@ -11,8 +11,8 @@ RETRIED = RULES.add(
 )
 UNRANGED = RULES.add(
     "metric.unranged",
-    "No conclusion holds only because a metric of passes and fails declares no range, or too "
-    "narrow a one.",
+    "No conclusion holds only because passes and fails, or scores from 0 to 1, have no declared "
+    "range, or too narrow a one.",
     Weight.WARNS,
 )
 EMPTY = RULES.add(

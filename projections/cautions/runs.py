@@ -10,6 +10,7 @@ from ...domain.run.aggregate import PREFIX, RUN, Run, unfinished
 from ...domain.run.events import RunOpened
 from ...domain.run.metrics import means
 from ...domain.run.totals import sample_of, task_ids_of
+from ...domain.run.values import PASS_MARK
 from ...ledger.findings import Finding
 from ...ledger.format.names import StreamName
 from ...ledger.rules.aggregate import Event
@@ -105,5 +106,7 @@ def _marks_by_id(opened: RunOpened, run: Run) -> Iterator[Hashable]:
     systems = frozenset(map(plain_name, filter(None, named)))
     # A table calls every score "score", and names its column among the settings.
     scores = {(each.formula.score, opened.settings.get("score column")) for each in figures}
+    # To try another pass mark on the same scores is to try again.
+    conditions = frozenset(each for each in opened.conditions.items() if each[0] != PASS_MARK)
     for score, ids in product(scores, combinations(sample, 2)) if systems else ():
-        yield ("ids", systems, frozenset(opened.conditions.items()), score, ids)
+        yield ("ids", systems, conditions, score, ids)

@@ -17,7 +17,7 @@ from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ...ledger.audit.anchors import recorded_anchors
 from ...ledger.audit.audited import Audited
 from ..campaign.report import CAMPAIGN
-from ..common.pass_fail import decide_with_fails
+from ..common.pass_fail import decide_with_fails, may_be_a_share
 from ..common.subjects import Subject
 from .anchoring import ShownAnchors
 from .approvals import Approvals
@@ -59,7 +59,11 @@ class ReplayedCampaign(CampaignWork):
             if criterion.metric not in self._paired_cells:
                 self._paired_cells[criterion.metric] = list(self._cells_with_values(plan))
             cells = self._paired_cells[criterion.metric]
-        result = decide_with_fails(criterion, evidence_for(criterion, plan, cells))
+        evidence, unranged = (
+            evidence_for(criterion, plan, cells),
+            may_be_a_share(plan, criterion.metric),
+        )
+        result = decide_with_fails(criterion, evidence, may_be_share=unranged)
         return criterion_judgement(criterion, result)
 
     def _cells_with_values(self, plan: CampaignPlan) -> Iterator[Cell]:

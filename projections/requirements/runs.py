@@ -123,6 +123,8 @@ class RunWork(Work):
             3,
         )
         system = f" of {self.system}" if self.system else ""
+        if self._run.opened and self._run.opened.supersedes:
+            system += f", which replaces {self._run.opened.supersedes}"
         return (
             f"{named}{system}, with {figures or 'no figure'} over "
             f"{counted(sum(map(len, parts)), 'record')}{self._choices()}; "

@@ -293,6 +293,14 @@ def test_a_lower_pass_mark_for_one_side_makes_another_test(space, theirs, is_sam
         )
 
 
+def test_a_receipt_names_the_version_that_a_run_replaces(space, page):
+    first = table(space, "--tasks", 4, scores=(1, 0, 0, 0))
+    assert receipt_cautions(space, table(space, "--tasks", 4)) == {}
+    assert warned_on(page, space) == set()
+    for said in (space.ok("verify", "r.json")["summary"], page[0].inner_text("strong")):
+        assert f", which replaces {first}, " in said
+
+
 def test_the_tally_of_several_files_counts_those_with_warnings(space):
     for name, planned in (("a", 1), ("b", 1), ("c", 2)):
         space.ok("receipt", live(space, [1], planned, name=name), "-o", f"{name}.json")

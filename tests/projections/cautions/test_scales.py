@@ -91,6 +91,11 @@ def test_retries_that_could_take_a_lone_mean_out_of_its_interval(space, fails, w
         ("m = {}", "5 if new and n < 5 else 1", "", True),
         ("m = {}", "0", (MARK % 0.01).replace("at_least", "at_most"), True),
         ("m = {}", "0.5 if new else 0.25", MARK % 0.49, False),
+        ("m = {}", "1 - n / 1000", MARK % 0.98, True),
+        ("m = {}", "1 - n / 1000", MARK % 0.5, False),
+        ("m = {}", "0.5 + (new + n) / 100", "", True),
+        ('m = {unit = "s"}', "0.5 + (new + n) / 100", "", False),
+        ('m = {better = "lower"}', "0.5 + (new + n) / 100", "", False),
     ],
 )
 def test_passes_and_fails_without_a_range(space, metrics, value, keys, warns):
@@ -132,9 +137,12 @@ def required(space, subject, metric, mark):
     return found["outcome"]
 
 
-@pytest.mark.parametrize("metrics", ["m = {}", "m = {range = [0.99, 1]}"])
-def test_an_owners_range_does_not_meet_a_reviewers_mark(space, metrics):
-    ran(space, metrics, "1")
+@pytest.mark.parametrize(
+    ("metrics", "value"),
+    [("m = {}", "1"), ("m = {range = [0.99, 1]}", "1"), ("m = {}", "1 - n / 1e6")],
+)
+def test_an_owners_range_does_not_meet_a_reviewers_mark(space, metrics, value):
+    ran(space, metrics, value)
     assert [required(space, "quiz", "m", mark) for mark in (0.8, 0.99)] == ["met", "not_met"]
 
 

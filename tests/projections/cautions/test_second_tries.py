@@ -1,9 +1,11 @@
 """A better result that replaces a worse one, or a result that was taken back, is not passed off."""
 
+import json
+
 import pytest
 
 from evalledger import record
-from support.cautions import cautions, grant_approver, live, write_coins
+from support.cautions import cautions, grant_approver, live, receipt_cautions, write_coins
 
 FRUIT = [
     "apple",
@@ -69,6 +71,35 @@ def test_another_file_of_the_same_system_and_task_ids(space, second, is_related)
     imported(space, [0, 1] * 7)
     run = imported(space, [1] * 10, name="final.csv", **second)
     assert list(cautions(space, "report", run)) == ["tasks.related"] * is_related
+
+
+def test_the_lowest_of_several_pass_marks(space):
+    imported(space, [0.2, 0.9, 0.4])
+    run = space.ok("import", "s.csv", "--tasks", 3, "--pass-mark", 0.1)["id"]
+    assert list(cautions(space, "report", run)) == ["tasks.related"]
+
+
+@pytest.mark.parametrize(("retried", "warns"), [(6, True), (1, False), (0, False)])
+def test_the_retries_in_an_imported_inspect_log(space, retried, warns):
+    samples = [
+        {
+            "id": n,
+            "scores": {"match": {"value": "C"}},
+            "error_retries": [{"message": "no"}] * (n < retried),
+        }
+        for n in range(12)
+    ]
+    spec = {
+        "task": "quiz",
+        "model": "ours",
+        "dataset": {"samples": 12, "sample_ids": list(range(12))},
+    }
+    log = {"version": 2, "status": "success", "eval": spec, "plan": {}, "samples": samples}
+    (space.folder / "log.json").write_text(json.dumps(log))
+    run = space.ok("import", "log.json")["id"]
+    assert space.ok("report", run)["retried"] == retried
+    for found in (cautions(space, "audit"), receipt_cautions(space, run)):
+        assert list(found) == ["run.retries"] * warns
 
 
 @pytest.mark.parametrize(("language", "is_related"), [("en", True), ("de", False)])

@@ -85,6 +85,7 @@ def read_log(
         )
         trial = name_of(sample.id), name_of(sample.epoch)
         voters[trial] = sample.voters()
+        draft.retried += [(0, *trial)] * len(items(sample.error_retries))
         if usage := inspect_usage(sample.model_usage, header.eval.model):
             draft.usage[trial] = usage
         if sample.completed_at:

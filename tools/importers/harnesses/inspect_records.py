@@ -115,6 +115,7 @@ class Sample(Foreign):
     attachments: Any = None
     scores: dict[str, _Score] | None = None
     error: Any = None
+    error_retries: Any = None
     invalidation: Any = None
     metadata: Any = None
     events: Any = None

@@ -57,6 +57,8 @@ class Draft:
         """By part, the column of a table that its scores come from."""
         self.unconfirmed: set[str] = set()
         """The columns that were taken for scores, though neither name nor user says so."""
+        self.retried: list[tuple[int, str, str]] = []
+        """The part, task and trial of each failed attempt that the harness made again."""
         self.contradicted: list[str] = []
         """The task of each repeated row that was left out, although it has another score."""
         self.groupings: dict[str, dict[str, str]] = {}

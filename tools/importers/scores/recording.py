@@ -11,7 +11,7 @@ import orjson
 from ....domain.catalog import CATALOG
 from ....domain.run.aggregate import PREFIX, RUN, Run
 from ....domain.run.assessment import SAME_FILE
-from ....domain.run.events import RunClosed, RunOpened, RunTextAdded, RunTranscribed
+from ....domain.run.events import RunClosed, RunOpened, RunRetried, RunTextAdded, RunTranscribed
 from ....domain.run.values import Measure, SourceFile
 from ....ledger.audit.run import Trust, audit
 from ....ledger.errors import EvidenceError
@@ -181,6 +181,9 @@ def _facts(
 ) -> Iterator[tuple[Fact, dict[str, Attachment]]]:
     """Yield all that follows the opening."""
     yield from ((fact, {}) for fact in batches.plan_facts(draft.parts))
+    for index, task, trial in draft.retried:
+        if draft.parts[index].holds(task, trial):  # --tasks may have left it out.
+            yield RunRetried(part=index, task=task, trial=trial), {}
     for index, part in enumerate(draft.parts):
         yield from ((fact, {}) for fact in batches.results_facts(index, part))
         yield from ((fact, {}) for fact in batches.tag_facts(index, part))

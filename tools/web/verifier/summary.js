@@ -72,7 +72,8 @@ function runPhrase(events) {
     if (value !== null) figures.push(`${field(figure, "name")}${labels && ` (${labels})`} ${decimals(value, 4)}`);
   }
   const system = events[0].data.get("system");
-  const name = events[0].stream.slice("run/".length) + (system ? ` of ${system}` : "");
+  const earlier = events[0].data.get("supersedes");
+  const name = events[0].stream.slice("run/".length) + (system ? ` of ${system}` : "") + (earlier ? `, which replaces ${earlier}` : "");
   const [where, mark] = ["where", "pass mark"].map((key) => field(events[0].data.get("settings"), key));
   const choices = (where ? `, keeping only the rows where ${where}` : "") + (mark ? `, counting each score of ${mark} or more as a pass` : "");
   return `the run ${name}, with ${someOf(figures, ", ") || "no figure"} over ${events.at(-1).data.get("records")} records${choices}; a run has no criteria and no approval`;

@@ -65,6 +65,12 @@ def test_a_finished_task_has_its_plan_then_every_attempt_then_the_digest_of_its_
     assert space.ok("import", log)["new"] is False
 
 
+def test_an_import_of_the_log_counts_the_same_retries(space, tmp_path):
+    [log] = (space.folder / "logs/flaky").iterdir()
+    other = Workspace(tmp_path).init()
+    assert other.ok("report", other.run("import", log, "--json").json["id"])["retried"] == 2
+
+
 def test_a_killed_task_stays_open_with_what_it_had_done(space):
     audit = space.run("audit", "--json")
     assert audit.code == 3 and "run.finished" in audit.rules
