@@ -45,6 +45,7 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
     url = _address(witness, "add-checkpoint")
     # The witness corrects a wrong size, so nothing about it needs to be remembered here.
     old_size = 0
+    stated_before: set[int] = set()
     for _ in range(_ATTEMPTS):
         answer = exchange(url, bytes(ConsistencyProof.make(nodes, old_size, seal)))
         if answer.status != 409:
@@ -54,6 +55,10 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
         stated = seal.size
         if answer.body.strip():
             stated = _stated_size(answer, url)
+            # A witness's size only grows, so it had this one when it refused our proof from it.
+            if stated in stated_before:
+                raise ForkError(stated, seal)
+            stated_before.add(stated)
         if stated > seal.size or stated == old_size:
             raise ForkError(stated, seal)
         old_size = stated

@@ -180,6 +180,12 @@ def test_an_empty_conflict_at_the_same_size_is_a_fork(service):
         ask(witness, LOG)
 
 
+def test_an_empty_conflict_at_the_size_that_the_witness_states_is_a_fork():
+    refusing = answering(lambda body: (409, b"" if body.startswith(b"old 2\n") else b"2\n"))
+    with refusing as url, pytest.raises(ForkError, match="other events as the first 2"):
+        ask(Witness("w", LIAR.verifier, url), LOG)
+
+
 def test_an_empty_conflict_at_another_size_is_not_yet_a_fork():
     answers = iter([(409, b""), (200, LIAR.line(LOG.seal()))])
     with answering(lambda _: next(answers)) as url:
