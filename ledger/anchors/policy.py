@@ -19,7 +19,7 @@ from .mldsa import mldsa_verifier
 
 _NO_QUORUM = "none"
 _FORMS = (
-    "write 'log VKEY', 'witness LABEL VKEY [URL]', 'group LABEL all|any|NUMBER LABEL...' "
+    "write 'log KEY', 'witness LABEL KEY [URL]', 'group LABEL all|any|NUMBER LABEL...' "
     "or 'quorum LABEL'"
 )
 

@@ -175,7 +175,7 @@ def prove(
         write_output(output, bytes(ConsistencyProof.make(audited.replay.tree.node, old.size, new)))
     lines = [
         f"Wrote a proof from {old.size:,} events to {new.size:,}. Anyone can check it with:",
-        f"  evalledger anchor verify {old_seal} {output} --log-key VKEY",
+        f"  evalledger anchor verify {old_seal} {output} --log-key LOG_KEY",
     ]
     finish({"path": str(output), "old_size": old.size, "size": new.size}, lines, as_json=as_json)
 
@@ -185,7 +185,8 @@ def verify(
     old_seal: _OldSeal,
     proof_file: Annotated[Path, typer.Argument(metavar="PROOF", help="From `anchor prove`.")],
     log_key: Annotated[
-        list[str], typer.Option(metavar="VKEY", help="The log key that you trust for this ledger.")
+        list[str],
+        typer.Option(metavar="LOG_KEY", help="The log key that you trust for this ledger."),
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Keep the newer seal in this file.")
@@ -194,7 +195,7 @@ def verify(
 ) -> None:
     """Check that the seal in a proof extends a seal that you kept. Needs no ledger.
 
-    Example: evalledger anchor verify plan.seal plan.proof --log-key VKEY
+    Example: evalledger anchor verify plan.seal plan.proof --log-key LOG_KEY
     """
     old, keys = read_seal(old_seal), [parse_log_key(each).key for each in log_key]
     try:

@@ -29,7 +29,7 @@ app = typer.Typer(
 
 _KEY, _MEMORY = "key.pem", "witness.db"
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The witness's folder.")]
-_LogKey = Annotated[str, typer.Argument(metavar="VKEY", help="From the owner's `anchor show`.")]
+_LogKey = Annotated[str, typer.Argument(metavar="LOG_KEY", help="From the owner's `anchor show`.")]
 
 
 @app.command()
@@ -53,7 +53,7 @@ def init(
     lines = [
         f"Made a witness in {folder}. Owners and reviewers put this line in their policies:",
         f"  witness {name} {vkey} URL",
-        f"Accept a ledger with: evalledger witness add {folder} VKEY",
+        f"Accept a ledger with: evalledger witness add {folder} LOG_KEY",
     ]
     output.finish({"key": vkey}, lines, as_json=as_json)
 
@@ -62,7 +62,7 @@ def init(
 def add(folder: _Folder, log_key: _LogKey, as_json: JsonOption = False) -> None:
     """Accept the seals that a log key signs. A running witness needs no restart.
 
-    Example: evalledger witness add witness VKEY
+    Example: evalledger witness add witness LOG_KEY
     """
     log = parse_log_key(log_key)
     _open(folder).add_log(log)
@@ -74,7 +74,7 @@ def add(folder: _Folder, log_key: _LogKey, as_json: JsonOption = False) -> None:
 def remove(folder: _Folder, log_key: _LogKey, as_json: JsonOption = False) -> None:
     """Stop accepting a log key. The ledger's last seal is kept, and binds any later key.
 
-    Example: evalledger witness remove witness VKEY
+    Example: evalledger witness remove witness LOG_KEY
     """
     log = parse_log_key(log_key)
     _open(folder).remove_log(log)

@@ -67,6 +67,8 @@ def recover_ledger(
             f"{shown(location)} exists already. Leave out the backup to go on in it, or name a "
             "new place with --ledger"
         )
+    if backup is not None and not is_url(backup) and not file_at(backup).exists():
+        raise InputError(f"there is no backup at {shown(backup)}; check the path")
     forgetful = _HomeWithoutSeals(home.folder)
     with auditing(backup or location, forgetful, cached=False) as audited:
         if not audited.intact or audited.fingerprint is None:
@@ -102,8 +104,8 @@ def _lost_seals(audited: Audited, kept: Seal | None, named: Sequence[Seal]) -> l
     if not lost:
         raise InputError(
             "no seal that you remember or named is lost, so there is nothing to record. If "
-            "someone holds a newer seal, give it with --lost. To go on from a backup that lacks "
-            "nothing, run: evalledger copy BACKUP DEST --restore"
+            "someone holds a newer seal, give it with --lost. Otherwise go on in this ledger, "
+            "or from a backup with: evalledger copy BACKUP DEST --restore"
         )
     return list(lost.values())
 

@@ -52,6 +52,8 @@ def test_one_command_goes_on_from_an_archive(recovered):
     recovered.ok(*GRANT)
     assert recovered.run("audit", "--json").rules == {"loss.declared"}
     assert "exists already" in recovered.ok(*RECOVER, "old.zip", code=2)["error"]
+    mistyped = recovered.ok(*RECOVER, "odl.zip", "--ledger", "new.db", code=2)
+    assert "there is no backup at odl.zip" in mistyped["error"]
 
 
 def test_a_report_and_an_excerpt_show_the_loss_too(recovered):

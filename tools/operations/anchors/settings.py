@@ -54,7 +54,7 @@ class AnchorSettings(Frozen):
             if not asked or not trust.policy.met_by(asked):
                 raise InputError(
                     f"{policy}: too few witnesses have an address to make up the quorum; "
-                    "write each as 'witness LABEL VKEY URL'"
+                    "write each as 'witness LABEL KEY URL'"
                 )
         return cls(
             policy=read_file(policy, _MAX_FILE).decode(errors="replace") if policy else None,
