@@ -153,17 +153,18 @@ def _outliers(parts: Sequence[Part]) -> Iterator[Finding]:
 def _far_above(scores: Sequence[float], may_be_shares: bool) -> Sequence[float]:
     """Return those of some sorted scores that a wide gap parts from the lower three quarters.
 
-    Shares lie between 0 and 1, so beside them a gap of 1 is wide. Other scores, such as times,
-    often have long tails, and their gap must be ten times their size. Only its name tells a count
-    or a time that is mostly below 1 from a share.
+    Shares lie between 0 and 1, so beside them a gap of 1 is wide, and beside passes and fails any
+    gap is. Other scores, such as times, often have long tails, and their gap must be ten times
+    their size. Only its name tells a count or a time that is mostly below 1 from a share.
     """
     size = len(scores)
     if size < _FEWEST_FOR_A_RANGE or scores[-1] <= 1:
         return ()
+    gap_from_shares = 0 if all(each in (0, 1) or each > 1 for each in scores) else 1
     for first in range(size - size // 4, size):
         low, high = scores[size // 4], scores[first - 1]
         are_shares = may_be_shares and low >= 0 and high <= 1
-        wide = 1 if are_shares else 10 * max(high - low, abs(high), 1)
+        wide = gap_from_shares if are_shares else 10 * max(high - low, abs(high), 1)
         if scores[first] > 1 and scores[first] - high >= wide:
             return scores[first:]
     return ()

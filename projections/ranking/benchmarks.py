@@ -17,7 +17,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..common.document import counted
 from ..report.listing import SubjectSummary, summaries
-from ..run.comparison import has_task_ids, setting_differences
+from ..run.comparison import has_task_ids, scale_differences, setting_differences
 from ..run.outline import contents_of_all
 from .entrants import Entrant, campaign_entrants, run_entrants
 from .models import Benchmark
@@ -110,7 +110,12 @@ def _benchmark(group: Sequence[Entrant], by_id: Mapping[str, SubjectSummary]) ->
         notes.append("Tasks are matched by id, as not every result records their content.")
         if are_mere_numbers(task.casefold() for task in tasks):
             notes[-1] += " These ids are mere numbers, which other tasks could have too."
-    ranking = rank(list(_paired(group, dropped)), notes)
+    paired = list(_paired(group, dropped))
+    ranking = rank(paired, notes)
+    sides = [(each.entrant.system, each.values.values()) for each in paired if not each.unranked]
+    if other_scale := next(scale_differences(sides), None):
+        finding = f"{ranking.finding} But {other_scale.message}."
+        ranking = ranking.model_copy(update={"finding": finding})
     if any(by_id[row.source].cautions for row in ranking.ranking if row.rank):
         finding = f"{ranking.finding} Read the cautions before relying on this."
         ranking = ranking.model_copy(update={"finding": finding})

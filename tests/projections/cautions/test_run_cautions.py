@@ -92,6 +92,8 @@ CASES = {
     "counts": (lambda s: live(s, [{"tool_errors": n} for n in (0, 0, 1, 0, 1, 2)]), {}),
     "a cold start": (lambda s: live(s, [{"Latency": n} for n in (0.3, 0.4, 0.9, 0.5, 2.5)]), {}),
     "a stray 2": (lambda s: live(s, [{"sums": n} for n in (0, 0, 1, 0, 1, 2)]), {"run.outlier": 1}),
+    "a bonus": (lambda s: live(s, [0, 1, 0, 1, 1.5]), {"run.outlier": 1}),
+    "a ratio": (lambda s: live(s, [0.7, 1, 0.9, 1, 1.5]), {}),
     "a wild count": (lambda s: live(s, [{"steps": n} for n in (0, 1, 0, 90)]), {"run.outlier": 1}),
     "redrawn": (lambda s: live(s, [1] * 12, retried=range(6)), {"run.retries": 6}),
     "slow ones redrawn": (

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evalledger import record
+from evalledger.projections.ranking.benchmarks import benchmarks
 from support.cautions import cautions, grant_approver, live, receipt_cautions, write_coins
 
 FRUIT = [
@@ -192,3 +193,12 @@ def test_a_side_on_another_scale(space, second, warns, options):
     runs = [live(space, each, name=name) for name, each in (("a", [1, 1, 0]), ("b", second))]
     compared = space.ok("compare", *runs, *options, "--strict", code=int(warns))
     assert [each["rule"] for each in compared["findings"]] == ["compare.scale"] * warns
+
+
+@pytest.mark.parametrize(("second", "warns"), [([100, 0, 0], True), ([1, 0.5, 0], False)])
+def test_a_leaderboard_says_that_a_result_is_on_another_scale(space, second, warns):
+    for name, scores in (("a", [1, 1, 0]), ("b", second)):
+        live(space, scores, name=name)
+    with space.auditing() as audited:
+        [board] = benchmarks(audited)
+    assert ("Check that they are on one scale" in board.finding) == warns

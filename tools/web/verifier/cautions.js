@@ -123,10 +123,11 @@ function isMisnamed(figure) {
 }
 
 function isFarAbove(sorted, mayBeShares) {
+  const gapFromShares = sorted.every((each) => each === 0 || each >= 1) ? 0 : 1;
   const quarter = Math.floor(sorted.length / 4);
   for (let first = sorted.length - quarter; first < sorted.length; first++) {
     const [low, high] = [sorted[quarter], sorted[first - 1]];
-    const wide = mayBeShares && low >= 0 && high <= 1 ? 1 : 10 * Math.max(high - low, Math.abs(high), 1);
+    const wide = mayBeShares && low >= 0 && high <= 1 ? gapFromShares : 10 * Math.max(high - low, Math.abs(high), 1);
     if (sorted[first] > 1 && sorted[first] - high >= wide) return true;
   }
   return false;
