@@ -278,9 +278,9 @@ def _result_blocks(result: RunResult, spend: Spend) -> Iterator[str]:
         yield f"Other runners are still working on {counted(result.elsewhere, 'cell')}."
     if result.status == "open" and tally.gave_up:
         yield "If the cause lies outside the campaign's files, the same command resumes it."
-        yield f"To change those files, first run: evalledger abandon {campaign_id} --reason WHY"
         if isinstance(result.plan, CampaignPlan) or not result.plan.evaluation.command:
             yield "If these tasks will always fail, add --use-all-attempts to close it."
+        yield f"To change the files, first run: evalledger abandon {campaign_id} --reason WHY"
     elif result.status == "open":
         yield "The same command resumes it; run with the operator's key, it closes it when done."
     if counts.completed or not tally.gave_up:
