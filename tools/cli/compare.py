@@ -231,6 +231,12 @@ def compare(
     blocks = [*compared.blocks, *finding_lines([*warnings, *audit_findings])]
     outcomes: list[str] = []
     if at_least is not None:
+        are_passes_and_fails = compared.data["both"] is not None
+        if are_passes_and_fails and abs(at_least) > 1:
+            raise InputError(
+                f"--at-least {at_least:g}: passes and fails differ by -1 to 1, so the results "
+                "would not matter. Write a fraction, such as -0.02 for a fall of 2 points"
+            )
         interval = cast("list[float] | None", compared.data["interval"])
         data["criteria"], decision = hold_to_mark(interval, at_least)
         blocks.insert(0, Text(decision.sentence))

@@ -91,3 +91,5 @@ def test_compare_holds_the_lower_end_to_a_mark(tmp_path, scores, mark, code, out
     assert (data["verdict"], data["criteria"]["outcome"]) == ("passed", outcome)
     assert space.run("compare", "a.csv", "b.csv").code == 0
     assert space.run("compare", "a.csv", "b.csv", "--at-least", "nan").code == 2
+    in_points = space.run("compare", "a.csv", "b.csv", "--at-least", "-2")
+    assert (in_points.code == 2) == (max(scores) <= 1)
