@@ -59,7 +59,8 @@ SAME_CONTENT = RULES.add(
 )
 SAME_SETTING = RULES.add(
     "compare.setting",
-    "Both runs have the same grader, other models, task version, shots and limits.",
+    "Both runs have the same grader, other models, task version, shots, limits and pass mark, and "
+    "reduce a task's trials alike.",
     scope=Scope.COMPARE,
 )
 SAME_SCALE = RULES.add(

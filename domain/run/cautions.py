@@ -21,6 +21,7 @@ MISSING = RULES.add("run.missing", "A closed run has every planned record.", Wei
 UNSCORED = RULES.add("run.unscored", "Every record of a run has its scores.", Weight.WARNS)
 STOPPED = RULES.add("run.stopped", "A run was not cancelled, or ended by an error.", Weight.WARNS)
 UNPLANNED = RULES.add("run.unplanned", "Someone stated how many tasks a run has.", Weight.WARNS)
+SUBSET = RULES.add("run.subset", "A run covers the whole of its data set.", Weight.WARNS)
 OUTLIER = RULES.add("run.outlier", "No score lies far outside the others' range.", Weight.WARNS)
 MISNAMED = RULES.add("run.misnamed", "A figure that is named a mean is one.", Weight.WARNS)
 REMARKED = RULES.add("run.remarked", "The reader of a run's file saw nothing amiss.", Weight.WARNS)
@@ -69,6 +70,7 @@ def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -
         yield STOPPED.broken(f"it did not finish: it ended as {closed.ending}")
     if not has_stated_plan(opened, parts):
         yield UNPLANNED.broken(NO_PLAN)
+    yield from _subset(parts)
     yield from _outliers(parts)
     yield from _copies(parts)
     if names := [each.figure.title for each in contents.measures if _is_misnamed(each.figure)]:
@@ -105,6 +107,14 @@ def _missing(contents: Contents, closed: RunClosed) -> Iterator[Finding]:
     elif short:
         message = f"its source computed {abbreviate_list(short)} from more records than are here"
         yield MISSING.broken(message, len(short))
+
+
+def _subset(parts: Sequence[Part]) -> Iterator[Finding]:
+    sizes = [(part.plan.tasks, part.plan.dataset or 0) for part in parts]
+    if short := [(own, whole) for own, whole in sizes if own is not None and own < whole]:
+        chosen, total = map(sum, zip(*short, strict=True))
+        message = f"its owner chose {chosen:,} of the data set's {total:,} tasks"
+        yield SUBSET.broken(message, total - chosen)
 
 
 def _unscored(parts: Sequence[Part]) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from ...ledger.audit.audited import Audited
 from ...ledger.errors import InputError
 from ..common.document import counted
 from ..report.listing import SubjectSummary, summaries
-from ..run.comparison import has_task_ids, scale_differences, setting_differences
+from ..run.comparison import MEAN_REDUCERS, has_task_ids, scale_differences, setting_differences
 from ..run.outline import contents_of_all
 from .entrants import Entrant, campaign_entrants, run_entrants
 from .models import Benchmark
@@ -65,7 +65,7 @@ def _entrants_of(
 def _test_of(entrant: Entrant) -> tuple[frozenset[str], tuple[str, ...], str, str]:
     """Return the tasks of a result, and the kind of score that it gives them."""
     reducer = entrant.scores.figure.formula.reducer
-    if reducer in ("each", "pass_at_1", "pass_hat_1"):
+    if reducer in MEAN_REDUCERS:
         reducer = "mean"
     tasks = frozenset(task for task, _ in entrant.scores.named())
     return tasks, entrant.scope, reducer, entrant.better
@@ -98,7 +98,8 @@ def _settings_of(entrant: Entrant) -> Hashable:
         for task, own in by_task.items()
         for mark in own
     )
-    return frozenset(scores.conditions.items()), scores.figure.formula.score, marks
+    trials = tuple(part.plan.trials for _, part in scores.keyed())
+    return frozenset(scores.conditions.items()), scores.figure.formula.score, trials, marks
 
 
 def _benchmark(group: Sequence[Entrant], by_id: Mapping[str, SubjectSummary]) -> Benchmark:

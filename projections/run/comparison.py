@@ -24,6 +24,9 @@ from ..statistics import MCNEMAR, MIN_GROUPS, estimate_without_stated_range, mcn
 
 Policy = Literal["same", "common", "missing-as-zero"]
 
+MEAN_REDUCERS = ("mean", "each", "pass_at_1", "pass_hat_1", "pass_k_1")
+"""The ways to reduce a task's trials that all give their mean."""
+
 _LARGEST = 1e100
 _MOST_UNLISTED = 1_000_000
 
@@ -236,6 +239,10 @@ def _other_settings(
     if "harness" in a.conditions and a.conditions["harness"] == b.conditions.get("harness"):
         for own, side in zip(settings, (a, b), strict=True):
             own["grader"] = side.figure.formula.score
+    # Whoever sets two figures of one file against each other has chosen them.
+    if a.content is None or a.content != b.content:
+        for own, side in zip(settings, (a, b), strict=True):
+            own["a task's score"] = _score_of_trials(side)
     for name, value in settings[0].items():
         if (other := settings[1].get(name, value)) != value:
             yield assessment.SAME_SETTING.broken(f"{name}: {value} in A, and {other} in B")
@@ -247,6 +254,17 @@ def _other_settings(
             f"the grader or a setting differs in the tasks {abbreviate_list(regraded)}: "
             f"{first} in A, and {second} in B"
         )
+
+
+def _score_of_trials(side: ComparedScores) -> str:
+    """Say how a task's trials become one score. The best of five is not the best of one."""
+    reducer = side.figure.formula.reducer
+    trials = max((part.plan.trials for _, part in side.keyed()), default=1)
+    if trials == 1 or reducer in MEAN_REDUCERS:
+        return "the mean of its trials"
+    if reducer.startswith("pass_"):  # These estimate the same chance from any number of trials.
+        return reducer
+    return f"the {reducer} of {trials:,} trials"
 
 
 def _differing(

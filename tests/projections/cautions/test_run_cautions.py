@@ -123,6 +123,14 @@ CASES = {
         lambda s: streamed(s, lambda p: Summary("finished", means(p))),
         {"run.unplanned": 1},
     ),
+    "a subset": (
+        lambda s: streamed(s, lambda p: Summary("finished", means(p)), tasks=1, dataset=500),
+        {"run.subset": 499},
+    ),
+    "the whole set": (
+        lambda s: streamed(s, lambda p: Summary("finished", means(p)), tasks=1, dataset=1),
+        {},
+    ),
     "cancelled": (
         lambda s: streamed(s, lambda _: Summary("cancelled", []), tasks=1),
         {"run.stopped": 1},

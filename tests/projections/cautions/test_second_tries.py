@@ -80,24 +80,50 @@ def test_the_lowest_of_several_pass_marks(space):
     assert list(cautions(space, "report", run)) == ["tasks.related"]
 
 
-@pytest.mark.parametrize(("retried", "warns"), [(6, True), (1, False), (0, False)])
-def test_the_retries_in_an_imported_inspect_log(space, retried, warns):
+def inspect_log(space, model, epochs=1, reducer="mean", retried=0):
+    """Write the log of twelve samples that all pass, of which the first few were tried again."""
     samples = [
         {
             "id": n,
+            "epoch": epoch + 1,
             "scores": {"match": {"value": "C"}},
-            "error_retries": [{"message": "no"}] * (n < retried),
+            "error_retries": [{}] * (n < retried),
         }
         for n in range(12)
+        for epoch in range(epochs)
     ]
-    spec = {
-        "task": "quiz",
-        "model": "ours",
-        "dataset": {"samples": 12, "sample_ids": list(range(12))},
+    spec = {"task": "quiz", "model": model, "dataset": {"sample_ids": list(range(12))}}
+    spec["config"] = {"epochs": epochs, "epochs_reducer": [reducer]}
+    results = {
+        "scores": [{"name": "match", "metrics": {"accuracy": {"name": "accuracy", "value": 1}}}]
     }
-    log = {"version": 2, "status": "success", "eval": spec, "plan": {}, "samples": samples}
-    (space.folder / "log.json").write_text(json.dumps(log))
-    run = space.ok("import", "log.json")["id"]
+    log = {"status": "success", "eval": spec, "plan": {}, "results": results, "samples": samples}
+    (space.folder / f"{model}.json").write_text(json.dumps({"version": 2, **log}))
+    return f"{model}.json"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "is_same"),
+    [
+        ((1, "mean"), (5, "max"), False),
+        ((2, "max"), (5, "max"), False),
+        ((5, "mean"), (5, "pass_at_3"), False),
+        ((5, "max"), (5, "max"), True),
+        ((3, "pass_at_3"), (5, "pass_at_3"), True),
+        ((1, "max"), (5, "mean"), True),
+    ],
+)
+def test_the_best_of_five_trials_is_another_test(space, theirs, ours, is_same):
+    logs = [inspect_log(space, "theirs", *theirs), inspect_log(space, "ours", *ours)]
+    for options in ((), ("--rank",)):
+        compared = space.run("compare", *logs, *options, "--json")
+        assert compared.rules == (set() if is_same else {"compare.setting"})
+        assert compared.code == (0 if is_same else 1)
+
+
+@pytest.mark.parametrize(("retried", "warns"), [(6, True), (1, False), (0, False)])
+def test_the_retries_in_an_imported_inspect_log(space, retried, warns):
+    run = space.ok("import", inspect_log(space, "ours", retried=retried))["id"]
     assert space.ok("report", run)["retried"] == retried
     for found in (cautions(space, "audit"), receipt_cautions(space, run)):
         assert list(found) == ["run.retries"] * warns

@@ -86,6 +86,8 @@ async function runCautions(events, warn) {
   if (unscored) warn("run.unscored", `${unscored} records ended in an error or lack a score`);
   if (last.data.get("ending") !== "finished") warn("run.stopped", `it ended as ${last.data.get("ending")}`);
   if (!(await hasStatedPlan(opened, parts))) warn("run.unplanned", "no number of tasks was stated as its plan, so missing tasks cannot be detected");
+  const isSubset = ({ plan }) => isInteger(field(plan, "tasks")) && Number(field(plan, "tasks")) < Number(field(plan, "dataset") ?? 0);
+  if (parts.some(isSubset)) warn("run.subset", "its owner chose only some of the data set's tasks");
   if (measures.some((each) => isMisnamed(field(each, "figure")))) warn("run.misnamed", "a figure that is named a mean is not one");
   if (events.some((e) => e.type === "results.carried")) warn("run.carried", "some results were carried over from an attempt that preceded this plan");
   if (events.some((e) => e.type === "run.extended")) warn("run.grew", "some tasks were added after its plan was sealed");
