@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from heapq import merge
 from typing import Any, NamedTuple, TypeVar
 
 from ..format.attachments import content_of
@@ -156,13 +157,13 @@ class HistoryParts(NamedTuple):
     tree: PagedTree
     directory: StreamDirectory
     outlines: PagedList[Outline | None]
-    citations: defaultdict[str, "array[int]"]
+    citations: dict[str, defaultdict[str, "array[int]"]]
+    """The indexes of the events that cite something, by their type and then by what they cite."""
 
     @classmethod
     def empty(cls, store: PageStore) -> "HistoryParts":
         """Return the parts of a history that has no event."""
-        citations = defaultdict[str, "array[int]"](partial(array, "Q"))
-        return cls(None, PagedTree(store), StreamDirectory(store), PagedList(store), citations)
+        return cls(None, PagedTree(store), StreamDirectory(store), PagedList(store), {})
 
 
 class AuditHistory(ReplayHistory):
@@ -190,8 +191,12 @@ class AuditHistory(ReplayHistory):
 
     def add_outline(self, index: int, outline: Outline | None) -> None:
         if outline is not None and outline[3] is not None:
+            event_type = outline[2]
+            citations = self._parts.citations
+            if event_type not in citations:
+                citations[event_type] = defaultdict(partial(array, "Q"))
             for reference in {each for cited in outline[3].values() for each in cited}:
-                self._parts.citations[reference].append(index)
+                citations[event_type][reference].append(index)
         self._keep_outline(index, outline)
 
     def _keep_outline(self, index: int, outline: Outline | None) -> None:
@@ -222,9 +227,18 @@ class AuditHistory(ReplayHistory):
         """Yield the indexes, from ``start``, of the events in effect that a key signed."""
         return (i for i, outline in self._outlines() if outline[1] == key_id and i >= start)
 
-    def citing(self, reference: str) -> Sequence[int]:
-        """Return the indexes of the events in effect that cite an event's id, or a prefix."""
-        return self._parts.citations.get(reference, ())
+    def citing(self, reference: str, event_type: str | None = None) -> Iterator[int]:
+        """Yield, in order, the indexes of the events in effect that cite an event's id or a prefix.
+
+        With ``event_type``, only events of that type are looked at.
+        """
+        return merge(
+            *(
+                by_reference.get(reference, ())
+                for citing_type, by_reference in self._parts.citations.items()
+                if event_type in (None, citing_type)
+            )
+        )
 
     def id_at(self, index: int) -> EventId:
         """Return the id of the event at ``index``."""

@@ -78,11 +78,11 @@ class _Graph:
 
     def is_cited(self, index: int) -> bool:
         """Say whether an event is cited by its id."""
-        return bool(self._replay.citing(self._replay.id_at(index)))
+        return any(True for _ in self._replay.citing(self._replay.id_at(index)))
 
-    def cited_by(self, index: int) -> Iterator[tuple[str, int]]:
-        """Yield the later events that cite this one by its id."""
-        return self._citing(self._replay.id_at(index), index)
+    def cited_by(self, index: int, event_type: str | None = None) -> Iterator[tuple[str, int]]:
+        """Yield the later events, of one type or of any, that cite this one by its id."""
+        return self._citing(self._replay.id_at(index), index, event_type)
 
     def citers(self, index: int) -> Iterator[tuple[str, int]]:
         """Yield the later events that cite this one, by its id or by a prefix."""
@@ -90,8 +90,10 @@ class _Graph:
         for prefix in StreamName(self.outline(index).stream).prefixes():
             yield from self._citing(prefix, index)
 
-    def _citing(self, reference: str, after: int) -> Iterator[tuple[str, int]]:
-        for index in self._replay.citing(reference):
+    def _citing(
+        self, reference: str, after: int, event_type: str | None = None
+    ) -> Iterator[tuple[str, int]]:
+        for index in self._replay.citing(reference, event_type):
             if index > after:
                 refs = self.outline(index).refs or {}
                 yield from ((name, index) for name in refs if reference in refs[name])
@@ -195,9 +197,8 @@ class _TreeBuilder:
         earlier = [(name, cited) for name, cited in graph.cites(chosen) if isinstance(cited, int)]
         if earlier:
             name, predecessor = max(earlier, key=lambda edge: edge[1])
-            for other_name, other in graph.cited_by(predecessor):
-                like = (other_name, graph.outline(other).type) == (name, node.type)
-                if like and graph.led_nowhere(other, chosen):
+            for other_name, other in graph.cited_by(predecessor, node.type):
+                if other_name == name and graph.led_nowhere(other, chosen):
                     yield other
 
     def _all_beyond(self, indexes: Iterable[int]) -> set[int]:

@@ -1,5 +1,6 @@
 import pytest
 
+from evalledger.ledger.audit.replay import AuditHistory
 from evalledger.ledger.rules.erasures import AttachmentErased
 from evalledger.ledger.write.writer import EventDraft
 from support.agentinputlab import EXPECTED, ROOT
@@ -40,6 +41,13 @@ def test_like_events_are_folded_and_single_ones_say_what_happened(studied):
     assert "cells: 30 × pair.recorded" in text and "in 6 streams under cell/helpdesk-" in text
     assert "registration: 4 campaign.registered" in text and "a plan of 6 cells" in text
     assert len(text.splitlines()) < 12
+
+
+def test_the_lineage_of_one_cell_looks_at_no_other_cell(studied, monkeypatch):
+    start = studied.ok("log", "--type", "cell.started")[2]["index"]
+    looked_at, outline = set(), AuditHistory.outline
+    monkeypatch.setattr(AuditHistory, "outline", lambda h, i: looked_at.add(i) or outline(h, i))
+    assert reached(studied.ok("why", start)) == looked_at
 
 
 def test_a_long_chain_is_folded_past_the_depth_of_the_tree(space):
