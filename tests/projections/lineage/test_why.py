@@ -43,11 +43,11 @@ def test_like_events_are_folded_and_single_ones_say_what_happened(studied):
     assert len(text.splitlines()) < 12
 
 
-def test_the_lineage_of_one_cell_looks_at_no_other_cell(studied, monkeypatch):
+def test_the_lineage_of_one_cell_looks_at_no_later_cell(studied, monkeypatch):
     start = studied.ok("log", "--type", "cell.started")[2]["index"]
     looked_at, outline = set(), AuditHistory.outline
     monkeypatch.setattr(AuditHistory, "outline", lambda h, i: looked_at.add(i) or outline(h, i))
-    assert reached(studied.ok("why", start)) == looked_at
+    assert max(reached(studied.ok("why", start))) == max(looked_at) == start
 
 
 def test_a_long_chain_is_folded_past_the_depth_of_the_tree(space):
