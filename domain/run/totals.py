@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from heapq import nsmallest
+from itertools import filterfalse
 from zlib import crc32
 
 from ...ledger.findings import Verdict, Weight, verdict_of
@@ -48,8 +49,8 @@ class RunTotals:
 
 def sample_of(ids: Iterable[str]) -> Sequence[str]:
     """Take the ids with the least checksums, a choice that hardly depends on the other ids."""
-    named = {each for each in map(str.casefold, ids) if not MERE_NUMBER.fullmatch(each)}
-    return nsmallest(_SAMPLED, named, key=lambda each: (crc32(each.encode()), each))
+    named = filterfalse(MERE_NUMBER.fullmatch, map(str.casefold, ids))
+    return [each.decode() for each in nsmallest(_SAMPLED, map(str.encode, named), key=crc32)]
 
 
 def task_ids_of(parts: Sequence[Part]) -> set[str]:
