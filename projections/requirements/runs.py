@@ -17,19 +17,14 @@ from ...domain.run.events import ResultsRecorded, RunListed, RunPlanned, RunRetr
 from ...domain.run.metrics import means, measure_all
 from ...domain.run.part import Part
 from ...domain.run.printed import print_like
-from ...domain.run.values import PASS_MARK
 from ...ledger.rules.aggregate import Event, Fact
 from ..cautions.runs import run_name
 from ..common.document import counted
+from ..common.importer_choices import choice_clauses
 from ..common.pass_fail import decide_with_fails
 from .anchoring import ShownAnchors, citation_of
 from .models import RequirementOutcome, not_met, unknown
 from .work import Work, criterion_judgement, within
-
-_CHOICES = (
-    ("where", ", keeping only the rows where {}"),
-    (PASS_MARK, ", counting each score of {} or more as a pass"),
-)
 
 
 class RunWork(Work):
@@ -56,6 +51,7 @@ class RunWork(Work):
             if max(each.figure.formula.parts) < len(self.contents.parts)
         ]
         self.system = self._run.opened.system if self._run.opened else ""
+        self._choices = choice_clauses(self._run.opened.settings if self._run.opened else {})
         self.is_closed = self._run.closed is not None
         self._is_live = self._run.opened is not None and self._run.opened.mode == "live"
         self._planned = sum(part.planned or 0 for part in self.contents.parts)
@@ -107,7 +103,7 @@ class RunWork(Work):
         value_range = (0.0, 1.0) if are_shares or set(values) <= {0, 1} else None
         result = decide_with_fails(criterion, CriterionEvidence(observations, value_range))
         judged = criterion_judgement(criterion, result)
-        return replace(judged, reason=judged.reason + self._choices()).noting(self._limit)
+        return replace(judged, reason=judged.reason + self._choices).noting(self._limit)
 
     def description(self) -> str:
         parts = self.contents.parts
@@ -127,14 +123,9 @@ class RunWork(Work):
             system += f", which replaces {self._run.opened.supersedes}"
         return (
             f"{named}{system}, with {figures or 'no figure'} over "
-            f"{counted(sum(map(len, parts)), 'record')}{self._choices()}; "
+            f"{counted(sum(map(len, parts)), 'record')}{self._choices}; "
             "a run has no criteria and no approval"
         )
-
-    def _choices(self) -> str:
-        """Say how its importer shaped the scores, as clauses that each begin with a comma."""
-        settings = self._run.opened.settings if self._run.opened else {}
-        return "".join(text.format(settings[key]) for key, text in _CHOICES if key in settings)
 
     def _doubt(self) -> RequirementOutcome | None:
         """Say why its records cannot be held against its plan, if they cannot."""

@@ -23,6 +23,7 @@ from ...projections.cautions.revisions import is_revision_of
 from ...projections.cautions.rules import FAVOURABLE
 from ...projections.common.cautions import cautions_of
 from ...projections.common.document import Text, finding_lines
+from ...projections.common.importer_choices import choice_clauses
 from ...projections.common.resolver import matching, resolve
 from ...projections.common.retracted import Retracted
 from ...projections.common.subjects import Subject
@@ -71,6 +72,12 @@ class _Result:
     """What ``check`` finds in it."""
     system: str = ""
     """The one that a file states."""
+    choices: str = ""
+    """How its reader shaped the scores, as clauses."""
+
+    def notes(self) -> list[Finding]:
+        """Return a note on the filter and the pass mark with which it was read, if any."""
+        return [remarked("note", f"{self.name} was read{self.choices}")] if self.choices else []
 
     def warnings(self) -> list[Finding]:
         """Return the warnings of ``check``. A mismatch is only a warning here."""
@@ -218,6 +225,7 @@ def compare(
     known = tuple(superseded(result.name).message for result in results)
     warnings = [w for each in results for w in each.warnings() if not w.message.endswith(known)]
     warnings = [w for w in warnings if not any(is_revision_of(w, each.name) for each in results)]
+    warnings += (note for each in results for note in each.notes())
     findings = [*compared.findings, *warnings, *audit_findings]
     # The comparison has its own rule for absent scores, so these count only with --strict.
     verdict = verdict_of(
@@ -274,7 +282,7 @@ def _entrants(
             else:
                 result = _from_file(name, options)
                 own = [file_entrant(each, result.system) for each in result.each_system(metric)]
-                cautions = result.warnings()
+                cautions = [*result.warnings(), *result.notes()]
             if all(each.source != own[0].source for each in entrants):
                 entrants += own
                 warnings += cautions
@@ -292,17 +300,20 @@ def _recorded_entrants(
     if summary.withheld:
         raise EvidenceError(f"{subject.id} has no figures: {summary.withheld}", audited.findings)
     entrants: list[Entrant] = []
+    cautions = _cautions(subject, audited)
     if subject.kind == "campaign":
         entrants = campaign_entrants(summary, audited, metric)
     elif subject.kind == "run":
-        sides = _from_ledger(subject.id, audited).each_system(metric)
+        result = _from_ledger(subject.id, audited)
+        sides = result.each_system(metric)
+        cautions += result.notes()
         entrants = [run_entrant(summary, each.parts, each.figure, audited) for each in sides]
     if not entrants:
         raise InputError(
             f"{subject.id}: this {subject.kind} has no {metric or 'score'} for each task to rank "
             f"by; see: evalledger report {subject.id}"
         )
-    return entrants, _cautions(subject, audited)
+    return entrants, cautions
 
 
 def _cautions(subject: Subject, audited: Audited) -> list[Finding]:
@@ -342,6 +353,7 @@ def _from_file(name: str, options: Options) -> _Result:
         Retracted(()),
         checked.findings,
         draft.system,
+        choice_clauses(draft.settings),
     )
 
 
@@ -373,9 +385,17 @@ def _from_ledger(typed: str, audited: Audited) -> _Result:
     known = {UNPLANNED, FAVOURABLE, *(each.rule for each in findings)}
     findings = [*findings, *(c for c in _cautions(subject, audited) if c.rule not in known)]
     conditions = run.opened.conditions
-    system = run.opened.system
+    system, choices = run.opened.system, choice_clauses(run.opened.settings)
     return _Result(
-        subject.id, contents.parts, figures, conditions, content, retracted, findings, system
+        subject.id,
+        contents.parts,
+        figures,
+        conditions,
+        content,
+        retracted,
+        findings,
+        system,
+        choices,
     )
 
 

@@ -298,9 +298,21 @@ def test_a_lower_pass_mark_for_one_side_makes_another_test(space, theirs, is_sam
         runs.append(space.ok("import", f"{name}.csv", "--tasks", 2, *options)["id"])
     for options in ((), ("--rank",)):
         compared = space.run("compare", *runs, *options, "--json")
-        assert (compared.code, compared.rules) == (
+        assert (compared.code, compared.rules - {"results.note"}) == (
             (0, set()) if is_same else (1, {"compare.setting"})
         )
+
+
+@pytest.mark.parametrize("options", [(), ("--rank",)])
+def test_compare_says_with_which_filter_its_scores_were_read(space, options):
+    for name in "ab":
+        (space.folder / f"{name}.csv").write_text(f"task_id,score,ok\nx,1,y\ny,0,y\nz,0,{name}\n")
+    chosen = ("--score-column=score", "--where", "ok=y")
+    runs = [space.ok("import", f"{name}.csv", *chosen)["id"] for name in "ab"]
+    said = "was read, keeping only the rows where ok=y"
+    assert said not in space.run("compare", "a.csv", "b.csv", *options, chosen[0]).out
+    for sources in (("a.csv", "b.csv", *chosen), runs):
+        assert space.run("compare", *sources, *options).out.count(said) == 2
 
 
 def test_a_receipt_names_the_version_that_a_run_replaces(space, page):
