@@ -107,6 +107,7 @@ def _exchange_once(url: str, body: bytes | None, content_type: str) -> HttpAnswe
             "which may name only an HTTP proxy"
         ) from None
     # The client's timeout is for each read, so a server that trickles bytes would never meet it.
+    deadline = time.monotonic() + TIMEOUT
     cutoff = threading.Timer(TIMEOUT, client.close)
     try:
         with client:
@@ -114,7 +115,7 @@ def _exchange_once(url: str, body: bytes | None, content_type: str) -> HttpAnswe
             with client.stream(method, url, content=body, headers=headers) as response:
                 received = _read(response.iter_raw())
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
-        cause = "timed out" if cutoff.finished.is_set() else str(error)[:200]
+        cause = "timed out" if time.monotonic() >= deadline else str(error)[:200]
         raise UnavailableError(f"no answer from {url} ({cause!r})") from None
     finally:
         cutoff.cancel()
