@@ -11,9 +11,11 @@ import zipfile
 import pytest
 
 from evalledger import __version__
+from evalledger.ledger.store import cache
 from support.excerpts import body_of
 from support.pinned import run_pinned
 from support.releases import KNOWN_TYPES, RELEASED, RELEASES, differences, expected
+from support.sizes import FULL
 from support.workspace import Workspace
 
 PINNED = sorted(RELEASED.glob("*/expected/pinned-*.json"))
@@ -54,7 +56,9 @@ def test_the_ledger_passes_its_audit(release, tmp_path, form, request):
     assert list(differences(old, audit)) == []
 
 
-def test_every_report_gives_the_same_figures(release, tmp_path, request):
+def test_every_report_gives_the_same_figures(release, tmp_path, request, monkeypatch):
+    if not FULL:  # The stored view spares each report a replay of the whole ledger.
+        monkeypatch.setattr(cache, "SMALLEST", 10)
     space = opened(release, tmp_path, "sqlite", request)
     subjects = expected(release, "list")
     assert list(differences(subjects, space.ok("list"))) == []

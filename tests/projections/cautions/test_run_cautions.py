@@ -18,6 +18,7 @@ from evalledger.tools.operations.anchors.settings import AnchorSettings, save_se
 from support.anchors import Cosigner
 from support.browser import offline_page
 from support.cautions import cautions, live, lose, receipt_cautions, write_coins
+from support.sizes import sized
 from support.workspace import Workspace
 
 
@@ -179,7 +180,7 @@ def warned_on(page, space):
 
 def test_the_page_and_verify_agree_on_random_runs(space, page):
     draw, outcomes = Random(14), Counter()
-    for number in range(12):
+    for number in range(sized(6, full=30)):
         pool = draw.choice([[0, 1], [1, 1, 1, 0.9], [2, 3, 5, 8, 8, 8, 8, 900], [-3, 0, 4]])
         scores = draw.choices(pool, k=draw.randint(4, 30))
         run = live(space, scores, retried=range(draw.randint(0, 5)), name=f"r{number}")
