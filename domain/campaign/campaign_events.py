@@ -65,9 +65,13 @@ class CellCounts(Frozen):
     def of(cls, plan: AnyPlan, cells: Collection[Cell]) -> "CellCounts":
         """Count the cells of a plan, given those that were started."""
         planned = len(plan.cells)
-        completed = sum(cell.scores is not None for cell in cells)
-        ended = (c for c in cells if c.started and c.scores is None and not c.running)
-        aborted = sum(not cell.absent for cell in ended)
+        completed = aborted = 0
+        # One loop, since each loop over a large campaign loads its cells anew.
+        for cell in cells:
+            if cell.scores is not None:
+                completed += 1
+            elif cell.started and not cell.running and not cell.absent:
+                aborted += 1
         missing = max(0, planned - completed - aborted)
         return cls(planned=planned, completed=completed, aborted=aborted, missing=missing)
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -226,6 +226,10 @@ class AuditHistory(ReplayHistory):
     def signed_by(self, key_id: str, start: int = 0) -> Iterator[int]:
         """Yield the indexes, from ``start``, of the events in effect that a key signed."""
         return (i for i, outline in self._outlines() if outline[1] == key_id and i >= start)
+
+    def signers_of(self, indexes: Iterable[int]) -> Counter[str]:
+        """Count, by key id, the events in effect at these indexes."""
+        return Counter(each.key for each in map(self.outline, indexes) if each)
 
     def citing(self, reference: str, event_type: str | None = None) -> Iterator[int]:
         """Yield, in order, the indexes of the events in effect that cite an event's id or a prefix.

@@ -1,10 +1,10 @@
 """What stands behind an audit, and what does not, in plain words."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
-from ...ledger.audit.selection import selects
 from ...ledger.findings import Finding, Verdict
 from ...ledger.format.seal import Seal
 from ...ledger.rules.keys import Keyed
@@ -102,12 +102,13 @@ def statements(audited: "Audited", *, kept_seal: bool, streams: Sequence[str] = 
             "evalledger audit --since SEAL_FILE."
         )
     lines += audited.anchors.sentences()
-    own, replay = selects(streams), audited.replay
 
-    def signed(key_id: str) -> bool:
-        return any(not streams or own(replay.stream_at[i] or "") for i in replay.signed_by(key_id))
+    @cache
+    def signers() -> Container[str]:
+        indexes = audited.indexes_in(*streams) if streams else audited.replay.indexes()
+        return audited.replay.signers_of(indexes)
 
-    return lines + holders_statement(audited, signed)
+    return lines + holders_statement(audited, lambda key_id: key_id in signers())
 
 
 def kept_statement(kept: Seal) -> str:

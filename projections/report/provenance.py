@@ -120,14 +120,14 @@ def provenance_of(audited: Audited, streams: Sequence[str]) -> Provenance:
         if anchor.fact.size > indexes[-1]:
             break
     timeline = list(_timeline(audited, sorted({*indexes, *notices})))
-    return Provenance(timeline, list(_holdings(audited, set(indexes))))
+    return Provenance(timeline, list(_holdings(audited, indexes)))
 
 
 def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[TimelineStep]:
     marked: set[int] = set()
     last: dict[str, int] = {}
-    for index in indexes:
-        stream = audited.replay.stream_at[index] or ""
+    stream_at = {index: audited.replay.stream_at[index] or "" for index in indexes}
+    for index, stream in stream_at.items():
         if stream.startswith(_MILESTONES):
             marked.add(index)
         elif len(StreamName(stream).segments) == 2:
@@ -140,16 +140,17 @@ def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[TimelineStep
     for first, stretch in zip(firsts, stretches, strict=True):
         what = first.fact.summary()
         if len(stretch) > 1:
-            streams = {audited.replay.stream_at[index] or "" for index in stretch}
+            streams = {stream_at[index] for index in stretch}
             cells = sum(name.startswith("cell/") for name in streams)
             work = f"in {counted(cells, 'cell')}" if cells else "of the work itself"
             what = f"{counted(len(stretch), 'event')} {work}"
         yield TimelineStep(first, stretch, what, signer_of(first, audited))
 
 
-def _holdings(audited: Audited, indexes: set[int]) -> Iterator[KeyHolding]:
+def _holdings(audited: Audited, indexes: Sequence[int]) -> Iterator[KeyHolding]:
+    signers = audited.replay.signers_of(indexes)
     for key, grant in audited.keys.grants.items():
-        signed = len(indexes.intersection(audited.replay.signed_by(key, grant.granted_at)))
+        signed = signers[key]
         if signed or grant.role in ("admin", "log"):
             yield KeyHolding(
                 grant.role, grant.holder, key, grant.granted_at, grant.revoked_at, signed
