@@ -14,6 +14,9 @@ PASS_FAIL = "Gaffke's bound, taking the scores as passes and fails"
 ASSUMED_RANGE = "Gaffke's bound; approximate, as a range of 0 to 1 is assumed from the scores"
 CLUSTER_T = "approximate t interval over task groups"
 HOLM = "Holm correction"
+LEVEL = 0.05
+"""The largest corrected p at which a plot marks an effect as shown."""
+PLOT_MARKS = f"○ could be chance, and ◆ is unlikely to be (p is at most {LEVEL} after {HOLM})."
 MCNEMAR = "exact McNemar test"
 
 # Release 0.1.0 had two methods for values with a range. Both names now mean the one that there is.

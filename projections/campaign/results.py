@@ -7,13 +7,12 @@ from typing import TypeVar
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
 from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Forest, Split, Splits, Whisker
-from ..statistics import HOLM
+from ..statistics import HOLM, LEVEL, PLOT_MARKS
 from .effects import ArmObservation
 from .models import ArmRow, BoundedArmRow, ModelEffects
 
 _Arm = TypeVar("_Arm", bound=ArmRow)
 
-_LEVEL = 0.05
 _NOTES = 200
 _PAIRED_BASELINE = "Paired baseline"
 
@@ -88,7 +87,7 @@ def _best(treated: Sequence[ArmRow]) -> ArmRow:
 
 
 def _significant(row: ArmRow) -> bool:
-    return row.p_holm is not None and row.p_holm <= _LEVEL
+    return row.p_holm is not None and row.p_holm <= LEVEL
 
 
 def _reversible(row: ArmRow) -> bool:
@@ -125,10 +124,7 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
 
 
 def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
-    caption = (
-        f"Each line is one arm's 95% interval ({_methods(treated)}). "
-        f"○ could be chance, and ◆ is unlikely to be (p is at most {_LEVEL} after {HOLM})."
-    )
+    caption = f"Each line is one arm's 95% interval ({_methods(treated)}). {PLOT_MARKS}"
     return Forest(
         title,
         "valid success, minus the baseline's",

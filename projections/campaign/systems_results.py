@@ -6,14 +6,12 @@ from ...domain.campaign.systems_plan import PlannedMetric
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted
 from ..common.links import SourceEvents, all_linked
 from ..common.pictures import Forest, Plot, Point, Series, Whisker
-from ..statistics import HOLM, MIN_GROUPS
+from ..statistics import HOLM, LEVEL, MIN_GROUPS, PLOT_MARKS
 from .amounts import figure, figure_span
 from .measures import MetricLine, metric_table
 from .metric_models import SystemRow
 from .systems_figures import MOST_TAG_VALUES, SystemResults
 from .systems_models import BoundsRow, SliceRow, UsageRow
-
-_LEVEL = 0.05
 
 
 def systems_headline(results: SystemResults) -> str:
@@ -49,7 +47,7 @@ def _with_unit(metric: PlannedMetric) -> str:
 
 
 def _is_shown(row: SystemRow) -> bool:
-    return row.p_holm is not None and row.p_holm <= _LEVEL
+    return row.p_holm is not None and row.p_holm <= LEVEL
 
 
 def _lead(results: SystemResults, bounds: Sequence[BoundsRow], note: str) -> str:
@@ -96,8 +94,7 @@ def _forest(results: SystemResults, metric: PlannedMetric, note: str) -> Iterato
             f"Effects on {metric.name} against {results.baseline}{note}",
             f"difference in {_with_unit(metric)}",
             whiskers,
-            "Each line is a 95% interval. ○ could be chance, and ◆ is unlikely to be "
-            f"(p is at most {_LEVEL} after {HOLM}).",
+            f"Each line is a 95% interval. {PLOT_MARKS}",
             higher_is_better=metric.better == "higher",
         )
 

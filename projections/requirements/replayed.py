@@ -59,11 +59,9 @@ class ReplayedCampaign(CampaignWork):
             if criterion.metric not in self._paired_cells:
                 self._paired_cells[criterion.metric] = list(self._cells_with_values(plan))
             cells = self._paired_cells[criterion.metric]
-        evidence, unranged = (
-            evidence_for(criterion, plan, cells),
-            may_be_a_share(plan, criterion.metric),
-        )
-        result = decide_with_fails(criterion, evidence, may_be_share=unranged)
+        evidence = evidence_for(criterion, plan, cells)
+        may_be_share = may_be_a_share(plan, criterion.metric)
+        result = decide_with_fails(criterion, evidence, may_be_share=may_be_share)
         return criterion_judgement(criterion, result)
 
     def _cells_with_values(self, plan: CampaignPlan) -> Iterator[Cell]:
