@@ -28,6 +28,7 @@ bench: .venv/installed
 docs:
 	$(BIN)/python -m evalledger.projections.report.rule_table > docs/rules.md
 	$(BIN)/python -m evalledger.tools.cli.reference > docs/commands.md
+	$(BIN)/python -m evalledger.projections.report.event_table > docs/events.md
 
 # How many tests need the reference data. A run without that data reports this count.
 counts:

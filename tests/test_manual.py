@@ -1,10 +1,13 @@
+import base64
 import json
 import re
 import shutil
+import zipfile
 
 import pytest
 
 from evalledger import __version__
+from evalledger.projections.report.event_table import event_table
 from evalledger.tools.cli.reference import leaf_commands, reference
 from support.manual import blocks, follow
 from support.shared import ROOT
@@ -65,6 +68,28 @@ def test_audit_someone_elses_archive(newcomer):
 
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text("utf-8") == reference(), "run: make docs"
+
+
+def test_the_event_reference_is_current():
+    assert (ROOT / "docs/events.md").read_text("utf-8") == event_table(), "run: make docs"
+
+
+def test_the_event_reference_has_every_field_that_a_release_stored():
+    sections = re.findall(r"(?ms)^### `(\S+)`(?:, schema (\d+))?$(.*?)(?=^#)", event_table())
+    listed = {
+        (name, int(schema or 1)): set(re.findall(r"(?m)^- `(\w+)`", text))
+        for name, schema, text in sections
+    }
+    stored = set()
+    for archive in (ROOT / "tests/released").glob("*/**/*.zip"):
+        with zipfile.ZipFile(archive) as files:
+            if "events.jsonl" not in files.namelist():
+                continue
+            for leaf in files.read("events.jsonl").splitlines():
+                body = json.loads(base64.b64decode(json.loads(leaf)["payload"]))
+                stored.add((body["type"], body["schema"]))
+                assert body["data"].keys() <= listed[body["type"], body["schema"]]
+    assert stored == listed.keys()
 
 
 def test_every_command_has_an_example_and_takes_json():

@@ -33,7 +33,9 @@ class CampaignRegistered(Fact):
 
     study_id: Annotated[str, Verbatim]
     cells: Count
+    """How many cells the plan has."""
     imported: bool
+    """Whether the work ran elsewhere, before this event."""
 
     @classmethod
     def of(cls, plan: AnyPlan) -> "CampaignRegistered":
@@ -84,6 +86,7 @@ class ArmMean(Frozen):
 
     target: str
     arm: str
+    """The arm's id, or the system's name."""
     n: Count
     mean: Num | None
 
@@ -152,7 +155,7 @@ class CampaignClosedV2(CampaignClosed):
     SCHEMA = 2
 
     criteria: list[CriterionResult]
-    """In the plan's order."""
+    """One for each criterion, in the plan's order."""
 
     def summary(self) -> str:
         outcomes = ", ".join(each.outcome.replace("_", " ") for each in self.criteria)

@@ -36,6 +36,7 @@ class AttemptStep(Fact):
     ROLE = "runner"
 
     attempt: Annotated[int, Field(ge=1)]
+    """Which attempt at the cell this is."""
 
 
 class AttemptStarted(AttemptStep):
@@ -45,16 +46,19 @@ class AttemptStarted(AttemptStep):
 class CellStarted(AttemptStarted):
     """A runner begins an attempt at a cell, before it does any of the work.
 
-    Cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``.
+    It cites ``registration`` and, for live work, ``preflight``, any ``approval`` and ``anchor``.
     """
 
     TYPE = "cell.started"
 
     target: Annotated[str, Verbatim]
+    """The arena and its split, as in ``helpdesk:test``."""
     unit: Annotated[str, Verbatim]
+    """The task's id."""
     model_slot: Annotated[str, Verbatim]
+    """The model's name in the plan."""
     seed: int | Annotated[str, Field(pattern="^[1-9][0-9]{15,999}$")]
-    """In a string if it is too large for a body."""
+    """It is a string if it is too large for a body's integers."""
     worker: Annotated[str | None, Verbatim]
     """A random name for the process, by which others tell whether it still lives."""
 
@@ -77,7 +81,7 @@ class CellStarted(AttemptStarted):
 class CheckpointBuilt(AttemptStep):
     """The task was set up in the state from which every arm runs.
 
-    May carry the erasable ``state``: a ``TrainingState``.
+    It may carry the erasable ``state``, which has the task's visible text and its group.
     """
 
     TYPE = "checkpoint.built"
@@ -91,7 +95,7 @@ class CheckpointBuilt(AttemptStep):
 class PayloadsLocked(AttemptStep):
     """Every arm's input was fixed, before any arm ran.
 
-    May carry the erasable ``payloads``: each arm's input, by arm id.
+    It may carry the erasable ``payloads``: each arm's input, by arm id.
     """
 
     TYPE = "payloads.locked"
@@ -107,7 +111,7 @@ class PayloadsLocked(AttemptStep):
 class PairRecorded(AttemptStep):
     """One treatment and the baseline were run side by side.
 
-    May carry the erasable ``traces``, by role, and ``resources``, a list of receipts.
+    It may carry the erasable ``traces``, by role, and ``resources``, a list of receipts.
     """
 
     TYPE = "pair.recorded"
@@ -151,13 +155,15 @@ class CellCompletedV2(CellCompleted):
 class CellAborted(AttemptStep):
     """An attempt ended without a result.
 
-    May carry the erasable ``detail``, such as an answer that was refused.
+    It may carry the erasable ``detail``, such as an answer that was refused.
     """
 
     TYPE = "cell.aborted"
 
     category: str
+    """The kind of failure, such as ``timed_out`` or ``interrupted``."""
     message: Message
+    """What went wrong, with credentials blanked out."""
 
     def summary(self) -> str:
         return f"aborted attempt {self.attempt} ({self.category}): {self.message}"

@@ -24,8 +24,10 @@ class Probe(Frozen):
     """One task, built and run twice, with a treatment's run in between."""
 
     unit: str
+    """The task's id."""
     model_slot: str
     checkpoints: _Twice
+    """The digest of each of the two starting states."""
     baselines: _Twice
     """The consistency digest of each run of the baseline."""
 

@@ -35,15 +35,17 @@ class SourceRead(Fact):
     ROLE = "runner"
 
     identity_hash: Sha
+    """The digest by which agentinputlab knows the run."""
     plan_hash: Sha
     driver_hash: Sha
-    """Of the fingerprint as the source has it, so perhaps with a guard that is not kept."""
+    """The digest of the driver's fingerprint, perhaps with a guard that is not kept here."""
     shard: Shard | None
     results: Count
+    """How many results the directory holds."""
     result_set_hash: Sha
-    """Of its result files. It covers their finishing times, so an audit cannot recompute it."""
+    """The digest of its result files. It covers their times, so an audit cannot recompute it."""
     prerequisites: Sha | None
-    """Of their content. None if the source does not say."""
+    """The digest of their content, unless the source does not say."""
     doubts: Annotated[list[str], Field(max_length=MAX_DOUBTS)]
     """Where its event log, its index and its result files disagreed."""
 

@@ -85,18 +85,20 @@ class LaunchStep(Fact):
     ROLE = "runner"
 
     launch: Annotated[int, Field(ge=1)]
+    """Which launch for these cells this is."""
 
 
 class LaunchStarted(LaunchStep):
     """A runner is about to launch the plan's command.
 
-    Cites ``registration``, ``preflight``, and any ``approval`` and ``anchor``.
+    It cites ``registration``, ``preflight``, and any ``approval`` and ``anchor``.
     """
 
     TYPE = "launch.started"
 
     system: Annotated[str, Verbatim]
     trial: Count | None
+    """It is null unless the command has ``{trial}``."""
     worker: Annotated[str, Field(pattern="^[0-9a-f]{16}$"), Verbatim]
     """A random name for the process. It is also part of the name of the output's folder."""
 
@@ -131,18 +133,20 @@ def parse_results(data: bytes) -> Mapping[str, Mapping[str, float]]:
 class LaunchEnded(LaunchStep):
     """A launch is over, and its output was read.
 
-    It carries ``results``. If ``outputs`` cannot hold every file, it carries them all as
-    ``outputs`` too.
+    It carries ``results``, which is :class:`LaunchResults`. If the field ``outputs`` cannot hold
+    every file, it also carries the whole list as ``outputs``.
     """
 
     TYPE = "launch.ended"
 
     ending: LaunchEnding
     exit_code: int | None
-    """Minus a signal's number if one ended it. None unless it ``exited``."""
+    """Minus a signal's number if one ended it. It is null unless the launch ``exited``."""
     files: Count
+    """How many files it left."""
     outputs: list[OutputFile]
     results: Count
+    """How many cells got a result from it."""
     refused: Count
     """How many results were for no planned cell, or repeated one within this launch."""
     unread: Message | None = None

@@ -36,8 +36,9 @@ class PreflightBlocked(Fact):
 
     study_id: Annotated[str, Verbatim]
     count: Count
+    """How many reasons there are."""
     blockers: list[str]
-    """The first few."""
+    """The first few of them."""
 
     def summary(self) -> str:
         return f"found {self.study_id} blocked, for {self.count} reason(s)"

@@ -38,7 +38,7 @@ def parse_transcript(data: bytes) -> Transcript:
 class TrialStarted(AttemptStarted):
     """A runner begins an attempt at one task, system and trial, before it does any of the work.
 
-    Cites ``registration``, ``preflight``, and any ``approval`` and ``anchor``.
+    It cites ``registration``, ``preflight``, and any ``approval`` and ``anchor``.
     """
 
     TYPE = "trial.started"
@@ -46,6 +46,7 @@ class TrialStarted(AttemptStarted):
     task: Annotated[str, Verbatim]
     system: Annotated[str, Verbatim]
     trial: Count
+    """Which of the task's trials this is, counted from 0."""
     worker: Annotated[str | None, Verbatim]
     """A random name for the process, by which others tell whether it still lives."""
 
@@ -63,7 +64,8 @@ class TrialStarted(AttemptStarted):
 class OutputRecorded(AttemptStep):
     """The system gave its output, which is fixed before anything grades it.
 
-    It carries the erasable ``transcript``, which only the harness of a command may leave out.
+    It carries the erasable ``transcript``, a :class:`Transcript`, which only the harness of a
+    command may leave out.
     """
 
     TYPE = "output.recorded"

@@ -33,7 +33,7 @@ class NoticedFile(Frozen):
 
     name: str
     sha256: Sha | None
-    """None if the code writes the file, which makes it an output or a cache."""
+    """It is null if the code writes the file, which makes it an output or a cache."""
     for_tasks: bool = False
     """True if only ``tasks()`` read it. The plan has the digest of what that gave."""
 

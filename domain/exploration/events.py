@@ -57,7 +57,7 @@ class HostFact(Fact):
 class ExplorationOpened(HostFact):
     """A live exploration began, with its terms and the keys of its roles.
 
-    Attachments: ``plan``, ``manifest``, and optionally the initial ``memory``.
+    It carries ``plan`` and ``manifest``, and may carry the initial ``memory``.
     """
 
     TYPE = "exploration.opened"
@@ -72,7 +72,7 @@ class ExplorationOpened(HostFact):
 class ExplorationImported(HostFact):
     """An exploration that ran elsewhere was imported.
 
-    Attachment: ``case``, a ChainlessChain case file.
+    It carries ``case``, a ChainlessChain case file, which each audit verifies again.
     """
 
     TYPE = "exploration.imported"
@@ -133,7 +133,9 @@ class Activity(HostFact):
     """Something that a running handler did."""
 
     step: Id
+    """The name of the round, merge or evaluation."""
     phase: Phase
+    """Whose code is running. ``prepare`` is the grader's hook, which the execution pays for."""
 
 
 class UsageRecorded(Activity):
@@ -151,7 +153,7 @@ class UsageRecorded(Activity):
 class ToolCalled(Activity):
     """A handler called a tool.
 
-    Written before the tool runs. Attachment: ``call``.
+    The event is written before the tool runs, and carries the ``call``.
     """
 
     TYPE = "tool.called"
@@ -166,7 +168,7 @@ class ToolCalled(Activity):
 class ToolRefused(Activity):
     """The host refused a tool call.
 
-    Attachment: ``call``, which also holds a name that is no id.
+    It carries the ``call``, which holds the tool's name even if that is not a valid id.
     """
 
     TYPE = "tool.refused"
@@ -180,10 +182,7 @@ class ToolRefused(Activity):
 
 
 class ToolReturned(Activity):
-    """A tool returned its result, or failed.
-
-    Attachment: ``reply``.
-    """
+    """A tool returned its result, or failed. It carries the ``reply``."""
 
     TYPE = "tool.returned"
 
@@ -200,6 +199,7 @@ class Closing(HostFact):
 
     step: Id
     charged: Metrics
+    """What the step used."""
     stop: Stop | None
     """Why no further round may start, counting every step so far."""
 
@@ -223,7 +223,7 @@ class MergeCompleted(Closing):
 
     receipt_digest: Digest
     memory: Digest | None
-    """None if the merge failed."""
+    """It is null if the merge failed."""
 
     def summary(self) -> str:
         if self.memory:
@@ -283,13 +283,18 @@ class RoleStatement(Fact):
     """
 
     reason: Reason
+    """How the handler ended. If it failed, the event may carry its traceback as ``error``."""
     message: Annotated[str, Field(max_length=MAX_MESSAGE)] | None
-    """What went wrong, redacted."""
+    """What went wrong, with credentials blanked out."""
     signature: Annotated[str, Field(max_length=86), Verbatim]
+    """The role's signature of the receipt, in ChainlessChain's form."""
 
 
 class RoundExecuted(RoleStatement):
-    """The execution role's receipt for a round, with the provider's bill if there is one."""
+    """The execution role's receipt for a round, with the provider's bill if there is one.
+
+    It may carry the ``memory`` and the ``trace``.
+    """
 
     TYPE = "round.executed"
     ROLE = "execution"
@@ -304,7 +309,7 @@ class RoundExecuted(RoleStatement):
 
 
 class RoundGraded(RoleStatement):
-    """The grader's receipt for a round."""
+    """The grader's receipt for a round. It may carry the ``result``."""
 
     TYPE = "round.graded"
     ROLE = "grader"
@@ -316,7 +321,10 @@ class RoundGraded(RoleStatement):
 
 
 class MemoryMerged(RoleStatement):
-    """The merge role's receipt for the merge of the branches."""
+    """The merge role's receipt for the merge of the branches.
+
+    It may carry the ``memory`` and the ``resolution``.
+    """
 
     TYPE = "memory.merged"
     ROLE = "merge"
@@ -330,7 +338,7 @@ class MemoryMerged(RoleStatement):
 
 
 class MemoryEvaluated(RoleStatement):
-    """The evaluator's receipt for the final memory."""
+    """The evaluator's receipt for the final memory. It may carry the ``result``."""
 
     TYPE = "memory.evaluated"
     ROLE = "evaluator"

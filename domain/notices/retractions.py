@@ -56,6 +56,7 @@ class ResultRetracted(Fact):
     ROLE = "operator"
 
     stream: Annotated[str, Verbatim]
+    """The stream of the campaign, cell or run."""
     tasks: Annotated[list[str], Verbatim]
     """Each an id, or ``<target or part>/<id>``. Empty for all that the stream records."""
     reason: Annotated[str, Field(min_length=1)]

@@ -34,17 +34,19 @@ class RunOpened(Fact):
 
     mode: Literal["live", "imported"]
     format: Name
+    """The harness, or the kind of file, that the results come from."""
     system: Name
     settings: dict[Name, Name]
     conditions: dict[Name, Name]
     """The settings that two runs must share to be compared."""
     lineage: Sha256
-    """The same for every version of one run's results."""
+    """A digest that is the same for every version of one run's results."""
     selection: Sha256
     """A digest of the columns and rows that were taken from the source."""
     requests: list[Sha256]
     """A digest of each thing that the importer added to the source, such as a claim."""
     supersedes: Annotated[str, Field(pattern=f"^{RUN_ID}$")] | None
+    """The id of the earlier version of this run, if there is one."""
 
     def summary(self) -> str:
         if self.system:
@@ -53,7 +55,10 @@ class RunOpened(Fact):
 
 
 class RunPlanned(Fact):
-    """The plans of one or more parts."""
+    """The plans of one or more parts, which are numbered from 0 in order.
+
+    A list that does not fit one event of a run goes on in the next event of its type.
+    """
 
     TYPE = "run.planned"
     ROLE = "runner"
@@ -84,14 +89,17 @@ class ResultsRecorded(Fact):
     ROLE = "runner"
 
     part: Count
+    """The number of the part, in the order of ``run.planned``."""
     tasks: list[Name]
     trials: list[Name]
     scores: dict[Name, list[Number | None]]
+    """By the score's name, each record's value. An absent score or a NaN is null."""
     errors: list[Count]
     """The positions of the records that ended in an error."""
     contents: list[Sha256 | None]
     """Digests of what was asked. Like ``graders``, it is empty if no record has one."""
     graders: list[Name | None]
+    """What graded each record."""
 
     @model_validator(mode="after")
     def _columns_align(self) -> Self:
@@ -246,6 +254,7 @@ class RunClosed(Fact):
     records: Count
     figures: Count
     file: SourceFile | None
+    """The file that the results were read from, if there is one."""
     unrecorded: Count
     """How many records of a live run's own log the ledger lacks, or holds with other scores."""
     remarks: list[Remark]

@@ -43,7 +43,7 @@ class PartPlan(Frozen):
 
     name: Name = ""
     tasks: Annotated[int, Field(ge=0, le=MAX_TASKS)] | None = None
-    """Null if nobody said how many there are."""
+    """How many tasks there are, or null if nobody said."""
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
     dataset: Count | None = None
     """The size of the data set from which the tasks were chosen."""
@@ -68,6 +68,7 @@ class Formula(Frozen):
 
     score: Name
     pools: Annotated[list[Annotated[list[Count], Field(min_length=1)]], Field(min_length=1)] = [[0]]
+    """Lists of parts, by their numbers."""
     reducer: Annotated[str, Field(pattern=REDUCER)] = "mean"
     statistic: Statistic = "mean"
     zeros: Literal["none", "trials", "planned"] = "none"
@@ -114,6 +115,7 @@ class Stated(Frozen):
     """A number that someone gave for a figure."""
 
     text: Annotated[str, Field(pattern=NUMBER)]
+    """The number, with the digits that were given."""
     by: Literal["file", "submission", "claim"]
     rounded: bool = True
     """False for a number that a program wrote with all its digits."""
@@ -195,6 +197,6 @@ class SourceFile(Frozen):
 
     name: Name
     sha256: Sha256
-    """Of the file as it was stored."""
+    """The digest of the file as it was stored."""
     content: Sha256
-    """Of its unpacked bytes, together with those of the files read with it."""
+    """The digest of its unpacked bytes, together with those of the files read with it."""

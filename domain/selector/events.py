@@ -29,7 +29,7 @@ def selector_stream(card: str) -> str:
 class DiscoveryFrozen(Fact):
     """The results of discovery campaigns were fixed as a training table.
 
-    It attaches ``discovery``, and cites the close of its ``campaigns`` and their ``cells``.
+    It carries ``discovery``, and cites the close of its ``campaigns`` and their ``cells``.
     """
 
     TYPE = "discovery.frozen"
@@ -39,6 +39,7 @@ class DiscoveryFrozen(Fact):
     discovery_hash: Sha256
     table_hash: Sha256
     train_groups: Count
+    """How many groups of tasks the train split has."""
     calibration_groups: Count
     campaigns: Annotated[list[Text], Verbatim]
     """Empty for an imported freeze whose runs the ledger does not hold."""
@@ -74,7 +75,7 @@ class DiscoveryFrozen(Fact):
 class PolicyFrozen(Fact):
     """The best single family, and the groups that a test may not use, were fixed.
 
-    It attaches ``policy``, and cites its ``discovery``.
+    It carries ``policy``, and cites its ``discovery``.
     """
 
     TYPE = "policy.frozen"
@@ -113,8 +114,10 @@ class StageReached(Fact):
     ROLE = "operator"
 
     card: Segment
+    """The kind of selector."""
     revision: Segment
     bundle_hash: Sha256
+    """The hash of the ``bundle`` that the event carries."""
     imported: bool
     lacks: Annotated[list[Text], Verbatim]
     """The ancestors that an import came without."""
@@ -134,7 +137,10 @@ class StageReached(Fact):
 
 
 class SelectorFitted(StageReached):
-    """A selector was trained. It cites its ``discovery``, and a guardrail its ``base``."""
+    """A selector was trained. It cites its ``discovery``, and a guardrail its ``base``.
+
+    Unless it is imported, it also carries the ``config`` that made it.
+    """
 
     TYPE = "selector.fitted"
 
@@ -159,7 +165,10 @@ class Threshold(Frozen):
 
 
 class SelectorCalibrated(StageReached):
-    """A selector's thresholds were chosen. It cites ``fitted`` and its ``discovery``."""
+    """A selector's thresholds were chosen. It cites ``fitted`` and its ``discovery``.
+
+    Unless it is imported, it also carries the ``config`` that made it.
+    """
 
     TYPE = "selector.calibrated"
 

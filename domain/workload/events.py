@@ -20,7 +20,7 @@ Seconds = Annotated[int, Field(ge=1, le=10**9)]
 class WorkloadConfigured(Fact):
     """A workload was defined.
 
-    Attachment ``inputs``: the values that the definition names by digest.
+    It carries ``inputs``, which is :class:`Inputs`.
     """
 
     TYPE: ClassVar[str] = "workload.configured"
@@ -86,7 +86,7 @@ class PreparationRefused(SearchStep):
 class CatalogListed(SearchStep):
     """A parent's variation options were recorded.
 
-    Attachment ``listing``: the parent, its options and their phenotypes.
+    It carries ``listing``: the parent, its options and their phenotypes.
     """
 
     TYPE: ClassVar[str] = "catalog.listed"
@@ -100,7 +100,8 @@ class CatalogListed(SearchStep):
 class VariationBound(SearchStep):
     """A parent was chosen for a generation, and its eligible options were fixed.
 
-    Attachment ``eligibility``: upstream's receipt, with the known list and the three groups.
+    It carries ``eligibility``: AgentEvolve's record of which options are eligible, which are known
+    and which are aliases.
     """
 
     TYPE: ClassVar[str] = "variation.bound"
@@ -113,20 +114,17 @@ class VariationBound(SearchStep):
 
 
 class CandidateStarted(SearchStep):
-    """An attempt to evaluate a candidate began.
-
-    Attachment ``configuration``.
-
-    ``choice`` is a seed's id in generation 0, an option's id in an odd one, and otherwise null.
-    """
+    """An attempt to evaluate a candidate began. It carries the ``configuration``."""
 
     TYPE: ClassVar[str] = "candidate.started"
     attempt: Positive
     candidate: Sha256
+    """The digest of its configuration, by which a candidate is named."""
     phenotype: Sha256
     generation: Count
     parents: Annotated[list[Sha256], Field(max_length=64)]
     choice: OptionId | Token | None
+    """A seed's id in generation 0, an option's id in an odd one, and otherwise null."""
 
     @property
     def slot(self) -> tuple[int, str | None]:
@@ -166,7 +164,7 @@ class CandidateAborted(SearchStep):
 class MemoryRecorded(SearchStep):
     """The optimiser's memory was created or revised.
 
-    Erasable attachment ``content``. Only the first memory revises none.
+    It carries the erasable ``content``. Only the first memory revises none.
     """
 
     TYPE: ClassVar[str] = "evidence.remembered"
@@ -180,7 +178,7 @@ class MemoryRecorded(SearchStep):
 class EvidenceProjected(SearchStep):
     """A context or a list of cards was prepared for the model.
 
-    Erasable attachment ``content``: what the model was given with one binding.
+    It carries the erasable ``content``: what the model was given with one binding.
     """
 
     TYPE: ClassVar[str] = "evidence.projected"

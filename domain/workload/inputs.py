@@ -58,7 +58,7 @@ class Code(Frozen):
     catalog: Sha256
     evidence: Sha256
     phenotype: Sha256 | None
-    """None under the default policy, whose phenotypes the audit recomputes."""
+    """It is null under the default policy, whose phenotypes the audit recomputes."""
 
 
 class Definition(Frozen):

@@ -35,13 +35,17 @@ EVIDENCE = RULES.add(
 
 
 class AnchorRecorded(Fact):
-    """An operator recorded outside evidence for the first ``size`` events."""
+    """An operator recorded outside evidence for the first ``size`` events.
+
+    It carries the ``seal`` with any cosignatures. Each other attachment is a timestamp's reply.
+    """
 
     TYPE = "anchor.recorded"
     ROLE = "operator"
 
     size: Annotated[int, Field(ge=1)]
     root: Sha256
+    """The root of those events."""
 
     def summary(self) -> str:
         return f"recorded an anchor for the first {self.size:,} events"

@@ -56,6 +56,7 @@ class AttachmentErased(Fact):
     ROLE = "admin"
 
     attachment: AttachmentName
+    """Its name, as in an event's ``attachments``."""
     reason: Message
 
     def summary(self) -> str:

@@ -55,21 +55,30 @@ class ExcerptContents(Frozen):
     """What an excerpt must show. It is an attachment, because the lists can be long."""
 
     heads: dict[str, Sha256]
-    """For each stream but ``notices``, the id of the event with which it ends."""
+    """For each shown stream but ``notices``, the id of its last shown event.
+
+    That is its newest, except that a shared ``preflight/`` or ``selector/`` stream ends where the
+    subject stops reading it.
+    """
     notices: list[Sha256]
-    """The ids of the notices that touch those streams."""
+    """The ids of the notices that touch those streams, and so must be shown."""
     text_kept: list[str]
     """The streams whose erasable attachments are there even if other text is withheld."""
 
 
 class ExcerptIssued(Fact):
-    """An operator gave out an excerpt of one subject, and says what it leaves out."""
+    """An operator gave out an excerpt of one subject, and says what it leaves out.
+
+    It carries ``contents``, which is :class:`ExcerptContents`.
+    """
 
     TYPE = "excerpt.issued"
     ROLE = "operator"
 
     subject: Annotated[str, Verbatim]
+    """The id of the work that the excerpt is about."""
     kind: Annotated[str, Verbatim]
+    """What that is, such as a campaign or a run."""
     status: Annotated[str, Verbatim]
     """The subject's status in the whole ledger, where withheld work may have superseded it."""
     related: Annotated[dict[str, Count], Verbatim]
@@ -79,6 +88,7 @@ class ExcerptIssued(Fact):
     refusals: Count = 0
     """How many refusals by approvers the subject got round."""
     text_withheld: bool
+    """Whether erasable attachments are left out. Their absence then gives one warning."""
 
     def summary(self) -> str:
         return f"issued an excerpt of the {self.kind} {self.subject}"

@@ -46,7 +46,9 @@ class LedgerOpened(Fact):
     ROLE = "admin"
 
     admin: WrittenKey
+    """The public key, as ``ed25519:<base64 of 32 bytes>``, that signs this event."""
     log: WrittenKey
+    """The public key that signs seals."""
 
     def summary(self) -> str:
         return "opened the ledger"
@@ -59,8 +61,10 @@ class KeyGranted(Fact):
     ROLE = "admin"
 
     public_key: WrittenKey
+    """It is written ``ed25519:<base64 of 32 bytes>``."""
     role: str
     holder: str
+    """Who has the private key, in the admin's word."""
 
     def summary(self) -> str:
         key_id = PublicKey.parse(self.public_key).id
@@ -74,8 +78,10 @@ class KeyRevoked(Fact):
     ROLE = "admin"
 
     key: Sha256
+    """The key's id."""
     reason: Message
     suspect_from: Count | None
+    """The index from which its signatures are in doubt, if any are."""
 
     def summary(self) -> str:
         return f"revoked the key {self.key[:8]}: {self.reason}"

@@ -35,13 +35,18 @@ DECLARED = RULES.add(
 
 
 class HistoryLost(Fact):
-    """An admin says that the ledger goes on without the events of an earlier seal, and why."""
+    """An admin says that the ledger goes on without the events of an earlier seal, and why.
+
+    It carries that ``seal``.
+    """
 
     TYPE = "history.lost"
     ROLE = "admin"
 
     size: Annotated[int, Field(ge=1)]
+    """How many events the lost seal covers."""
     root: Sha256
+    """The lost seal's root."""
     reason: Message
 
     def names(self, seal: Seal) -> bool:

@@ -29,7 +29,7 @@ class CheckpointIdentity(Frozen):
     origin_state_hash: Sha
     replay_identity: Sha
     eligible_families: EligibleFamilies | None
-    """None for an import: a run directory does not say."""
+    """It is null for an import, as a run directory does not say."""
     pre_action: PreAction
 
     @classmethod

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, cast, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from ....ledger.format.model import Sha256, in_words
 from ....ledger.format.strictjson import MAX_DEPTH
@@ -125,7 +125,7 @@ Num = Annotated[float, Field(allow_inf_nan=False)]
 """A finite number. An integer becomes a float, so both spellings give one digest."""
 Spelled = Annotated[Any, AfterValidator(_number)]
 """A finite number that keeps its spelling: ``1`` and ``1.0`` give different digests."""
-Amount = Annotated[Any, AfterValidator(_amount)]
+Amount = Annotated[Any, AfterValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
 """Such a number that is not negative."""
 
 Json = Annotated[Any, AfterValidator(_json)]
