@@ -52,20 +52,20 @@ class Cosigner:
 
 
 @contextmanager
-def running(server):
+def running(server, scheme="http"):
     """Run a server in a thread, and give its address."""
     poll_interval = (0.01,) if isinstance(server, ThreadingTCPServer) else ()
     thread = Thread(target=server.serve_forever, args=poll_interval)
     thread.start()
     try:
-        yield f"http://127.0.0.1:{server.server_address[1]}"
+        yield f"{scheme}://127.0.0.1:{server.server_address[1]}"
     finally:
         server.shutdown()
         thread.join()
         server.server_close()
 
 
-def answering(respond, **headers):
+def answering(respond, tls=None, **headers):
     """Run a loopback server whose ``respond(body)`` gives a status and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -82,7 +82,11 @@ def answering(respond, **headers):
         def log_message(self, *_):
             pass
 
-    return running(ThreadingTCPServer(("127.0.0.1", 0), Handler))
+    server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    if tls is None:
+        return running(server)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    return running(server, "https")
 
 
 class Outside:

@@ -92,11 +92,15 @@ def _exchange_once(url: str, body: bytes | None, content_type: str) -> HttpAnswe
     method, headers = "GET", {"User-Agent": "evalledger", "Accept-Encoding": "identity"}
     if body is not None:
         method, headers["Content-Type"] = "POST", content_type
+    address = urlsplit(url)
     try:
+        # The system's roots hold a company's own. Loading them is slow, and plain HTTP needs none.
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if address.scheme == "https":
+            tls = ssl.create_default_context()
         client = httpx.Client(
-            # The system's roots, which hold a company's own.
-            verify=ssl.create_default_context(),
-            trust_env=not is_loopback(urlsplit(url).hostname or ""),
+            verify=tls,
+            trust_env=not is_loopback(address.hostname or ""),
             follow_redirects=False,
             timeout=TIMEOUT,
         )
