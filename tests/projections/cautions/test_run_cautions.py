@@ -16,7 +16,7 @@ from evalledger.tools.importers.live.stream import LiveStream, Summary
 from evalledger.tools.importers.scores import Draft, batches
 from evalledger.tools.operations.anchors.settings import AnchorSettings, save_settings
 from support.anchors import Cosigner
-from support.browser import offline_page
+from support.browser import drop_on_verifier, offline_page
 from support.cautions import cautions, live, lose, receipt_cautions, write_coins
 from support.sizes import sized
 from support.workspace import Workspace
@@ -149,7 +149,8 @@ def page(tmp_path_factory):
     owner = Workspace(tmp_path_factory.mktemp("page"))
     owner.ok("verifier")
     with offline_page() as (page, _, complaints):
-        yield page, (owner.folder / "verify.html").as_uri()
+        page.goto((owner.folder / "verify.html").as_uri())
+        yield page
     assert complaints == []
 
 
@@ -169,13 +170,10 @@ def test_every_reader_gives_the_same_cautions(space, page, case):
 
 def warned_on(page, space):
     """Return the rules of which the verifier page warns, given the receipt ``r.json``."""
-    page, address = page
-    page.goto(address)
-    page.fill("#fingerprint", space.fingerprint)
-    page.set_input_files("#receipt", space.folder / "r.json")
-    page.wait_for_selector("[data-verdict=passed]")
-    warnings = page.locator("[data-rule]", has_text="warning [").all()
-    return {each.get_attribute("data-rule") for each in warnings}
+    receipt = (space.folder / "r.json").read_bytes()
+    verdict, lines, text = drop_on_verifier(page, receipt, space.fingerprint)
+    assert verdict == "passed", text
+    return {rule for rule, line in lines if "warning [" in line}
 
 
 def test_the_page_and_verify_agree_on_random_runs(space, page):
@@ -283,7 +281,7 @@ def test_a_reviewer_is_told_of_an_importers_choices(space, page, chooses):
     space.ok("receipt", run, "-o", "r.json")
     verified = space.ok("verify", "r.json", "--require", "need.toml")
     warned_on(page, space)
-    said = (verified["summary"], verified["requirements"][0]["reason"], page[0].inner_text("body"))
+    said = (verified["summary"], verified["requirements"][0]["reason"], page.inner_text("body"))
     choices = "only the rows where ok=y, counting each score of 0.1 or more as a pass"
     assert [choices in each for each in said] == [chooses] * 3
 
@@ -320,7 +318,7 @@ def test_a_receipt_names_the_version_that_a_run_replaces(space, page):
     first = table(space, "--tasks", 4, scores=(1, 0, 0, 0))
     assert receipt_cautions(space, table(space, "--tasks", 4)) == {}
     assert warned_on(page, space) == set()
-    for said in (space.ok("verify", "r.json")["summary"], page[0].inner_text("strong")):
+    for said in (space.ok("verify", "r.json")["summary"], page.inner_text("strong")):
         assert f", which replaces {first}, " in said
 
 

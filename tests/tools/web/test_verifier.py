@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.browser import offline_page
+from support.browser import drop_on_verifier, offline_page
 from support.cautions import live
 from support.receipts import CASES, receipt_of
 from support.requirements import approved_comparison, excerpt, receipt
@@ -29,23 +29,12 @@ def page(owner):
     assert (requests, complaints) == ([address], [])
 
 
-DROP = """async ([bytes, fingerprint]) => {
-    document.getElementById("fingerprint").value = fingerprint;
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([Uint8Array.from(bytes, c => c.charCodeAt(0))], "r.json"));
-    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-    const result = document.getElementById("result");
-    while (!result.dataset.verdict) await new Promise(done => setTimeout(done, 5));
-    const rules = [...result.querySelectorAll("[data-rule]")].map(each => each.dataset.rule);
-    return [result.dataset.verdict, rules, result.textContent];
-}"""
-
-
 def agree(page, owner, content, fingerprint):
-    verdict, rules, text = page.evaluate(DROP, [content.decode("latin-1"), fingerprint])
+    verdict, lines, text = drop_on_verifier(page, content, fingerprint)
+    rules = {rule for rule, _ in lines}
     (owner.folder / "r.json").write_bytes(content)
     result = owner.run("verify", "r.json", "--trust", fingerprint, "--json")
-    assert (verdict, set(rules)) == (result.json["verdict"] or "unreadable", result.rules), text
+    assert (verdict, rules) == (result.json["verdict"] or "unreadable", result.rules), text
     assert "could not check" not in text
     assert ("read its warnings" in text) == (verdict == "passed" and bool(rules))
     return verdict
