@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmark import audits, reading, related
+from benchmark import audits, pages, reading, related
 from benchmark.__main__ import app
 from benchmark.audited import run_command
 from benchmark.campaign import grow, start
@@ -42,7 +42,7 @@ def test_the_benchmark_measures_every_line_and_refuses_a_damaged_ledger(
     tmp_path, monkeypatch, capsys
 ):
     if not FULL:  # Some forty commands would each start Python, for times that nobody reads.
-        for module in (audits, reading, related):
+        for module in (audits, pages, reading, related):
             monkeypatch.setattr(module, "run_command", run_in_this_process)
     app([f"--folder={tmp_path}", "--json", *SIZES], standalone_mode=False)
     data = json.loads(capsys.readouterr().out)

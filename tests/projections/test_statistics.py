@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import special, stats
+import scipy
 
 from evalledger.domain.common.tails import chance_above_zero
 from evalledger.projections.statistics import (
@@ -35,7 +35,9 @@ def paired_effects(rng, groups, sizes, base, gain, agreement):
 
     baseline = difficulty()
     treated = agreement * baseline + (1 - agreement**2) ** 0.5 * difficulty()
-    effects = 1.0 * (treated < special.ndtri(base + gain)) - (baseline < special.ndtri(base))
+    effects = 1.0 * (treated < scipy.special.ndtri(base + gain)) - (
+        baseline < scipy.special.ndtri(base)
+    )
     flat, ends = effects.tolist(), np.cumsum(counts).tolist()
     return [flat[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
 
@@ -109,9 +111,9 @@ def test_a_range_that_no_plan_states_is_named_in_the_method(score, method):
 
 @pytest.mark.parametrize("groups", [40, 200, 201, 5000])
 def test_one_normal_value_a_group_agrees_with_scipys_t_test(groups):
-    values = stats.norm.ppf((np.arange(groups) + 0.5) / groups) + 1.8 / groups**0.5
+    values = scipy.stats.norm.ppf((np.arange(groups) + 0.5) / groups) + 1.8 / groups**0.5
     ours = estimate_mean([[value] for value in values.tolist()], bounds=None)
-    theirs = stats.ttest_1samp(values, 0)
+    theirs = scipy.stats.ttest_1samp(values, 0)
     low, high = theirs.confidence_interval()
     assert ours.interval == pytest.approx([low, high], abs=1e-8)
     assert ours.p == pytest.approx(theirs.pvalue, abs=1e-7)
@@ -119,7 +121,7 @@ def test_one_normal_value_a_group_agrees_with_scipys_t_test(groups):
 
 def test_unequal_groups_agree_with_scipys_bootstrap_of_whole_groups():
     groups = sample(150)
-    low, high = stats.bootstrap(
+    low, high = scipy.stats.bootstrap(
         ([sum(group) for group in groups], [len(group) for group in groups]),
         lambda totals, sizes, axis: totals.sum(axis) / sizes.sum(axis),
         paired=True,
@@ -165,7 +167,7 @@ def test_only_values_without_a_range_need_ten_groups():
 
 
 def test_groups_that_all_agree_get_the_exact_binomial_bound():
-    unseen = stats.binomtest(0, 30).proportion_ci().high
+    unseen = scipy.stats.binomtest(0, 30).proportion_ci().high
     ties, wins = estimate_mean([[0.0, 0.0]] * 30), estimate_mean([[1.0]] * 30)
     assert (ties.method, ties.p) == (NO_SPREAD, 1.0)
     assert ties.interval == pytest.approx([-unseen, unseen])
@@ -209,7 +211,7 @@ def test_holm_steps_down_and_keeps_the_order():
 def test_mcnemar_agrees_with_scipy():
     small = [(a, b) for a in range(16) for b in range(16) if a + b]
     for only_a, only_b in [*small, (3, 900), (480, 560), (499_000, 501_000)]:
-        expected = stats.binomtest(only_a, only_a + only_b).pvalue
+        expected = scipy.stats.binomtest(only_a, only_a + only_b).pvalue
         assert mcnemar(only_a, only_b) == pytest.approx(expected, rel=1e-8, abs=0)
     assert mcnemar(0, 0) == 1.0
     with pytest.raises(ValueError, match="negative"):

@@ -18,6 +18,19 @@ from evalledger.tools.operations.ledgers import auditing, writing
 COMMAND = [sys.executable, "-P", "-m", "evalledger.tools.cli.main"]
 
 
+@contextmanager
+def _environment(variables):
+    """Like ``mock.patch.dict``, which is slow: it removes and sets every variable again."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
+
+
 @dataclass
 class Result:
     code: int
@@ -58,7 +71,7 @@ class Workspace:
 
     @contextmanager
     def entered(self):
-        with chdir(self.folder), mock.patch.dict(os.environ, self.env):
+        with chdir(self.folder), _environment(self.env):
             yield
 
     def run(self, *arguments, stdin=""):
