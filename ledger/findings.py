@@ -70,6 +70,8 @@ class Finding:
     stream: str | None = None
     count: int = 1
     """How many cells, records or other things it stands for."""
+    other: str | None = None
+    """The id of other work that the message names, for code that must know which it is."""
 
     @property
     def severity(self) -> Severity:
@@ -84,6 +86,10 @@ class Finding:
     def at(self, index: int | None, stream: str | None) -> "Finding":
         """Return the same finding, placed at an event and a stream."""
         return replace(self, index=index, stream=stream)
+
+    def naming(self, other: str) -> "Finding":
+        """Return the same finding, with the id of the other work that its message names."""
+        return replace(self, other=other)
 
     def as_json(self) -> dict[str, object]:
         """Return the finding as commands print it with ``--json``."""

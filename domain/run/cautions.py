@@ -91,7 +91,7 @@ def closing_cautions(opened: RunOpened, closed: RunClosed, contents: Contents) -
 
 def superseded(later: str) -> Finding:
     """Return the caution about a run that the run ``later`` supersedes."""
-    return SUPERSEDED.broken(f"the run {later} supersedes this version")
+    return SUPERSEDED.broken(f"the run {later} supersedes this version").naming(later)
 
 
 def _missing(contents: Contents, closed: RunClosed) -> Iterator[Finding]:

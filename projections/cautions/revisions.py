@@ -3,9 +3,10 @@
 A version that only adds records or scores, as the log of a live run does, draws no caution.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from ...domain.run.aggregate import PREFIX, Run
+from ...domain.run.cautions import SUPERSEDED
 from ...domain.run.contents import Contents
 from ...domain.run.part import Part
 from ...ledger.audit.audited import Audited
@@ -31,9 +32,13 @@ def revision_cautions(runs: Mapping[str, Run], audited: Audited) -> Iterator[Fin
             yield from (each.at(None, newest) for each in _revised(newest, differing, audited))
 
 
-def is_revision_of(finding: Finding, run_id: str) -> bool:
-    """Say whether a finding is the caution about a later version of this run."""
-    return finding.rule == REVISED and f" version {run_id}, " in finding.message
+def names_version_among(finding: Finding, run_ids: Container[str]) -> bool:
+    """Say whether a finding is a caution about an earlier or later version among these runs."""
+    return (
+        finding.rule in (REVISED, SUPERSEDED)
+        and finding.other is not None
+        and finding.other in run_ids
+    )
 
 
 def _versions_before(stream: str, earlier_of: Mapping[str, str]) -> Iterator[str]:
@@ -58,11 +63,12 @@ def _revised(newest: str, versions: Sequence[str], audited: Audited) -> Iterator
     parts = _parts_of(newest, audited)
     for stream in versions:
         for count, gain in _gains(_parts_of(stream, audited), parts):
+            earlier = StreamName(stream).subject
             yield REVISED.broken(
                 f"it changes or drops {counted(count, 'result')} of its earlier version "
-                f"{StreamName(stream).subject}, and {gain}",
+                f"{earlier}, and {gain}",
                 count,
-            )
+            ).naming(earlier)
             return
 
 

@@ -5,11 +5,10 @@ from typing import Annotated, cast
 
 import typer
 
-from ...domain.run.cautions import superseded
 from ...ledger.errors import InputError
 from ...ledger.findings import verdict_of
 from ...projections.campaign.criteria import hold_to_mark
-from ...projections.cautions.revisions import is_revision_of
+from ...projections.cautions.revisions import names_version_among
 from ...projections.common.document import Text, finding_lines
 from ...projections.run import comparison
 from .compare_inputs import load_entrants, load_results
@@ -130,9 +129,8 @@ def compare(
         results[0].side(left, "--a"), results[-1].side(right, "--b"), policy
     )
     # Whoever compares two versions of a run knows that one supersedes the other.
-    known = tuple(superseded(result.name).message for result in results)
-    warnings = [w for each in results for w in each.warnings() if not w.message.endswith(known)]
-    warnings = [w for w in warnings if not any(is_revision_of(w, each.name) for each in results)]
+    known = {each.name for each in results}
+    warnings = [w for each in results for w in each.warnings() if not names_version_among(w, known)]
     warnings += (note for each in results for note in each.notes())
     findings = [*compared.findings, *warnings, *audit_findings]
     # The comparison has its own rule for absent scores, so these count only with --strict.

@@ -52,6 +52,14 @@ def test_a_version_that_betters_an_earlier_one(space, versions, count):
     assert found == ({"run.revised": count} if count else {})
 
 
+def test_compare_warns_only_of_versions_that_it_was_not_given(space):
+    old, new = imported(space, [1, 0, 0]), imported(space, [1, 1, 0])
+    other = imported(space, [0, 1, 0], name="other.csv", system="theirs")
+    assert space.run("compare", old, new, "--json").rules == set()
+    assert space.run("compare", old, other, "--json").rules == {"run.superseded"}
+    assert space.run("compare", other, new, "--json").rules == {"run.revised"}
+
+
 def test_the_next_systems_results_under_the_same_path_revise_nothing(space):
     imported(space, [0, 0, 1], system="v1")
     assert cautions(space, "report", imported(space, [1, 1, 1], system="v2")) == {}
