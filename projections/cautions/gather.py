@@ -65,7 +65,7 @@ def cautions_without_an_audit(
     return [
         *_from_own_events(campaign, history, failures if retried else None),
         *others.attempts_at(campaign),
-        *others.refusals_of(campaign, _end(campaign, history)),
+        *others.refusals_of(campaign),
         *warning_about(events_of(files_stream(campaign_id))),
         *map(loss_warning, history.stream(NOTICES).state(LOSSES)),
     ]
@@ -86,12 +86,10 @@ def count_attempts(stream: str, audited: Audited, *, with_erased: bool) -> int:
 
 def count_refusals(stream: str, audited: Audited) -> int:
     """Count the refusals that ``gate.bypassed`` names for a campaign."""
-    answers = standing_answers(audited.replay)
-    campaigns = campaign_views(audited) if answers else []
+    campaigns = campaign_views(audited) if standing_answers(audited.replay) else []
     for campaign in campaigns:
         if campaign.stream == stream:
-            related = set(map(id_in, related_campaigns(campaigns)[stream]))
-            found = gate_cautions(campaign, answers, related, _end(campaign, audited.replay))
+            found = _OtherWork.of(campaigns, audited.replay).refusals_of(campaign)
             return sum(each.count for each in found if each.rule == BYPASSED)
     return 0
 
@@ -122,19 +120,21 @@ class _OtherWork(NamedTuple):
     attempts: Mapping[str, Sequence[str]]
     erased: Mapping[str, Sequence[str]]
     answers: Sequence[StandingAnswer]
+    history: History
 
     @classmethod
     def of(cls, campaigns: Sequence[CampaignView], history: History) -> "_OtherWork":
         attempts, erased = other_attempts(campaigns), erased_attempts(campaigns)
-        return cls(related_campaigns(campaigns), attempts, erased, standing_answers(history))
+        related = related_campaigns(campaigns)
+        return cls(related, attempts, erased, standing_answers(history), history)
 
     def attempts_at(self, campaign: CampaignView) -> Iterator[Finding]:
         stream = campaign.stream
         return related_caution(self.attempts.get(stream, ()), self.erased.get(stream, ()))
 
-    def refusals_of(self, campaign: CampaignView, ended: int | None) -> Iterator[Finding]:
+    def refusals_of(self, campaign: CampaignView) -> Iterator[Finding]:
         related = set(map(id_in, self.related[campaign.stream]))
-        return gate_cautions(campaign, self.answers, related, ended)
+        return gate_cautions(campaign, self.answers, related, _end(campaign, self.history))
 
 
 def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
@@ -151,7 +151,7 @@ def _campaign_cautions(audited: Audited) -> Iterator[Finding]:
         found = list(_from_own_events(campaign, audited.replay, own_failures))
         if audited.excerpt is None:
             found += others.attempts_at(campaign)
-        found += others.refusals_of(campaign, _end(campaign, audited.replay))
+        found += others.refusals_of(campaign)
         yield from (each.at(None, campaign.stream) for each in found)
 
 

@@ -32,8 +32,8 @@ class Retracted:
     @classmethod
     def within(cls, history: History, *streams: str) -> "Retracted":
         """Do the same without an audit."""
-        named, events = selects(streams), history.stream(NOTICES).state(RETRACTIONS)
-        return cls([each for each in events if named(each.fact.stream)])
+        named = selects(streams)
+        return cls([each for each in _retractions_in(history) if named(each.fact.stream)])
 
     @cached_property
     def whole(self) -> set[str]:
@@ -86,7 +86,11 @@ class Retracted:
 
 def retractions(audited: Audited) -> Sequence[Event[ResultRetracted]]:
     """Return every retraction in the ledger."""
-    return audited.replay.stream(NOTICES).state(RETRACTIONS)
+    return _retractions_in(audited.replay)
+
+
+def _retractions_in(history: History) -> Sequence[Event[ResultRetracted]]:
+    return history.stream(NOTICES).state(RETRACTIONS)
 
 
 def retracted_streams(audited: Audited) -> set[str]:
