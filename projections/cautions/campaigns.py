@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ...domain.campaign.aggregates import CAMPAIGNS, cells_of, id_in
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.campaign.cell_state import Cell
+from ...domain.campaign.criteria import Criterion, CriterionEvidence
+from ...domain.campaign.criteria_evidence import evidence_for
 from ...domain.campaign.plan import AnyPlan, CampaignPlan, read_any_plan
 from ...domain.campaign.task_content import ByTask, task_copies, task_digests
 from ...domain.campaign.trial_cells import TARGET
@@ -20,6 +22,9 @@ from ...ledger.rules.history import History
 
 Mark = tuple[str, ...]
 """Something by which work is known, such as ``("study", its id)``."""
+
+CriteriaEvidence = Sequence[tuple[Criterion, CriterionEvidence]]
+"""Each criterion of a campaign, with what its cells show of it."""
 
 _LARGE_SHARE = 0.1
 
@@ -95,6 +100,11 @@ class CampaignView:
                 for metric, value in cell.scores.items():
                     scores = {start.model_slot: value}
                     yield ScoredCell(stream, metric, task, group, scores, cell.attempts)
+
+    def gather_evidence(self) -> CriteriaEvidence:
+        """Return the evidence for every criterion. Each takes a pass over all the cells."""
+        cells = self.states.values()
+        return [(each, evidence_for(each, self.plan, cells)) for each in self.plan.criteria]
 
     def retried(self) -> list[str]:
         """Return the streams of the cells that have a result from a later attempt."""

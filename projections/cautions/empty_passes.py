@@ -8,16 +8,14 @@ from ...domain.campaign.criteria import (
     cannot_be_missed,
     decide_criterion,
 )
-from ...domain.campaign.criteria_evidence import evidence_for
 from ...ledger.findings import Finding
-from .campaigns import CampaignView
+from .campaigns import CampaignView, CriteriaEvidence
 from .rules import EMPTY
 
 
-def empty_pass_cautions(campaign: CampaignView) -> Iterator[Finding]:
+def empty_pass_cautions(campaign: CampaignView, criteria: CriteriaEvidence) -> Iterator[Finding]:
     """Warn of a mark that no results could miss, and of a tie between two complete failures."""
-    for criterion in campaign.plan.criteria:
-        evidence = evidence_for(criterion, campaign.plan, campaign.states.values())
+    for criterion, evidence in criteria:
         if cannot_be_missed(criterion, evidence.value_range):
             yield EMPTY.broken(f'any results at all would meet "{criterion.claim()}"')
         elif (worst := _worst_throughout(criterion, evidence, campaign)) is not None:

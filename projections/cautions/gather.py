@@ -159,10 +159,11 @@ def _from_own_events(
     campaign: CampaignView, history: History, failures: Failures | None
 ) -> Iterator[Finding]:
     """Yield what a campaign's plan, cells and retractions show. Retries need ``failures``."""
+    criteria = campaign.gather_evidence()
     yield from copy_cautions(campaign)
-    yield from range_cautions(campaign)
+    yield from range_cautions(campaign, criteria)
     yield from _trained(campaign, history)
-    yield from empty_pass_cautions(campaign)
+    yield from empty_pass_cautions(campaign, criteria)
     if failures is not None:
         yield from retry_cautions(campaign, failures)
     yield from campaign_retraction_cautions(campaign, history)

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 
 from ...domain.campaign.criteria import decide_criterion
-from ...domain.campaign.criteria_evidence import evidence_for
 from ...domain.common.interval import Interval
 from ...domain.formats.agentinputlab.locks import VALID_SUCCESS
 from ...ledger.findings import Finding
 from ..common.pass_fail import decide_with_fails, may_be_a_share, wider_range
-from .campaigns import CampaignView, Scale
+from .campaigns import CampaignView, CriteriaEvidence, Scale
 from .retries import effects_of
 from .rules import UNRANGED
 
 _SHOWN = 3
 
 
-def range_cautions(campaign: CampaignView) -> Iterator[Finding]:
+def range_cautions(campaign: CampaignView, criteria: CriteriaEvidence) -> Iterator[Finding]:
     """Warn of each conclusion that the exact interval for passes and fails would not allow."""
-    lost = list(_criteria_lost(campaign))
+    lost = list(_criteria_lost(campaign, criteria))
     for metric, scale in campaign.scales.items():
         if scale.ends != (0, 1):
             lost += _effects_lost(campaign, metric, scale)
@@ -29,12 +28,11 @@ def range_cautions(campaign: CampaignView) -> Iterator[Finding]:
         )
 
 
-def _criteria_lost(campaign: CampaignView) -> Iterator[str]:
-    for criterion in campaign.plan.criteria:
+def _criteria_lost(campaign: CampaignView, criteria: CriteriaEvidence) -> Iterator[str]:
+    for criterion, evidence in criteria:
         scale = campaign.scales.get(criterion.metric)
         if criterion.metric == VALID_SUCCESS or (scale and scale.ends == (0, 1)):
             continue
-        evidence = evidence_for(criterion, campaign.plan, campaign.states.values())
         may_be_share = may_be_a_share(campaign.plan, criterion.metric)
         sound = decide_with_fails(criterion, evidence, may_be_share=may_be_share)
         if sound.outcome != "met" and decide_criterion(criterion, evidence).outcome == "met":

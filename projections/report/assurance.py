@@ -67,10 +67,13 @@ def identity_block(audited: "Audited") -> Block:
     )
 
 
-def statements(audited: "Audited", *, kept_seal: bool, streams: Sequence[str] = ()) -> list[str]:
-    """Say what was shown and its limits, of some ``streams`` or of all.
+def statements(
+    audited: "Audited", *, kept_seal: bool, signers: Container[str] | None = None
+) -> list[str]:
+    """Say what was shown and its limits, of some events or of all.
 
-    ``kept_seal`` is whether to speak of ``since``.
+    ``kept_seal`` is whether to speak of ``since``. ``signers`` has the ids of the keys that signed
+    those events; without it, they are all the ledger's events.
     """
     from .excerpts import excerpt_statements
 
@@ -104,11 +107,10 @@ def statements(audited: "Audited", *, kept_seal: bool, streams: Sequence[str] = 
     lines += audited.anchors.sentences()
 
     @cache
-    def signers() -> Container[str]:
-        indexes = audited.indexes_in(*streams) if streams else audited.replay.indexes()
-        return audited.replay.signers_of(indexes)
+    def signing_keys() -> Container[str]:
+        return audited.replay.signers_of(audited.replay.indexes()) if signers is None else signers
 
-    return lines + holders_statement(audited, lambda key_id: key_id in signers())
+    return lines + holders_statement(audited, lambda key_id: key_id in signing_keys())
 
 
 def kept_statement(kept: Seal) -> str:

@@ -137,9 +137,9 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
         cautions=[*retracted.blocks(), *found.cautions, *related.cautions],
         context=context_of(subject, found, audited) if sound else [],
     )
-    provenance = provenance_of(audited, subject.streams if sound else ())
+    provenance = provenance_of(audited, subject.streams, sound=sound)
     named = (subject.kind, subject.id, subject.status)
-    return assemble(audited, named, figures, provenance, findings, subject.streams, strict=strict)
+    return assemble(audited, named, figures, provenance, findings, strict=strict)
 
 
 def assemble(
@@ -148,7 +148,6 @@ def assemble(
     figures: Figures,
     provenance: Provenance,
     findings: Sequence[Finding],
-    streams: Sequence[str] = (),
     *,
     strict: bool,
 ) -> Report:
@@ -158,7 +157,7 @@ def assemble(
 
     kind, name, status = named
     verdict = verdict_of(findings, strict=strict)
-    statements = assurance.statements(audited, kept_seal=False, streams=streams)
+    statements = assurance.statements(audited, kept_seal=False, signers=provenance.signers)
     beside = [*figures.cautions, *caution_lines(findings, f"{kind}/{name}")]
     if earlier := as_of(audited):
         beside.insert(0, Text(earlier, "inconclusive"))

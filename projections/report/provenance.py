@@ -1,6 +1,6 @@
 """In what order things happened, and who held which role."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -67,6 +67,8 @@ class Provenance:
 
     timeline: Sequence[TimelineStep]
     holdings: Sequence[KeyHolding]
+    signers: Mapping[str, int]
+    """By key id, how many of the events it signed."""
 
     def as_json(self) -> dict[str, object]:
         """Return the report's ``timeline`` and ``keys`` fields."""
@@ -108,11 +110,12 @@ class Provenance:
         ]
 
 
-def provenance_of(audited: Audited, streams: Sequence[str]) -> Provenance:
-    """Describe these streams, which must have passed the audit."""
+def provenance_of(audited: Audited, streams: Sequence[str], *, sound: bool = True) -> Provenance:
+    """Describe these streams. Unless they are ``sound``, only count their signers."""
     indexes = indexes_of(audited, streams)
-    if not indexes:
-        return Provenance([], [])
+    signers = audited.replay.signers_of(indexes)
+    if not indexes or not sound:
+        return Provenance([], [], signers)
     notices = [each.index for each in Retracted.of(audited, *streams).events]
     for anchor in recorded_anchors(audited):
         if anchor.fact.size > indexes[0]:
@@ -120,7 +123,7 @@ def provenance_of(audited: Audited, streams: Sequence[str]) -> Provenance:
         if anchor.fact.size > indexes[-1]:
             break
     timeline = list(_timeline(audited, sorted({*indexes, *notices})))
-    return Provenance(timeline, list(_holdings(audited, indexes)))
+    return Provenance(timeline, list(_holdings(audited, signers)), signers)
 
 
 def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[TimelineStep]:
@@ -147,10 +150,9 @@ def _timeline(audited: Audited, indexes: Sequence[int]) -> Iterator[TimelineStep
         yield TimelineStep(first, stretch, what, signer_of(first, audited))
 
 
-def _holdings(audited: Audited, indexes: Sequence[int]) -> Iterator[KeyHolding]:
-    signers = audited.replay.signers_of(indexes)
+def _holdings(audited: Audited, signers: Mapping[str, int]) -> Iterator[KeyHolding]:
     for key, grant in audited.keys.grants.items():
-        signed = signers[key]
+        signed = signers.get(key, 0)
         if signed or grant.role in ("admin", "log"):
             yield KeyHolding(
                 grant.role, grant.holder, key, grant.granted_at, grant.revoked_at, signed
