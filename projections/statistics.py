@@ -15,7 +15,7 @@ ASSUMED_RANGE = "Gaffke's bound; approximate, as a range of 0 to 1 is assumed fr
 CLUSTER_T = "approximate t interval over task groups"
 HOLM = "Holm correction"
 LEVEL = 0.05
-"""The largest corrected p at which a plot marks an effect as shown."""
+"""The largest corrected p at which a difference counts as shown."""
 PLOT_MARKS = f"○ could be chance, and ◆ is unlikely to be (p is at most {LEVEL} after {HOLM})."
 MCNEMAR = "exact McNemar test"
 
@@ -114,6 +114,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(1.0, _rounded(highest))
     return adjusted
+
+
+def is_significant(corrected_p: float | None) -> bool:
+    """Say whether a difference counts as shown, given its p from ``holm``, if it has one."""
+    return corrected_p is not None and corrected_p <= LEVEL
 
 
 def mcnemar(only_a: int, only_b: int) -> float:

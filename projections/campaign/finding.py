@@ -20,13 +20,13 @@ from ..common.plain_words import (
     uncertainty,
     with_ties,
 )
+from ..statistics import is_significant
 from .effects import ArmObservation
 from .metric_models import SystemRow
 from .models import ArmRow
 from .outline import is_synthetic
 from .results import by_target
 
-_LEVEL = 0.05
 _MOST_TARGETS = 2
 _POINTS = Scale()
 
@@ -66,12 +66,10 @@ def _on_target(rows: Sequence[ArmRow], tasks: str) -> str:
         f"{_POINTS.number(best.baseline_mean or 0)} unchanged, which is "
         f"{_POINTS.difference(best.effect or 0)}."
     )
-    worse = [r.arm for r in treated if r is not best and _is_shown(r) and (r.effect or 0) < 0]
+    worse = [
+        r.arm for r in treated if r is not best and is_significant(r.p_holm) and (r.effect or 0) < 0
+    ]
     return sentences(result, uncertainty(_POINTS, best.interval, best.p_holm), _clearly(worse))
-
-
-def _is_shown(row: ArmRow | SystemRow) -> bool:
-    return row.p_holm is not None and row.p_holm <= _LEVEL
 
 
 def _clearly(worse: Sequence[str]) -> str:
@@ -105,7 +103,7 @@ def systems_finding(plan: SystemsPlan, rows: Sequence[SystemRow], tasks_done: in
     worse = [
         row.system
         for row in compared
-        if row is not best and _is_shown(row) and sign * (row.effect or 0) < 0
+        if row is not best and is_significant(row.p_holm) and sign * (row.effect or 0) < 0
     ]
     clearly = f"Clearly worse than {baseline.system}: {listed(worse)}." if worse else ""
     return sentences(result, uncertainty(scale, best.effect_interval, best.p_holm), clearly)

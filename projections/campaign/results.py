@@ -7,7 +7,7 @@ from typing import TypeVar
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted, number, span
 from ..common.links import SourceEvents, all_linked, linked
 from ..common.pictures import Forest, Split, Splits, Whisker
-from ..statistics import HOLM, LEVEL, PLOT_MARKS
+from ..statistics import HOLM, PLOT_MARKS, is_significant
 from .effects import ArmObservation
 from .models import ArmRow, BoundedArmRow, ModelEffects
 
@@ -86,10 +86,6 @@ def _best(treated: Sequence[ArmRow]) -> ArmRow:
     return max(treated, key=lambda row: row.effect or 0)
 
 
-def _significant(row: ArmRow) -> bool:
-    return row.p_holm is not None and row.p_holm <= LEVEL
-
-
 def _reversible(row: ArmRow) -> bool:
     """Say whether the cells without a result could turn the effect's sign."""
     if not isinstance(row, BoundedArmRow):
@@ -108,7 +104,7 @@ def _lead(target: str, treated: Sequence[ArmRow]) -> str:
         sentence = f"On {target}, the effect of {best.arm} is {_effect(best)}."
     else:
         sentence = f"On {target}, the best of {len(treated)} arms is {best.arm}: {_effect(best)}."
-    firm = [row for row in treated if _significant(row)]
+    firm = [row for row in treated if is_significant(row.p_holm)]
     sides = {
         "better": [row.arm for row in firm if (row.effect or 0) > 0],
         "worse": [row.arm for row in firm if (row.effect or 0) < 0],
@@ -129,7 +125,7 @@ def _forest(title: str, treated: Sequence[ArmRow], pairs: PairEvents) -> Forest:
         title,
         "valid success, minus the baseline's",
         [
-            Whisker(r.arm, r.effect or 0, r.interval, pairs.behind(r), _significant(r))
+            Whisker(r.arm, r.effect or 0, r.interval, pairs.behind(r), is_significant(r.p_holm))
             for r in treated
         ],
         caption,

@@ -6,10 +6,9 @@ from ...domain.campaign.systems_plan import PlannedMetric
 from ..common.document import Block, Heading, Lead, Note, Table, Text, counted
 from ..common.links import SourceEvents, all_linked
 from ..common.pictures import Forest, Plot, Point, Series, Whisker
-from ..statistics import HOLM, LEVEL, MIN_GROUPS, PLOT_MARKS
+from ..statistics import HOLM, MIN_GROUPS, PLOT_MARKS, is_significant
 from .amounts import figure, figure_span
 from .measures import MetricLine, metric_table
-from .metric_models import SystemRow
 from .systems_figures import MOST_TAG_VALUES, SystemResults
 from .systems_models import BoundsRow, SliceRow, UsageRow
 
@@ -46,10 +45,6 @@ def _with_unit(metric: PlannedMetric) -> str:
     return metric.name
 
 
-def _is_shown(row: SystemRow) -> bool:
-    return row.p_holm is not None and row.p_holm <= LEVEL
-
-
 def _lead(results: SystemResults, bounds: Sequence[BoundsRow], note: str) -> str:
     if not results.completed:
         return "No cell has a result."
@@ -67,7 +62,7 @@ def _lead(results: SystemResults, bounds: Sequence[BoundsRow], note: str) -> str
         sentence = f"{opening} the effect of {best.system} is {effect}."
     else:
         sentence = f"{opening} the best of {len(compared)} others is {best.system}: {effect}."
-    shown = [row for row in compared if _is_shown(row)]
+    shown = [row for row in compared if is_significant(row.p_holm)]
     for side, direction in (("better", sign), ("worse", -sign)):
         if names := [row.system for row in shown if direction * (row.effect or 0) > 0]:
             sentence += f" Shown to be {side}: {', '.join(names)}."
@@ -85,7 +80,13 @@ def _spans_zero(ends: Sequence[float | None] | None) -> bool:
 
 def _forest(results: SystemResults, metric: PlannedMetric, note: str) -> Iterator[Forest]:
     whiskers = [
-        Whisker(r.system, r.effect, r.effect_interval, results.behind[r.system], _is_shown(r))
+        Whisker(
+            r.system,
+            r.effect,
+            r.effect_interval,
+            results.behind[r.system],
+            is_significant(r.p_holm),
+        )
         for r in results.rows_of(metric)
         if r.effect is not None
     ]

@@ -18,13 +18,13 @@ from ...domain.common.interval import Interval, interval_of
 from ...ledger.findings import Finding
 from ...ledger.rules.aggregate import Event, Fact
 from ..common.document import counted
+from ..statistics import holm, is_significant
 from .campaigns import CampaignView, Scale, ScoredCell, extremes_of
 from .rules import RETRIED, RETRIES
 
 Failures = Mapping[str, Sequence[str]]
 """By a cell's stream, the message of each aborted attempt."""
 
-_LEVEL = 0.05
 _MANY = 0.1
 _SHOWN = 3
 # The runner's own words come first in the message, ahead of anything that the arm raised.
@@ -232,13 +232,13 @@ def _judged(
     A gain that is too small to be shown counts as a conclusion only if ``small_gains_count``.
     The worst case of an interruption would undo nearly any such gain, as would that of a time.
     """
-    from ..statistics import holm
 
     def is_shown(position: int, interval: Interval) -> bool:
         """Test one effect as the report does, with the other arms as they were recorded."""
         family = [each.recorded for each in effects]
         family[position] = interval
-        return holm([1.0 if each.p is None else each.p for each in family])[position] <= _LEVEL
+        corrected = holm([1.0 if each.p is None else each.p for each in family])
+        return is_significant(corrected[position])
 
     for position, effect in enumerate(effects):
         recorded, other = effect.recorded, effect.least

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import isclose
 
+from ..statistics import is_significant
 from .document import counted
 
-_LEVEL = 0.05
 _MOST_NAMED = 3
 
 
@@ -52,7 +52,7 @@ def uncertainty(scale: Scale, interval: Sequence[float] | None, p_holm: float | 
     if interval is None or p_holm is None:
         return "Too few of the tasks differ to tell whether that is chance."
     low, high = interval if scale.higher_is_better else reversed(interval)
-    if p_holm <= _LEVEL:
+    if is_significant(p_holm):
         conclusion = "so this is unlikely to be chance"
     elif min(interval) > 0 or max(interval) < 0:
         conclusion = "but as several were tried, this could still be chance"

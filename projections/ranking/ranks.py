@@ -15,11 +15,13 @@ from ..campaign.amounts import figure
 from ..common.document import counted
 from ..statistics import (
     HOLM,
+    LEVEL,
     MCNEMAR,
     Estimate,
     estimate_mean,
     estimate_without_stated_range,
     holm,
+    is_significant,
     mcnemar,
 )
 from .entrants import Entrant
@@ -28,8 +30,6 @@ from .sentences import finding_of, unranked_sentence
 
 MOST_FOR_ALL_PAIRS = 12
 """Of more results than this, each is paired with the first alone."""
-
-_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ def _pairs(
     corrected = holm([*tested, *[1.0] * (comparisons - len(tested))])
     for place, (pair, p) in enumerate(zip(pairs, corrected, strict=False)):
         if pair.p is not None:
-            pairs[place] = pair.model_copy(update={"p_corrected": p, "differs": p <= _LEVEL})
+            pairs[place] = pair.model_copy(update={"p_corrected": p, "differs": is_significant(p)})
     return pairs
 
 
@@ -236,7 +236,7 @@ def _method(
     if pairs:
         yield (
             "Two results are told apart if they differ, task by task, beyond what chance explains: "
-            f"p is at most {_LEVEL} after {HOLM} for {counted(comparisons, 'pair')}. Those that "
+            f"p is at most {LEVEL} after {HOLM} for {counted(comparisons, 'pair')}. Those that "
             "cannot be told apart may still differ."
         )
     if len(pairs) < comparisons:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..common.document import Block, Fields, Heading, Note, Table, Text
+from ..statistics import LEVEL
 
 
 class _Term(NamedTuple):
@@ -30,7 +31,7 @@ _TERMS = [
     _Term("95% interval", "The 95% interval is the range in which the true value probably lies."),
     _Term(
         "p",
-        "p says how often chance alone would give so large a difference; 0.05 or less is taken "
+        f"p says how often chance alone would give so large a difference; {LEVEL} or less is taken "
         "to show a real one.",
         _CAMPAIGN,
     ),
