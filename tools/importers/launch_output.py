@@ -15,7 +15,7 @@ from .examine import CheckedFolder, examine
 from .interface import Checked, Options
 from .scores.checked import CheckedRun
 from .scores.draft import Draft
-from .tables.table import RepeatedRowsError
+from .tables.reading import RepeatedRowsError
 from .tasklist import tasks_from
 
 _FIRST_TRIAL = {"inspect-eval": 1, "inspect-json": 1, "tau-bench": 0, "tau2-bench": 0}
