@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ....projections.exploration.report import Attempt, attempt_of
+from ....projections.exploration.attempts import Attempt, attempt_of
 from ...operations.home import Home
 from ...operations.ledgers import writing
 from ...operations.locations import locate

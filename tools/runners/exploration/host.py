@@ -32,7 +32,7 @@ from ....ledger.format.leaf import Leaf
 from ....ledger.format.names import StreamName
 from ....ledger.rules.aggregate import Context
 from ....ledger.write.writer import EventDraft, SignedEvent, Writer, body_for
-from ....projections.exploration.report import Attempt, attempt_of
+from ....projections.exploration.attempts import Attempt, attempt_of
 from ...usercode.background import in_background
 from ...usercode.function_digest import code_digest
 from .broker import Broker

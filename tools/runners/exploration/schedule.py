@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ....domain.exploration.events import EvaluationStarted, RoundStarted
 from ....domain.exploration.view import ExplorationView
-from ....projections.exploration.report import Attempt
+from ....projections.exploration.attempts import Attempt
 from .host import Host
 from .spec import Exploration
 
