@@ -25,7 +25,11 @@ from .empty_passes import empty_pass_cautions
 from .gates import StandingAnswer, gate_cautions, standing_answers
 from .later import later_cautions
 from .ranges import range_cautions
-from .retractions import campaign_retraction_cautions, run_retraction_cautions
+from .retractions import (
+    campaign_retraction_cautions,
+    nothing_left_of_campaign,
+    run_retraction_cautions,
+)
 from .retries import Failures, failures_in, retry_cautions
 from .revisions import revision_cautions
 from .rules import BYPASSED, RELATED, TRAINED
@@ -64,6 +68,7 @@ def cautions_without_an_audit(
     others = _OtherWork.of(plan_views(history), history)
     return [
         *_from_own_events(campaign, history, failures if retried else None),
+        *nothing_left_of_campaign(campaign_id, history),
         *others.attempts_at(campaign),
         *others.refusals_of(campaign),
         *warning_about(events_of(files_stream(campaign_id))),

@@ -1,4 +1,4 @@
-"""Retractions that work in a result's favour.
+"""Retractions that work in a result's favour, or that leave nothing of it.
 
 A report leads with the figures that are left after a retraction. So whoever retracts the tasks that
 went badly would lead with a better figure, and a criterion would stay met on results that are gone.
@@ -7,17 +7,21 @@ went badly would lead with a better figure, and a criterion would stay met on re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
+from ...domain.campaign.aggregates import cells_of
+from ...domain.campaign.campaign_events import campaign_stream
 from ...domain.campaign.cell_events import cells_prefix
 from ...domain.common.arithmetic import mean
 from ...domain.common.interval import Interval
+from ...domain.run.aggregate import PREFIX
 from ...domain.run.contents import Contents
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding, Rule
 from ...ledger.rules.history import History
 from ..common.retracted import Retracted, retractions
+from ..common.subjects import Subject
 from .campaigns import CampaignView, Scale, ScoredCell
 from .retries import criteria_lost, effects_of
-from .rules import FAVOURABLE, IN_EXCERPT, RAISES
+from .rules import FAVOURABLE, IN_EXCERPT, NOTHING_LEFT, RAISES
 
 _SHOWN = 3
 
@@ -67,6 +71,53 @@ def excerpt_retractions(audited: Audited) -> Iterator[Finding]:
     if events := Retracted.of(audited, stream, cells_prefix(issued.subject)).events:
         said = "; ".join(f"event {each.index} {each.fact.summary()}" for each in events[:_SHOWN])
         yield IN_EXCERPT.broken(said, len(events)).at(None, stream)
+
+
+def nothing_left_of(subject: Subject, audited: Audited) -> Iterator[Finding]:
+    """Warn that all of a sound subject's results were retracted, at once or one by one.
+
+    An audit only notes a retraction: it cannot be undone, and says nothing against the ledger's
+    other work. But whoever asks about this very subject must not get a clean pass.
+    """
+    if subject.kind == "campaign":
+        yield from nothing_left_of_campaign(subject.id, audited.replay)
+    elif subject.kind == "run":
+        yield from _nothing_left_of_run(PREFIX + subject.id, audited)
+
+
+def nothing_left_of_campaign(campaign_id: str, history: History) -> Iterator[Finding]:
+    """Do the same for a campaign, without an audit."""
+    stream = campaign_stream(campaign_id)
+    retracted = Retracted.within(history, stream, cells_prefix(campaign_id))
+    if not retracted.events:
+        return
+    are_gone = [
+        retracted.has_cell(name, cell.started.target, cell.started.unit)
+        for name, cell in cells_of(history, campaign_id).items()
+        if cell.started and cell.scores is not None
+    ]
+    yield from _nothing_left(stream, retracted, are_gone)
+
+
+def _nothing_left_of_run(stream: str, audited: Audited) -> Iterator[Finding]:
+    retracted = Retracted.of(audited, stream)
+    if not retracted.events:
+        return
+    are_gone = [
+        retracted.has_task(part.plan.name, task)
+        for part in Contents.of(event.fact for event in audited.events(stream)).parts
+        for name in part.score_names
+        for task, score in zip(part.tasks, part.column(name), strict=True)
+        if score is not None
+    ]
+    yield from _nothing_left(stream, retracted, are_gone)
+
+
+def _nothing_left(stream: str, retracted: Retracted, are_gone: Sequence[bool]) -> Iterator[Finding]:
+    """``are_gone`` says of each result whether it was retracted."""
+    if stream in retracted.whole or (are_gone and all(are_gone)):
+        message = "all of its results were retracted, so none is left to rely on"
+        yield NOTHING_LEFT.broken(message).at(None, stream)
 
 
 def _finding(rule: Rule, sentences: list[str], count: int) -> Iterator[Finding]:

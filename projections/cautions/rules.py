@@ -57,6 +57,12 @@ IN_EXCERPT = RULES.add(
     Weight.WARNS,
     scope=Scope.VERIFY,
 )
+NOTHING_LEFT = RULES.add(
+    "retraction.nothing_left",
+    "A campaign or a run that is reported or ranked has a result that was not retracted.",
+    Weight.WARNS,
+    scope=Scope.REPORT | Scope.COMPARE,
+)
 REVISED = RULES.add(
     "run.revised",
     "No run betters the mean of an earlier version by changing or dropping its results.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ...ledger.audit.audited import Audited, selects
 from ...ledger.findings import Finding, Verdict, Weight, verdict_of
 from ..cautions.later import as_of
+from ..cautions.retractions import nothing_left_of
 from ..common.cautions import caution_lines, cautions_json, cautions_of
 from ..common.document import Block, Heading, Lead, Text, finding_lines
 from ..common.retracted import Retracted
@@ -127,6 +128,8 @@ def build_report(audited: Audited, typed_id: str, *, strict: bool = False) -> Re
     ]
     found = figures_of(kind, subject, audited)
     sound = "withheld" not in found.data
+    if sound:
+        findings += nothing_left_of(subject, audited)
     retracted = Retracted.of(audited, *subject.streams)
     list_related = counted_related if audited.excerpt else related_to
     related = list_related(kind, subject, audited) if sound else Figures({}, [])

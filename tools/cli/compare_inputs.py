@@ -14,6 +14,7 @@ from ...ledger.audit.audited import Audited, selects
 from ...ledger.errors import EvidenceError, InputError
 from ...ledger.findings import Finding, Weight
 from ...ledger.rules.losses import DECLARED
+from ...projections.cautions.retractions import nothing_left_of
 from ...projections.cautions.rules import FAVOURABLE
 from ...projections.common.cautions import cautions_of
 from ...projections.common.importer_choices import choice_clauses
@@ -154,7 +155,7 @@ def _recorded_entrants(
     if summary.withheld:
         raise EvidenceError(f"{subject.id} has no figures: {summary.withheld}", audited.findings)
     entrants: list[Entrant] = []
-    cautions = _cautions(subject, audited)
+    cautions = [*_cautions(subject, audited), *nothing_left_of(subject, audited)]
     if subject.kind == "campaign":
         entrants = campaign_entrants(summary, audited, metric)
     elif subject.kind == "run":

@@ -53,3 +53,27 @@ def test_a_ranking_says_what_retractions_took_from_it(space):
     assert "3 retracted tasks. As recorded, ours has 0.250 and rival has 0.750." in said
     space.ok("retract", runs[0], "--reason", "flawed")
     assert "leaves out rival (retracted)" in space.ok("compare", *runs)["finding"]
+
+
+@pytest.mark.parametrize("kind", ["campaign", "run"])
+@pytest.mark.parametrize("last", [(), ("--task", "1")], ids=["whole", "task by task"])
+def test_a_report_of_which_nothing_is_left_fails_with_strict(space, kind, last):
+    if kind == "run":
+        subject = live(space, [1, 1])
+    else:
+        subject = write_coins(space, id="str(n)").ok("run")["id"]
+    assert not said_after_retracting(space, subject, "0")
+    space.ok("retract", subject, *last, "--reason", "flawed")
+    assert list(cautions(space, "report", subject)) == ["retraction.nothing_left"]
+    assert "none is left to rely on" in space.ok("report", subject)["cautions"][0]["message"]
+    assert cautions(space, "audit") == {}
+
+
+def test_a_ranking_that_lost_a_rival_fails_with_strict(space):
+    by_name = {"ours": [1, 0], "rival": [1, 1], "dummy": [0, 0]}
+    runs = [live(space, scores, name=name) for name, scores in by_name.items()]
+    space.ok("compare", *runs, "--strict")
+    space.ok("retract", runs[1], "--reason", "flawed")
+    [found] = space.ok("compare", *runs, "--strict", code=1)["findings"]
+    assert (found["rule"], found["stream"]) == ("retraction.nothing_left", f"run/{runs[1]}")
+    assert cautions(space, "report", runs[0]) == {}

@@ -205,7 +205,7 @@ def test_run_says_that_a_met_mark_was_moved(space):
 def test_run_says_that_what_met_the_mark_was_retracted(space):
     assert said_by_run(with_mark(space, 0.5)) == set()
     space.ok("retract", "coins", "--reason", "the answers leaked")
-    assert said_by_run(space) == {"retraction.favourable"}
+    assert said_by_run(space) == {"retraction.favourable", "retraction.nothing_left"}
 
 
 def test_run_says_that_a_refusal_was_got_round(space):
