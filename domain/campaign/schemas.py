@@ -1,6 +1,19 @@
 """The rule that holds a campaign's events to the schemas that its plan names.
 
 Without it, a runner could avoid the stricter rules of a later schema by writing an earlier one.
+
+To make a released event stricter, or to give it a field:
+
+1. Subclass its fact with a higher ``SCHEMA``, and list that in the aggregate's ``facts``.
+2. Apply the new rule to instances of the subclass only.
+3. Let a plan opt in through its ``schemas``. The runner asks ``plan.fact_class`` what to write.
+
+To give a plan an optional part, declare the field with ``added(default, schema=N)``. It stays out
+of every digest while it has its default. A plan that uses it is carried by schema N of
+``gate.requested``, ``preflight.passed`` and ``campaign.registered``, and N must be one that no
+release knows yet.
+
+``tests/domain/campaign/test_schemas.py`` tries both.
 """
 
 from collections.abc import Iterator

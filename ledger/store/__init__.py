@@ -2,6 +2,11 @@
 
 Start with ``source.py``, which defines the interfaces, and then ``sqlite.py``. Only this package
 imports ``eventsourcing``.
+
+We use its ``EventStore``, its ``Mapper`` interface and its two datastores. The ``events`` table has
+its column names, so its stock readers can page through a ledger, and the stored view extends its
+tracking recorder. The insert is ours, since it must check what a decision read and extend the
+Merkle tree under one lock.
 """
 
 import os

@@ -3,6 +3,10 @@
 Every attempt is on the record and a cell has only so many. A run judges by the failures since the
 last success, and ``probes.py`` guards each cell's last attempt. This module has no clock, thread or
 ledger: the scheduler tells it the time and what happened.
+
+Cells with the most attempts left go first, and after three failures in a row they go one at a time.
+A few tasks that always fail usually let a campaign close in one or two runs. If over a quarter fail
+with a provider's kind of error, it takes more, and if all do, the campaign stays open.
 """
 
 import re
