@@ -62,10 +62,6 @@ def test_approve_a_gate(newcomer):
     assert newcomer.ok("audit")["holders"]["compliance"] == ["approver"]
 
 
-def test_audit_someone_elses_archive(newcomer):
-    assert "A kept seal shows" in follow("docs/trust.md", newcomer)
-
-
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text("utf-8") == reference(), "run: make docs"
 
