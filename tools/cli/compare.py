@@ -29,6 +29,7 @@ from .results import (
     WhereOption,
     options_of,
 )
+from .wildcards import matching
 
 
 def compare(
@@ -105,8 +106,9 @@ def compare(
         policy = "common"
     elif missing_as_zero:
         policy = "missing-as-zero"
-    names = list(dict.fromkeys([first, second or first, *(more or ())]))
-    if more or rank:
+    given = [name for each in (first, second, *(more or ())) if each for name in matching(each)]
+    names = list(dict.fromkeys(given or [first]))
+    if len(given) > 2 or rank:
         if a or b or at_least is not None:
             raise InputError(
                 "--a, --b and --at-least are for two results; a ranking takes --metric"

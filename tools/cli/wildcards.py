@@ -7,15 +7,16 @@ from pathlib import Path
 
 
 def expand_wildcards(paths: Sequence[Path]) -> list[Path]:
-    """Replace each pattern by the files that match it, in order.
+    """Replace each pattern by the files that match it, in order."""
+    return [Path(name) for path in paths for name in matching(str(path))]
+
+
+def matching(pattern: str) -> list[str]:
+    """Return the names of the files that match a pattern, in order.
 
     A name that exists or matches nothing stays as typed, so that the command can report on it.
     """
-    expanded: list[Path] = []
-    for path in paths:
-        matches: list[str] = []
-        if not os.path.lexists(path):
-            # On Windows a bracket is an ordinary part of a name.
-            matches = glob.glob(str(path).replace("[", "[[]"))  # noqa: PTH207
-        expanded += sorted(map(Path, matches)) or [path]
-    return expanded
+    if os.path.lexists(pattern):
+        return [pattern]
+    # On Windows a bracket is an ordinary part of a name.
+    return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # noqa: PTH207

@@ -16,3 +16,11 @@ def test_a_name_that_exists_is_no_pattern(tmp_path):
         (tmp_path / name).touch()
     assert expand_wildcards([tmp_path / "a?", Path("none*")]) == [tmp_path / "a?", Path("none*")]
     assert expand_wildcards([tmp_path / "?b"]) == [tmp_path / "ab"]
+
+
+def test_compare_expands_a_pattern_too(space):
+    names = ["a.csv", "b.csv", "c.csv"]
+    for number, name in enumerate(names):
+        (space.folder / name).write_text(f"task,score\nx,1\ny,0.{number}\n")
+        if number:  # First a pair, and then a ranking.
+            assert space.ok("compare", "*.csv") == space.ok("compare", *names[: number + 1])
