@@ -51,9 +51,10 @@ def ask_witness(witness: Witness, seal: Seal, nodes: Nodes) -> SignatureLine:
         if answer.status != 409:
             return _cosignature(answer, witness, seal, old_size)
         # Version 1.0.0 of the protocol answers "same size, other root" with 409 too. Some witnesses
-        # then repeat the size. Others send no body, which is a fork if they do so at our own size.
+        # then repeat the size. Others give none, which is a fork if they do so at our own size.
+        # Words in place of a size count only there, since a proxy may have written them.
         stated = seal.size
-        if answer.body.strip():
+        if answer.body.strip() and (old_size != seal.size or answer.body.strip().isdigit()):
             stated = _stated_size(answer, url)
             # A witness's size only grows, so it had this one when it refused our proof from it.
             if stated in stated_before:

@@ -165,11 +165,12 @@ def test_the_client_believes_no_answer_unchecked(answer, error, cause):
         ask(Witness("w", LIAR.verifier, url), LOG)
 
 
-def test_an_empty_conflict_at_the_same_size_is_a_fork(service):
+@pytest.mark.parametrize("said", [b"", b"Conflict\n"])
+def test_a_conflict_without_a_size_at_the_same_size_is_a_fork(service, said):
     def like_transparency_dev(body):
         answer = service.add_checkpoint(body)
         if answer.status == 422 and body.startswith(b"old 7\n"):
-            return 409, b""
+            return 409, said
         return answer.status, answer.body
 
     with answering(like_transparency_dev) as url:
