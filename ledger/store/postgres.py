@@ -191,8 +191,8 @@ class PostgresStore(PostgresReader):
             )
 
     @property
-    def file(self) -> None:
-        return None
+    def place(self) -> Address:
+        return self.address
 
     @property
     def address(self) -> Address:

@@ -9,10 +9,10 @@ password with an unescaped character in it spills into the parts that follow.
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NoReturn
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ..errors import InputError
 
@@ -108,6 +108,16 @@ class Address:
         shown = f"{parts['scheme']}{user}{parts['hosts']}{parts['database'] or ''}"
         shown += "?" + "&".join([*map("".join, harmless), f"schema={schema}"])
         return cls(f"{before}?{query}" if query else before, schema, shown)
+
+    def on_the_same_server(self, schema: str, database: str | None = None) -> "Address":
+        """Return the address of another schema or database, reached in the same way."""
+        conninfo = self.conninfo
+        if database is not None:
+            # libpq takes the last name that a URL gives.
+            separator = "&" if "?" in conninfo else "?"
+            conninfo += f"{separator}dbname={quote(database, safe='')}"
+        shown = f"the schema {schema} on the server of {self.shown}"
+        return replace(self, conninfo=conninfo, schema=schema, shown=shown)
 
     def __str__(self) -> str:
         return self.shown

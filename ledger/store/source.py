@@ -130,6 +130,10 @@ class Database(LedgerSource, Protocol):
         ...
 
 
+Place = Path | Address
+"""Where a database is: its file, or its schema on a server."""
+
+
 @runtime_checkable
 class Served(Protocol):
     """A store that several machines share, where a lock on a local file would not do."""
@@ -144,8 +148,8 @@ class Store(Database, Protocol):
     """A database that can be appended to."""
 
     @property
-    def file(self) -> Path | None:
-        """The file that holds it, or will once it is made; None on a server."""
+    def place(self) -> Place:
+        """Where it is, or will be once it is made."""
         ...
 
     def append(
@@ -183,5 +187,6 @@ def closed_copy(place: object) -> EvidenceError:
     """Return the error for an append to a database that takes no more events."""
     return EvidenceError(
         f"{place} is a copy, or its ledger has moved, so appending would fork the ledger. Name "
-        "the live one with --ledger. If that is lost, see: evalledger copy --help"
+        "the live one with --ledger. If that is lost, make a new one from this copy, under another "
+        "name: evalledger copy COPY DEST --restore"
     )

@@ -26,7 +26,7 @@ from .hosts import WriterMark
 from .leftovers import clear_leftovers
 from .rows import CLOSED
 from .source import Conflict, ReadSet
-from .sqlite_reader import APPLICATION_ID, SqliteReader, connect, failure, sqlite_uri
+from .sqlite_reader import APPLICATION_ID, SqliteReader, connect, failure, sqlite_uri, unfolded_log
 
 if sys.platform != "win32":
     import fcntl
@@ -82,20 +82,23 @@ def create(path: Path) -> None:
 @contextmanager
 def created(path: Path) -> Generator["SqliteStore"]:
     """Yield an empty ledger, which appears at ``path`` only once the block has ended well."""
-    for taken in (path, Path(f"{path}-wal")):
-        if taken.exists() and (taken == path or taken.stat().st_size):
-            raise InputError(f"{taken} exists already; use it, or name another")
+    if path.exists():
+        raise InputError(f"{path} exists already; use it, or name another")
+    if left := unfolded_log(path):
+        raise InputError(
+            f"{left} exists already, and holds the last events of a ledger that was here. Keep it "
+            "beside that ledger, or remove it if that is lost. Or name another file"
+        )
     with staged(path, replace=False) as staging:
-        log = Path(f"{staging}-wal")
         try:
             create(staging)
             with closing(SqliteStore(staging, destination=path)) as store:
                 yield store
             # Closing is silent if the disk fills while the log is folded into the file.
-            if log.exists() and log.stat().st_size:
+            if unfolded_log(staging):
                 raise StorageError(f"cannot write all of {path}; check the free space")
         finally:
-            for side in (lock_path(staging), log, Path(f"{staging}-shm")):
+            for side in (lock_path(staging), Path(f"{staging}-wal"), Path(f"{staging}-shm")):
                 side.unlink(missing_ok=True)
 
 
@@ -124,7 +127,7 @@ class SqliteStore(SqliteReader):
             self._resources = stack.pop_all()
 
     @property
-    def file(self) -> Path:
+    def place(self) -> Path:
         return self._file
 
     def _connect(self) -> sqlite3.Connection:

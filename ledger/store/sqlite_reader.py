@@ -45,13 +45,24 @@ def failure(path: Path, error: Exception) -> NoReturn:
                 "about the evidence; try a newer Python, or ask for an archive"
             ) from None
         kind = DamagedError if _is_a_ledger(path) else InputError
-        raise kind(
-            f"{path} is cut short or damaged ({error}); get it again, or restore its newest backup"
-        ) from None
+        advice = "get it again, or restore its newest backup"
+        if log := unfolded_log(path):
+            advice += (
+                f" under another name, since SQLite applies {log.name} to any file of this one"
+            )
+        raise kind(f"{path} is cut short or damaged ({error}); {advice}") from None
     raise StorageError(
         f"{path}: {error}. All that was recorded before is kept. "
         "Check the free space and the permissions, then run the same command again"
     ) from None
+
+
+def unfolded_log(path: Path) -> Path | None:
+    """Return a database's write-ahead log, if that holds anything, as after a writer was killed."""
+    log = Path(f"{path.resolve()}-wal")
+    if log.exists() and log.stat().st_size:
+        return log
+    return None
 
 
 def sqlite_uri(absolute: PurePath, query: str) -> str:
@@ -135,8 +146,7 @@ class SqliteReader:
         except sqlite3.OperationalError:
             # On a read-only disk the side files cannot be made. Without a log there is no commit
             # for `immutable` to miss.
-            log = Path(f"{self.path.resolve()}-wal")
-            if log.exists() and log.stat().st_size:
+            if unfolded_log(self.path):
                 raise
             return connect(self.path, "mode=ro&immutable=1")
 

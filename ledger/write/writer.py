@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NoReturn, Protocol
 
 from ..errors import EvidenceError, InputError, RefusedError, StorageError
@@ -22,7 +21,7 @@ from ..rules.history import History
 from ..rules.judge import judge
 from ..rules.keys import Grant, LedgerOpened
 from ..rules.seals import check_extends, open_seal
-from ..store.source import Conflict, Store, closed_copy
+from ..store.source import Conflict, Place, Store, closed_copy
 from .sealing import verify_tail
 from .writer_history import WriterHistory, damaged
 
@@ -45,8 +44,8 @@ class KeyAndSealStore(Protocol):
         """Keep a seal, so that a later rollback of that ledger is noticed."""
         ...
 
-    def claim_place(self, fingerprint: str, path: Path) -> None:
-        """Note that a ledger is in this file, or raise EvidenceError if that is a stray copy."""
+    def claim_place(self, fingerprint: str, place: Place) -> None:
+        """Note that a ledger is in this place, or raise EvidenceError if that is a stray copy."""
         ...
 
 
@@ -277,10 +276,10 @@ class Writer:
 
     def _claim_place(self) -> None:
         """Refuse to be the first to change a stray copy. A ledger with no event has no copy."""
-        if self._place_claimed or self.store.file is None or not self._history.size:
+        if self._place_claimed or not self._history.size:
             return
         if self.store.takes_events():  # Otherwise the store refuses, and gives its own reason.
-            self._keys_and_seals.claim_place(self.fingerprint, self.store.file)
+            self._keys_and_seals.claim_place(self.fingerprint, self.store.place)
             self._place_claimed = True
 
     def _require_no_fork(self) -> Seal | None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ...ledger.errors import DamagedError
-from ...ledger.rules.checks import READABLE
+from ...ledger.rules.checks import READABLE, SINCE
 from ...ledger.store.files import write_output
 from ...projections.campaign.anchored import anchored_plans
 from ...projections.common.cautions import cautions_json
@@ -86,6 +86,12 @@ def audit(
             *finding_lines(findings),
             assurance.verdict_line(verdict, findings),
         ]
+    if since is None and any(each.rule is SINCE for each in findings):
+        blocks.insert(
+            -1,
+            "The kept seal is the newest that you have written. Go back to the copy that you last "
+            "wrote to. If that is lost, or was only a trial, see: evalledger recover --help",
+        )
     if junit is not None:
         from ...projections.render.junit import render_junit
 

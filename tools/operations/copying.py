@@ -24,7 +24,7 @@ from ...ledger.store.postgres_url import is_url
 from ...ledger.store.source import Conflict, Database, ReadSet, Store
 from .export import export_archive
 from .home import Home
-from .locations import creating, file_at, open_store, shown
+from .locations import creating, file_at, open_store, place_of, shown
 from .places import Places
 
 Mode = Literal["copy", "move", "restore", "recover"]
@@ -96,8 +96,8 @@ def copy_ledger(
                 f"{error}. The source is whole, but takes no more events: unless the "
                 "destination has appeared after all, use --restore in place of --move"
             ) from None
-    if mode != "copy" and not is_url(destination):
-        Places(home.folder).record(audited.fingerprint or "", file_at(destination))
+    if mode != "copy":
+        Places(home.folder).record(audited.fingerprint or "", place_of(destination))
     return Copied(audited.count, archive=False, anchors_left=len(loose_anchors(audited)))
 
 
@@ -127,8 +127,8 @@ def _refuse_a_fork(audited: Audited, source: str, mode: Mode, home: Home) -> Non
             "restore a newer copy. If there is none, see: evalledger recover --help",
             [finding],
         )
-    if mode == "move" and not is_url(source):
-        Places(home.folder).refuse_a_stray_copy(audited.fingerprint or "", file_at(source), kept)
+    if mode == "move":
+        Places(home.folder).refuse_a_stray_copy(audited.fingerprint or "", place_of(source), kept)
 
 
 def _fill(store: Store, audited: Audited, progress: Callable[[int, int], None]) -> None:

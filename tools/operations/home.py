@@ -3,7 +3,8 @@
 keys/<key id>.pem        private keys, PKCS#8, mode 0600
 trusted/<fingerprint>    the ledgers that this user opened or chose to trust
 seals/<fingerprint>      the newest seal of each ledger that this user wrote to
-places/<fingerprint>     the file in which this user last wrote to it
+lost/<fingerprint>/      its seals that this user recorded as lost
+places/<fingerprint>     where this user last wrote to it
 cache/                   whatever can be rebuilt
 cache.secret             random bytes that tell this user's cache from any other
 """
@@ -14,6 +15,7 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError, StorageError
 from ...ledger.format.note import MAX_NOTE, NoteError
@@ -23,6 +25,9 @@ from ...ledger.rules.keys import Grant
 from ...ledger.store.files import read_file, write_file
 from .keyfiles import load_key, read_named_key, save_key
 from .ssh_agent import AgentSigner, agent_signer, agent_signers
+
+if TYPE_CHECKING:
+    from ...ledger.store.source import Place
 
 
 class Home:
@@ -114,19 +119,26 @@ class Home:
             if kept is None or kept.size < seal.size:
                 write_file(path, bytes(seal))
 
-    def forget(self, fingerprint: str, lost: Seal) -> None:
-        """Stop remembering a seal whose loss the ledger records."""
+    def lost_seals(self, fingerprint: str) -> list[Seal]:
+        """Return the seals of a ledger that this user has given up."""
+        paths = sorted((self.folder / "lost" / fingerprint).glob("[0-9]*.seal"))
+        return [read_seal(path) for path in paths]
+
+    def give_up(self, fingerprint: str, lost: Seal) -> None:
+        """Set aside a seal whose loss the ledger records. That record may be lost in its turn."""
+        name = f"{lost.size}-{lost.root.hex()[:16]}.seal"
+        write_file(self.folder / "lost" / fingerprint / name, bytes(lost))
         with self._changing_seal(fingerprint) as path:
             if self.remembered(fingerprint) == lost:
                 path.unlink()
 
-    def claim_place(self, fingerprint: str, path: Path) -> None:
-        """Note that a ledger is in this file, or raise EvidenceError if that is a stray copy."""
+    def claim_place(self, fingerprint: str, place: "Place") -> None:
+        """Note that a ledger is in this place, or raise EvidenceError if that is a stray copy."""
         from .places import Places
 
         places = Places(self.folder)
-        places.refuse_a_stray_copy(fingerprint, path, self.remembered(fingerprint))
-        places.record(fingerprint, path)
+        places.refuse_a_stray_copy(fingerprint, place, self.remembered(fingerprint))
+        places.record(fingerprint, place)
 
     @contextmanager
     def _changing_seal(self, fingerprint: str) -> Generator[Path]:

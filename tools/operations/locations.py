@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
 from ...ledger.store.postgres_url import Address, is_url, may_hold_password
-from ...ledger.store.source import LedgerSource, Store
+from ...ledger.store.source import Database, LedgerSource, Place, Store
 from ...ledger.store.sqlite_reader import MAGIC, SqliteReader, first_bytes
 
 if TYPE_CHECKING:
@@ -42,12 +42,25 @@ def file_at(location: str) -> Path:
     return Path(location).expanduser()
 
 
+def place_of(location: str) -> Place:
+    """Return the file or the schema that a location names."""
+    if is_url(location):
+        return Address.parse(location)
+    return file_at(location)
+
+
+def database_name(address: Address) -> str:
+    """Ask the server what it calls the database that an address leads to."""
+    with closing(_session(address, read_only=True)) as session:
+        return session.value("SELECT current_database()::text")
+
+
 def exists(location: str) -> bool:
     """Say whether the file is there, or the PostgreSQL schema has any table."""
     if is_url(location):
         from ...ledger.store.postgres_reader import is_in_use
 
-        with closing(_session(location, read_only=True)) as session:
+        with closing(_session(Address.parse(location), read_only=True)) as session:
             return is_in_use(session)
     return file_at(location).exists()
 
@@ -66,9 +79,7 @@ def creating(location: str) -> AbstractContextManager[Store]:
 def open_source(location: str) -> LedgerSource:
     """Open a database or an archive for reading, or raise InputError."""
     if is_url(location):
-        from ...ledger.store.postgres_reader import PostgresReader
-
-        return PostgresReader(_session(location, read_only=True))
+        return open_postgres_reader(Address.parse(location))
     path = file_at(location)
     if _is_archive(path):
         from ...ledger.store.archive import Archive
@@ -77,12 +88,19 @@ def open_source(location: str) -> LedgerSource:
     return SqliteReader(path)
 
 
+def open_postgres_reader(address: Address) -> Database:
+    """Open a ledger in PostgreSQL for reading, or raise InputError."""
+    from ...ledger.store.postgres_reader import PostgresReader
+
+    return PostgresReader(_session(address, read_only=True))
+
+
 def open_store(location: str) -> Store:
     """Open a database for writing, or raise InputError."""
     if is_url(location):
         from ...ledger.store.postgres import PostgresStore
 
-        return PostgresStore(_session(location, read_only=False))
+        return PostgresStore(_session(Address.parse(location), read_only=False))
     path = file_at(location)
     if _is_archive(path):
         raise InputError(
@@ -95,10 +113,10 @@ def open_store(location: str) -> Store:
     return SqliteStore(path)
 
 
-def _session(url: str, *, read_only: bool) -> "PostgresSession":
+def _session(address: Address, *, read_only: bool) -> "PostgresSession":
     from ...ledger.store.postgres_session import PostgresSession
 
-    return PostgresSession(Address.parse(url), read_only=read_only)
+    return PostgresSession(address, read_only=read_only)
 
 
 def _is_archive(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import cast
 
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
@@ -12,12 +12,14 @@ from ...ledger.rules.aggregate import Context
 from ...ledger.rules.erasures import NOTICES
 from ...ledger.rules.losses import LOSSES, LOST_SEAL, HistoryLost
 from ...ledger.rules.seals import check_extends
+from ...ledger.store.archive import Archive
 from ...ledger.store.postgres_url import is_url
+from ...ledger.store.source import Database, Place
 from ...ledger.write.writer import EventDraft
 from .copying import copy_ledger
 from .home import Home
 from .ledgers import auditing, writing
-from .locations import exists, file_at, shown
+from .locations import exists, file_at, place_of, shown
 from .places import Places
 
 
@@ -41,7 +43,7 @@ class _HomeWithoutSeals(Home):
     def remember(self, fingerprint: str, seal: Seal) -> None:
         pass
 
-    def claim_place(self, fingerprint: str, path: Path) -> None:
+    def claim_place(self, fingerprint: str, place: Place) -> None:
         pass
 
 
@@ -55,8 +57,9 @@ def recover_ledger(
 ) -> Recovered:
     """Record which seals the ledger no longer extends, and let this user write to it again.
 
-    Those are the remembered seal and any that are ``named``. With ``backup``, the ledger is first
-    made from that. The remembered seal is given up last, so an interruption hides nothing.
+    Those are the remembered seal, any that are ``named``, and those of an admin's earlier
+    recoveries, if the record of them is lost too. With ``backup``, the ledger is first made from
+    that. The remembered seal is given up last, so an interruption hides nothing.
 
     Raises:
         InputError: Nothing is lost, or the admin's key is not at hand.
@@ -64,8 +67,8 @@ def recover_ledger(
     """
     if backup is not None and exists(location):
         raise InputError(
-            f"{shown(location)} exists already. Leave out the backup to go on in it, or name a "
-            "new place with --ledger"
+            f"{shown(location)} exists already. To go on from the backup, first rename that, or "
+            "name a new place with --ledger. To go on in it as it is, leave out the backup"
         )
     if backup is not None and not is_url(backup) and not file_at(backup).exists():
         raise InputError(f"there is no backup at {shown(backup)}; check the path")
@@ -76,17 +79,24 @@ def recover_ledger(
         fingerprint = audited.fingerprint
         kept = home.remembered(fingerprint)
         lost = _lost_seals(audited, kept, named)
-        if not is_url(location):
-            Places(home.folder).refuse_a_stray_copy(fingerprint, file_at(location), kept)
-        _require_admin(audited, lost, home)
+        Places(home.folder).refuse_a_stray_copy(fingerprint, place_of(location), kept)
+        if backup is None:
+            _require_a_live_ledger(audited, location)
+        if home.signer(audited.keys.valid("admin", audited.count)) is not None:
+            lost += _lost_again(audited, home.lost_seals(fingerprint), lost)
+        elif _unrecorded(audited.context, lost):
+            raise InputError(
+                "recording lost history takes the ledger's admin key. Send its holder the seal "
+                f"that you remember, {home.seal_path(fingerprint)}, for: evalledger recover "
+                "--lost SEAL_FILE. Then run this command again"
+            )
         if backup is not None:
             copy_ledger(audited, backup, location, "recover", forgetful, progress)
     with writing(location, forgetful) as writer:
         events = writer.decide(lambda context: _drafts(context, lost, reason))
-    if not is_url(location):
-        Places(home.folder).record(fingerprint, file_at(location))
-    if kept is not None and kept in lost:
-        home.forget(fingerprint, kept)
+    Places(home.folder).record(fingerprint, place_of(location))
+    for seal in sorted(lost, key=lambda each: each == kept):
+        home.give_up(fingerprint, seal)
     with writing(location, home) as writer:
         sealed = writer.seal_if_possible() is not None
     return Recovered(fingerprint, lost, [event.index for event in events], sealed)
@@ -110,19 +120,28 @@ def _lost_seals(audited: Audited, kept: Seal | None, named: Sequence[Seal]) -> l
     return list(lost.values())
 
 
+def _lost_again(audited: Audited, earlier: Sequence[Seal], lost: Sequence[Seal]) -> list[Seal]:
+    """Return the ``earlier`` losses that this copy neither holds nor records."""
+    replay, texts = audited.replay, {seal.note.text for seal in lost}
+    return [
+        seal
+        for seal in _unrecorded(audited.context, earlier)
+        if seal.note.text not in texts and check_extends(seal, replay.origin, replay.root)
+    ]
+
+
+def _require_a_live_ledger(audited: Audited, location: str) -> None:
+    source = audited.source
+    if isinstance(source, Archive) or not cast("Database", source).takes_events():
+        raise InputError(
+            f"{shown(location)} is a backup, and takes no events. Go on from it in a new place: "
+            "evalledger recover BACKUP --ledger NEW --reason TEXT"
+        )
+
+
 def _unrecorded(context: Context, lost: Sequence[Seal]) -> list[Seal]:
     recorded = context.state(LOSSES, NOTICES)
     return [seal for seal in lost if not any(event.fact.names(seal) for event in recorded)]
-
-
-def _require_admin(audited: Audited, lost: Sequence[Seal], home: Home) -> None:
-    admin = home.signer(audited.keys.valid("admin", audited.count))
-    if admin is None and _unrecorded(audited.context, lost):
-        raise InputError(
-            "recording lost history takes the ledger's admin key. Send its holder the seal that "
-            f"you remember, {home.seal_path(audited.fingerprint or '')}, for: evalledger recover "
-            "--lost SEAL_FILE. Then run this command again"
-        )
 
 
 def _drafts(context: Context, lost: Sequence[Seal], reason: str) -> Iterator[EventDraft]:

@@ -32,6 +32,7 @@ def test_a_ledger_goes_on_from_an_older_state_and_every_audit_says_so(store, tmp
     go_past_a_backup(space)
     roll_back(store, 3)
     assert "evalledger recover" in space.ok(*GRANT, code=1)["error"]
+    assert "evalledger recover" in " ".join(space.run("audit").out.split())
     done = space.ok(*RECOVER)
     assert ([each["size"] for each in done["lost"]], done["events"]) == ([5], [3])
     assert "nothing to record" in space.ok(*RECOVER, code=2)["error"]
@@ -54,6 +55,38 @@ def test_one_command_goes_on_from_an_archive(recovered):
     assert "exists already" in recovered.ok(*RECOVER, "old.zip", code=2)["error"]
     mistyped = recovered.ok(*RECOVER, "odl.zip", "--ledger", "new.db", code=2)
     assert "there is no backup at odl.zip" in mistyped["error"]
+
+
+def test_a_second_recovery_from_the_same_backup_names_the_first_loss_again(recovered):
+    def lost_after_going_back_to(backup):
+        recovered.ledger.unlink()
+        return [each["size"] for each in recovered.ok(*RECOVER, backup)["lost"]]
+
+    assert lost_after_going_back_to("old.zip") == [4, 5]
+    recovered.ok("copy", "newer.zip")
+    recovered.ok(*GRANT)
+    assert lost_after_going_back_to("newer.zip") == [6]
+    assert len(recovered.ok("audit")["findings"]) == 3
+
+
+def test_a_backup_that_was_put_in_the_ledgers_place_gets_advice_that_works(space):
+    space.ok("copy", "backup.db")
+    space.ok(*GRANT)
+    shutil.copy(space.folder / "backup.db", space.ledger)
+    assert "recover BACKUP --ledger NEW" in space.ok(*RECOVER, code=2)["error"]
+    assert "first rename that" in space.ok(*RECOVER, "backup.db", code=2)["error"]
+    space.ledger.rename(space.folder / "aside.db")
+    space.ok(*RECOVER, "backup.db")
+
+
+def test_the_log_that_a_killed_writer_left_is_named_when_it_is_in_the_way(space):
+    space.ok("copy", "a.zip")
+    (space.folder / "evalledger.db-wal").write_bytes(b"the last events")
+    space.ledger.write_bytes(space.ledger.read_bytes()[:5000])
+    assert "applies evalledger.db-wal" in space.ok("audit", code=1)["error"]
+    space.ledger.unlink()
+    refusal = space.ok("copy", "a.zip", "evalledger.db", "--restore", code=2)["error"]
+    assert "remove it if that is lost" in refusal
 
 
 def test_a_report_and_an_excerpt_show_the_loss_too(recovered):

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from support.postgres import PASSWORD, pgbouncer, schema_of
 from support.workspace import Workspace
 
 GRANT = ("key", "grant", "approver", "--holder", "someone")
@@ -63,3 +64,41 @@ def test_after_a_restore_the_old_file_is_the_stray_one(space):
     space.ok("copy", "a.zip", "new.db", "--restore")
     assert "is a copy of" in grant(space).err
     assert grant(space, "new.db").code == 0
+
+
+def test_a_ledger_is_guarded_before_the_first_write_in_its_renamed_folder(space):
+    (space.folder / "before").mkdir()
+    space.ledger.rename(space.folder / "before/main.db")
+    assert grant(space, "before/main.db").code == 0
+    folder = (space.folder / "before").rename(space.folder / "after")
+    shutil.copy(folder / "main.db", folder / "scratch.db")
+    assert "is a copy of" in grant(space, "after/scratch.db").err
+    assert grant(space, "after/main.db").code == 0
+
+
+def test_a_dump_in_another_database_is_refused_while_the_original_is_there(team, postgres):
+    schema = schema_of(team.ledger)
+    postgres.execute(team.ledger, f"CREATE DATABASE trial_{schema}")
+    trial = postgres.url(schema, database=f"trial_{schema}")
+    import psycopg
+
+    with psycopg.connect(postgres.url(database=f"trial_{schema}")) as connection:
+        connection.execute(postgres.dump(schema))
+    for command in (GRANT, ("copy", "moved.db", "--move")):
+        refusal = team.ok(*command, "--ledger", trial, code=1)["error"]
+        assert f"a copy of the schema {schema} of the database postgres" in refusal
+        assert PASSWORD not in refusal
+    team.ok("audit", trial)
+    assert not any(PASSWORD in each.read_text() for each in team.home.folder.glob("places/*"))
+    postgres.execute(team.ledger, f"ALTER SCHEMA {schema} RENAME TO old_{schema}")
+    assert grant(team, trial).code == 0
+
+
+def test_another_way_to_the_same_schema_is_no_copy_and_a_restored_one_takes_over(team, postgres):
+    with pgbouncer(postgres) as pooled:
+        assert grant(team, pooled(schema_of(team.ledger), "one")).code == 0
+        team.ok("copy", "a.zip")
+        team.ok("copy", "a.zip", restored := postgres.new_url(), "--restore")
+        for old in (team.ledger, pooled(schema_of(team.ledger), "one")):
+            assert "is a copy of" in grant(team, old).err
+        assert grant(team, pooled(schema_of(restored))).code == 0
