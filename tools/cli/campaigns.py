@@ -199,7 +199,7 @@ def _runtimes(
         return workers(study.runtime, jobs or 1)
     from ..runners.campaign.parallel.cluster import cluster
 
-    return cluster(scheduler, study, jobs)
+    return cluster(scheduler, study, jobs, lambda line: show([line], sys.stderr))
 
 
 def abandon(

@@ -120,7 +120,7 @@ def serve(
         if as_json:
             output.print_json({"url": server.url, "key": str(service.verifier)})
         else:
-            output.show([f"{service.verifier.name} is at {server.url}. Stop it with Ctrl-C."])
+            output.show([f"{service.verifier.name} is at {server.url}", "Stop it with Ctrl-C."])
         sys.stdout.flush()
         server.serve_forever()
 

@@ -271,5 +271,6 @@ def test_a_cluster_that_scales_from_zero_grows_and_its_new_worker_gets_work(spac
         (space.folder / "hold").unlink()
         out, err = process.communicate()
     assert process.returncode == 0, out + err
+    assert "no worker yet" in err and "--jobs" not in err
     assert len({worker for *_, worker in executed(space)}) == 2
     assert aborts(space) == []

@@ -33,8 +33,12 @@ _SAME_FILES = "Give every worker this evalledger, and the campaign's files at th
 
 
 @contextmanager
-def cluster(address: str, study: AnyStudy, jobs: int | None) -> Generator[Sequence[CellRuntime]]:
+def cluster(
+    address: str, study: AnyStudy, jobs: int | None, say: Callable[[str], None]
+) -> Generator[Sequence[CellRuntime]]:
     """Yield a runtime for each job; by default, for each thread that the cluster has now.
+
+    ``say`` tells the user of a wait for the first worker.
 
     Raises:
         InputError: There is no scheduler there, or a worker lacks the campaign's files.
@@ -42,6 +46,10 @@ def cluster(address: str, study: AnyStudy, jobs: int | None) -> Generator[Sequen
     """
     with _connected(address) as client:
         shared = _Cluster(client, address, study)
+        if not shared.threads(threading.Event()):
+            say(f"The cluster has no worker yet. Waiting up to {WORKER_WAIT_SECONDS:.0f} seconds.")
+            if jobs is None:
+                say("Only the first worker's threads will be used. To let it grow, give --jobs N.")
         threads = shared.wait_for_workers(threading.Event())
         shared.check_workers()
         made = [
@@ -104,7 +112,8 @@ class _Cluster:
             if time.monotonic() > deadline:
                 raise RuntimeLost(
                     f"the cluster at {self._address} has no worker. Start some with "
-                    "`dask worker`, then run the same command again"
+                    "`dask worker` or, if they wait long in a queue, give an adaptive cluster a "
+                    "minimum of one. Then run the same command again"
                 )
             time.sleep(_TICK)
         return threads
