@@ -20,10 +20,10 @@ from ..format.attachments import Attachment
 from ..format.leaf import Leaf
 from ..format.seal import Seal
 from .compression import FORMAT, AttachmentRow
-from .postgres_reader import PostgresReader, is_in_use
+from .postgres_reader import PostgresReader, is_in_use, schema_place
 from .postgres_url import Address
 from .rows import CLOSED
-from .source import Conflict, ReadSet
+from .source import Conflict, ReadSet, SchemaPlace
 
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'evld')}, hashtext('{{schema}}'))"
 _REFUSE = "EXECUTE FUNCTION {schema}.refuse('a ledger is append-only')"
@@ -191,8 +191,8 @@ class PostgresStore(PostgresReader):
             )
 
     @property
-    def place(self) -> Address:
-        return self.address
+    def place(self) -> SchemaPlace:
+        return schema_place(self._session)
 
     @property
     def address(self) -> Address:

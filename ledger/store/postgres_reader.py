@@ -8,7 +8,7 @@ from ..format.leaf import MAX_LEAF
 from .compression import ContentColumn
 from .postgres_session import PostgresSession
 from .rows import CLOSED, PAGE, node_in, paged
-from .source import SMALL_ATTACHMENT, StoredLeaf
+from .source import SMALL_ATTACHMENT, SchemaPlace, StoredLeaf
 
 _COLUMNS = {
     "format": {"version": "int4"},
@@ -42,6 +42,11 @@ def is_in_use(session: PostgresSession) -> bool:
     return session.value(
         "SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('{schema}'))"
     )
+
+
+def schema_place(session: PostgresSession) -> SchemaPlace:
+    """Ask the server where a session's address has led."""
+    return SchemaPlace(session.address, session.value("SELECT current_database()::text"))
 
 
 class PostgresReader:

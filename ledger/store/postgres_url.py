@@ -41,6 +41,11 @@ def is_url(location: str) -> bool:
     return location.startswith(_SCHEMES)
 
 
+def is_schema_name(name: str) -> bool:
+    """Say whether a ledger's schema may have this name, which goes into statements as it is."""
+    return re.fullmatch("(?!pg_)[a-z_][a-z0-9_]{0,62}", name) is not None
+
+
 def may_hold_password(text: str) -> bool:
     """Say whether this looks like a database's address with a password, however misspelt."""
     return _WITH_SECRET.search(text) is not None
@@ -91,7 +96,7 @@ class Address:
         pairs = [each.partition("=") for each in (parts["query"] or "").split("&") if each]
         schemas = [unquote(value) for name, _, value in pairs if name == "schema"]
         schema, *others = schemas or [DEFAULT_SCHEMA]
-        if others or not re.fullmatch("(?!pg_)[a-z_][a-z0-9_]{0,62}", schema):
+        if others or not is_schema_name(schema):
             raise InputError(
                 "give the URL one schema, of up to 63 lower-case letters, digits and underscores, "
                 "that starts with neither a digit nor pg_; for example ?schema=evals"

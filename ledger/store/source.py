@@ -130,7 +130,18 @@ class Database(LedgerSource, Protocol):
         ...
 
 
-Place = Path | Address
+class SchemaPlace(NamedTuple):
+    """Where a ledger is in PostgreSQL."""
+
+    address: Address
+    database: str
+    """The server's own name for the database, which a pool may offer under another."""
+
+    def __str__(self) -> str:
+        return str(self.address)
+
+
+Place = Path | SchemaPlace
 """Where a database is: its file, or its schema on a server."""
 
 

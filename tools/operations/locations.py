@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...ledger.errors import InputError
 from ...ledger.store.postgres_url import Address, is_url, may_hold_password
-from ...ledger.store.source import Database, LedgerSource, Place, Store
+from ...ledger.store.source import Database, LedgerSource, Place, SchemaPlace, Store
 from ...ledger.store.sqlite_reader import MAGIC, SqliteReader, first_bytes
 
 if TYPE_CHECKING:
@@ -45,14 +45,16 @@ def file_at(location: str) -> Path:
 def place_of(location: str) -> Place:
     """Return the file or the schema that a location names."""
     if is_url(location):
-        return Address.parse(location)
+        return schema_at(Address.parse(location))
     return file_at(location)
 
 
-def database_name(address: Address) -> str:
-    """Ask the server what it calls the database that an address leads to."""
+def schema_at(address: Address) -> SchemaPlace:
+    """Connect, to learn which database an address leads to."""
+    from ...ledger.store.postgres_reader import schema_place
+
     with closing(_session(address, read_only=True)) as session:
-        return session.value("SELECT current_database()::text")
+        return schema_place(session)
 
 
 def exists(location: str) -> bool:

@@ -5,9 +5,9 @@ So the home keeps, in ``places/<fingerprint>``, the path of the file that this u
 That path is relative to the home. A folder that is copied or moved together with its home
 therefore finds its own ledger there, and not the one that it came from.
 
-For PostgreSQL, ``places/<fingerprint>.postgres`` holds the URL without its password, and then the
-server's own name for the database, since a pool may give it another. The original is looked for
-only on the server that the user named now, so no other is ever sent a password.
+For PostgreSQL, ``places/<fingerprint>.postgres`` holds the names of the schema and the database.
+The original is looked for only on the server that the user named now, so that no other is ever
+sent a password.
 """
 
 import os
@@ -21,10 +21,10 @@ from ...ledger.errors import EvalledgerError, EvidenceError, StorageError
 from ...ledger.format import merkle
 from ...ledger.format.seal import Seal
 from ...ledger.store.files import read_file, write_file
-from ...ledger.store.postgres_url import Address
-from ...ledger.store.source import Database, Place
+from ...ledger.store.postgres_url import Address, is_schema_name
+from ...ledger.store.source import Database, Place, SchemaPlace
 from ...ledger.store.sqlite_reader import SqliteReader
-from .locations import DEFAULT, database_name, open_postgres_reader
+from .locations import DEFAULT, open_postgres_reader, schema_at
 
 _MAX_RECORD = 1 << 16
 
@@ -98,41 +98,40 @@ class Places:
             return None
         return place
 
-    def _other_schema(self, fingerprint: str, address: Address) -> _Original | None:
+    def _other_schema(self, fingerprint: str, place: SchemaPlace) -> _Original | None:
         recorded = self._recorded_schema(fingerprint)
-        if recorded is None or recorded[0].shown == address.shown:
+        if recorded is None or recorded == (place.address.schema, place.database):
             return None
-        schema, database = recorded[0].schema, recorded[1]
-        if database != database_name(address):
-            original = address.on_the_same_server(schema, database)
+        schema, database = recorded
+        if database == place.database:
+            original = place.address.on_the_same_server(schema)
+        else:
+            original = place.address.on_the_same_server(schema, database)
             # A pool may not know that name, or may use it for the very database that we are in.
             if not _leads_to(original, database):
                 return None
-        elif schema != address.schema:
-            original = address.on_the_same_server(schema)
-        else:
-            return None
         name = f"the schema {schema} of the database {database}"
         return _Original(name, partial(open_postgres_reader, original))
 
-    def _record_schema(self, fingerprint: str, address: Address) -> None:
-        recorded = self._recorded_schema(fingerprint)
-        if recorded is None or recorded[0].shown != address.shown:
-            text = f"{address.shown}\n{database_name(address)}"
-            write_file(self._home / "places" / f"{fingerprint}.postgres", text.encode())
+    def _record_schema(self, fingerprint: str, place: SchemaPlace) -> None:
+        names = (place.address.schema, place.database)
+        if self._recorded_schema(fingerprint) != names:
+            write_file(self._home / "places" / f"{fingerprint}.postgres", " ".join(names).encode())
 
-    def _recorded_schema(self, fingerprint: str) -> tuple[Address, str] | None:
+    def _recorded_schema(self, fingerprint: str) -> tuple[str, str] | None:
         try:
             data = read_file(self._home / "places" / f"{fingerprint}.postgres", _MAX_RECORD)
-            url, database = data.decode().split("\n", 1)
-            return Address.parse(url), database
+            schema, database = data.decode().split(" ", 1)
         except (EvalledgerError, ValueError):
             return None
+        if not is_schema_name(schema):
+            return None
+        return schema, database
 
 
 def _leads_to(address: Address, database: str) -> bool:
     try:
-        return database_name(address) == database
+        return schema_at(address).database == database
     except EvalledgerError:
         return False
 

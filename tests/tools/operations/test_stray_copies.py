@@ -89,9 +89,15 @@ def test_a_dump_in_another_database_is_refused_while_the_original_is_there(team,
         assert f"a copy of the schema {schema} of the database postgres" in refusal
         assert PASSWORD not in refusal
     team.ok("audit", trial)
-    assert not any(PASSWORD in each.read_text() for each in team.home.folder.glob("places/*"))
     postgres.execute(team.ledger, f"ALTER SCHEMA {schema} RENAME TO old_{schema}")
     assert grant(team, trial).code == 0
+
+
+def test_a_new_ledger_is_guarded_even_if_its_pool_has_one_connection(tmp_path, postgres):
+    with pgbouncer(postgres, "session") as pooled:
+        space = Workspace(tmp_path, pooled(schema_of(postgres.new_url()), "one")).init()
+        assert grant(space, space.ledger).code == 0
+    assert (space.home.folder / f"places/{space.fingerprint}.postgres").exists()
 
 
 def test_another_way_to_the_same_schema_is_no_copy_and_a_restored_one_takes_over(team, postgres):
