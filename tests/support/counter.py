@@ -4,8 +4,6 @@ import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import pytest
-
 from evalledger.ledger.audit.run import Trust, audit
 from evalledger.ledger.errors import RefusedError
 from evalledger.ledger.findings import Rulebook
@@ -52,6 +50,8 @@ def count(writer, name):
 
 
 def refused(writer, draft):
+    import pytest  # Not at the top, since tests start this module as many short processes.
+
     with pytest.raises(RefusedError) as refusal:
         writer.append(draft)
     return {each.rule.id for each in refusal.value.findings}

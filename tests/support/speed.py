@@ -27,6 +27,8 @@ def pytest_configure():
     gc.set_threshold(50_000)
     # The numerical libraries' idle threads spin, and would take a core from another worker.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Each process that a test starts would search all the tests' libraries for pydantic plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 @pytest.hookimpl(optionalhook=True)
