@@ -60,7 +60,9 @@ def surface():
 
 def promised():
     """The surface, without the members of classes that no code in the manual names."""
-    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    # The reference of events names stored fields, which private members may happen to share.
+    pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "events.md"]
+    text = "".join(page.read_text("utf-8") for page in pages)
     code = re.findall(r"(?s)```.*?```|`.*?`", text)
     code += [example.read_text("utf-8") for example in EXAMPLES.rglob("*.py")]
     named = set(re.findall(r"\w+", " ".join(code)))
