@@ -73,10 +73,12 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
     completing = "_EVALLEDGER_COMPLETE" in os.environ
     first = arguments[0] if arguments else "--help"
     if first in ("--help", "-h") and not completing:
-        print(overview(max(40, shutil.get_terminal_size().columns)))
+        with suppress(BrokenPipeError):
+            print(overview(max(40, shutil.get_terminal_size().columns)))
         return 0
     if first == "--version":
-        print(f"evalledger {__version__}")
+        with suppress(BrokenPipeError):
+            print(f"evalledger {__version__}")
         return 0
     try:
         parse_and_call, is_group = _command_line(None if completing else first)
@@ -87,6 +89,11 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
         if code == INTERRUPTED:
             raise KeyboardInterrupt
         return code if isinstance(code, int) else 0
+    except SystemExit as error:
+        # When the reader has gone, typer exits with 1, which would say that the evidence is bad.
+        if isinstance(error.__context__, BrokenPipeError):
+            return 2
+        raise
     except (Exception, KeyboardInterrupt) as error:
         from .failure import report_failure
 

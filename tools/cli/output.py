@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Generator, Iterable
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from time import monotonic
 from typing import NoReturn, TextIO
@@ -27,10 +27,12 @@ def finish(
     outcomes: Iterable[str] = (),
 ) -> NoReturn:
     """End a command: print one of its two forms, and exit as the verdict and outcomes say."""
-    if as_json:
-        print_json(data)
-    else:
-        show(blocks)
+    # A reader that leaves early, as `head` does, changes no verdict.
+    with suppress(BrokenPipeError):
+        if as_json:
+            print_json(data)
+        else:
+            show(blocks)
     raise typer.Exit(exit_code(verdict, outcomes))
 
 

@@ -1,17 +1,19 @@
 """What a newcomer meets first: help, typos, completion and terminals."""
 
+import errno
 import fcntl
 import io
 import os
 import pty
 import struct
 import termios
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 
 import pytest
 
 from evalledger.projections.common.document import Table
 from evalledger.tools.cli.commands import COMMANDS
+from evalledger.tools.cli.main import run
 from evalledger.tools.cli.output import show
 
 
@@ -68,6 +70,28 @@ def test_the_shell_completes_commands_and_options(space, typed, offered):
         "COMP_CWORD": str(len(typed.split())),
     }
     assert space.start().communicate()[0].split() == offered
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("--help", 0),
+        ("audit", 0),
+        ("log --json", 0),
+        (f"audit --trust {'0' * 64}", 1),
+        ("log -h", 2),
+    ],
+)
+def test_a_reader_that_has_gone_is_not_called_bad_evidence(space, command, code):
+    class BrokenPipe(io.StringIO):
+        def write(self, text):
+            if isinstance(text, str) and text:
+                raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+            return super().write(text)
+
+    with space.entered(), redirect_stdout(BrokenPipe()), redirect_stderr(io.StringIO()) as said:
+        assert run(command.split()) == code
+    assert said.getvalue() == ""
 
 
 def test_a_file_given_to_the_wrong_command_names_the_right_one(space):
