@@ -5,6 +5,7 @@ where that option is used.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -76,12 +77,13 @@ def verify(
         write_output(junit, _as_junit(results, strict=strict).encode())
     verdicts = {each.verdict for each in results}
     worst = _WORST_FIRST[min(map(_WORST_FIRST.index, verdicts))]
-    if as_json:
-        print_json(_json(results, worst))
-    elif len(results) == 1:
-        show(_blocks(results[0], in_full=True))
-    else:
-        show(_blocks_of_several(results))
+    with suppress(BrokenPipeError):
+        if as_json:
+            print_json(_json(results, worst))
+        elif len(results) == 1:
+            show(_blocks(results[0], in_full=True))
+        else:
+            show(_blocks_of_several(results))
     if worst is None:
         raise typer.Exit(UNREADABLE)
     outcomes = (each.outcome for result in results for each in result.requirements or ())

@@ -77,6 +77,7 @@ def test_the_shell_completes_commands_and_options(space, typed, offered):
     [
         ("--help", 0),
         ("audit", 0),
+        ("verify r.json", 0),
         ("log --json", 0),
         (f"audit --trust {'0' * 64}", 1),
         ("log -h", 2),
@@ -89,6 +90,7 @@ def test_a_reader_that_has_gone_is_not_called_bad_evidence(space, command, code)
                 raise BrokenPipeError(errno.EPIPE, "Broken pipe")
             return super().write(text)
 
+    space.ok("receipt", "keys", "-o", "r.json")
     with space.entered(), redirect_stdout(BrokenPipe()), redirect_stderr(io.StringIO()) as said:
         assert run(command.split()) == code
     assert said.getvalue() == ""
