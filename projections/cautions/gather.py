@@ -106,9 +106,8 @@ def _from_owners_word(audited: Audited) -> Iterator[Finding]:
         return
     stream = f"{issued.kind}/{issued.subject}"
     if others := issued.attempts:
-        message = (
-            f"on the owner's word, the ledger holds {counted(others, 'other attempt')} at this"
-        )
+        attempts = counted(others, "other attempt")
+        message = f"on the owner's word, the ledger holds {attempts} at the same study or tasks"
         yield RELATED.broken(message, others).at(None, stream)
     if issued.refusals > count_refusals(stream, audited):
         refusals = counted(issued.refusals, "refusal")

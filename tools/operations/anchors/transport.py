@@ -41,7 +41,9 @@ def check_address(url: str) -> str:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        raise InputError("an address cannot be read; write https://HOST[:PORT]/PATH") from None
+        # With an @ in it, it may hold a password.
+        named = "an address" if "@" in url else f"the address {url!r}"
+        raise InputError(f"{named} cannot be read; write https://HOST[:PORT]/PATH") from None
     if "@" in parts.netloc:
         raise InputError(f"the address of {parts.hostname} holds a user name; leave it out")
     if not usable or not all("!" <= c <= "~" for c in url):

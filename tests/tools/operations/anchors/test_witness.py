@@ -272,3 +272,10 @@ def test_a_silent_server_times_out(monkeypatch):
 def test_only_a_plain_web_address_is_accepted(url):
     with pytest.raises(InputError):
         check_address(url)
+
+
+def test_an_unreadable_address_is_quoted_unless_it_may_hold_a_password():
+    with pytest.raises(InputError, match=r"'http://a:80\.' cannot be read"):
+        check_address("http://a:80.")
+    with pytest.raises(InputError, match=r"^an address cannot be read"):
+        check_address("http://u:secret@a:80.")
