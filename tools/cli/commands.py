@@ -68,6 +68,8 @@ COMMANDS = {
     "Train a selector, or explore a memory": [
         Command("selector", "selector:app", "Train and freeze a model that picks a treatment"),
         Command("explore", "explore:explore", "Run or resume an exploration of an agent's memory"),
-        Command("exploration", "explore:app", "Serve an exploration's role, or export a case file"),
+        Command(
+            "exploration", "exploration:app", "Serve an exploration's role, or export a case file"
+        ),
     ],
 }

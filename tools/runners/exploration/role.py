@@ -208,3 +208,10 @@ class RoleService:
     def _cancellation(self, step: str) -> threading.Event:
         with self._lock:
             return self._cancelled.setdefault(step, threading.Event())
+
+
+def handlers_of(handler: Handler, prepare: Handler | None) -> Mapping[str, Handler]:
+    """Return a role's functions under the names by which ``RoleService`` calls them."""
+    if prepare:
+        return {"handler": handler, "prepare": prepare}
+    return {"handler": handler}

@@ -1,6 +1,6 @@
 """Put a host together: its roles and their keys, its broker, and its claim on the work."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -15,9 +15,8 @@ from ...operations.ledgers import grant_new_key, user_name
 from .broker import Broker
 from .host import Host
 from .remote import RemoteRole
-from .role import RoleService
+from .role import RoleService, handlers_of
 from .role_clients import RoleClients, RoleEnd
-from .runtime import Handler
 from .spec import Exploration, RoleProcess
 from .supervisor import Clock
 
@@ -55,13 +54,6 @@ def hosted(
         stack.enter_context(claim_work(writer.store, writer.fingerprint, host.id))
         host.begin(memory)
         yield host
-
-
-def handlers_of(handler: Handler, prepare: Handler | None) -> Mapping[str, Handler]:
-    """Return a role's functions under the names by which ``RoleService`` calls them."""
-    if prepare:
-        return {"handler": handler, "prepare": prepare}
-    return {"handler": handler}
 
 
 def _own_key(writer: Writer, home: Home, role: Role) -> Signer:
