@@ -1,5 +1,6 @@
 """The product as it is installed, away from the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -17,9 +18,21 @@ assert not [name for name in sys.modules if name.startswith(("evalledger.", "pyd
 from evalledger import Arena, Task, open_ledger, record
 print(evalledger.__file__)
 """
+# The demo is slow, so one run gives both its text and its JSON.
+IN_BOTH_FORMS = """
+import json, pathlib
+from evalledger.tools.cli import demo, main, output
+
+def finish(data, blocks, **options):
+    pathlib.Path("data.json").write_text(json.dumps(data, allow_nan=False))
+    output.finish(data, blocks, **options)
+
+demo.finish = finish
+main.main()
+"""
 
 
-def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
+def test_the_wheel_holds_the_whole_tree_and_its_demo_works(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for layer in LAYERS:
         shutil.copytree(ROOT / layer, source / layer, ignore=shutil.ignore_patterns("__pycache__"))
@@ -42,25 +55,32 @@ def test_the_wheel_holds_the_whole_tree_and_its_demo_works_twice(tmp_path):
     where = [sys.executable, "-c", FRONT_DOOR_USE]
     found = subprocess.check_output(where, env=os.environ | space.env, cwd=space.folder, text=True)
     assert found.startswith(str(site))
-    out, err = space.start("demo", ".", "--units", "6").communicate()
-    assert "Passed" in out and "event.signature" in out, out + err
 
+    # What an earlier demo left in the folder.
+    space.init("--origin", "evalledger-demo/earlier")
+    for name in ("report.html", "launch.zip"):
+        (space.folder / name).write_text("earlier")
+    demo = [sys.executable, "-P", "-c", IN_BOTH_FORMS, "demo", ".", "--units", "6"]
+    out = subprocess.check_output(demo, env=os.environ | space.env, cwd=space.folder, text=True)
+    data = json.loads((space.folder / "data.json").read_text())
+    assert "Passed" in out and "event.signature" in out, out
+    assert data["edited_copy"]["verdict"] == "failed"
+    assert data["criteria"]["outcome"] == "met" and "Met: candidate-v2" in out
+    assert "toy" in (space.folder / "report.html").read_text()
+    [earlier] = space.folder.glob("earlier-*.db")
+    assert space.ok("audit", earlier)["fingerprint"] == space.fingerprint
+
+    assert space.ok("audit", "--strict", "--trust", data["fingerprint"])["verdict"] == "passed"
     [tested] = space.ok("report", "selector-test")["policy"]
     for rival in ("against_no_op", "against_locked_best"):
         assert f"{tested[rival]['effect']:+.3f} (95% interval" in out
-
-    again = space.ok("demo", ".", "--units", "3")
-    assert again["edited_copy"]["verdict"] == "failed"
-    assert space.ok("audit", "--strict", "--trust", again["fingerprint"])["verdict"] == "passed"
-    assert space.ok("list")[0]["id"] == again["id"]
-    assert space.ok("report", again["id"])["cells"]["completed"] == 3
-    assert again["criteria"]["outcome"] == "met" and "Met: candidate-v2" in out
-    outsider = again["outsider"]
+    assert space.ok("list")[0]["id"] == data["id"]
+    assert space.ok("report", data["id"])["cells"]["completed"] == 6
+    outsider = data["outsider"]
+    assert outsider["excerpt"] == "launch.zip"
     review = ("--review", outsider["review"], "--reviewer", outsider["reviewer"])
     [vouched] = space.ok("verify", outsider["excerpt"], *review)["reviews"]
     assert vouched["recheck"]["sampled"] == 59 and len(vouched["requirements"]) == 5
-    assert "toy" in (space.folder / "report.html").read_text()
-    assert len(list(space.folder.glob("earlier-*.db"))) == 1
 
 
 def test_the_demo_leaves_a_ledger_of_ones_own_alone(space):

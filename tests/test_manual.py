@@ -71,7 +71,8 @@ def test_the_event_reference_is_current():
 
 
 def test_the_event_reference_has_every_field_that_a_release_stored():
-    sections = re.findall(r"(?ms)^### `(\S+)`(?:, schema (\d+))?$(.*?)(?=^#)", event_table())
+    page = (ROOT / "docs/events.md").read_text("utf-8")
+    sections = re.findall(r"(?ms)^### `(\S+)`(?:, schema (\d+))?$(.*?)(?=^#)", page)
     listed = {
         (name, int(schema or 1)): set(re.findall(r"(?m)^- `(\w+)`", text))
         for name, schema, text in sections

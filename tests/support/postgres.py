@@ -1,5 +1,7 @@
 """A throw-away PostgreSQL server, which listens only on a socket in its own folder."""
 
+import hashlib
+import hmac
 import itertools
 import os
 import re
@@ -9,6 +11,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from base64 import b64encode
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +35,16 @@ def _programs():
     return Path(initdb).resolve().parent
 
 
+def _quick_verifier():
+    """``PASSWORD`` as a server stores it (RFC 5802), but hashed once and not 4,096 times."""
+    salt = os.urandom(16)
+    salted = hashlib.pbkdf2_hmac("sha256", PASSWORD.encode(), salt, 1)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted, b"Server Key", "sha256")
+    parts = (b64encode(each).decode() for each in (salt, stored_key, server_key))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
+
+
 class Server:
     """Its superuser is ``owner``. Every role has the password ``PASSWORD``, and needs it."""
 
@@ -52,7 +65,7 @@ class Server:
                 user = pwd.getpwnam("nobody")
                 os.chown(self.folder, user.pw_uid, user.pw_gid)
                 self._as |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-            (secret := self.folder / "password").write_text(PASSWORD)
+            (secret := self.folder / "password").write_text(_quick_verifier())
             secret.chmod(0o644)
             options = ["-U", "owner", "--pwfile", secret, "-A", "scram-sha-256", "-E", "UTF8"]
             command = [self._programs / "initdb", *options, "--no-locale", "--no-sync", self.data]
