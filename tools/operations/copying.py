@@ -7,7 +7,7 @@ that only for one user, and only after a seal, so the databases themselves say w
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 from ...ledger.audit.anchors import loose_anchors
 from ...ledger.audit.audited import Audited
@@ -19,12 +19,11 @@ from ...ledger.format.seal import Seal
 from ...ledger.rules.checks import BYTES
 from ...ledger.rules.erasures import ERASURES, NOTICES
 from ...ledger.rules.seals import check_extends, open_seal
-from ...ledger.store.archive import Archive
 from ...ledger.store.postgres_url import is_url
-from ...ledger.store.source import Conflict, Database, ReadSet, Store
+from ...ledger.store.source import Conflict, ReadSet, Store
 from .export import export_archive
 from .home import Home
-from .locations import creating, file_at, open_store, place_of, shown
+from .locations import creating, file_at, open_store, place_of, shown, takes_events
 from .places import Places
 
 Mode = Literal["copy", "move", "restore", "recover"]
@@ -109,9 +108,7 @@ def _names_an_archive(destination: str) -> bool:
 
 
 def _refuse_a_fork(audited: Audited, source: str, mode: Mode, home: Home) -> None:
-    live = (
-        not isinstance(audited.source, Archive) and cast("Database", audited.source).takes_events()
-    )
+    live = takes_events(audited.source)
     if mode == "restore" and live:
         raise InputError(f"{shown(source)} is the live ledger, so there would be two; use --move")
     if mode == "move" and not live:

@@ -24,7 +24,6 @@ from ...ledger.store.archive import (
     EXCERPT,
     SEAL,
     SUBJECT,
-    Archive,
     attachment_path,
     require_unused,
     write_archive,
@@ -37,6 +36,7 @@ from ...projections.excerpt.statement import contents_of, issued_for
 from ...projections.report.kinds import KINDS, find_subject
 from .home import Home
 from .ledgers import writing
+from .locations import takes_events
 
 
 class LedgerMoved(StorageError):
@@ -134,7 +134,7 @@ def _require_settled_notices(audited: Audited) -> None:
 
 def _why_unvouched(audited: Audited, home: Home) -> str | None:
     source = audited.source
-    if isinstance(source, Archive) or not cast("Database", source).takes_events():
+    if not takes_events(source):
         return "this is a copy of the ledger, which takes no events"
     for role in ("operator", "log"):
         if home.signer(audited.keys.valid(role, audited.count)) is None:

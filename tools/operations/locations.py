@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...ledger.errors import InputError
 from ...ledger.store.postgres_url import Address, is_url, may_hold_password
@@ -95,6 +95,13 @@ def open_postgres_reader(address: Address) -> Database:
     from ...ledger.store.postgres_reader import PostgresReader
 
     return PostgresReader(_session(address, read_only=True))
+
+
+def takes_events(source: LedgerSource) -> bool:
+    """Say whether an open source is a live ledger, and neither an archive nor a closed copy."""
+    from ...ledger.store.archive import Archive
+
+    return not isinstance(source, Archive) and cast("Database", source).takes_events()
 
 
 def open_store(location: str) -> Store:

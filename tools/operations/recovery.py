@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from ...ledger.audit.audited import Audited
 from ...ledger.errors import EvidenceError, InputError
@@ -12,14 +11,13 @@ from ...ledger.rules.aggregate import Context
 from ...ledger.rules.erasures import NOTICES
 from ...ledger.rules.losses import LOSSES, LOST_SEAL, HistoryLost
 from ...ledger.rules.seals import check_extends
-from ...ledger.store.archive import Archive
 from ...ledger.store.postgres_url import is_url
-from ...ledger.store.source import Database, Place
+from ...ledger.store.source import Place
 from ...ledger.write.writer import EventDraft
 from .copying import copy_ledger
 from .home import Home
 from .ledgers import auditing, writing
-from .locations import exists, file_at, place_of, shown
+from .locations import exists, file_at, place_of, shown, takes_events
 from .places import Places
 
 
@@ -131,8 +129,7 @@ def _lost_again(audited: Audited, earlier: Sequence[Seal], lost: Sequence[Seal])
 
 
 def _require_a_live_ledger(audited: Audited, location: str) -> None:
-    source = audited.source
-    if isinstance(source, Archive) or not cast("Database", source).takes_events():
+    if not takes_events(audited.source):
         raise InputError(
             f"{shown(location)} is a backup, and takes no events. Go on from it in a new place: "
             "evalledger recover BACKUP --ledger NEW --reason TEXT"
