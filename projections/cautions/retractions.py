@@ -51,11 +51,16 @@ def run_retraction_cautions(streams: Set[str], audited: Audited) -> Iterator[Fin
         retracted = Retracted.of(audited, stream)
         if retracted.whole or stream in audited.failed_streams:
             continue
-        contents = Contents.of(event.fact for event in audited.events(stream))
+        contents = recorded_contents(stream, audited)
         found = _finding(
             FAVOURABLE, list(_better_means(contents, retracted)), len(retracted.events)
         )
         yield from (each.at(None, stream) for each in found)
+
+
+def recorded_contents(stream: str, audited: Audited) -> Contents:
+    """Read a run's records again, since the audit let go of them at its close."""
+    return Contents.of(event.fact for event in audited.events(stream))
 
 
 def excerpt_retractions(audited: Audited) -> Iterator[Finding]:
@@ -105,7 +110,7 @@ def _nothing_left_of_run(stream: str, audited: Audited) -> Iterator[Finding]:
         return
     are_gone = [
         retracted.has_task(part.plan.name, task)
-        for part in Contents.of(event.fact for event in audited.events(stream)).parts
+        for part in recorded_contents(stream, audited).parts
         for name in part.score_names
         for task, score in zip(part.tasks, part.column(name), strict=True)
         if score is not None

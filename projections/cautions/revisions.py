@@ -7,13 +7,12 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 
 from ...domain.run.aggregate import PREFIX, Run
 from ...domain.run.cautions import SUPERSEDED
-from ...domain.run.contents import Contents
 from ...domain.run.part import Part
 from ...ledger.audit.audited import Audited
 from ...ledger.findings import Finding
 from ...ledger.format.names import StreamName
 from ..common.document import counted
-from .retractions import better_mean
+from .retractions import better_mean, recorded_contents
 from .rules import REVISED
 
 
@@ -60,9 +59,9 @@ def _revised(newest: str, versions: Sequence[str], audited: Audited) -> Iterator
     """Name the latest of these versions that the newest one betters."""
     if not versions:
         return
-    parts = _parts_of(newest, audited)
+    parts = recorded_contents(newest, audited).parts
     for stream in versions:
-        for count, gain in _gains(_parts_of(stream, audited), parts):
+        for count, gain in _gains(recorded_contents(stream, audited).parts, parts):
             earlier = StreamName(stream).subject
             yield REVISED.broken(
                 f"it changes or drops {counted(count, 'result')} of its earlier version "
@@ -70,10 +69,6 @@ def _revised(newest: str, versions: Sequence[str], audited: Audited) -> Iterator
                 count,
             ).naming(earlier)
             return
-
-
-def _parts_of(stream: str, audited: Audited) -> Sequence[Part]:
-    return Contents.of(event.fact for event in audited.events(stream)).parts
 
 
 def _gains(before: Sequence[Part], after: Sequence[Part]) -> Iterator[tuple[int, str]]:
