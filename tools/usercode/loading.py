@@ -29,7 +29,6 @@ _NOT_USERS_CODE = (
     inspect.getfile(contextmanager),
     "<",
 )
-_LIBRARIES = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib"))
 
 
 class UserCodeError(InputError):
@@ -69,7 +68,8 @@ def _place_of(error: BaseException) -> traceback.FrameSummary | None:
     """Return the user's last line before an error, or else a library's."""
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [each for each in frames if not each.filename.startswith(_NOT_USERS_CODE)]
-    own = [each for each in theirs if not each.filename.startswith(_LIBRARIES)]
+    libraries = tuple(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib"))
+    own = [each for each in theirs if not each.filename.startswith(libraries)]
     return next(reversed(own or theirs), None)
 
 
