@@ -48,7 +48,8 @@ def failure(path: Path, error: Exception) -> NoReturn:
         advice = "get it again, or restore its newest backup"
         if log := unfolded_log(path):
             advice += (
-                f" under another name, since SQLite applies {log.name} to any file of this one"
+                f" under another name, since SQLite applies {log.name} to any file that takes "
+                "this one's place"
             )
         raise kind(f"{path} is cut short or damaged ({error}); {advice}") from None
     raise StorageError(

@@ -29,7 +29,7 @@ from .results import (
     WhereOption,
     options_of,
 )
-from .wildcards import matching
+from .wildcards import files_matching
 
 
 def compare(
@@ -106,7 +106,8 @@ def compare(
         policy = "common"
     elif missing_as_zero:
         policy = "missing-as-zero"
-    given = [name for each in (first, second, *(more or ())) if each for name in matching(each)]
+    typed = filter(None, (first, second, *(more or ())))
+    given = [name for each in typed for name in files_matching(each)]
     names = list(dict.fromkeys(given or [first]))
     if len(given) > 2 or rank:
         if a or b or at_least is not None:

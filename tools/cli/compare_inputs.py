@@ -35,9 +35,7 @@ from ..importers.scores.claims import choose, labelled, selector
 from ..operations.locations import locate
 from .names import typed_id
 from .reading import audited_ledger
-from .results import (
-    options_of,
-)
+from .results import options_of
 
 
 @dataclass(frozen=True)

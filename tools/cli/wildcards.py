@@ -8,10 +8,10 @@ from pathlib import Path
 
 def expand_wildcards(paths: Sequence[Path]) -> list[Path]:
     """Replace each pattern by the files that match it, in order."""
-    return [Path(name) for path in paths for name in matching(str(path))]
+    return [Path(name) for path in paths for name in files_matching(str(path))]
 
 
-def matching(pattern: str) -> list[str]:
+def files_matching(pattern: str) -> list[str]:
     """Return the names of the files that match a pattern, in order.
 
     A name that exists or matches nothing stays as typed, so that the command can report on it.
