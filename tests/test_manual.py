@@ -1,4 +1,3 @@
-import base64
 import json
 import re
 import shutil
@@ -9,6 +8,7 @@ import pytest
 from evalledger import __version__
 from evalledger.projections.report.event_table import event_table
 from evalledger.tools.cli.reference import leaf_commands, reference
+from support.excerpts import body_of
 from support.manual import blocks, follow
 from support.shared import ROOT
 from support.workspace import Workspace
@@ -62,6 +62,14 @@ def test_approve_a_gate(newcomer):
     assert newcomer.ok("audit")["holders"]["compliance"] == ["approver"]
 
 
+def test_a_stranger_audits_an_archive_against_a_kept_seal(space):
+    space.ok("seal", "-o", "kept.seal")
+    space.ok("export", "results.zip")
+    space.env["EVALLEDGER_HOME"] = str(space.folder / "elsewhere")
+    audit = space.run("audit", "results.zip", "--trust", space.fingerprint, "--since", "kept.seal")
+    assert audit.code == 0 and "A kept seal shows" in audit.out
+
+
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text("utf-8") == reference(), "run: make docs"
 
@@ -82,8 +90,7 @@ def test_the_event_reference_has_every_field_that_a_release_stored():
         with zipfile.ZipFile(archive) as files:
             if "events.jsonl" not in files.namelist():
                 continue
-            for leaf in files.read("events.jsonl").splitlines():
-                body = json.loads(base64.b64decode(json.loads(leaf)["payload"]))
+            for body in map(body_of, files.read("events.jsonl").splitlines()):
                 stored.add((body["type"], body["schema"]))
                 assert body["data"].keys() <= listed[body["type"], body["schema"]]
     assert stored == listed.keys()

@@ -35,9 +35,8 @@ def paired_effects(rng, groups, sizes, base, gain, agreement):
 
     baseline = difficulty()
     treated = agreement * baseline + (1 - agreement**2) ** 0.5 * difficulty()
-    effects = 1.0 * (treated < scipy.special.ndtri(base + gain)) - (
-        baseline < scipy.special.ndtri(base)
-    )
+    quantile = scipy.special.ndtri
+    effects = 1.0 * (treated < quantile(base + gain)) - (baseline < quantile(base))
     flat, ends = effects.tolist(), np.cumsum(counts).tolist()
     return [flat[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
 
