@@ -57,14 +57,18 @@ def test_a_transcript_has_what_grading_again_needs(finished):
     assert (text.input, text.target, text.output) == ({"query": "1+1"}, 2, 2)
 
 
-def test_receipts_excerpts_erasure_and_retraction(finished, tmp_path):
-    space = finished.copy(tmp_path / "copy")
+def test_receipts_excerpts_erasure_and_retraction(tmp_path):
+    space = small_comparison(tmp_path, keys="trials = 2")
+    # Without its spaces, the erased text would turn up now and then in a signature's base64.
+    edit(space, "quiz.py", "{n}+1", "{n} + 1")
+    space.ok("run")
     space.ok("receipt", "quiz", "-o", "receipt.json")
-    assert space.run("verify", "receipt.json", "--trust", finished.fingerprint).code == 0
+    assert space.run("verify", "receipt.json", "--trust", space.fingerprint).code == 0
     space.ok("export", "one.zip", "--only", "quiz")
-    assert space.ok("audit", "one.zip", "--trust", finished.fingerprint)["verdict"] == "passed"
-    space.ok("erase", "--containing", "3+1", "--reason", "asked")
-    assert b"3+1" not in space.ledger.read_bytes()
+    assert space.ok("audit", "one.zip", "--trust", space.fingerprint)["verdict"] == "passed"
+    assert b"3 + 1" in space.ledger.read_bytes()
+    space.ok("erase", "--containing", "3 + 1", "--reason", "asked")
+    assert b"3 + 1" not in space.ledger.read_bytes()
     space.ok("retract", "quiz", "--task", "t01", "--reason", "leaked")
     assert space.ok("audit")["verdict"] == "passed"
     assert space.run("report", "quiz", "--json").json["retractions"][0]["tasks"] == ["t01"]
